@@ -1,0 +1,192 @@
+"""Stored results: written atomically, stamped with what made them, and checked when read.
+
+Every artefact has a `Stamp`. Arrays (safetensors), tables (Parquet) and records (JSON) carry it
+inside the file; a `.npy` matrix has it in a `.json` file beside it.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from safetensors import safe_open
+from safetensors.numpy import save
+
+from metaprobe import __version__
+from metaprobe.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+_KEY = "metaprobe"
+
+PathLike = str | os.PathLike[str]
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What an artefact is and what made it."""
+
+    kind: str
+    parameters: dict[str, Any] = field(default_factory=dict)
+    lineage: dict[str, str] = field(default_factory=dict)  # kind → digest, of all its ancestors
+    info: dict[str, Any] = field(default_factory=dict)  # small results and provenance
+    digest: str = ""  # SHA-256 of the content
+    format: int = FORMAT
+    version: str = __version__
+
+
+def lineage(sources: Mapping[str, Stamp]) -> dict[str, str]:
+    """The joint ancestry of artefacts (keyed by path), which must agree on every ancestor."""
+    found: dict[str, tuple[str, str]] = {}
+    for path, stamp in sources.items():
+        for kind, digest in {**stamp.lineage, stamp.kind: stamp.digest}.items():
+            known, witness = found.setdefault(kind, (digest, path))
+            if known != digest:
+                raise InputError(
+                    f"{witness} and {path} do not belong together: they come from different "
+                    f"{kind}. Delete the one that was copied or left from another run, and rerun."
+                )
+    return {kind: digest for kind, (digest, _) in found.items()}
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` only if the block succeeds."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.partial")
+    try:
+        yield scratch
+        with scratch.open("rb") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def file_digest(path: PathLike) -> str:
+    with Path(path).open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def save_arrays(path: PathLike, arrays: Arrays, stamp: Stamp) -> None:
+    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    stamp = replace(stamp, digest=_arrays_digest(arrays))
+    with atomic(path) as scratch:
+        scratch.write_bytes(save(arrays, {_KEY: json.dumps(asdict(stamp))}))
+
+
+def load_arrays(path: PathLike, kind: str) -> tuple[Arrays, Stamp]:
+    with _reading(path), safe_open(os.fspath(path), "np") as stored:
+        stamp = _stamp(path, json.loads(stored.metadata()[_KEY]), kind)
+        arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+        _check(stamp, _arrays_digest(arrays))
+    return arrays, stamp
+
+
+def save_table(path: PathLike, table: "pd.DataFrame", stamp: Stamp) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    stored = pa.Table.from_pandas(table, preserve_index=False)
+    stamp = replace(stamp, digest=_json_digest(stored.to_pydict()))
+    with atomic(path) as scratch:
+        pq.write_table(stored.replace_schema_metadata({_KEY: json.dumps(asdict(stamp))}), scratch)
+
+
+def load_table(path: PathLike, kind: str) -> tuple["pd.DataFrame", Stamp]:
+    import pyarrow.parquet as pq
+
+    with _reading(path), pq.ParquetFile(path) as file:
+        stored = file.read()
+        stamp = _stamp(path, json.loads(stored.schema.metadata[_KEY.encode()]), kind)
+        _check(stamp, _json_digest(stored.to_pydict()))
+    return stored.to_pandas(), stamp
+
+
+def save_record(path: PathLike, record: dict[str, Any], stamp: Stamp) -> None:
+    stamp = replace(stamp, digest=_json_digest(record))
+    write_text(path, json.dumps({**record, _KEY: asdict(stamp)}, indent=1) + "\n")
+
+
+def load_record(path: PathLike, kind: str) -> tuple[dict[str, Any], Stamp]:
+    with _reading(path):
+        record = json.loads(Path(path).read_bytes())
+        stamp = _stamp(path, record.pop(_KEY), kind)
+        _check(stamp, _json_digest(record))
+    return record, stamp
+
+
+@contextmanager
+def writing_matrix(path: Path, shape: tuple[int, int], stamp: Stamp) -> Iterator[np.ndarray]:
+    """Yield a float32 memory map to fill; it appears at `path`, with its stamp, on success."""
+    with atomic(path) as scratch:
+        matrix = np.lib.format.open_memmap(scratch, "w+", np.float32, shape)
+        if hasattr(os, "posix_fallocate"):
+            # Claim the space now: a full disk under a sparse map is a bare SIGBUS.
+            with scratch.open("r+b") as stream:
+                os.posix_fallocate(stream.fileno(), 0, scratch.stat().st_size)
+        yield matrix
+        matrix.flush()
+        stamp = replace(stamp, digest=file_digest(scratch))
+    write_text(path.with_suffix(".json"), json.dumps(asdict(stamp), indent=1) + "\n")
+
+
+def load_matrix(path: PathLike, kind: str) -> tuple[np.ndarray, Stamp]:
+    with _reading(path):
+        stamp = _stamp(path, json.loads(Path(path).with_suffix(".json").read_bytes()), kind)
+        _check(stamp, file_digest(path))
+        return np.load(path, mmap_mode="r"), stamp
+
+
+def _arrays_digest(arrays: Arrays) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def _json_digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _stamp(path: PathLike, fields: dict[str, Any], kind: str) -> Stamp:
+    if fields["format"] > FORMAT:
+        raise InputError(
+            f"{path} has format {fields['format']}, and this metaprobe reads formats up to "
+            f"{FORMAT}. Upgrade metaprobe."
+        )
+    if fields["kind"] != kind:
+        raise InputError(f"{path} holds {fields['kind']}, not {kind}. Check the path.")
+    return Stamp(**fields)
+
+
+def _check(stamp: Stamp, digest: str) -> None:
+    if stamp.digest != digest:
+        raise ValueError("its content does not match its checksum")
+
+
+@contextmanager
+def _reading(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, FileNotFoundError, PermissionError, MemoryError):
+        raise
+    except Exception as error:  # each file format's library has exceptions of its own
+        raise InputError(
+            f"{path} is truncated, damaged or not metaprobe's ({error}). Delete it and rerun."
+        ) from error

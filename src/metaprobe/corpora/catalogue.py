@@ -1,0 +1,114 @@
+"""The tasks and ambiguity domains that a config can name without describing them."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from metaprobe.corpora import public
+from metaprobe.corpora.example import Example, Unit
+from metaprobe.corpora.spec import TaskSpec
+from metaprobe.corpora.spert import read_spert
+from metaprobe.corpora.tables import read_table
+
+BUNDLED = Path(__file__).with_name("bundled")
+DIGITS = "digits"  # scikit-learn's 8 × 8 images, as ready vectors
+DOMAIN_TASK = "ambiguity-"  # this prefix turns a domain's name into a task's
+
+Split = Literal["train", "test"]
+
+
+class Task(NamedTuple):
+    corpus: str | None  # None if bundled
+    unit: Unit
+    read: Callable[[Path, Split], Iterable[Example]]  # from the folder that holds all corpora
+    sizes: tuple[int, int]  # train and test
+
+
+class Domain(NamedTuple):
+    corpora: tuple[str, ...]
+    read: Callable[[Path], Iterable[Example]]
+    size: int  # roughly, once balanced
+
+
+def _streusle(column: int) -> Task:
+    def read(root: Path, split: Split) -> Iterable[Example]:
+        return public.read_streusle(root / f"streusle/streusle.ud_{split}.conllulex", column)
+
+    return Task("streusle", "token", read, (4282, 457))
+
+
+def _pos(root: Path, split: Split) -> Iterable[Example]:
+    sentences = slice(800) if split == "train" else slice(800, None)
+    return public.read_pud(root / "ud-pud/en_pud-ud-test.conllu", sentences)
+
+
+def _trec(fine: bool) -> Task:
+    def read(root: Path, split: Split) -> Iterable[Example]:
+        name = "train_5500.label" if split == "train" else "TREC_10.label"
+        return public.read_trec(root / "trec" / name, fine)
+
+    return Task("trec", "sentence", read, (5452, 500))
+
+
+def _atis(root: Path, split: Split) -> Iterable[Example]:
+    return public.read_atis(root / "atis", split)
+
+
+def _spert(corpus: str, unit: Unit, sizes: tuple[int, int]) -> Task:
+    def read(root: Path, split: Split) -> Iterable[Example]:
+        return read_spert(root / corpus / f"{corpus}_{split}.json", unit)
+
+    return Task(corpus, unit, read, sizes)
+
+
+def _semeval(root: Path, split: Split) -> Iterable[Example]:
+    name = "TRAIN_FILE.TXT" if split == "train" else "TEST_FILE_FULL.TXT"
+    return public.read_semeval(root / "semeval2010" / name)
+
+
+def _bundled(name: str, unit: Unit, sizes: tuple[int, int]) -> Task:
+    def read(_: Path, split: Split) -> Iterable[Example]:
+        path = BUNDLED / f"{name}.{split}.tsv"
+        return read_table(path, TaskSpec(train=str(path), unit=unit))
+
+    return Task(None, unit, read, sizes)
+
+
+def _curated(root: Path) -> Iterable[Example]:
+    folder = root / "curated"
+    return public.read_sentence_files(
+        folder / "dry_run_probe_ambig", folder / "dry_run_probe_nonambig"
+    )
+
+
+def _bundled_domain(name: str) -> Domain:
+    paths = (BUNDLED / f"{name}.ambiguous.txt", BUNDLED / f"{name}.unambiguous.txt")
+    return Domain((), lambda _: public.read_sentence_files(*paths), 60)
+
+
+TASKS = {
+    "ps-role": _streusle(13),
+    "ps-func": _streusle(14),
+    "pos": Task("ud-pud", "token", _pos, (16860, 4323)),
+    "trec-6": _trec(fine=False),
+    "trec-50": _trec(fine=True),
+    "atis": Task("atis", "sentence", _atis, (4978, 893)),
+    "conll04": _spert("conll04", "span_pair", (1283, 422)),
+    "scierc-ner": _spert("scierc", "span", (5598, 1685)),
+    "scierc-rel": _spert("scierc", "span_pair", (3219, 974)),
+    "semeval": Task("semeval2010", "span_pair", _semeval, (8000, 2717)),
+    "demo-senses": _bundled("senses", "token", (100, 50)),
+    "demo-requests": _bundled("requests", "sentence", (80, 40)),
+}
+
+DOMAINS = {
+    "coco": Domain(("coco",), lambda root: public.read_coco(root / "coco"), 920),
+    "hvg": Domain(("hvg",), lambda root: public.read_hvg(root / "hvg"), 2800),
+    "lava": Domain(
+        ("lava", "coco"), lambda root: public.read_lava(root / "lava/lava.json", root / "coco"), 470
+    ),
+    "curated": Domain(("curated",), _curated, 200),
+    "ambient": Domain(("ambient",), lambda root: public.read_ambient(root / "ambient"), 860),
+    "demo-lexical": _bundled_domain("lexical"),
+    "demo-structural": _bundled_domain("structural"),
+}

@@ -1,0 +1,79 @@
+"""Ambiguity domains: read, audited for leakage, and balanced."""
+
+import re
+import unicodedata
+import zlib
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from metaprobe.corpora.catalogue import DOMAINS
+from metaprobe.corpora.example import Example
+from metaprobe.corpora.public import AMBIGUOUS, UNAMBIGUOUS, read_sentence_files
+from metaprobe.corpora.spec import DomainSpec, TaskSpec
+from metaprobe.corpora.tables import read_table
+from metaprobe.errors import InputError, Note, suggest
+
+MIN_CLASS = 10  # sentences: fewer cannot fill training, validation and test folds
+
+
+def sentence_key(text: str) -> str:
+    """What two sentences share if they differ only in case, spacing and punctuation."""
+    return " ".join(re.findall(r"\w+", unicodedata.normalize("NFC", text).casefold())) or text
+
+
+def read_domain(
+    name: str, spec: DomainSpec | None, corpora: Path, seed: int
+) -> tuple[list[Example], dict[str, int], list[Note]]:
+    """A domain's distinct sentences in classes of equal size, with a count of what was left out."""
+    examples = list(DOMAINS[name].read(corpora)) if spec is None else _read_own(spec)
+    variants: dict[str, dict[str, Example]] = defaultdict(dict)
+    for example in examples:
+        variants[sentence_key(example.sentence.text)].setdefault(example.label, example)
+    contested = [found[AMBIGUOUS] for found in variants.values() if len(found) == 2]
+    classes = [
+        [found[label] for found in variants.values() if list(found) == [label]]
+        for label in (AMBIGUOUS, UNAMBIGUOUS)
+    ]
+    size = min(map(len, classes))
+    if size < MIN_CLASS:
+        raise InputError(
+            f"Domain {name!r} has {len(classes[0])} distinct ambiguous and {len(classes[1])} "
+            f"unambiguous sentences. Give it at least {MIN_CLASS} of each."
+        )
+    random = np.random.default_rng([seed, zlib.crc32(name.encode())])
+    kept = [
+        members[i] for members in classes for i in np.sort(random.permutation(len(members))[:size])
+    ]
+    audit = {
+        "read": len(examples),
+        "repeats": len(examples) - sum(map(len, variants.values())),
+        "both_labels": len(contested),
+        "left_out_to_balance": sum(map(len, classes)) - len(kept),
+        "kept": len(kept),
+    }
+    notes = [
+        Note("both labels", f"{example.origin}: removed {example.sentence.text!r}")
+        for example in contested
+    ]
+    return kept, audit, notes
+
+
+def _read_own(spec: DomainSpec) -> list[Example]:
+    if spec.table is None:
+        return list(read_sentence_files(*map(Path, spec.files)))
+    is_json = spec.table.removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+    task = TaskSpec(train=spec.table, format="jsonl" if is_json else "csv", columns=spec.columns)
+    examples = read_table(Path(spec.table), task)
+    labels = sorted({example.label for example in examples})
+    if len(labels) != 2 or spec.ambiguous_label not in labels:
+        raise InputError(
+            f"{spec.table} needs two labels, one of them `ambiguous_label` "
+            f"({spec.ambiguous_label!r}). {suggest(spec.ambiguous_label, labels[:20])}"
+        )
+    return [
+        replace(example, label=AMBIGUOUS if example.label == spec.ambiguous_label else UNAMBIGUOUS)
+        for example in examples
+    ]

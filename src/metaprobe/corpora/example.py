@@ -1,0 +1,102 @@
+"""The one type that every reader yields."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Literal, NamedTuple
+
+from metaprobe.errors import InputError
+
+MAX_TEXT = 100_000  # characters
+
+Span = tuple[int, int]  # from a start up to, but not including, an end
+Unit = Literal["sentence", "token", "span", "span_pair"]
+
+
+class Sentence(NamedTuple):
+    """A text and the character span of each of its words."""
+
+    text: str
+    words: tuple[Span, ...]
+
+    @classmethod
+    def from_words(cls, words: Sequence[str]) -> "Sentence":
+        starts = accumulate((len(word) + 1 for word in words), initial=0)
+        spans = ((start, start + len(word)) for start, word in zip(starts, words, strict=False))
+        return cls(" ".join(words), tuple(spans))
+
+    @classmethod
+    def from_text(cls, text: str, cuts: Iterable[int] = ()) -> "Sentence":
+        """Split at white space, around each word's outer punctuation, and at the given offsets."""
+        words: list[Span] = []
+        cuts = set(cuts)
+        for chunk in re.finditer(r"\S+", text):
+            start, end = chunk.span()
+            edges = {start, end, *(cut for cut in cuts if start < cut < end)}
+            while start < end and _is_punctuation(text[start]):
+                start += 1
+                edges.add(start)
+            while start < end and _is_punctuation(text[end - 1]):
+                end -= 1
+                edges.add(end)
+            words += pairwise(sorted(edges))
+        return cls(text, tuple(words))
+
+    def characters(self, words: Span) -> Span:
+        return self.words[words[0]][0], self.words[words[1] - 1][1]
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """A labelled sentence, or a labelled part of one. It cannot be built in an invalid state."""
+
+    sentence: Sentence
+    targets: tuple[Span, ...]  # word spans: none for a sentence, one for a span, two for a pair
+    label: str
+    origin: str  # "file, line N", for messages
+
+    def __post_init__(self) -> None:
+        text, words = self.sentence
+        if not text.strip():
+            raise InputError(f"{self.origin}: the text is empty. Fill it in or remove the row.")
+        if len(text) > MAX_TEXT:
+            raise InputError(
+                f"{self.origin}: the text has {len(text):,} characters, and the limit is "
+                f"{MAX_TEXT:,}. Split it, or look for a quote that is never closed."
+            )
+        label = unicodedata.normalize("NFC", self.label.strip())
+        if not label:
+            raise InputError(f"{self.origin}: the label is empty. Fill it in or remove the row.")
+        object.__setattr__(self, "label", label)
+        for start, end in self.targets:
+            if not 0 <= start < end <= len(words):
+                raise InputError(
+                    f"{self.origin}: words {start} to {end} are not a span of its {len(words)} "
+                    "words. Count from 0, and let the end be one past the last word."
+                )
+
+    @classmethod
+    def from_offsets(cls, text: str, spans: Sequence[Span], label: str, origin: str) -> "Example":
+        """An example whose targets are character spans, which may begin or end inside a word."""
+        sentence = Sentence.from_text(text, (edge for span in spans for edge in span))
+        targets = []
+        for start, end in spans:
+            inside = [i for i, word in enumerate(sentence.words) if start <= word[0] < end]
+            if not inside or start < 0 or end > len(text):
+                raise InputError(
+                    f"{origin}: characters {start} to {end} are not a span of its {len(text)} "
+                    "characters. Count from 0, and let the end be one past the last character."
+                )
+            targets.append((inside[0], inside[-1] + 1))
+        return cls(sentence, tuple(targets), label, origin)
+
+    @property
+    def target_texts(self) -> list[str]:
+        text = self.sentence.text
+        return [text[slice(*self.sentence.characters(target))] for target in self.targets]
+
+
+def _is_punctuation(character: str) -> bool:
+    return unicodedata.category(character).startswith("P")

@@ -1,0 +1,47 @@
+"""Where a public corpus's files come from: the folder in `METAPROBE_DATA`, or a pinned download."""
+
+import csv
+import os
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from metaprobe.artefacts import file_digest
+from metaprobe.downloads import download, matches
+
+
+class Pin(NamedTuple):
+    file: str  # <corpus>/<name>
+    pin: str
+    url: str
+
+
+@cache
+def pins(corpus: str) -> list[Pin]:
+    with Path(__file__).with_name("pins.tsv").open(encoding="utf-8") as table:
+        rows = [Pin(**row) for row in csv.DictReader(table, delimiter="\t")]
+    return [row for row in rows if row.file.startswith(f"{corpus}/")]
+
+
+def locate(pin: Pin) -> Path:
+    """The user's copy of the file if there is one, or else the downloaded one."""
+    folder = os.environ.get("METAPROBE_DATA")
+    remedy = (
+        f"Save it as {Path(folder) / pin.file}."
+        if folder
+        else f"Save it as <folder>/{pin.file} and set METAPROBE_DATA=<folder>."
+    )
+    return _supplied(pin) or download(pin.url, pin.pin, remedy)
+
+
+def departures(corpus: str) -> dict[str, str]:
+    """The real SHA-256 of each file that the user supplied and that differs from its pin."""
+    supplied = ((pin, _supplied(pin)) for pin in pins(corpus))
+    return {
+        pin.file: file_digest(path) for pin, path in supplied if path and not matches(path, pin.pin)
+    }
+
+
+def _supplied(pin: Pin) -> Path | None:
+    folder = os.environ.get("METAPROBE_DATA")
+    return Path(folder, pin.file) if folder and Path(folder, pin.file).is_file() else None

@@ -1,0 +1,123 @@
+"""How a user describes a task's files in the config."""
+
+import codecs
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from metaprobe.corpora.example import Unit
+from metaprobe.schema import Section
+
+Format = Literal["csv", "tsv", "jsonl", "conllu", "conll", "spert", "vectors"]
+
+_SUFFIXES: dict[str, Format] = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".conllu": "conllu",
+    ".conll": "conll",
+    ".json": "spert",
+    ".npy": "vectors",
+    ".npz": "vectors",
+    ".safetensors": "vectors",
+}
+_UNITS: dict[Format, tuple[Unit, ...]] = {
+    "conllu": ("token",),
+    "conll": ("token",),
+    "spert": ("span", "span_pair"),
+}
+
+
+class Columns(Section):
+    """The name of the column that plays each role."""
+
+    text: str = "text"
+    label: str = "label"
+    index: str = "index"
+    start: str = "start"
+    end: str = "end"
+    head_start: str = "head_start"
+    head_end: str = "head_end"
+    tail_start: str = "tail_start"
+    tail_end: str = "tail_end"
+
+
+class TaskSpec(Section):
+    """A task: the user's files or, with no `train`, a catalogue task of the same name."""
+
+    train: str | None = None
+    test: str | None = None
+    format: Format | None = None
+    unit: Unit | None = None
+    columns: Columns = Columns()
+    offsets: Literal["words", "characters"] = "words"
+    encoding: str | None = None
+    quoted: bool | None = None
+    empty_nodes: bool = False
+    train_labels: str | None = None
+    test_labels: str | None = None
+    test_fraction: float = Field(0.2, ge=0, lt=1)
+    max_train: int | None = Field(None, ge=2)
+    max_test: int | None = Field(None, ge=1)
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            return name and codecs.lookup(name).name
+        except LookupError:
+            raise ValueError(f"{name!r} is not an encoding that Python knows") from None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.train is None:
+            if extra := self.model_fields_set - {"max_train", "max_test"}:
+                raise ValueError(f"{', '.join(sorted(extra))} needs `train`, the path of a file")
+            return self
+        allowed = _UNITS.get(self.file_format)
+        if allowed and self.task_unit not in allowed:
+            raise ValueError(f"set `unit` to {' or '.join(allowed)} for {self.file_format} files")
+        return self
+
+    @property
+    def file_format(self) -> Format:
+        suffix = Path((self.train or "").lower().removesuffix(".gz")).suffix
+        known = self.format or ("vectors" if self.train_labels else _SUFFIXES.get(suffix))
+        if known is None:
+            raise ValueError(
+                f"the format of {self.train} is not clear from its name; set `format` to one of "
+                f"{', '.join(dict.fromkeys(_SUFFIXES.values()))}"
+            )
+        return known
+
+    @property
+    def task_unit(self) -> Unit:
+        return self.unit or ("token" if self.file_format in ("conllu", "conll") else "sentence")
+
+    @property
+    def files(self) -> list[str]:
+        paths = (self.train, self.test, self.train_labels, self.test_labels)
+        return [path for path in paths if path]
+
+
+class DomainSpec(Section):
+    """An ambiguity domain: two files with a sentence on each line, or one labelled table."""
+
+    ambiguous: str | None = None
+    unambiguous: str | None = None
+    table: str | None = None
+    columns: Columns = Columns()
+    ambiguous_label: str = "ambiguous"
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        given = (bool(self.ambiguous), bool(self.unambiguous), bool(self.table))
+        if given not in ((True, True, False), (False, False, True)):
+            raise ValueError("give either `ambiguous` and `unambiguous`, or `table`")
+        return self
+
+    @property
+    def files(self) -> list[str]:
+        return [path for path in (self.ambiguous, self.unambiguous, self.table) if path]

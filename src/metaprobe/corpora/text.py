@@ -1,0 +1,61 @@
+"""From a file, as people really save it, to numbered lines."""
+
+import gzip
+import logging
+import zlib
+from pathlib import Path
+
+from bs4.dammit import UnicodeDammit
+
+from metaprobe.errors import InputError
+
+MAX_LINE = 1_000_000  # characters
+
+logger = logging.getLogger(__name__)
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """The content of a plain or gzipped file, with `\\n` for every kind of line end."""
+    try:
+        content = path.read_bytes()
+        if content.startswith(b"\x1f\x8b"):
+            content = gzip.decompress(content)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path} cannot be read ({error}). Check the path and the file.") from None
+    decoded = UnicodeDammit(
+        content, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"]
+    )
+    text, used = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+    understood = used == encoding.lower() if encoding else used.startswith(("utf", "windows-1252"))
+    if "\0" in text or (content and not understood):
+        raise InputError(
+            f"{path} is not text in {encoding or 'UTF-8, marked UTF-16 or Windows-1252'}. "
+            "Save it as UTF-8, or set the task's `encoding`."
+        )
+    if used == "windows-1252" and not encoding:
+        logger.warning("%s is not UTF-8, and was read as Windows-1252.", path)
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_lines(path: Path, encoding: str | None = None) -> list[str]:
+    """The lines of a file, without their ends and without the blank ones at its end."""
+    lines = read_text(path, encoding).split("\n")
+    while lines and not lines[-1].strip():
+        lines.pop()
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_LINE:
+            raise InputError(
+                f"{place(path, number)} has {len(line):,} characters, and the limit is "
+                f"{MAX_LINE:,}. Put one record on each line."
+            )
+    return lines
+
+
+def filled_lines(path: Path, encoding: str | None = None) -> list[tuple[str, str]]:
+    """The place and stripped content of each line that is not blank."""
+    lines = enumerate(read_lines(path, encoding), 1)
+    return [(place(path, number), line.strip()) for number, line in lines if line.strip()]
+
+
+def place(path: Path, line: int) -> str:
+    return f"{path}, line {line}"

@@ -1,0 +1,75 @@
+"""Choosing a torch device, and the fastest float32 product on it."""
+
+import getpass
+import logging
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import torch
+from filelock import FileLock, Timeout
+
+logger = logging.getLogger(__name__)
+
+# torch's float32 products go to MKL, which leaves AVX-512 unused on AMD processors. oneDNN, which
+# torch also ships, uses it on any make, and is twice as fast there for wide layers.
+ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
+    torch.ops.mkldnn, "_linear_pointwise"
+)
+
+
+def linear(
+    inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
+) -> torch.Tensor:
+    """`inputs @ weight.T + bias`, without autograd."""
+    if ONEDNN and inputs.is_cpu and inputs.dtype == weight.dtype == torch.float32:
+        return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return torch.nn.functional.linear(inputs, weight, bias)
+
+
+def choose_device(device: str | None) -> torch.device:
+    return torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+
+
+@contextmanager
+def claim_device(gpus: int, granted: bool) -> Iterator[str]:
+    """Yield the device for a job that may use `gpus` GPUs, and keep other jobs off it.
+
+    `granted` says that a scheduler or the user set a GPU aside, so that lacking one is news.
+    """
+    count = torch.cuda.device_count() if gpus and torch.cuda.is_available() else 0
+    if not count:
+        if gpus and granted:
+            logger.warning(
+                "This job was granted a GPU, but torch %s finds none, so it runs on the CPU. "
+                "Install a CUDA build of torch, or pass --resources gpu=0.",
+                torch.__version__,
+            )
+        yield "cpu"
+        return
+    # SLURM numbers each job's devices from 0, and has already kept the jobs apart.
+    scope = os.environ.get("SLURM_JOB_ID", "local")
+    folder = Path(tempfile.gettempdir(), f"metaprobe-{getpass.getuser()}", scope)
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = visible.split(",")[:count] if visible else [str(index) for index in range(count)]
+    with claim_slot(folder, names) as index:
+        yield f"cuda:{index}"
+
+
+@contextmanager
+def claim_slot(folder: Path, names: list[str]) -> Iterator[int]:
+    """Wait for one of the named locks, and yield its index. A killed job's lock frees itself."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as held:
+        while True:
+            for index, name in enumerate(names):
+                try:
+                    held.enter_context(FileLock(folder / f"{name}.lock", timeout=0))
+                except Timeout:
+                    continue
+                yield index
+                return
+            time.sleep(0.5)

@@ -1,0 +1,62 @@
+"""What every encoder provides, and batching by token count."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+import torch
+
+from metaprobe.corpora.example import Sentence
+from metaprobe.errors import Note
+
+logger = logging.getLogger(__name__)
+
+Item = TypeVar("Item", bound=Sequence)
+Result = TypeVar("Result")
+
+
+class States(NamedTuple):
+    """One sentence's float32 states on the CPU."""
+
+    words: torch.Tensor  # (layers, words, width)
+    first: torch.Tensor  # (layers, width): the first position, such as [CLS]
+    last: torch.Tensor  # (layers, width): the last position
+    notes: list[Note]
+
+
+class Encoder(Protocol):
+    depth: int
+    width: int
+    default_pooling: str
+
+    def encode(self, sentences: Sequence[Sentence], layers: list[int]) -> Iterator[States]:
+        """The states of each sentence, in order. Neighbours of like length batch best."""
+
+
+class Batcher:
+    """Runs sequences in padded batches of at most `tokens`, halved whenever memory runs out."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.tokens = 16384 if device.type == "cuda" else 1024
+
+    def run(
+        self, forward: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]
+    ) -> Iterator[Result]:
+        start = 0
+        while start < len(items):
+            end, longest = start + 1, len(items[start])
+            while end < len(items):
+                if max(longest, len(items[end])) * (end + 1 - start) > self.tokens:
+                    break
+                end, longest = end + 1, max(longest, len(items[end]))
+            try:
+                results = forward(items[start:end])
+            except (MemoryError, RuntimeError) as error:
+                exhausted = isinstance(error, MemoryError | torch.OutOfMemoryError)
+                if end - start == 1 or not (exhausted or "allocate memory" in str(error)):
+                    raise
+                self.tokens = longest * (end - start) // 2
+                logger.info("Out of memory: batches now hold %d tokens.", self.tokens)
+                continue
+            yield from results
+            start = end

@@ -1,0 +1,156 @@
+"""ELMo (Peters et al. 2018), read from its official options and HDF5 files.
+
+Matrices stay as the file stores them, (inputs, outputs), and apply as `x @ W`.
+"""
+
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import h5py
+import torch
+from torch.nn.functional import conv1d
+from torch.nn.utils.rnn import pad_sequence
+
+from metaprobe.corpora.example import Sentence
+from metaprobe.encoders.base import Batcher, States
+from metaprobe.encoders.spec import ModelSpec
+from metaprobe.errors import InputError, Note
+
+# Character ids beyond the 256 byte values.
+SENTENCE_START, SENTENCE_END, WORD_START, WORD_END, FILLER = range(256, 261)
+
+Memory = dict[tuple[int, int], tuple[torch.Tensor, torch.Tensor]]  # (direction, layer) → (h, c)
+
+
+class ElmoEncoder:
+    """Layer 0 is the token encoder's output, twice; the others join the two LSTM directions."""
+
+    default_pooling = "mean"
+
+    def __init__(self, spec: ModelSpec, device: torch.device, random_seed: int | None = None):
+        self.device, self.batcher = device, Batcher(device)
+        self.weights: dict[str, torch.Tensor] = {}
+
+        def keep(name: str, item: h5py.HLObject) -> None:
+            if isinstance(item, h5py.Dataset):
+                weight = torch.from_numpy(item[()])
+                if random_seed is not None:
+                    weight = _reinitialised(name, weight, random_seed)
+                self.weights[name] = weight.to(device)
+
+        try:
+            options = json.loads(Path(spec.options or "").read_bytes())
+            self.cnn, self.lstm = options["char_cnn"], options["lstm"]
+            self.depth, self.width = self.lstm["n_layers"], 2 * self.lstm["projection_dim"]
+            self.max_bytes = self.cnn["max_characters_per_token"] - 2
+            with h5py.File(spec.weights) as stored:
+                stored.visititems(keep)
+            self.forward([["a"]], [self.depth])
+        except (OSError, KeyError, ValueError, RuntimeError) as error:
+            raise InputError(
+                f"{spec.options} and {spec.weights} are not the options and weights of one ELMo "
+                f"({error!r}). Use a pair that was published together."
+            ) from error
+
+    def encode(self, sentences: Sequence[Sentence], layers: list[int]) -> Iterator[States]:
+        tokenized = [[text[start:end] for start, end in words] for text, words in sentences]
+        outputs = self.batcher.run(partial(self.forward, layers=layers), tokenized)
+        for tokens, words in zip(tokenized, outputs, strict=True):
+            notes = [
+                Note("shortened", f"ELMo reads the first {self.max_bytes} bytes of {token!r}")
+                for token in tokens
+                if len(_utf8(token)) > self.max_bytes
+            ]
+            yield States(words, words[:, 0], words[:, -1], notes)
+
+    @torch.no_grad()
+    def forward(
+        self, batch: Sequence[list[str]], layers: list[int], memory: Memory | None = None
+    ) -> list[torch.Tensor]:
+        """Each sentence's (layers, words, width) states.
+
+        Sentences start from a zero state, so that no vector depends on the corpus's order. To carry
+        state over as AllenNLP does, pass one sentence at a time with the same `memory`.
+        """
+        memory = {} if memory is None else memory
+        bounded = [["<S>", *tokens, "</S>"] for tokens in batch]
+        types = {token: None for tokens in bounded for token in tokens}
+        vectors = dict(zip(types, self.embed_tokens(list(types)), strict=True))
+        embedded = [torch.stack([vectors[token] for token in tokens]) for tokens in bounded]
+
+        # Reversing before padding starts the backward stack at each sentence's own end.
+        ahead = self._stack(0, pad_sequence(embedded), memory)
+        behind = self._stack(1, pad_sequence([rows.flip(0) for rows in embedded]), memory)
+        return [
+            torch.cat([ahead[layers, 1 : n - 1, row], behind[layers, 1 : n - 1, row].flip(1)], 2).cpu()
+            for row, n in enumerate(map(len, bounded))
+        ]
+
+    def embed_tokens(self, tokens: list[str]) -> torch.Tensor:
+        """(tokens, projection_dim): character convolutions, highway layers and a projection."""
+        weights = self.weights
+        ids = torch.tensor([self._character_ids(token) for token in tokens], device=self.device)
+        characters = weights["char_embed"][ids].transpose(1, 2)
+        banks = [
+            conv1d(characters, weights[f"CNN/W_cnn_{i}"][0].permute(2, 1, 0), weights[f"CNN/b_cnn_{i}"])
+            .amax(2)
+            for i in range(len(self.cnn["filters"]))
+        ]
+        hidden = {"relu": torch.relu, "tanh": torch.tanh}[self.cnn["activation"]](torch.cat(banks, 1))
+
+        def affine(inputs: torch.Tensor, group: str, name: str) -> torch.Tensor:
+            return inputs @ weights[f"{group}/W_{name}"] + weights[f"{group}/b_{name}"]
+
+        for group in (f"CNN_high_{i}" for i in range(self.cnn["n_highway"])):
+            gate = affine(hidden, group, "carry").sigmoid()  # despite its name, it gates the new
+            hidden = torch.lerp(hidden, affine(hidden, group, "transform").relu(), gate)
+        return affine(hidden, "CNN_proj", "proj")
+
+    def _character_ids(self, token: str) -> list[int]:
+        boundaries = {"<S>": [SENTENCE_START], "</S>": [SENTENCE_END]}
+        body = boundaries.get(token) or list(_utf8(token)[: self.max_bytes])
+        return [WORD_START, *body, WORD_END] + [FILLER] * (self.max_bytes - len(body))
+
+    def _stack(self, direction: int, inputs: torch.Tensor, memory: Memory) -> torch.Tensor:
+        """(steps, batch, P) → (1 + n_layers, steps, batch, P), the inputs first."""
+        outputs = [inputs]
+        for layer in range(self.depth):
+            states = self._lstm(direction, layer, outputs[-1], memory)
+            residual = layer > 0 and self.lstm["use_skip_connections"]
+            outputs.append(states + outputs[-1] if residual else states)
+        return torch.stack(outputs)
+
+    def _lstm(
+        self, direction: int, layer: int, inputs: torch.Tensor, memory: Memory
+    ) -> torch.Tensor:
+        """An LSTM with a clamped cell and projection, which `torch.nn.LSTM` cannot express."""
+        name = f"RNN_{direction}/RNN/MultiRNNCell/Cell{layer}/LSTMCell"
+        from_input, from_output = self.weights[f"{name}/W_0"].chunk(2)
+        projection = self.weights[f"{name}/W_P_0"]
+        cell_clip, output_clip = self.lstm["cell_clip"], self.lstm["proj_clip"]
+        zeros = torch.zeros_like(inputs[0]), inputs.new_zeros(inputs.shape[1], len(projection))
+        output, cell = memory.get((direction, layer), zeros)
+        outputs = []
+        for driven in inputs @ from_input + self.weights[f"{name}/B"]:
+            admit, candidate, forget, emit = (driven + output @ from_output).chunk(4, dim=1)
+            cell = (forget + 1).sigmoid() * cell + admit.sigmoid() * candidate.tanh()
+            cell = cell.clamp(-cell_clip, cell_clip)
+            output = ((emit.sigmoid() * cell.tanh()) @ projection).clamp(-output_clip, output_clip)
+            outputs.append(output)
+        memory[direction, layer] = output, cell
+        return torch.stack(outputs)
+
+
+def _utf8(token: str) -> bytes:
+    return token.encode("utf-8", "ignore")
+
+
+def _reinitialised(name: str, weight: torch.Tensor, seed: int) -> torch.Tensor:
+    if weight.ndim == 1:
+        return torch.zeros_like(weight)
+    random = torch.Generator().manual_seed(seed + zlib.crc32(name.encode()))
+    fan_in = 1 if name == "char_embed" else weight[..., 0].numel()
+    return torch.randn(weight.shape, generator=random) / fan_in**0.5

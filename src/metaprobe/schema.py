@@ -1,0 +1,39 @@
+"""The base of every config section: strict about keys, and helpful when one is wrong."""
+
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from metaprobe.errors import InputError, suggest
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _reject_unknown_keys(cls, given: Any) -> Any:
+        if given is None:  # a YAML key with nothing under it
+            return {}
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
+        return given
+
+
+S = TypeVar("S", bound=Section)
+
+
+def parse(section: type[S], given: Any) -> S:
+    """Validate `given`, reporting each problem on a line that starts with the key's path."""
+    try:
+        return section.model_validate(given)
+    except ValidationError as error:
+        lines = []
+        for problem in error.errors():
+            path = ".".join(str(part) for part in problem["loc"]) or "config"
+            message = problem["msg"].removeprefix("Value error, ")
+            if problem["type"] not in ("value_error", "missing"):
+                message += f", not {problem['input']!r}"
+            lines.append(f"{path}: {message}")
+        raise InputError("\n".join(lines)) from None
