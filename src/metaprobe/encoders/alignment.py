@@ -9,6 +9,7 @@ from metaprobe.errors import Note
 
 
 class Pieces(NamedTuple):
+    sentence: Sentence
     ids: list[int]  # without special tokens
     of_word: list[list[int]]  # for each word, its positions in `ids`; never empty
     notes: list[Note]
@@ -45,7 +46,7 @@ def align(sentence: Sentence, ids: Sequence[int], offsets: Sequence[Span], unkno
             notes.append(Note("replaced", f"{form!r} has no pieces; used the unknown token"))
         elif any(pieces[position] == unknown for position in positions):
             notes.append(Note("replaced", f"the tokenizer gave {form!r} the unknown token"))
-    return Pieces(pieces, owned, notes)
+    return Pieces(sentence, pieces, owned, notes)
 
 
 def windows(length: int, limit: int) -> list[Window]:

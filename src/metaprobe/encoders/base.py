@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 class States(NamedTuple):
     """One sentence's float32 states on the CPU."""
 
+    sentence: Sentence
     words: torch.Tensor  # (layers, words, width)
     first: torch.Tensor  # (layers, width): the first position, such as [CLS]
     last: torch.Tensor  # (layers, width): the last position
@@ -30,7 +31,7 @@ class Encoder(Protocol):
     default_pooling: str
 
     def encode(self, sentences: Sequence[Sentence], layers: list[int]) -> Iterator[States]:
-        """The states of each sentence, in order. Neighbours of like length batch best."""
+        """The states of each sentence, in whichever order batches best."""
 
 
 class Batcher:

@@ -56,15 +56,16 @@ class ElmoEncoder:
             ) from error
 
     def encode(self, sentences: Sequence[Sentence], layers: list[int]) -> Iterator[States]:
+        sentences = sorted(sentences, key=lambda sentence: -len(sentence.words))
         tokenized = [[text[start:end] for start, end in words] for text, words in sentences]
         outputs = self.batcher.run(partial(self.forward, layers=layers), tokenized)
-        for tokens, words in zip(tokenized, outputs, strict=True):
+        for sentence, tokens, words in zip(sentences, tokenized, outputs, strict=True):
             notes = [
                 Note("shortened", f"ELMo reads the first {self.max_bytes} bytes of {token!r}")
                 for token in tokens
                 if len(_utf8(token)) > self.max_bytes
             ]
-            yield States(words, words[:, 0], words[:, -1], notes)
+            yield States(sentence, words, words[:, 0], words[:, -1], notes)
 
     @torch.no_grad()
     def forward(

@@ -47,10 +47,10 @@ def extract(encoder: Encoder, examples: Sequence[Example], outputs: Outputs) -> 
 
     notes = []
     poolings = {pooling for pooling, _ in outputs}
-    for sentence, states in zip(progress("embedding", sentences), encoded, strict=True):
-        origin = examples[rows_of[sentence][0]].origin
+    for states in progress("embedding", encoded, len(sentences)):
+        origin = examples[rows_of[states.sentence][0]].origin
         notes += [Note(kind, f"{origin}: {detail}") for kind, detail in states.notes]
-        for row in rows_of[sentence]:
+        for row in rows_of[states.sentence]:
             for pooling in poolings:
                 how = encoder.default_pooling if pooling == "auto" else pooling
                 vectors = pool_example(states, examples[row].targets, how).numpy()

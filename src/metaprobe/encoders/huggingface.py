@@ -49,7 +49,7 @@ class HuggingFaceEncoder:
         return [align(*triple, self.unknown) for triple in triples]
 
     def encode(self, sentences: Sequence[Sentence], layers: list[int]) -> Iterator[States]:
-        tokenized = self.tokenize(sentences)
+        tokenized = sorted(self.tokenize(sentences), key=lambda pieces: -len(pieces.ids))
         covers = [windows(len(pieces.ids), self.limit) for pieces in tokenized]
         inputs = [
             self.prefix + pieces.ids[window.seen] + self.suffix
@@ -68,7 +68,7 @@ class HuggingFaceEncoder:
             if len(cover) > 1:
                 detail = f"{len(pieces.ids)} pieces in {len(cover)} windows of {self.limit}"
                 notes = [*notes, Note("windowed", detail)]
-            yield States(words, seen[0][:, 0], seen[-1][:, -1], notes)
+            yield States(pieces.sentence, words, seen[0][:, 0], seen[-1][:, -1], notes)
 
     @torch.no_grad()
     def _forward(self, batch: Sequence[list[int]], layers: list[int]) -> list[torch.Tensor]:

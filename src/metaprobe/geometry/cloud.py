@@ -1,0 +1,58 @@
+"""The training vectors as the solvers see them: distinct, centred and scaled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from metaprobe.geometry.kernels import OVERLAP
+
+_STRIP = 8192  # rows converted at a time, so that no second copy of the data is made
+
+
+@dataclass(frozen=True)
+class Cloud:
+    points: np.ndarray  # (p, d) float64, one for each distinct pair of vector and label
+    point_of: np.ndarray  # (n,) each example's row in `points`
+    codes: np.ndarray  # (p,) each point's label, from 0
+    centre: np.ndarray
+    radius: float  # root mean square distance from the centre, in the user's units
+
+    @classmethod
+    def from_vectors(cls, vectors: np.ndarray, codes: np.ndarray) -> "Cloud":
+        seen: dict[tuple[int, bytes], int] = {}
+        keys = zip(codes.tolist(), map(np.ndarray.tobytes, vectors), strict=True)
+        point_of = np.array([seen.setdefault(key, len(seen)) for key in keys])
+        seen.clear()
+        _, rows, counts = np.unique(point_of, return_index=True, return_counts=True)
+
+        centre = vectors.mean(axis=0, dtype=np.float64)
+        points = np.empty((len(rows), vectors.shape[1]))
+        for start in range(0, len(rows), _STRIP):
+            points[start : start + _STRIP] = vectors[rows[start : start + _STRIP]] - centre
+        largest = max(points.max(), -points.min()) or 1.0
+        points /= largest  # first, so that the squares can neither overflow nor vanish
+        spread = np.sqrt(np.average(np.einsum("ij,ij->i", points, points), weights=counts)) or 1.0
+        points /= spread
+        return cls(points, point_of, codes[rows], centre, float(largest * spread))
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many examples each point stands for."""
+        return np.bincount(self.point_of)
+
+    def scale(self, vectors: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray((vectors - self.centre) / self.radius)
+
+    def conflicts(self) -> np.ndarray:
+        """Mask of the points that coincide, within the tolerance, with one of another label."""
+        from scipy.spatial import KDTree
+
+        # Projecting never lengthens a distance, so a few directions find every candidate pair.
+        width = self.points.shape[1]
+        basis, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(width, min(width, 6))))
+        pairs = KDTree(self.points @ basis).query_pairs(OVERLAP, output_type="ndarray")
+        mask = np.zeros(len(self.points), bool)
+        for one, other in pairs[self.codes[pairs[:, 0]] != self.codes[pairs[:, 1]]]:
+            if np.linalg.norm(self.points[one] - self.points[other]) < OVERLAP:
+                mask[one] = mask[other] = True
+        return mask

@@ -1,0 +1,220 @@
+"""The geometric features of a point and its nearest clusters. docs/method.md defines them."""
+
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from metaprobe.errors import InputError
+from metaprobe.geometry.hulls import Separation, separation
+from metaprobe.geometry.layout import Layout, group_by
+from metaprobe.geometry.pairs import ClusterPair, Side
+from metaprobe.geometry.projection import GRAM_LIMIT, project
+from metaprobe.progress import progress
+
+if TYPE_CHECKING:
+    from metaprobe.geometry.directprobe import DirectProbe
+
+
+def feature_names(k: int = 10) -> list[str]:
+    def ranked(name: str) -> list[str]:
+        return [f"{name}_{j}" for j in range(k)]
+
+    return [
+        *("c_num", "c_average", "c_std", *ranked("c_dis")),
+        *("inside", "x_dis", "x_cdis", *ranked("x_span")),
+        *("x_not_mergeable", *ranked("x_mdis"), *ranked("x_mcos"), *ranked("x_mhd")),
+        *("x_mdis_max", "x_mcos_max", "x_mhd_max"),
+    ]
+
+
+def feature_groups(k: int = 10) -> dict[str, slice]:
+    return {
+        "cluster-only": slice(0, 3 + k),
+        "distance": slice(3 + k, 6 + 2 * k),
+        "merging": slice(6 + 2 * k, 10 + 5 * k),
+    }
+
+
+@dataclass(frozen=True)
+class Features:
+    """For m points and their k nearest clusters, nearest first. Padding is 0, or -1 for ids."""
+
+    values: np.ndarray  # (m, k, 10 + 5k)
+    clusters: np.ndarray  # (m, k) cluster ids
+    labels: np.ndarray  # (m, k) each cluster's index in `classes_`
+    distances: np.ndarray  # (m, k) to each hull
+    centroid_distances: np.ndarray  # (m, k)
+    positions: np.ndarray  # (m, k, k) across the margin of i and j: 1 on i's edge, -1 on j's
+    label_distances: np.ndarray  # (m, labels) to each label's nearest hull, among all clusters
+
+    @property
+    def names(self) -> list[str]:
+        return feature_names(self.values.shape[1])
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> "Features":
+        return Features(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @classmethod
+    def concatenate(cls, parts: list["Features"]) -> "Features":
+        columns = ([getattr(part, field.name) for part in parts] for field in fields(cls))
+        return cls(*map(np.concatenate, columns))
+
+
+def geometric_features(probe: "DirectProbe", X: Any, k: int = 10) -> Features:
+    """The features of each row of `X` with its `k` nearest clusters of two or more examples."""
+    vectors = probe._check_vectors(X)
+    return FeatureExtractor(probe._layout, k).extract(vectors)
+
+
+class FeatureExtractor:
+    def __init__(self, layout: Layout, k: int) -> None:
+        if not isinstance(k, int | np.integer) or k < 1:
+            raise InputError(f"k must be a whole number from 1, not {k!r}.")
+        self.layout, self.k, self.points = layout, k, layout.cloud.points
+        self.eligible = np.flatnonzero(layout.sizes >= 2)
+        if not len(self.eligible):
+            raise InputError(
+                "Every cluster has one example, and features need a cluster of two or more. "
+                "Use more training examples, or vectors that tell the labels apart."
+            )
+        counts = layout.cloud.counts
+        groups = [layout.members[cluster] for cluster in self.eligible]
+        summaries = layout.map(lambda group: _summarise(self.points, group, counts[group]), groups)
+        self.centroids, spreads = map(np.array, zip(*summaries, strict=True))
+        self.profiles = np.column_stack([layout.sizes[self.eligible] / len(layout.ids), spreads])
+        between = layout.distances[np.ix_(self.eligible, self.eligible)]
+        self.between = between / (between.max() or 1.0)
+        self._bases: dict[tuple[int, int], Separation] = {}
+
+    def extract(self, vectors: np.ndarray) -> Features:
+        size = 2 * 8 * len(vectors) * self.k * (14 + 6 * self.k)
+        self.layout.limits.check_memory(f"Features of {len(vectors):,} points", size)
+        chunks = self.layout.chunks(len(vectors))
+        scale = self.layout.cloud.scale
+        return Features.concatenate([self._chunk(scale(vectors[chunk])) for chunk in chunks])
+
+    def _chunk(self, queries: np.ndarray) -> Features:
+        layout, radius = self.layout, self.layout.cloud.radius
+        sides = list(layout.map(lambda group: self._project(group, queries), layout.members))
+        to_all = radius * np.column_stack([side.distances for side in sides])
+        to_hulls, to_centroids = to_all[:, self.eligible], radius * _distances(queries, self.centroids)
+        near = np.argsort(to_hulls, axis=1, kind="stable")[:, : self.k]  # indexes into `eligible`
+        clusters = self.eligible[near]
+        labels = layout.codes[clusters]
+
+        def nearest(values: np.ndarray) -> np.ndarray:
+            return np.take_along_axis(values, near, axis=1)
+
+        distances = nearest(to_hulls)
+        span, positions, overlap, changes = self._ask_pairs(queries, clusters, sides)
+        ranks = np.arange(near.shape[1])
+        span[:, ranks, ranks] = distances / radius
+        largest = span.max(axis=(1, 2), keepdims=True)
+        rivals = labels[:, :, None] != labels[:, None, :]
+
+        def pad(array: np.ndarray, axis: int = 1, fill: int = 0) -> np.ndarray:
+            widths = [(0, (self.k - len(ranks)) * (i == axis)) for i in range(array.ndim)]
+            return np.pad(array, widths, constant_values=fill)
+
+        columns = [
+            self.profiles[near],
+            pad(self.between[near[:, :, None], near[:, None, :]], 2),
+            distances == 0,
+            nearest(_softmax(-to_hulls)),
+            nearest(_softmax(-to_centroids)),
+            pad(span / np.where(largest > 0, largest, 1), 2),
+            (overlap & rivals).any(axis=2),
+            *(pad(changes[..., kind], 2) for kind in range(3)),
+            changes.max(axis=2),
+        ]
+        return Features(
+            values=pad(np.dstack(columns)),
+            clusters=pad(clusters, fill=-1),
+            labels=pad(labels, fill=-1),
+            distances=pad(distances),
+            centroid_distances=pad(nearest(to_centroids)),
+            positions=pad(pad(positions), 2),
+            label_distances=layout.by_label(to_all),
+        )
+
+    def _project(self, members: np.ndarray, queries: np.ndarray) -> Side:
+        strips = np.array_split(members, -(-len(members) // GRAM_LIMIT))
+        cross = np.hstack([queries @ self.points[strip].T for strip in strips])
+        return Side(members, *project(self.points, members, queries, cross=cross), cross)
+
+    def _ask_pairs(
+        self, queries: np.ndarray, clusters: np.ndarray, sides: list[Side]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Visit each pair of clusters once, with all the queries that have both among their k."""
+        count, k = clusters.shape
+        span, positions = np.zeros((2, count, k, k))
+        overlap, changes = np.zeros((count, k, k), bool), np.zeros((count, k, k, 3))
+        rows, firsts, seconds = np.nonzero(clusters[:, :, None] < clusters[:, None, :])
+        keys = clusters[rows, firsts] * len(sides) + clusters[rows, seconds]
+        pairs, which = np.unique(keys, return_inverse=True)
+
+        def ask(task: tuple[tuple[int, int], np.ndarray]) -> None:
+            pair, questions = task
+            row, i, j = rows[questions], firsts[questions], seconds[questions]
+            asked = row if len(row) < count else slice(None)
+            first, second = (Side(sides[c].members, *(a[asked] for a in sides[c][1:])) for c in pair)
+            base = self._base(pair)
+            answers = ClusterPair(self.points, queries[asked], (first, second), base).answer()
+            for joined, cell in enumerate([(row, i, j), (row, j, i)]):
+                span[cell], positions[cell] = answers.span, answers.position[joined]
+                overlap[cell], changes[cell] = answers.overlap[joined], answers.changes[joined]
+
+        def cost(task: tuple[tuple[int, int], np.ndarray]) -> int:
+            return len(task[1]) * sum(len(sides[cluster].members) for cluster in task[0])
+
+        tasks = zip((divmod(key, len(sides)) for key in pairs.tolist()), group_by(which), strict=False)
+        done = self.layout.map(ask, sorted(tasks, key=cost, reverse=True))
+        for _ in progress("cluster pairs", done, len(pairs)):
+            pass
+        return span, positions, overlap, changes
+
+    def _base(self, pair: tuple[int, int]) -> Separation:
+        if pair in self._bases:
+            return self._bases[pair]
+        base = separation(self.points, *(self.layout.members[cluster] for cluster in pair))
+        if len(base.support) > 32:  # the others are cheap, and may be millions
+            self._bases[pair] = base
+        return base
+
+
+def _summarise(
+    points: np.ndarray, members: np.ndarray, counts: np.ndarray
+) -> tuple[np.ndarray, tuple[float, float]]:
+    """A cluster's centroid; and the mean and deviation of its distances, over their maximum."""
+    strips = [slice(start, start + 1024) for start in range(0, len(members), 1024)]
+    centroid = sum(counts[strip] @ points[members[strip]] for strip in strips) / counts.sum()
+    total = squares = largest = 0.0
+    for position, rows in enumerate(strips):
+        left = points[members[rows]] - centroid
+        for columns in strips[position:]:
+            distances = _distances(left, points[members[columns]] - centroid)
+            if rows == columns:
+                np.fill_diagonal(distances, 0)
+            times = 1 if rows == columns else 2
+            total += times * counts[rows] @ distances @ counts[columns]
+            squares += times * counts[rows] @ distances**2 @ counts[columns]
+            largest = max(largest, distances.max())
+    if largest == 0:
+        return centroid, (0.0, 0.0)
+    n_pairs = counts.sum() * (counts.sum() - 1)
+    mean = total / n_pairs
+    return centroid, (mean / largest, np.sqrt(max(0, squares / n_pairs - mean**2)) / largest)
+
+
+def _distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    squared = (left**2).sum(axis=1)[:, None] + (right**2).sum(axis=1) - 2 * left @ right.T
+    return np.sqrt(np.maximum(squared, 0))
+
+
+def _softmax(scores: np.ndarray) -> np.ndarray:
+    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)

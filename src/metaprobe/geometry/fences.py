@@ -1,0 +1,116 @@
+"""Separating directions kept from earlier questions, which settle most later ones unsolved.
+
+Along each kept direction, a cluster covers an interval, and a merged cluster covers the span of
+its parts' intervals. Two clusters whose intervals are apart along any one direction are disjoint.
+"""
+
+import numpy as np
+
+from metaprobe.geometry.kernels import OVERLAP, dot, kernel
+
+MAX_DIRECTIONS = 2048
+MAX_INTERVALS = 2**26  # of 8 bytes each
+_LANES = 32  # directions compared in one vectorised step
+
+
+class Fences:
+    """Clusters are named by one of their points. `owner` maps points to clusters, and is shared."""
+
+    def __init__(self, points: np.ndarray, owner: np.ndarray) -> None:
+        self.points, self.owner = points, owner
+        blocks = int(np.clip(min(MAX_INTERVALS // len(points), MAX_DIRECTIONS) // _LANES, 1, None))
+        # An interval from -∞ to ∞ separates nothing. Blocks come first, and are filled when needed.
+        self.intervals = np.empty((blocks, len(points), 2, _LANES), np.float32)
+        self.last_used = np.full(blocks * _LANES, -1)
+        self.hints = np.zeros(len(points), np.int64)  # the direction that last cleared a cluster
+        self.blocks = self.clock = 0
+
+    def add(self, normal: np.ndarray) -> None:
+        """Keep a direction, in place of the one longest unused if there is no room."""
+        slot = int(self.last_used.argmin())
+        block, lane = divmod(slot, _LANES)
+        if block == self.blocks:
+            self.intervals[block, :, 0], self.intervals[block, :, 1] = -np.inf, np.inf
+            self.blocks += 1
+        self.last_used[slot] = self.clock
+        direction = normal / np.sqrt(normal @ normal)
+        _measure(self.points, self.owner, direction, self.intervals[block], lane)
+
+    def unsettled(self, one: int, other: int, rivals: np.ndarray) -> np.ndarray:
+        """The rivals that no kept direction separates from the union of two clusters."""
+        self.clock += 1
+        intervals = self.intervals[: self.blocks]
+        return _unsettled(intervals, one, other, rivals, self.hints, self.last_used, self.clock)
+
+    def merge(self, kept: int, absorbed: int) -> None:
+        _merge(self.intervals[: self.blocks], kept, absorbed)
+
+
+@kernel
+def _measure(
+    points: np.ndarray, owner: np.ndarray, direction: np.ndarray, block: np.ndarray, lane: int
+) -> None:
+    for point in range(len(points)):
+        block[point, 0, lane], block[point, 1, lane] = np.inf, -np.inf
+    for point in range(len(points)):
+        score, cluster = dot(points[point], direction), owner[point]
+        pad = OVERLAP / 2 + 2e-7 * abs(score)  # half the tolerance, and float32's rounding
+        block[cluster, 0, lane] = min(block[cluster, 0, lane], score - pad)
+        block[cluster, 1, lane] = max(block[cluster, 1, lane], score + pad)
+
+
+@kernel
+def _merge(intervals: np.ndarray, kept: int, absorbed: int) -> None:
+    for block in intervals:
+        for lane in range(_LANES):
+            block[kept, 0, lane] = min(block[kept, 0, lane], block[absorbed, 0, lane])
+            block[kept, 1, lane] = max(block[kept, 1, lane], block[absorbed, 1, lane])
+
+
+@kernel
+def _unsettled(
+    intervals: np.ndarray,
+    one: int,
+    other: int,
+    rivals: np.ndarray,
+    hints: np.ndarray,
+    last_used: np.ndarray,
+    clock: int,
+) -> np.ndarray:
+    union = np.empty((len(intervals), 2, 2, _LANES), np.float32)
+    for block in range(len(intervals)):
+        for end in range(2):
+            for lane in range(_LANES):
+                union[block, 0, end, lane] = intervals[block, one, end, lane]
+                union[block, 1, end, lane] = intervals[block, other, end, lane]
+    _merge(union, 0, 1)
+    found, count = np.empty(len(rivals), np.int64), 0
+    for rival in rivals:
+        slot = _separating(intervals, union, rival, hints[rival])
+        if slot < 0:
+            found[count] = rival
+            count += 1
+        else:
+            hints[rival], last_used[slot] = slot, clock
+    return found[:count]
+
+
+@kernel
+def _separating(intervals: np.ndarray, union: np.ndarray, rival: int, hint: int) -> int:
+    """A direction along which the rival is clear of the union, trying `hint` first; or -1."""
+
+    def apart(block: int, lane: int) -> bool:
+        return (intervals[block, rival, 0, lane] > union[block, 0, 1, lane]) | (
+            intervals[block, rival, 1, lane] < union[block, 0, 0, lane]
+        )
+
+    if len(intervals) and apart(hint // _LANES, hint % _LANES):
+        return hint
+    for block in range(len(intervals)):
+        any_apart = False
+        for lane in range(_LANES):
+            any_apart |= apart(block, lane)
+        for lane in range(_LANES if any_apart else 0):
+            if apart(block, lane):
+                return block * _LANES + lane
+    return -1

@@ -1,0 +1,99 @@
+"""Compiling and threading the numerical loops, and the small loops that they share."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from numba import njit
+from threadpoolctl import ThreadpoolController
+
+OVERLAP = 1e-6  # hulls closer than this share of the data's RMS radius overlap
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def kernel(function: Callable) -> Any:
+    # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+    try:
+        return njit(cache=True, **options)(function)
+    except RuntimeError:  # no folder for the cache is writable
+        return njit(**options)(function)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Threads for scikit-learn's `n_jobs`: None is one, -1 is every core, -2 all but one."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    n_jobs = n_jobs or 1
+    return n_jobs if n_jobs > 0 else max(1, (cores or 1) + 1 + n_jobs)
+
+
+def parallel_map(
+    work: Callable[[Task], Result], tasks: Iterable[Task], threads: int
+) -> Iterator[Result]:
+    """Results in order. Each task has one BLAS thread, so `threads` changes no bit of them."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        if threads == 1:
+            yield from map(work, tasks)
+            return
+        pool = ThreadPoolExecutor(threads)
+        try:
+            yield from pool.map(work, tasks)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@kernel
+def dot(left: np.ndarray, right: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@kernel
+def add_scaled(total: np.ndarray, scale: float, term: np.ndarray) -> None:
+    for i in range(len(total)):
+        total[i] += scale * term[i]
+
+
+@kernel
+def combine_rows(
+    total: np.ndarray, matrix: np.ndarray, rows: np.ndarray, scales: np.ndarray
+) -> None:
+    """total += scales @ matrix[rows, :len(total)], four rows a pass to spare loads and stores."""
+    whole = len(rows) - len(rows) % 4
+    for r in range(0, whole, 4):
+        a, b, c, d = matrix[rows[r]], matrix[rows[r + 1]], matrix[rows[r + 2]], matrix[rows[r + 3]]
+        sa, sb, sc, sd = scales[r], scales[r + 1], scales[r + 2], scales[r + 3]
+        for i in range(len(total)):
+            total[i] += sa * a[i] + sb * b[i] + sc * c[i] + sd * d[i]
+    for r in range(whole, len(rows)):
+        add_scaled(total, scales[r], matrix[rows[r]])
+
+
+@kernel
+def lowest(values: np.ndarray, below: float, chosen: np.ndarray) -> int:
+    """Fill `chosen` with positions of the lowest values under `below`, in order; count them."""
+    count = 0
+    for i in range(len(values)):
+        value = values[i]
+        if value < below:
+            slot = min(count, len(chosen) - 1)
+            while slot > 0 and values[chosen[slot - 1]] > value:
+                chosen[slot] = chosen[slot - 1]
+                slot -= 1
+            chosen[slot] = i
+            count = min(count + 1, len(chosen))
+            if count == len(chosen):
+                below = values[chosen[count - 1]]
+    return count

@@ -1,0 +1,30 @@
+"""Sizes beyond which the geometry refuses at once, rather than run out of memory or time."""
+
+from typing import NamedTuple
+
+from metaprobe.errors import InputError
+
+WORKING_MEMORY = 1.2e9  # bytes that all threads together may spend on Gram matrices and the like
+
+
+class Limits(NamedTuple):
+    max_memory_gb: float = 16.0
+    max_overlapping: int = 100_000
+
+    def check_memory(self, what: str, n_bytes: float) -> None:
+        needed = (n_bytes + WORKING_MEMORY) / 1e9
+        if needed > self.max_memory_gb:
+            raise InputError(
+                f"{what} would need about {needed:.1f} GB, and `max_memory_gb` is "
+                f"{self.max_memory_gb:g}. Raise it, or use fewer examples."
+            )
+
+    def check_merging(self, n_points: int, width: int) -> None:
+        if n_points > self.max_overlapping:
+            # Quadratic growth from the part-of-speech benchmark at 64 dimensions.
+            minutes = 0.5 * (n_points / 16_860) ** 2 * max(1, width / 64) ** 0.5
+            raise InputError(
+                f"{n_points:,} points belong to labels whose hulls overlap, and `max_overlapping` "
+                f"is {self.max_overlapping:,}. Merging them would take roughly {minutes:.2g} "
+                "minutes or more. Raise the limit, or use fewer examples."
+            )

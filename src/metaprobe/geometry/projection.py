@@ -1,0 +1,137 @@
+"""Distances from many queries to one hull, on inner products that a matrix product supplies."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metaprobe.geometry.corral import (
+    MAX_BLOCK,
+    Corral,
+    admit,
+    block_size,
+    descend,
+    new_corral,
+    slack,
+)
+from metaprobe.geometry.hulls import is_tight, separation
+from metaprobe.geometry.kernels import OVERLAP, combine_rows, dot, kernel, lowest
+from metaprobe.geometry.wolfe import QUERY
+
+GRAM_LIMIT = 6144  # points whose inner products are ever held at once: 300 MB
+KEPT_SUPPORT = 64  # members remembered from each projection, to start the next from
+
+
+class Projections(NamedTuple):
+    distances: np.ndarray  # (queries,), 0 inside the hull
+    supports: np.ndarray  # (queries, ≤ KEPT_SUPPORT) positions in `members`, padded with -1
+
+
+def gram_pays(n_points: int, n_queries: int) -> bool:
+    """A query from coordinates costs about as much as 100 rows of a Gram matrix."""
+    return n_points <= min(GRAM_LIMIT, 100 * n_queries)
+
+
+def project(
+    points: np.ndarray,
+    members: np.ndarray,
+    queries: np.ndarray,
+    *,
+    gram: np.ndarray | None = None,
+    cross: np.ndarray | None = None,
+    starts: np.ndarray | None = None,
+) -> Projections:
+    """Project each query on the hull of `points[members]`.
+
+    A caller that has the members' `gram`, or `cross` = queries @ members.T, may pass them.
+    `starts` is like the `supports` returned.
+    """
+    distances, gaps = np.full(len(queries), np.inf), np.zeros(len(queries))
+    supports = np.full((len(queries), min(len(members), KEPT_SUPPORT)), -1, np.int32)
+    starts = np.empty((len(queries), 0), np.int32) if starts is None else starts
+    if gram is None and gram_pays(len(members), len(queries)):
+        local = points[members]
+        gram = local @ local.T
+    if gram is not None:
+        cross = queries @ points[members].T if cross is None else cross
+        _project_all(gram, cross, queries, starts, distances, gaps, supports)
+
+    open_questions = ~np.isfinite(distances) | ~((distances < OVERLAP) | is_tight(gaps, distances))
+    for row in np.flatnonzero(open_questions):
+        start = starts[row][starts[row] >= 0].astype(np.int64)
+        result = separation(points, members, np.array([QUERY]), query=queries[row], start=start)
+        distances[row] = result.distance
+        support = np.flatnonzero(np.isin(members, result.support))[:KEPT_SUPPORT]
+        supports[row, : len(support)] = support
+    distances[distances < OVERLAP] = 0
+    return Projections(distances, supports)
+
+
+@kernel
+def _project_all(
+    gram: np.ndarray,
+    cross: np.ndarray,
+    queries: np.ndarray,
+    starts: np.ndarray,
+    distances: np.ndarray,
+    gaps: np.ndarray,
+    supports: np.ndarray,
+) -> None:
+    corral = new_corral(min(len(gram) + 1, queries.shape[1] + 2))
+    scores, chosen = np.empty(len(gram)), np.empty(MAX_BLOCK, np.int64)
+    for row in range(len(queries)):
+        norm = dot(queries[row], queries[row])
+        size, distances[row], gaps[row] = _project(
+            corral, gram, cross[row], norm, starts[row], scores, chosen
+        )
+        for i in range(min(size - 1, supports.shape[1])):
+            supports[row, i] = corral.members[i + 1]
+
+
+@kernel
+def _project(
+    corral: Corral,
+    gram: np.ndarray,
+    cross: np.ndarray,
+    norm: float,
+    start: np.ndarray,
+    scores: np.ndarray,
+    chosen: np.ndarray,
+) -> tuple[int, float, float]:
+    """Wolfe's method with the query as the second hull, and always the corral's first member."""
+    size = admit(corral, 0, QUERY, -1.0, norm)
+    for point in start:
+        if point >= 0:
+            size = _admit(corral, size, gram, cross, point)
+    if size == 1:
+        size = _admit(corral, size, gram, cross, np.argmax(cross))
+    previous = np.inf
+    while True:
+        size = descend(corral, size)
+        members, weights = corral.members[1:size], corral.weights[1:size]
+        for i in range(len(scores)):
+            scores[i] = -cross[i]
+        combine_rows(scores, gram, members, weights)  # scores[i] = pᵢ·w
+
+        query_score, hull_score, level = -norm, 0.0, np.inf
+        for i in range(len(members)):
+            query_score += weights[i] * cross[members[i]]
+            hull_score += weights[i] * scores[members[i]]
+            level = min(level, scores[members[i]])
+        squared = hull_score - query_score
+        if squared < OVERLAP * OVERLAP:
+            return size, 0.0, 0.0
+        count = lowest(scores, level - slack(squared), chosen[: block_size(size)])
+        if count == 0 or not squared < previous:
+            worst = scores[chosen[0]] if count else level
+            return size, np.sqrt(squared), (worst - query_score) / np.sqrt(squared)
+        previous = squared
+        for point in chosen[:count]:
+            size = _admit(corral, size, gram, cross, point)
+
+
+@kernel
+def _admit(corral: Corral, size: int, gram: np.ndarray, cross: np.ndarray, point: int) -> int:
+    corral.products[0] = cross[point]
+    for i in range(1, size):
+        corral.products[i] = gram[corral.members[i], point]
+    return admit(corral, size, point, 1.0, gram[point, point])
