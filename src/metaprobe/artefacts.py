@@ -36,18 +36,23 @@ class Stamp:
 
     kind: str
     parameters: dict[str, Any] = field(default_factory=dict)
-    lineage: dict[str, str] = field(default_factory=dict)  # kind → digest, of all its ancestors
+    lineage: dict[str, str] = field(default_factory=dict)  # name → digest, of all its ancestors
     info: dict[str, Any] = field(default_factory=dict)  # small results and provenance
+    part: str = ""  # tells apart artefacts of one kind that are used together, such as shards
     digest: str = ""  # SHA-256 of the content
     format: int = FORMAT
     version: str = __version__
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind} ({self.part})" if self.part else self.kind
 
 
 def lineage(sources: Mapping[str, Stamp]) -> dict[str, str]:
     """The joint ancestry of artefacts (keyed by path), which must agree on every ancestor."""
     found: dict[str, tuple[str, str]] = {}
     for path, stamp in sources.items():
-        for kind, digest in {**stamp.lineage, stamp.kind: stamp.digest}.items():
+        for kind, digest in {**stamp.lineage, stamp.name: stamp.digest}.items():
             known, witness = found.setdefault(kind, (digest, path))
             if known != digest:
                 raise InputError(
@@ -63,6 +68,7 @@ def atomic(path: PathLike) -> Iterator[Path]:
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.partial")
+    scratch.unlink(missing_ok=True)  # a killed job may have left one
     try:
         yield scratch
         with scratch.open("rb") as written:
@@ -131,7 +137,7 @@ def load_record(path: PathLike, kind: str) -> tuple[dict[str, Any], Stamp]:
 
 
 @contextmanager
-def writing_matrix(path: Path, shape: tuple[int, int], stamp: Stamp) -> Iterator[np.ndarray]:
+def writing_matrix(path: Path, shape: tuple[int, ...], stamp: Stamp) -> Iterator[np.ndarray]:
     """Yield a float32 memory map to fill; it appears at `path`, with its stamp, on success."""
     with atomic(path) as scratch:
         matrix = np.lib.format.open_memmap(scratch, "w+", np.float32, shape)
@@ -150,6 +156,21 @@ def load_matrix(path: PathLike, kind: str) -> tuple[np.ndarray, Stamp]:
         stamp = _stamp(path, json.loads(Path(path).with_suffix(".json").read_bytes()), kind)
         _check(stamp, file_digest(path))
         return np.load(path, mmap_mode="r"), stamp
+
+
+def read_stamp(path: PathLike) -> Stamp:
+    """The stamp of a table or of arrays, or a matrix's `.json`, without checking the content."""
+    with _reading(path):
+        if Path(path).suffix == ".parquet":
+            import pyarrow.parquet as pq
+
+            text = pq.read_schema(path).metadata[_KEY.encode()]
+        elif Path(path).suffix == ".safetensors":
+            with safe_open(os.fspath(path), "np") as stored:
+                text = stored.metadata()[_KEY]
+        else:
+            text = Path(path).read_bytes()
+        return Stamp(**json.loads(text))
 
 
 def _arrays_digest(arrays: Arrays) -> str:

@@ -20,6 +20,10 @@ ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
     torch.ops.mkldnn, "_linear_pointwise"
 )
 
+# glibc gives freed memory back to the system, to be faulted in again by the next batch, until it
+# has once freed a larger block (of at most 32 MB). This block is never touched, so it costs nothing.
+torch.empty(31 * 2**20, dtype=torch.uint8)
+
 
 def linear(
     inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None

@@ -47,6 +47,18 @@ class Dataset:
     def test(self) -> slice:
         return slice(self.n_train, len(self.examples))
 
+    @property
+    def size(self) -> dict[str, int]:
+        """What the work on this task grows with."""
+        words = sum(len(sentence.words) for sentence in {e.sentence for e in self.examples})
+        return {
+            "train": self.n_train,
+            "test": len(self.examples) - self.n_train,
+            "tokens": 3 * words // 2,
+            "targets": max(1, len(self.examples[0].targets)),
+            "width": 0 if self.vectors is None else self.vectors.shape[1],
+        }
+
     def select(self, train: np.ndarray, test: np.ndarray) -> "Dataset":
         rows = np.concatenate([np.sort(train), np.sort(test)])
         vectors = None if self.vectors is None else self.vectors[rows]
@@ -66,7 +78,7 @@ class Dataset:
                 "origin": [example.origin for example in self.examples],
             }
         )
-        info = {**stamp.info, "unit": self.unit, "notes": self.notes}
+        info = {**stamp.info, "unit": self.unit, "classes": self.classes, "notes": self.notes}
         save_table(path, table, replace(stamp, info=info))
 
     @classmethod

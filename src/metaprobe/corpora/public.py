@@ -32,7 +32,9 @@ def read_pud(path: Path, sentences: slice) -> Iterator[Example]:
 def read_trec(path: Path, fine: bool) -> Iterator[Example]:
     for origin, line in filled_lines(path, "iso8859-1"):
         label, *words = line.split()
-        yield Example(Sentence.from_words(words), (), label if fine else label.split(":")[0], origin)
+        yield Example(
+            Sentence.from_words(words), (), label if fine else label.split(":")[0], origin
+        )
 
 
 def read_atis(folder: Path, split: str) -> Iterator[Example]:

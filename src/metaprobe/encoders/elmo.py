@@ -86,7 +86,9 @@ class ElmoEncoder:
         ahead = self._stack(0, pad_sequence(embedded), memory)
         behind = self._stack(1, pad_sequence([rows.flip(0) for rows in embedded]), memory)
         return [
-            torch.cat([ahead[layers, 1 : n - 1, row], behind[layers, 1 : n - 1, row].flip(1)], 2).cpu()
+            torch.cat(
+                [ahead[layers, 1 : n - 1, row], behind[layers, 1 : n - 1, row].flip(1)], 2
+            ).cpu()
             for row, n in enumerate(map(len, bounded))
         ]
 
@@ -96,11 +98,14 @@ class ElmoEncoder:
         ids = torch.tensor([self._character_ids(token) for token in tokens], device=self.device)
         characters = weights["char_embed"][ids].transpose(1, 2)
         banks = [
-            conv1d(characters, weights[f"CNN/W_cnn_{i}"][0].permute(2, 1, 0), weights[f"CNN/b_cnn_{i}"])
-            .amax(2)
+            conv1d(
+                characters, weights[f"CNN/W_cnn_{i}"][0].permute(2, 1, 0), weights[f"CNN/b_cnn_{i}"]
+            ).amax(2)
             for i in range(len(self.cnn["filters"]))
         ]
-        hidden = {"relu": torch.relu, "tanh": torch.tanh}[self.cnn["activation"]](torch.cat(banks, 1))
+        hidden = {"relu": torch.relu, "tanh": torch.tanh}[self.cnn["activation"]](
+            torch.cat(banks, 1)
+        )
 
         def affine(inputs: torch.Tensor, group: str, name: str) -> torch.Tensor:
             return inputs @ weights[f"{group}/W_{name}"] + weights[f"{group}/b_{name}"]

@@ -90,7 +90,9 @@ def embed(
     """
     if isinstance(texts, str) or not (texts := list(texts)):
         raise InputError("`texts` must be a list of one or more strings.")
-    targets = [()] * len(texts) if spans is None else [np.reshape(s, (-1, 2)).tolist() for s in spans]
+    targets = (
+        [()] * len(texts) if spans is None else [np.reshape(s, (-1, 2)).tolist() for s in spans]
+    )
     if len(targets) != len(texts) or len({len(target) for target in targets}) > 1:
         raise InputError("`spans` needs one span for each text, or one pair of spans for each.")
     examples = []
@@ -105,7 +107,9 @@ def embed(
     single = np.ndim(layer) == 0 and (str(layer).isdecimal() or layer == "last")
     layers = select_layers([str(item) for item in np.atleast_1d(layer)], encoder.depth)
     vectors = np.empty((len(layers), len(texts), vector_width(encoder, examples)), np.float32)
-    outputs = {(str(pooling), number): matrix for number, matrix in zip(layers, vectors, strict=True)}
+    outputs = {
+        (str(pooling), number): matrix for number, matrix in zip(layers, vectors, strict=True)
+    }
     if notes := extract(encoder, examples, outputs):
         lines = "".join(f"\n  {kind}: {detail}" for kind, detail in notes[:5])
         warnings.warn(f"{len(notes)} input(s) were windowed or replaced:{lines}", stacklevel=2)

@@ -97,7 +97,11 @@ def select_layers(layers: Layers, depth: int) -> list[int]:
     for item in map(str, layers if isinstance(layers, list) else [layers]):
         item = {"all": f"0-{depth}", "last": str(depth)}.get(item, item)
         ends = item.split("-")
-        if len(ends) > 2 or not all(end.isdecimal() for end in ends) or int(ends[0]) > int(ends[-1]):
+        if (
+            len(ends) > 2
+            or not all(end.isdecimal() for end in ends)
+            or int(ends[0]) > int(ends[-1])
+        ):
             raise InputError(
                 f"{item!r} is not a layer or a range of layers. "
                 + suggest(item, ["last", "all", f"0-{depth}"])

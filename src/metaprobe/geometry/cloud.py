@@ -1,6 +1,8 @@
 """The training vectors as the solvers see them: distinct, centred and scaled."""
 
+import warnings
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -43,6 +45,20 @@ class Cloud:
     def scale(self, vectors: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray((vectors - self.centre) / self.radius)
 
+    @property
+    def conflicting_examples(self) -> np.ndarray:
+        return np.flatnonzero(self.conflicts[self.point_of])
+
+    def warn_of_conflicts(self) -> None:
+        if len(rows := self.conflicting_examples):
+            warnings.warn(
+                f"{len(rows)} examples have the same vector as an example of another label, so each "
+                f"stays a cluster of its own. The first are rows {rows[:6].tolist()}; "
+                "`conflicts_` lists them all.",
+                stacklevel=3,
+            )
+
+    @cached_property
     def conflicts(self) -> np.ndarray:
         """Mask of the points that coincide, within the tolerance, with one of another label."""
         from scipy.spatial import KDTree

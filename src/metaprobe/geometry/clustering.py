@@ -31,13 +31,15 @@ def find_clusters(
     cloud = Cloud.from_vectors(vectors, codes)
     # A point that another label shares overlaps it in any company, so it stays single. Setting such
     # points aside keeps one repeated sentence from sending two whole labels through the merging.
-    pinned = cloud.conflicts()
+    pinned = cloud.conflicts
     free = [group[~pinned[group]] for group in group_by(cloud.codes)]
     free = [group for group in free if len(group)]
 
     def compare(pair: tuple[int, int]) -> Separation:
         first, second = free[pair[0]], free[pair[1]]
-        return separation(cloud.points, first, second, verdict_only=solver != "wolfe", solver=solver)
+        return separation(
+            cloud.points, first, second, verdict_only=solver != "wolfe", solver=solver
+        )
 
     rivals = [[points] for points in _pinned_inside(cloud, free, np.flatnonzero(pinned), threads)]
     pairs = list(combinations(range(len(free)), 2))
@@ -85,6 +87,7 @@ def _pinned_inside(
     cloud: Cloud, free: list[np.ndarray], pinned: np.ndarray, threads: int
 ) -> list[np.ndarray]:
     """For each group of free points, the pinned points of other labels that lie in its hull."""
+
     def inside(group: np.ndarray) -> np.ndarray:
         foreign = pinned[cloud.codes[pinned] != cloud.codes[group[0]]]
         return foreign[project(cloud.points, group, cloud.points[foreign]).distances == 0]

@@ -101,7 +101,10 @@ class FeatureExtractor:
         layout, radius = self.layout, self.layout.cloud.radius
         sides = list(layout.map(lambda group: self._project(group, queries), layout.members))
         to_all = radius * np.column_stack([side.distances for side in sides])
-        to_hulls, to_centroids = to_all[:, self.eligible], radius * _distances(queries, self.centroids)
+        to_hulls, to_centroids = (
+            to_all[:, self.eligible],
+            radius * _distances(queries, self.centroids),
+        )
         near = np.argsort(to_hulls, axis=1, kind="stable")[:, : self.k]  # indexes into `eligible`
         clusters = self.eligible[near]
         labels = layout.codes[clusters]
@@ -160,10 +163,8 @@ class FeatureExtractor:
         def ask(task: tuple[tuple[int, int], np.ndarray]) -> None:
             pair, questions = task
             row, i, j = rows[questions], firsts[questions], seconds[questions]
-            asked = row if len(row) < count else slice(None)
-            first, second = (Side(sides[c].members, *(a[asked] for a in sides[c][1:])) for c in pair)
-            base = self._base(pair)
-            answers = ClusterPair(self.points, queries[asked], (first, second), base).answer()
+            both = sides[pair[0]], sides[pair[1]]
+            answers = ClusterPair(self.points, queries, both, self._base(pair)).answer(row)
             for joined, cell in enumerate([(row, i, j), (row, j, i)]):
                 span[cell], positions[cell] = answers.span, answers.position[joined]
                 overlap[cell], changes[cell] = answers.overlap[joined], answers.changes[joined]
@@ -171,7 +172,9 @@ class FeatureExtractor:
         def cost(task: tuple[tuple[int, int], np.ndarray]) -> int:
             return len(task[1]) * sum(len(sides[cluster].members) for cluster in task[0])
 
-        tasks = zip((divmod(key, len(sides)) for key in pairs.tolist()), group_by(which), strict=False)
+        tasks = zip(
+            (divmod(key, len(sides)) for key in pairs.tolist()), group_by(which), strict=False
+        )
         done = self.layout.map(ask, sorted(tasks, key=cost, reverse=True))
         for _ in progress("cluster pairs", done, len(pairs)):
             pass

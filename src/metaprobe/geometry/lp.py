@@ -7,7 +7,11 @@ import pulp
 
 from metaprobe.errors import InputError
 
-_SOLVERS = {"cbc": ["PULP_CBC_CMD"], "highs": ["HiGHS", "HiGHS_CMD"], "gurobi": ["GUROBI", "GUROBI_CMD"]}
+_SOLVERS = {
+    "cbc": ["PULP_CBC_CMD"],
+    "highs": ["HiGHS", "HiGHS_CMD"],
+    "gurobi": ["GUROBI", "GUROBI_CMD"],
+}
 
 
 def separate(
@@ -26,7 +30,9 @@ def separate(
         floor, ceiling = pulp.LpVariable("a"), pulp.LpVariable("b")
         problem += floor - ceiling
         constraints = [
-            pulp.LpAffineExpression([*zip(normal, (side * point).tolist(), strict=True), (level, -side)])
+            pulp.LpAffineExpression(
+                [*zip(normal, (side * point).tolist(), strict=True), (level, -side)]
+            )
             >= 0
             for points, side, level in ((first, 1, floor), (second, -1, ceiling))
             for point in points

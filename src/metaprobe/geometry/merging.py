@@ -136,7 +136,9 @@ class Merger:
             members, key = self.members[rival], frozenset((kept, rival))
             start = NO_START
             if key in self.supports:
-                start = np.flatnonzero(np.isin(np.concatenate([union, members]), self.supports[key]))
+                start = np.flatnonzero(
+                    np.isin(np.concatenate([union, members]), self.supports[key])
+                )
             result = separation(
                 self.points, union, members, start=start, verdict_only=True, solver=self.solver
             )

@@ -1,14 +1,17 @@
 """What two clusters say about a batch of queries: the joint hull, and the margin between them."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from metaprobe.geometry.hulls import Separation, separation
-from metaprobe.geometry.kernels import OVERLAP
-from metaprobe.geometry.projection import gram_pays, project
-from metaprobe.geometry.tableau import TABLEAU_LIMIT, VIOLATION, Tableau
+from metaprobe.geometry.kernels import OVERLAP, dot, kernel
+from metaprobe.geometry.projection import GRAM_LIMIT, gram_pays, project
+from metaprobe.geometry.tableau import VIOLATION, Tableau
 from metaprobe.geometry.wolfe import QUERY
+
+BATCH = 192  # queries at a time: enough for fast products, few enough to stay in the cache
 
 
 class Side(NamedTuple):
@@ -36,9 +39,8 @@ class ClusterPair:
         self, points: np.ndarray, queries: np.ndarray, sides: tuple[Side, Side], base: Separation
     ) -> None:
         self.points, self.queries, self.sides, self.base = points, queries, sides, base
-        first, second = sides
-        members = np.concatenate([first.members, second.members])
-        signs = np.repeat([1.0, -1.0], [len(first.members), len(second.members)])
+        members = np.concatenate([side.members for side in sides])
+        signs = np.repeat([1.0, -1.0], [len(side.members) for side in sides])
         order = np.arange(len(members))
         if not base.overlap:
             self.normal = 2 * base.normal / base.distance**2  # so that the margin's edges are ±1
@@ -51,87 +53,95 @@ class ClusterPair:
             order = np.argsort(slack, kind="stable")
             self.values = (scores + self.bias)[order]
         self.order, self.members, self.signs = order, members[order], signs[order]
-        self.gram = None
-        if gram_pays(len(members), len(queries)):
-            local = points[self.members]
-            self.gram = local @ local.T
 
-    def answer(self) -> PairAnswers:
-        count = len(self.queries)
+    def answer(self, rows: np.ndarray) -> PairAnswers:
+        """For `queries[rows]`."""
+        count = len(rows)
         answers = PairAnswers(
-            self._span(), np.zeros((2, count)), np.zeros((2, count), bool), np.zeros((2, count, 3))
+            self._span(rows),
+            np.zeros((2, count)),
+            np.zeros((2, count), bool),
+            np.zeros((2, count, 3)),
         )
         if self.base.overlap:
             return answers
-        values = self.queries @ self.normal + self.bias
+        values = _scores(self.queries, rows, self.normal) + self.bias
         answers.position[:] = values, -values
+        answers.overlap[:] = [other.distances[rows] == 0 for other in self.sides[::-1]]
         # A query beyond the margin on its new cluster's side changes nothing.
-        moving = answers.position < 1 - VIOLATION
-        answers.overlap[:] = [other.distances == 0 for other in self.sides[::-1]]
-        pending = moving & ~answers.overlap
+        pending = (answers.position < 1 - VIOLATION) & ~answers.overlap
         tableau = self._tableau(int(pending.sum()))
-        for joined, sign in enumerate((1.0, -1.0)):
-            rows = np.flatnonzero(pending[joined])
-            normals, solved = np.zeros((len(rows), len(self.normal))), np.zeros(len(rows), bool)
-            if tableau is not None and len(rows):
-                cross = self._cross(rows, len(tableau.points))
-                normals, solved = tableau.resolve(self.queries[rows], cross, values[rows], sign)
-                solved &= self._far_points_agree(normals, self.queries[rows], sign)
-            for i in np.flatnonzero(~solved):
-                normals[i] = self._solve_one(self.queries[rows[i]], joined)
-            lengths = np.sqrt(np.einsum("ij,ij->i", normals, normals))
-            apart = (lengths > 0) & (lengths <= 2 / OVERLAP)
-            answers.overlap[joined, rows[~apart]] = True
-            answers.changes[joined, rows[apart]] = self._changes(normals[apart], lengths[apart])
+        for joined in range(2):
+            for batch in _batches(np.flatnonzero(pending[joined])):
+                normals = self._new_normals(rows[batch], values[batch], joined, tableau)
+                lengths = np.sqrt(np.vecdot(normals, normals))
+                apart = (lengths > 0) & (lengths <= 2 / OVERLAP)
+                answers.overlap[joined, batch[~apart]] = True
+                answers.changes[joined, batch[apart]] = self._changes(
+                    normals[apart], lengths[apart]
+                )
         answers.changes[answers.overlap] = 1
         return answers
 
-    def _cross(self, rows: np.ndarray, width: int) -> np.ndarray:
-        return np.hstack([side.cross[rows] for side in self.sides]).take(self.order[:width], axis=1)
+    @cached_property
+    def _near(self) -> tuple[np.ndarray, np.ndarray]:
+        """The points nearest the margin, and their Gram matrix with a spare row and column."""
+        local = self.points[np.append(self.members[:GRAM_LIMIT], 0)]
+        return local[:-1], local @ local.T
 
-    def _span(self) -> np.ndarray:
+    def _cross(self, rows: np.ndarray) -> np.ndarray:
+        return _interleave(self.sides[0].cross, self.sides[1].cross, rows, self.order[:GRAM_LIMIT])
+
+    def _span(self, rows: np.ndarray) -> np.ndarray:
         """Start each projection from the nearer cluster's. A query inside either needs none."""
         first, second = self.sides
-        span = np.minimum(first.distances, second.distances)
-        rows = np.flatnonzero(span > 0)
-        width = max(side.supports.shape[1] for side in self.sides)
-        starts = np.full((len(rows), width), -1, np.int32)
-        nearer = (second.distances < first.distances)[rows]
+        span = np.minimum(first.distances[rows], second.distances[rows])
+        gram = self._near[1] if gram_pays(len(self.members), len(rows)) else None
         ranks = np.split(np.argsort(self.order), [len(first.members)])
+        nearer = second.distances[rows] < first.distances[rows]
         for side, rank, chosen in zip(self.sides, ranks, (~nearer, nearer), strict=True):
-            supports = side.supports[rows[chosen]]
-            starts[chosen, : supports.shape[1]] = np.where(supports < 0, -1, rank[supports])
-        cross = self._cross(rows, len(self.order))
-        span[rows] = project(
-            self.points, self.members, self.queries[rows], gram=self.gram, cross=cross, starts=starts
-        ).distances
+            for batch in _batches(np.flatnonzero(chosen & (span > 0))):
+                supports = side.supports[rows[batch]]
+                span[batch] = project(
+                    self.points,
+                    self.members,
+                    self.queries[rows[batch]],
+                    gram=gram,
+                    cross=None if gram is None else self._cross(rows[batch]),
+                    starts=np.where(supports < 0, -1, rank[supports]).astype(np.int32),
+                ).distances
         return span
 
     def _tableau(self, n_questions: int) -> Tableau | None:
         """The tableau, if it would repay its making and the support leaves room to pivot."""
-        n_support, near = len(self.base.support), slice(TABLEAU_LIMIT)
-        size = len(self.members[near])
+        n_support, size = len(self.base.support), min(len(self.members), GRAM_LIMIT)
         saved = n_questions * (100 * size + 10 * n_support**2)
-        if saved < size**2 or n_support >= min(self.points.shape[1] + 1, TABLEAU_LIMIT):
+        if saved < size**2 or n_support > min(self.points.shape[1], size):
             return None
-        local = self.points[self.members[near]]
-        gram = local @ local.T if self.gram is None else np.ascontiguousarray(self.gram[near, near])
-        self.gram = None  # the tableau overwrites it
         coefficients = 2 * self.base.weights / self.base.distance**2
-        return Tableau(local, gram, self.signs[near], coefficients, self.values[near])
+        try:
+            return Tableau(*self._near, self.signs[:size], coefficients, self.values[:size])
+        except np.linalg.LinAlgError:
+            return None
 
-    def _far_points_agree(self, normals: np.ndarray, queries: np.ndarray, sign: float) -> np.ndarray:
-        """Whether the points that the tableau left out are all beyond each new margin."""
-        biases = sign - np.einsum("ij,ij->i", normals, queries)  # the query is on the margin's edge
-        agree = np.ones(len(normals), bool)
-        for start in range(TABLEAU_LIMIT, len(self.members), 2048):
-            strip = slice(start, start + 2048)
-            values = normals @ self.points[self.members[strip]].T + biases[:, None]
-            agree &= (values * self.signs[strip]).min(axis=1) >= 1 - 1e-7
-        return agree
+    def _new_normals(
+        self, rows: np.ndarray, values: np.ndarray, joined: int, tableau: Tableau | None
+    ) -> np.ndarray:
+        """The normal once each query has joined a cluster; 0 if the hulls then overlap."""
+        queries, sign = self.queries[rows], 1.0 - 2 * joined
+        normals, solved = np.zeros_like(queries), np.zeros(len(rows), bool)
+        if tableau is not None:
+            normals, solved = tableau.resolve(queries, self._cross(rows), values, sign)
+            # The tableau may have left far points out. The query is on the new margin's edge.
+            biases = sign - np.vecdot(normals, queries)
+            for far in _batches(np.arange(GRAM_LIMIT, len(self.members))):
+                far_values = normals @ self.points[self.members[far]].T + biases[:, None]
+                solved &= (far_values * self.signs[far]).min(axis=1) >= 1 - 1e-7
+        for i in np.flatnonzero(~solved):
+            normals[i] = self._solve_one(queries[i], joined)
+        return normals
 
     def _solve_one(self, query: np.ndarray, joined: int) -> np.ndarray:
-        """The new normal, from coordinates and the base support; 0 if the hulls now overlap."""
         hulls = [side.members for side in self.sides]
         start = self.start + (joined == 0) * (self.start >= len(hulls[0]))
         hulls[joined] = np.append(hulls[joined], QUERY)
@@ -149,6 +159,27 @@ class ClusterPair:
         return np.clip(np.column_stack(changes), 0, 1)
 
 
+def _batches(indexes: np.ndarray) -> list[np.ndarray]:
+    return [indexes[start : start + BATCH] for start in range(0, len(indexes), BATCH)]
+
+
+@kernel
 def _scores(points: np.ndarray, members: np.ndarray, normal: np.ndarray) -> np.ndarray:
-    strips = np.array_split(members, -(-len(members) // 2048))
-    return np.concatenate([points[strip] @ normal for strip in strips])
+    return np.array([dot(points[member], normal) for member in members])
+
+
+@kernel
+def _interleave(
+    first: np.ndarray, second: np.ndarray, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """hstack([first, second])[rows][:, columns], in one pass."""
+    picked, split = np.empty((len(rows), len(columns))), first.shape[1]
+    joined = np.empty(split + second.shape[1])
+    for i, row in enumerate(rows):
+        for j in range(split):
+            joined[j] = first[row, j]
+        for j in range(second.shape[1]):
+            joined[split + j] = second[row, j]
+        for j in range(len(columns)):
+            picked[i, j] = joined[columns[j]]
+    return picked

@@ -76,8 +76,8 @@ def _project_all(
     gaps: np.ndarray,
     supports: np.ndarray,
 ) -> None:
-    corral = new_corral(min(len(gram) + 1, queries.shape[1] + 2))
-    scores, chosen = np.empty(len(gram)), np.empty(MAX_BLOCK, np.int64)
+    corral = new_corral(min(cross.shape[1] + 1, queries.shape[1] + 2))
+    scores, chosen = np.empty(cross.shape[1]), np.empty(MAX_BLOCK, np.int64)
     for row in range(len(queries)):
         norm = dot(queries[row], queries[row])
         size, distances[row], gaps[row] = _project(

@@ -12,23 +12,48 @@ a few points that leave S or join it. So each question is a small system over th
 by block principal pivoting. Negating its rows for S makes the system symmetric quasi-definite.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from metaprobe.geometry import factor
 from metaprobe.geometry.kernels import add_scaled, combine_rows, kernel, lowest
 
-TABLEAU_LIMIT = 3072  # points nearest the margin; the others are checked afterwards
 MAX_CHANGES = 1024
 MAX_ROUNDS = 60
 MAX_BLOCK = 48
 VIOLATION = 1e-9  # of the half margin
-DEPENDENT = 1e-10
+DEPENDENT = 1e-10  # a relative pivot this small is rounding
+
+
+class Table(NamedTuple):
+    """Each point has a free quantity (β on S, σ on N) and a held one, which is 0 in the base.
+
+    The last entry of every array is a slot for the query.
+    """
+
+    effects: np.ndarray  # row j: how every free quantity moves with j's held one
+    base: np.ndarray  # the free quantities of the base solution
+    priorities: np.ndarray  # sᵢ/√effectsᵢᵢ, which ranks violations by the objective's change
+    allowance: np.ndarray  # how negative a ranked quantity may be
+    n_support: int
+
+
+class Changes(NamedTuple):
+    """The points whose roles differ from the base, and the factorised system over them."""
+
+    points: np.ndarray
+    amounts: np.ndarray  # their released quantities
+    upper: np.ndarray
+    pivots: np.ndarray
+    scratch: np.ndarray
 
 
 class Tableau:
     """`points` has the base support first, then the rest from the margin outwards.
 
-    `coefficients` is β on the support, and `values` is f on all the points. `gram` is overwritten.
+    `coefficients` is β on the support, and `values` is f on all the points. `gram` has a spare last
+    row and column, and is overwritten.
     """
 
     def __init__(
@@ -39,200 +64,180 @@ class Tableau:
         coefficients: np.ndarray,
         values: np.ndarray,
     ) -> None:
-        n_support = len(coefficients)
-        support, rest = slice(n_support), slice(n_support, None)
-        self.points, self.sides, self.n_support = points, sides, n_support
-        self.base = np.concatenate([coefficients, (values - sides)[rest]])
+        n_support, n_rest = len(coefficients), len(points) - len(coefficients)
+        support, rest = slice(n_support), slice(n_support, -1)
         system = np.ones((n_support + 1, n_support + 1))
         system[:-1, :-1], system[-1, -1] = gram[support, support], 0
-        self.inverse = np.linalg.inv(system)
-        border = np.vstack([gram[support, rest], np.ones(len(gram) - n_support)])
+        border = np.vstack([gram[support, rest], np.ones(n_rest)])
+        self.points, self.inverse = points, np.linalg.inv(system)
         self.solved = self.inverse @ border
 
-        # Row j says how every point's free quantity moves with the one that j had held at 0.
-        self.effects = gram
-        for start in range(0, len(gram) - n_support, 512):  # in strips, to need no second matrix
-            strip = slice(start, start + 512)
+        for start in range(0, n_rest, 256):  # in strips, to need no second matrix
+            strip = slice(start, start + 256)
             gram[rest, rest][strip] -= border[:, strip].T @ self.solved
         gram[support, support] = self.inverse[:-1, :-1]
         gram[support, rest] = self.solved[:-1]
         gram[rest, support] = -self.solved[:-1].T
 
-        # Dividing a violation by the root of its diagonal entry ranks it by the objective's change.
         diagonal = gram.diagonal()
-        self.priorities = sides / np.sqrt(np.maximum(diagonal, 1e-12))
-        unit = np.concatenate([diagonal[support], np.ones(len(gram) - n_support)])
-        self.allowance = VIOLATION * unit * np.abs(self.priorities)
+        priorities = np.append(sides, 1) / np.sqrt(np.maximum(diagonal, 1e-12))
+        unit = np.concatenate([diagonal[support], np.ones(n_rest + 1)])
+        base = np.concatenate([coefficients, (values - sides)[n_support:], [0]])
+        self.table = Table(gram, base, priorities, VIOLATION * unit * np.abs(priorities), n_support)
 
     def resolve(
         self, queries: np.ndarray, cross: np.ndarray, values: np.ndarray, side: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """The normals with each query added to `side`, and whether each is proved right.
 
-        `cross` is queries @ points.T, and `values` is the base f on the queries.
+        `cross` is queries @ points.T, and is overwritten. `values` is the base f on the queries.
         """
-        n_support = self.n_support
+        n_support = self.table.n_support
         border = np.hstack([cross[:, :n_support], np.ones((len(cross), 1))])
         solved = border @ self.inverse
-        effects = np.hstack([-solved[:, :-1], cross[:, n_support:] - border @ self.solved])
-        pivots = np.einsum("ij,ij->i", queries, queries) - np.einsum("ij,ij->i", border, solved)
+        cross[:, :n_support] = -solved[:, :-1]
+        cross[:, n_support:] -= border @ self.solved
+        diagonals = np.vecdot(queries, queries) - np.vecdot(border, solved)
 
-        coefficients = np.zeros((len(queries), n_support))
-        normals = np.zeros_like(queries)
-        masses = np.zeros(len(queries))
-        _resolve_all(
-            self.effects,
-            self.base,
-            self.priorities,
-            self.allowance,
-            self.points,
-            queries,
-            effects,
-            pivots,
-            side - values,
-            side,
-            coefficients,
-            normals,
-            masses,
+        coefficients, normals, masses = _resolve_all(
+            self.table, self.points, queries, cross, diagonals, values - side, side
         )
         normals += coefficients @ self.points[:n_support]
         # Strong duality, |w|² = Σ |β|, checked in coordinates: it fails if rounding built up.
-        squared = np.einsum("ij,ij->i", normals, normals)
-        return normals, np.abs(squared - masses) < 1e-6 * masses
+        return normals, np.abs(np.vecdot(normals, normals) - masses) < 1e-6 * masses
 
 
 @kernel
 def _resolve_all(
-    effects: np.ndarray,
-    base: np.ndarray,
-    priorities: np.ndarray,
-    allowance: np.ndarray,
+    table: Table,
     points: np.ndarray,
     queries: np.ndarray,
-    query_effects: np.ndarray,
-    query_pivots: np.ndarray,
-    shortfalls: np.ndarray,
+    effects: np.ndarray,
+    diagonals: np.ndarray,
+    excesses: np.ndarray,
     side: float,
-    coefficients: np.ndarray,
-    normals: np.ndarray,
-    masses: np.ndarray,
-) -> None:
-    """Give each query its β on the base support, the rest of its normal, and Σ |β| (0 if unsolved)."""
-    n_support = coefficients.shape[1]
-    capacity = min(len(base) + 1, MAX_CHANGES)
-    upper, work = np.empty((capacity, capacity)), np.empty((3, capacity))
-    changed, state = np.empty(capacity, np.int64), np.empty((2, len(base)))
-    free, amounts = state[0], work[0]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each query's β on the base support, the rest of its normal, and Σ |β| (0 if unsolved)."""
+    slot, n_support = len(points), table.n_support
+    capacity = min(slot + 1, MAX_CHANGES)
+    changes = Changes(
+        np.empty(capacity, np.int64),
+        np.empty(capacity),
+        np.empty((capacity, capacity)),
+        np.empty(capacity),
+        np.empty(capacity),
+    )
+    free, ranks = np.empty(slot), np.empty(slot)
+    coefficients, normals = np.zeros((len(queries), n_support)), np.zeros(queries.shape)
+    masses = np.zeros(len(queries))
     for row in range(len(queries)):
-        if query_pivots[row] <= DEPENDENT:
-            continue
-        work[1, 0] = query_pivots[row]
-        size = _pivot(
-            effects, base, priorities, allowance, n_support, query_effects[row], shortfalls[row],
-            upper, work, changed, state,
-        )  # fmt: skip
-        if size == 0 or side * amounts[0] <= 0:
-            continue
-        mass = abs(amounts[0])
-        add_scaled(normals[row], amounts[0], queries[row])
-        for i in range(1, size):
-            if changed[i] < n_support:
-                free[changed[i]] = 0
+        for j in range(slot):
+            table.effects[slot, j] = effects[row, j]
+        table.effects[slot, slot] = diagonals[row]
+        table.base[slot], table.priorities[slot] = excesses[row], side
+        size = _pivot(table, changes, free, ranks)
+        for i in range(size):
+            point, amount = changes.points[i], changes.amounts[i]
+            if point < n_support:
+                free[point] = 0
             else:
-                mass += abs(amounts[i])
-                add_scaled(normals[row], amounts[i], points[changed[i]])
-        for j in range(n_support):
+                masses[row] += abs(amount)
+                add_scaled(normals[row], amount, queries[row] if point == slot else points[point])
+        for j in range(n_support if size else 0):
             coefficients[row, j] = free[j]
-            mass += abs(free[j])
-        masses[row] = mass
+            masses[row] += abs(free[j])
+    return coefficients, normals, masses
 
 
 @kernel
-def _pivot(
-    effects: np.ndarray,
-    base: np.ndarray,
-    priorities: np.ndarray,
-    allowance: np.ndarray,
-    n_support: int,
-    query_effect: np.ndarray,
-    shortfall: float,
-    upper: np.ndarray,
-    work: np.ndarray,
-    changed: np.ndarray,
-    state: np.ndarray,
-) -> int:
-    """Find the points that change roles, and count them; 0 means failure. Slot 0 is the query.
-
-    On return `work[0]` has each one's released quantity, and `state[0]` every free quantity.
-    """
-    amounts, pivots, scratch = work[0], work[1], work[2]
-    free, ranks = state[0], state[1]
+def _pivot(table: Table, changes: Changes, free: np.ndarray, ranks: np.ndarray) -> int:
+    """Find the changes that the query brings, and count them; 0 means failure."""
+    slot = len(free)
+    size = _change(table, changes, 0, slot)
+    if size == 0:  # the query is an affine blend of the support, so a member must make way first
+        for j in range(table.n_support):
+            ranks[j] = table.priorities[slot] * table.effects[slot, j] / table.base[j]
+        size = _change(table, changes, 0, np.argmin(ranks[: table.n_support]))
+        size = _change(table, changes, size, slot)
     chosen = np.empty(MAX_BLOCK, np.int64)
-    size, horizon = 1, min(len(base), 2 * n_support + 128)
+    horizon = min(slot, 2 * table.n_support + 64)
     for attempt in range(MAX_ROUNDS):
-        size = _undo_wrong_changes(
-            base, priorities, n_support, shortfall, upper, pivots, changed, size, amounts, scratch
-        )
-        # Far points rarely matter, so they are looked at only once the near ones are satisfied.
-        # Blocks shrink in late rounds, because it is large blocks that can cycle.
-        block = chosen[: max(1, min(MAX_BLOCK, 8 + size // 2) >> max(0, attempt // 4 - 3))]
-        while True:
-            for j in range(horizon):
-                free[j] = base[j] + amounts[0] * query_effect[j]
-            combine_rows(free[:horizon], effects, changed[1:size], amounts[1:size])
-            for j in range(horizon):
-                ranks[j] = priorities[j] * free[j] + allowance[j]
-            for i in range(1, size):
-                ranks[changed[i]] = 0
-            count = lowest(ranks[:horizon], 0.0, block)
-            if count or horizon == len(base):
-                break
-            horizon = len(base)
+        size = _undo_wrong_changes(table, changes, size)
+        if not (changes.points[:size] == slot).any():
+            return 0
+        # It is large blocks that can cycle, so they shrink in late rounds.
+        block = chosen[: max(1, min(MAX_BLOCK, 8 + size) >> max(0, attempt // 4 - 3))]
+        count = _violations(table, changes, size, free[:horizon], ranks, block)
+        if count == 0 and horizon < slot:  # far points rarely matter, so they come last
+            horizon = slot
+            count = _violations(table, changes, size, free, ranks, block)
         if count == 0:
             return size
-
         before = size
-        for point in block[: min(count, len(changed) - size)]:
-            sign = -1.0 if point < n_support else 1.0
-            scratch[0] = sign * query_effect[point]
-            for i in range(1, size):
-                scratch[i] = sign * effects[changed[i], point]
-            diagonal = effects[point, point]
-            pivot = sign * factor.append(upper, pivots, size, scratch, sign * diagonal)
-            if pivot > DEPENDENT * max(diagonal, 1e-3):
-                changed[size] = point
-                size += 1
+        for point in block[:count]:
+            size = _change(table, changes, size, point)
         if size == before:
             return 0
     return 0
 
 
 @kernel
-def _undo_wrong_changes(
-    base: np.ndarray,
-    priorities: np.ndarray,
-    n_support: int,
-    shortfall: float,
-    upper: np.ndarray,
-    pivots: np.ndarray,
-    changed: np.ndarray,
+def _violations(
+    table: Table,
+    changes: Changes,
     size: int,
-    amounts: np.ndarray,
-    scratch: np.ndarray,
+    free: np.ndarray,
+    ranks: np.ndarray,
+    block: np.ndarray,
 ) -> int:
+    """Compute the leading free quantities, and put the worst with a wrong sign in `block`."""
+    base, priorities, allowance = table.base, table.priorities, table.allowance
+    for j in range(len(free)):
+        free[j] = base[j]
+    combine_rows(free, table.effects, changes.points[:size], changes.amounts[:size])
+    for j in range(len(free)):
+        ranks[j] = priorities[j] * free[j] + allowance[j]
+    for point in changes.points[:size]:
+        if point < len(free):
+            ranks[point] = 0
+    return lowest(ranks[: len(free)], 0.0, block)
+
+
+@kernel
+def _change(table: Table, changes: Changes, size: int, point: int) -> int:
+    """Release a point's held quantity, unless that is singular, and return the new size."""
+    if size == len(changes.points):
+        return size
+    effects, column, points = table.effects, changes.scratch, changes.points
+    slot, sign = len(effects) - 1, -1.0 if point < table.n_support else 1.0
+    for i in range(size):
+        if point == slot:  # the slot has a row but no column
+            column[i] = effects[slot, points[i]] * (-1.0 if points[i] < table.n_support else 1.0)
+        else:
+            column[i] = sign * effects[points[i], point]
+    diagonal = effects[point, point]
+    pivot = sign * factor.append(changes.upper, changes.pivots, size, column, sign * diagonal)
+    if not pivot > DEPENDENT * max(diagonal, 1.0):
+        return size
+    points[size] = point
+    return size + 1
+
+
+@kernel
+def _undo_wrong_changes(table: Table, changes: Changes, size: int) -> int:
     """Solve for the released quantities, undoing changes until all have the right sign."""
+    points, amounts = changes.points, changes.amounts
     while True:
-        amounts[0] = shortfall
-        for i in range(1, size):
-            amounts[i] = base[changed[i]] if changed[i] < n_support else -base[changed[i]]
-        factor.forward(upper, size, amounts)
-        factor.backward(upper, pivots, size, amounts)
+        for i in range(size):
+            amounts[i] = table.base[points[i]] * (1.0 if points[i] < table.n_support else -1.0)
+        factor.forward(changes.upper, size, amounts)
+        factor.backward(changes.upper, changes.pivots, size, amounts)
         before = size
-        for i in range(size - 1, 0, -1):
-            if not priorities[changed[i]] * amounts[i] >= 0:
-                factor.remove(upper, pivots, size, i, scratch)
+        for i in range(size - 1, -1, -1):
+            if not table.priorities[points[i]] * amounts[i] >= 0:
+                factor.remove(changes.upper, changes.pivots, size, i, changes.scratch)
                 size -= 1
                 for later in range(i, size):
-                    changed[later] = changed[later + 1]
+                    points[later] = points[later + 1]
         if size == before:
             return size

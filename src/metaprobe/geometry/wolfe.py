@@ -80,7 +80,12 @@ def nearest_points(
         previous = squared
         for position in chosen[:count]:
             size = _admit(corral, size, points, query, indexes[position], position < split)
-    return corral.members[:size].copy(), corral.sides[:size] * corral.weights[:size], difference, gap
+    return (
+        corral.members[:size].copy(),
+        corral.sides[:size] * corral.weights[:size],
+        difference,
+        gap,
+    )
 
 
 @kernel

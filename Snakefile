@@ -1,0 +1,42 @@
+from snakemake.utils import min_version
+
+min_version("9.20")
+
+# Snakemake merges config files key by key, so the demo is read only when no other is given.
+if not workflow.overwrite_configfiles:
+
+    configfile: "config/config.yaml"
+
+
+include: "rules/common.smk"
+
+
+rule all:
+    input:
+        REPORT,
+    default_target: True
+    localrule: True
+
+
+include: "rules/data.smk"
+include: "rules/embeddings.smk"
+include: "rules/geometry.smk"
+include: "rules/ensemble.smk"
+include: "rules/metaprobe.smk"
+include: "rules/probes.smk"
+include: "rules/report.smk"
+
+# A named target for each stage and experiment; `snakemake --list-target-rules` shows them.
+for target, files in TARGETS.items():
+
+    rule:
+        name:
+            target
+        input:
+            files,
+        localrule: True
+
+
+onsuccess:
+    if Path(REPORT).exists():
+        print(f"Report: {REPORT}")

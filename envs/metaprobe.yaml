@@ -1,0 +1,29 @@
+# The environment of every rule under `snakemake --sdm conda`. The library itself is not installed
+# here: metaprobe.post-deploy.sh points the environment at the copy that Snakemake is running.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - beautifulsoup4>=4.13
+      - filelock>=3.15
+      - h5py>=3.11
+      - huggingface-hub>=1.0
+      - jinja2>=3.1
+      - matplotlib>=3.10
+      - numba>=0.61
+      - numpy>=2.0
+      - pandas>=2.2
+      - pooch>=1.8
+      - pulp>=2.9,<3.4
+      - pyarrow>=17
+      - pydantic>=2.8,<3
+      - safetensors>=0.5
+      - scikit-learn>=1.6
+      - scipy>=1.13
+      - threadpoolctl>=3.5
+      - torch==2.13.0
+      - tqdm>=4.66
+      - transformers>=5.0,<6

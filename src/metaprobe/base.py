@@ -1,0 +1,144 @@
+"""What the estimators share: input checks, labels of any hashable type, saving and loading."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from metaprobe.artefacts import Arrays, PathLike, Stamp, load_arrays, save_arrays
+from metaprobe.errors import InputError
+
+State = tuple[Arrays, dict[str, Any]]  # a fitted estimator's arrays, and its other facts as JSON
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    classes_: np.ndarray
+    n_features_in_: int
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. A label that training never saw counts as an error."""
+        pairs = zip(self.predict(X).tolist(), _label_array(y).tolist(), strict=True)
+        return float(np.average([ours == gold for ours, gold in pairs], weights=sample_weight))
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted estimator to one safetensors file."""
+        check_is_fitted(self)
+        arrays, facts = self._state()
+        facts |= {
+            "classes": [_to_json(label) for label in self.classes_.tolist()],
+            "classes_dtype": self.classes_.dtype.str,
+            "n_features": self.n_features_in_,
+            "feature_names": list(getattr(self, "feature_names_in_", [])),
+        }
+        parameters = {name: _to_json(value) for name, value in self.get_params(deep=False).items()}
+        save_arrays(path, arrays, Stamp(type(self).__name__, parameters, info=facts))
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read what `save` wrote. No pickle is involved, so the file cannot run code."""
+        arrays, stamp = load_arrays(path, cls.__name__)
+        loaded = cls(**{name: _from_json(value) for name, value in stamp.parameters.items()})
+        labels = [_from_json(label) for label in stamp.info["classes"]]
+        loaded.classes_ = np.fromiter(labels, stamp.info["classes_dtype"])
+        loaded.n_features_in_ = stamp.info["n_features"]
+        if stamp.info["feature_names"]:
+            loaded.feature_names_in_ = np.array(stamp.info["feature_names"], dtype=object)
+        loaded._restore(arrays, stamp.info)
+        return loaded
+
+    def _state(self) -> State:
+        raise NotImplementedError
+
+    def _restore(self, arrays: Arrays, facts: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def _check_training(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Finite vectors, and each label's index in `classes_`, which this sets."""
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        vectors, labels = self._check_vectors(X, reset=True), _label_array(y)
+        if len(vectors) != len(labels):
+            raise InputError(
+                f"X has {len(vectors)} rows and y has {len(labels)} labels: inconsistent numbers "
+                "of samples. Give one label for each row."
+            )
+        missing = [i for i, label in enumerate(labels.tolist()) if (label == label) is not True]
+        if missing:
+            raise InputError(f"y[{missing[0]}] is missing (NaN). Label that row or remove it.")
+        if labels.dtype.kind == "f" and type_of_target(labels, "y") == "continuous":
+            raise InputError("Unknown label type: continuous. Give labels as integers or strings.")
+        distinct = list(dict.fromkeys(labels.tolist()))
+        try:
+            distinct.sort()
+        except TypeError:
+            distinct.sort(key=repr)
+        if len(distinct) < 2:
+            raise InputError(f"y has 1 class, {distinct[0]!r}. Give examples of at least two.")
+        self.classes_ = np.fromiter(distinct, labels.dtype)
+        index = {label: code for code, label in enumerate(distinct)}
+        return vectors, np.array([index[label] for label in labels.tolist()])
+
+    def _check_vectors(self, X: Any, reset: bool = False) -> np.ndarray:
+        if not reset:
+            check_is_fitted(self)
+        return validate_data(self, _untorch(X), reset=reset, dtype=[np.float64, np.float32])
+
+
+def seed_from(random_state: Any) -> int:
+    """An integer seed from scikit-learn's `random_state`."""
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def _untorch(values: Any) -> Any:
+    if not hasattr(values, "detach"):
+        return values
+    values = values.detach().cpu()
+    return (
+        values.float() if values.is_floating_point() and values.itemsize < 4 else values
+    ).numpy()
+
+
+def _label_array(y: Any) -> np.ndarray:
+    y = _untorch(y)
+    # NumPy would turn [1, "1"] into two equal strings, and a list of tuples into a matrix.
+    if isinstance(y, list | tuple):
+        kinds = set(map(type, y))
+        if len(kinds) > 1 or any(issubclass(kind, tuple) for kind in kinds):
+            return np.fromiter(y, object)
+    return column_or_1d(np.asarray(y), warn=True)
+
+
+def _to_json(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, list | tuple):
+        items = [_to_json(item) for item in value]
+        return {"tuple": items} if isinstance(value, tuple) else items
+    if isinstance(value, Classifier):
+        parameters = {name: _to_json(item) for name, item in value.get_params(deep=False).items()}
+        return {"estimator": type(value).__name__, "parameters": parameters}
+    if hasattr(value, "__fspath__"):
+        return str(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise InputError(f"{value!r} cannot be saved. Use strings, numbers or tuples of them.")
+
+
+def _from_json(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_from_json(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "tuple" in value:
+        return tuple(_from_json(value["tuple"]))
+    import metaprobe
+
+    parameters = {name: _from_json(item) for name, item in value["parameters"].items()}
+    return getattr(metaprobe, value["estimator"])(**parameters)

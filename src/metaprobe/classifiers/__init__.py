@@ -1,0 +1,1 @@
+"""Networks trained side by side as stacked tensors, the ensemble, and baselines."""

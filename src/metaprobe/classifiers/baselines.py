@@ -1,0 +1,64 @@
+"""Classifiers that a probe's score should be read against."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import pairwise_distances_argmin
+from sklearn.preprocessing import StandardScaler
+
+from metaprobe.corpora.example import Example
+
+
+def logistic_regression(train: np.ndarray, codes: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """(m, labels) probabilities. Standardising makes the default penalty suit any model's scale."""
+    scaler = StandardScaler().fit(train)
+    return _probabilities(scaler.transform(train), codes, scaler.transform(test), 1.0)
+
+
+def nearest_neighbour(train: np.ndarray, codes: np.ndarray, test: np.ndarray) -> np.ndarray:
+    centre = train.mean(axis=0, dtype=np.float64)
+    return codes[pairwise_distances_argmin(test - centre, train - centre)]
+
+
+def lexical(examples: Sequence[Example], codes: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """Probabilities for every example, from TF-IDF of its words and word pairs.
+
+    Each target's words form a block of their own, beside those of the whole sentence.
+    """
+    fields = zip(
+        *([example.sentence.text, *example.target_texts] for example in examples), strict=True
+    )
+    blocks = []
+    for texts in fields:
+        vectoriser = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|[^\w\s]")
+        blocks.append(vectoriser.fit([texts[row] for row in train]).transform(texts))
+    features = sparse.hstack(blocks, format="csr")
+    return _probabilities(features[train], codes[train], features, 10.0)
+
+
+def surface(examples: Sequence[Example], codes: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """Probabilities for every example, from its length, its case and its final punctuation."""
+    features = np.array(
+        [
+            (
+                len(text),
+                len(words),
+                np.log(len(words)),
+                text[0].isupper(),
+                sum(map(str.isupper, text)) / len(text),
+                text[-1] == ".",
+                unicodedata.category(text[-1]).startswith("P"),
+            )
+            for text, words in (example.sentence for example in examples)
+        ]
+    )
+    return logistic_regression(features[train], codes[train], features)
+
+
+def _probabilities(train: Any, codes: np.ndarray, test: Any, strength: float) -> np.ndarray:
+    return LogisticRegression(C=strength, max_iter=2000).fit(train, codes).predict_proba(test)

@@ -1,0 +1,62 @@
+"""Linear and MLP probes, on standardised vectors and with early stopping."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from metaprobe.classifiers.committee import as_tensor
+from metaprobe.classifiers.grid import Member, Training
+from metaprobe.classifiers.stack import Trainer
+from metaprobe.devices import choose_device
+
+PROBES = {"linear": ((), "none"), "mlp": ((100,), "relu")}
+MAX_EPOCHS = 100
+PATIENCE = 5  # epochs, or as many as make MIN_STEPS, without a better validation loss
+MIN_STEPS = 20
+
+
+def train_probes(
+    probe: str,
+    vectors: np.ndarray,
+    codes: np.ndarray,
+    train: np.ndarray,
+    validation: np.ndarray,
+    *,
+    replicates: Sequence[int],
+    seed: int,
+    device: str | None,
+    patience: int = PATIENCE,
+) -> np.ndarray:
+    """Log-probabilities (probes, n, classes) for every row, from each probe's best epoch.
+
+    `vectors` is (n, width), or (probes, n, width) with one matrix for each of `replicates`. Only the
+    rows `train` are learned from, or used to standardise; `validation` only decides when to stop.
+    """
+    inputs = as_tensor(vectors, choose_device(device))
+    labels = torch.tensor(codes, device=inputs.device)
+    deviation, mean = torch.std_mean(inputs[..., train, :], dim=-2, keepdim=True, correction=0)
+    inputs.sub_(mean).div_(torch.where(deviation > 1e-6 * mean.abs(), deviation, 1))
+
+    members = [Member(*PROBES[probe], replicate) for replicate in replicates]
+    training, n_classes = Training(), int(codes.max()) + 1
+    trainer = Trainer(members, inputs[..., train, :], labels[train], n_classes, training, seed)
+    stack, held_out = trainer.stack, inputs[..., validation, :]
+    patience = max(patience, -(-MIN_STEPS // -(-len(train) // training.batch_size)))
+    best = [parameter.clone() for parameter in stack.parameters]
+    lowest = torch.full((len(members),), torch.inf, device=inputs.device)
+    waited = torch.zeros_like(lowest)
+    for _ in range(MAX_EPOCHS):
+        trainer.run_epoch()
+        log_probabilities = stack.logits(held_out).log_softmax(2)
+        losses = -log_probabilities[:, range(len(validation)), labels[validation]].mean(1)
+        # A member that has stopped stays stopped, so its result does not depend on the others.
+        better = (losses < lowest - 1e-3) & (waited < patience)
+        lowest, waited = torch.where(better, losses, lowest), torch.where(better, 0, waited + 1)
+        for kept, parameter in zip(best, stack.parameters, strict=True):
+            kept[better] = parameter[better]
+        if (waited >= patience).all():
+            break
+    for kept, parameter in zip(best, stack.parameters, strict=True):
+        parameter.copy_(kept)
+    return stack.logits(inputs).log_softmax(2).cpu().numpy()

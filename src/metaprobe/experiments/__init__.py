@@ -1,0 +1,1 @@
+"""MetaProbe, the ambiguity study, controls and statistics, on arrays."""

@@ -1,0 +1,121 @@
+"""From the ambiguity probes' outputs to scores, an audit, and a verdict for each domain."""
+
+from collections import Counter
+from collections.abc import Mapping
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from metaprobe.experiments.ambiguity import Protocol, Scores
+from metaprobe.experiments.statistics import interval
+
+BEST = "best"  # in place of a pooling or a layer: whichever each run's validation rows prefer
+CHANCE = 0.5
+
+
+class Probed(NamedTuple):
+    """One model's log-odds, (poolings, layers, training domains, runs, sentences)."""
+
+    poolings: list[str]
+    layers: list[str]
+    trained: np.ndarray
+    random: np.ndarray | None
+
+
+def summarise(
+    protocol: Protocol, models: Mapping[str, Probed], baselines: Mapping[str, np.ndarray]
+) -> tuple[list[dict], list[dict]]:
+    """Rows of scores and of verdicts. `baselines` holds (training domains, runs, sentences)."""
+    scores, verdicts = [], []
+    for (d, source), (model, probed) in product(enumerate(protocol.sizes), models.items()):
+        trained, choices = _with_best(protocol, probed, probed.trained[:, :, d], source)
+        random = {}
+        if probed.random is not None:
+            random, _ = _with_best(protocol, probed, probed.random[:, :, d], source)
+        transfers, verdict = {}, {}
+        for target in protocol.sizes:
+            rivals = {n: protocol.score(odds[d], source, target) for n, odds in baselines.items()}
+            for key, log_odds in trained.items():
+                if (ours := protocol.score(log_odds, source, target)) is None:
+                    continue
+                if random:
+                    rivals["random_model"] = protocol.score(random[key], source, target)
+                controls = {name: found for name, found in rivals.items() if found is not None}
+                place = {"model": model, "pooling": key[0], "layer": key[1]}
+                scores.append(
+                    {**place, "train": source, "test": target, **_columns(ours, controls)}
+                )
+                if key == (BEST, BEST) and target == source:
+                    verdict = _against_baselines(ours, controls)
+                elif key == (BEST, BEST):
+                    transfers[target] = interval("accuracy", ours.accuracy)["accuracy_low"] > CHANCE
+        verdict |= {
+            "most_chosen": " ".join(Counter(choices).most_common(1)[0][0]),
+            "transfers_to": ", ".join(name for name, above in transfers.items() if above),
+            "fails_on": ", ".join(name for name, above in transfers.items() if not above),
+        }
+        row = {"domain": source, "model": model, **verdict}
+        verdicts.append({**row, "statement": _statement(row)})
+    return scores, verdicts
+
+
+def shared_sentences(protocol: Protocol) -> dict[str, str]:
+    """For each domain, how many of its sentences are removed when each other one trains the probe."""
+    return {
+        target: ", ".join(
+            f"{source}: {removed}"
+            for source in protocol.sizes
+            if (removed := size - len(protocol.test_rows[source, target]))
+        )
+        for target, size in protocol.sizes.items()
+    }
+
+
+def _with_best(
+    protocol: Protocol, probed: Probed, log_odds: np.ndarray, source: str
+) -> tuple[dict[tuple[str, str], np.ndarray], list[tuple[str, str]]]:
+    keys = list(product(probed.poolings, probed.layers))
+    candidates = log_odds.reshape(len(keys), *log_odds.shape[2:])
+    found = dict(zip(keys, candidates, strict=True))
+    for pooling, layers in zip(probed.poolings, log_odds, strict=True):
+        found[pooling, BEST], _ = protocol.select(layers, source)
+    found[BEST, BEST], choices = protocol.select(candidates, source)
+    return found, [keys[choice] for choice in choices]
+
+
+def _columns(ours: Scores, controls: Mapping[str, Scores]) -> dict[str, float]:
+    return {
+        **interval("accuracy", ours.accuracy),
+        "seed_deviation": ours.seed_deviation,
+        **interval("auroc", ours.auroc),
+        "chance": CHANCE,
+        **{name: float(found.accuracy[0]) for name, found in controls.items()},
+    }
+
+
+def _against_baselines(ours: Scores, controls: Mapping[str, Scores]) -> dict:
+    accuracies = {"chance": np.full_like(ours.accuracy, CHANCE)}
+    accuracies |= {name: found.accuracy for name, found in controls.items()}
+    best = max(accuracies, key=lambda name: accuracies[name][0])
+    lead = interval("lead", ours.accuracy - accuracies[best])
+    return {
+        **interval("accuracy", ours.accuracy),
+        "best_baseline": best,
+        "baseline_accuracy": float(accuracies[best][0]),
+        **lead,
+        "beats_baseline": lead["lead_low"] > 0,
+    }
+
+
+def _statement(row: dict) -> str:
+    comparison = "beats" if row["beats_baseline"] else "does not beat"
+    text = (
+        f"On {row['domain']}, the {row['model']} probe ({row['accuracy']:.3f}) {comparison} the best "
+        f"baseline ({row['best_baseline'].replace('_', ' ')}, {row['baseline_accuracy']:.3f}) by "
+        "more than the interval."
+    )
+    if row["transfers_to"]:
+        rest = f", but not to {row['fails_on']}" if row["fails_on"] else ""
+        return f"{text} It transfers above chance to {row['transfers_to']}{rest}."
+    return f"{text} It transfers above chance to no other domain." if row["fails_on"] else text

@@ -1,0 +1,57 @@
+"""Scoring every method of one setting on its test examples."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import softmax
+
+from metaprobe.experiments.model import Lesson
+from metaprobe.experiments.statistics import (
+    interval,
+    kl_divergence,
+    resamples,
+    score_distribution,
+    weighted_mean,
+)
+from metaprobe.geometry.features import Features
+
+
+def hull_softmax(sampled: Lesson, test: Features) -> np.ndarray:
+    """A softmax of negated hull distances, at the temperature that best fits the sampled votes."""
+    features, votes = sampled
+    unit = features.label_distances.mean() or 1.0
+
+    def predict(distances: np.ndarray, log_temperature: float) -> np.ndarray:
+        return softmax(-distances / (unit * np.exp(log_temperature)), axis=1)
+
+    best = minimize_scalar(
+        lambda value: kl_divergence(votes, predict(features.label_distances, value)).mean(),
+        bounds=(-8, 4),
+        method="bounded",
+    )
+    return predict(test.label_distances, best.x)
+
+
+def score_methods(
+    distributions: Mapping[str, np.ndarray],
+    guesses: Mapping[str, np.ndarray],
+    gold: np.ndarray,
+    votes: np.ndarray | None,
+    seed: int,
+) -> list[dict]:
+    """A row for each method: those that give (m, labels) distributions, and those that give codes."""
+    counts = resamples(len(gold), seed)
+    correct = {name: shares.argmax(axis=1) == gold for name, shares in distributions.items()}
+    correct |= {name: codes == gold for name, codes in guesses.items()}
+    if votes is not None:
+        correct["ensemble_majority"] = votes.argmax(axis=1) == gold
+        # The members' mean accuracy is the mean share of votes that the gold label gets.
+        correct["ensemble_mean"] = votes[np.arange(len(gold)), gold] * (gold >= 0)
+    rows = []
+    for name, right in correct.items():
+        row = {"method": name, **interval("accuracy", weighted_mean(right, counts))}
+        if votes is not None and name in distributions:
+            row |= score_distribution(distributions[name], votes, counts)
+        rows.append(row)
+    return rows

@@ -1,0 +1,72 @@
+"""Transferred weights against a linear probe, with a small share of the training set."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy import stats
+
+from metaprobe.classifiers.baselines import logistic_regression
+from metaprobe.corpora.dataset import Dataset
+from metaprobe.errors import InputError
+from metaprobe.experiments.model import Weights
+from metaprobe.geometry.clustering import find_clusters
+from metaprobe.geometry.features import FeatureExtractor
+from metaprobe.progress import progress
+
+
+def low_data(
+    dataset: Dataset,
+    vectors: np.ndarray,
+    weights: Mapping[str, Weights],
+    *,
+    percents: Sequence[float],
+    draws: int,
+    seed: int,
+    threads: int = 1,
+) -> list[dict]:
+    """For each share and set of weights: the mean gain over the probe, and a paired t-test."""
+    test, gold = np.asarray(vectors[dataset.test]), dataset.codes[dataset.test]
+    random, k = np.random.default_rng(seed), next(iter(weights.values())).k
+    rows = []
+    for percent in progress("low data", percents):
+        size = round(dataset.n_train * percent / 100)
+        linear, ours = [], []
+        for _ in range(draws):
+            chosen = _draw(dataset.codes[dataset.train], size, random)
+            present, codes = np.unique(dataset.codes[chosen], return_inverse=True)
+            layout = find_clusters(vectors[chosen], codes, threads=threads)
+            features = FeatureExtractor(layout, k).extract(test)
+            guesses = [logistic_regression(vectors[chosen], codes, test)]
+            guesses += [model.predict_proba(features) for model in weights.values()]
+            first, *rest = ((present[guess.argmax(axis=1)] == gold).mean() for guess in guesses)
+            linear.append(first)
+            ours.append(rest)
+        for name, accuracies in zip(weights, np.transpose(ours), strict=True):
+            with warnings.catch_warnings():  # identical accuracies give NaN, which says enough
+                warnings.simplefilter("ignore", RuntimeWarning)
+                test_result = stats.ttest_rel(accuracies, linear)
+                low, high = test_result.confidence_interval()
+            rows.append(
+                {
+                    "percent": percent,
+                    "examples": size,
+                    "method": name,
+                    "accuracy": accuracies.mean(),
+                    "linear_accuracy": np.mean(linear),
+                    "difference": accuracies.mean() - np.mean(linear),
+                    "difference_low": low,
+                    "difference_high": high,
+                    "p_value": test_result.pvalue,
+                }
+            )
+    return rows
+
+
+def _draw(codes: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
+    """A random subset with two labels, one of them twice: the least that both methods need."""
+    for _ in range(1000):
+        chosen = np.sort(random.choice(len(codes), size, replace=False))
+        if 2 <= len(np.unique(codes[chosen])) < size:
+            return chosen
+    raise InputError(f"{size} training examples are too few. Raise `low_data.percents`.")

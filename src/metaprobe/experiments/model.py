@@ -1,0 +1,139 @@
+"""MetaProbe's weights: the distribution that they predict, their loss, and how they are fitted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import xlogy
+
+from metaprobe.artefacts import PathLike, Stamp, load_record, save_record
+from metaprobe.experiments.optimisation import UNIVERSAL, Optimisation
+from metaprobe.experiments.variants import Design, Variant, design, variant_features
+from metaprobe.geometry.features import Features
+
+FLOOR = 1e-3  # the share of probability that the robust variant spreads over all labels
+
+Lesson = tuple[Features, np.ndarray]  # some points' features, and the ensemble's votes on them
+
+
+@dataclass(frozen=True)
+class Weights:
+    variant: Variant
+    k: int
+    names: list[str]
+    values: np.ndarray
+
+    def predict_proba(self, features: Features) -> np.ndarray:
+        """(m, labels)."""
+        built, n_labels = (
+            design(features, self.variant, self.names),
+            features.label_distances.shape[1],
+        )
+        log_slots, log_zero = _log_probabilities(built, self.values)
+        unslotted = np.exp(log_zero, where=built.n_zero > 0, out=np.zeros(len(log_zero)))
+        result = np.tile(unslotted[:, None], n_labels)
+        points, slots = np.nonzero(built.labels >= 0)
+        result[points, built.labels[points, slots]] = np.exp(log_slots[points, slots])
+        return result if self.variant == "paper" else (1 - FLOOR) * result + FLOOR / n_labels
+
+    def record(self) -> dict:
+        weights = dict(zip(self.names, self.values.tolist(), strict=True))
+        return {"variant": self.variant, "k": self.k, "weights": weights}
+
+    @classmethod
+    def from_record(cls, record: dict) -> "Weights":
+        weights = record["weights"]
+        return cls(record["variant"], record["k"], list(weights), np.array(list(weights.values())))
+
+    def save(self, path: PathLike, stamp: Stamp) -> None:
+        save_record(path, self.record(), stamp)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Weights":
+        """From a file that the workflow wrote, or the shipped one if `path` is "universal"."""
+        return cls.from_record(
+            load_record(UNIVERSAL if path == "universal" else path, "weights")[0]
+        )
+
+
+class Problem(NamedTuple):
+    """Points from any number of settings, with the ensemble's votes arranged by slot."""
+
+    design: Design
+    votes: np.ndarray  # (m, k)
+    zero_votes: np.ndarray  # (m,) the votes for all the labels that score 0
+    entropy: np.ndarray  # (m,) of the votes
+
+    @classmethod
+    def build(cls, lessons: Sequence[Lesson], variant: Variant, names: list[str]) -> "Problem":
+        parts = []
+        for features, votes in lessons:
+            built = design(features, variant, names)
+            slotted = np.take_along_axis(votes, built.labels, axis=1) * (built.labels >= 0)
+            # Votes for a masked label are beyond the weights' reach, so they drop out of the loss.
+            rest = (1 - slotted.sum(axis=1)) * (built.n_zero > 0)
+            parts.append((*built, slotted, rest, -xlogy(votes, votes).sum(axis=1)))
+        columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        return cls(Design(*columns[:3]), *columns[3:])
+
+    def subset(self, points: np.ndarray) -> "Problem":
+        built = Design(*(column[points] for column in self.design))
+        return Problem(built, self.votes[points], self.zero_votes[points], self.entropy[points])
+
+    def loss(self, values: np.ndarray, penalty: float = 0.0) -> tuple[float, np.ndarray]:
+        """The mean of KL(votes ‖ prediction), plus penalty · |values|² / 2; and its gradient."""
+        log_slots, log_zero = _log_probabilities(self.design, values)
+        fit = (self.votes * np.where(self.votes > 0, log_slots, 0)).sum(axis=1)
+        divergence = -(fit + self.zero_votes * log_zero + self.entropy).mean()
+        mass = self.votes.sum(axis=1) + self.zero_votes
+        errors = mass[:, None] * np.exp(log_slots) - self.votes
+        gradient = errors.ravel() @ self.design.rows.reshape(errors.size, -1) / len(errors)
+        return divergence + penalty * (values @ values) / 2, gradient + penalty * values
+
+
+def fit_weights(
+    lessons: Sequence[Lesson],
+    variant: Variant,
+    options: Optimisation,
+    *,
+    seed: int = 0,
+    names: list[str] | None = None,
+) -> Weights:
+    """Learn from every lesson together, on the named features or all of the variant's."""
+    k = lessons[0][0].values.shape[1]
+    names = variant_features(variant, k) if names is None else names
+    problem = Problem.build(lessons, variant, names)
+    if options.optimizer == "adam":
+        return Weights(variant, k, names, _adam(problem, options, seed))
+    start, settings = np.zeros(len(names)), {"maxiter": 2000, "ftol": 1e-12, "gtol": 1e-7}
+    found = minimize(problem.loss, start, (options.penalty,), "L-BFGS-B", True, options=settings)
+    return Weights(variant, k, names, found.x)
+
+
+def _adam(problem: Problem, options: Optimisation, seed: int) -> np.ndarray:
+    """Adam (Kingma and Ba 2015) with its usual constants; 60 numbers do not warrant torch."""
+    values, mean, square = np.zeros((3, problem.design.rows.shape[2]))
+    random, step = np.random.default_rng(seed), 0
+    for _ in range(options.epochs):
+        order = random.permutation(len(problem.votes))
+        for start in range(0, len(order), options.batch_size):
+            batch = problem.subset(order[start : start + options.batch_size])
+            gradient, step = batch.loss(values, options.penalty)[1], step + 1
+            mean += 0.1 * (gradient - mean)
+            square += 0.001 * (gradient**2 - square)
+            spread = np.sqrt(square / (1 - 0.999**step)) + 1e-8
+            values -= options.learning_rate * mean / (1 - 0.9**step) / spread
+    return values
+
+
+def _log_probabilities(built: Design, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each slot's label, and of each single label that scores 0."""
+    scores = (built.rows.reshape(-1, len(values)) @ values).reshape(built.labels.shape)
+    scores[built.labels < 0] = -np.inf
+    zero = np.where(built.n_zero > 0, 0, -np.inf)
+    top = np.maximum(scores.max(axis=1), zero)
+    total = np.exp(scores - top[:, None]).sum(axis=1) + built.n_zero * np.exp(zero - top)
+    normaliser = top + np.log(total)
+    return scores - normaliser[:, None], -normaliser

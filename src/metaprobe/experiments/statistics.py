@@ -1,0 +1,65 @@
+"""Scores of predicted distributions, and bootstrap intervals over test examples."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import rel_entr
+from scipy.stats import rankdata
+
+RESAMPLES = 1000
+SMOOTHING = 1e-6  # added before a KL divergence, so that a method's exact zeros stay finite
+
+
+def total_variation(votes: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return np.abs(votes - predicted).sum(axis=1) / 2
+
+
+def kl_divergence(votes: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    smoothed = (1 - SMOOTHING) * predicted + SMOOTHING / predicted.shape[1]
+    return rel_entr(votes, smoothed).sum(axis=1)
+
+
+def resamples(n: int, seed: int) -> np.ndarray:
+    """(1 + RESAMPLES, n) counts of each example. Row 0 is the sample itself."""
+    drawn = np.random.default_rng(seed).multinomial(n, np.full(n, 1 / n), RESAMPLES)
+    return np.vstack([np.ones(n), drawn]).astype(np.float32)
+
+
+def weighted_mean(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return np.asarray(counts @ values.astype(np.float64) / counts.sum(axis=1, dtype=np.float64))
+
+
+def auroc(positive: np.ndarray, scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """For each row of counts, the chance that a positive outscores a negative; ties count half."""
+    order = np.argsort(scores, kind="stable")
+    starts = np.flatnonzero(np.diff(rankdata(scores[order], "dense"), prepend=0))
+    hits = np.add.reduceat((counts * positive)[:, order], starts, axis=1).astype(np.float64)
+    misses = np.add.reduceat((counts * ~positive)[:, order], starts, axis=1).astype(np.float64)
+    wins = (hits * (misses.cumsum(axis=1) - misses / 2)).sum(axis=1)
+    with np.errstate(invalid="ignore"):
+        return wins / (hits.sum(axis=1) * misses.sum(axis=1))
+
+
+def interval(name: str, values: np.ndarray) -> dict[str, float]:
+    """A statistic over `resamples` → its value, and its 95% percentile interval."""
+    defined = values[1:][~np.isnan(values[1:])]
+    low, high = np.percentile(defined, [2.5, 97.5]) if len(defined) else (np.nan, np.nan)
+    return {name: float(values[0]), f"{name}_low": float(low), f"{name}_high": float(high)}
+
+
+def score_distribution(
+    predicted: np.ndarray, votes: np.ndarray, counts: np.ndarray
+) -> dict[str, float]:
+    """How well a predicted distribution matches the ensemble's votes."""
+    measures: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+        "kl": kl_divergence,
+        "total_variation": total_variation,
+        "agreement": lambda q, p: q[np.arange(len(q)), p.argmax(axis=1)] == q.max(axis=1),
+    }
+    scores: dict[str, float] = {}
+    for name, measure in measures.items():
+        scores |= interval(name, weighted_mean(measure(votes, predicted), counts))
+    # "The ensemble disagrees" must not mean "any one member does", which grows with its size.
+    disputed, doubt = votes.max(axis=1) < 0.9, -predicted.max(axis=1)
+    return scores | interval("disagreement_auroc", auroc(disputed, doubt, counts))

@@ -1,0 +1,89 @@
+"""The two forms of MetaProbe, as ways to turn cluster features into one row for each label."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from metaprobe.geometry.features import Features, feature_names
+
+Variant = Literal["paper", "robust"]
+
+# Every robust feature is a ratio of lengths or of counts, and looks at a fixed few rivals.
+ROBUST_FEATURES = {
+    "hull_share": "distance to the label's hull, over that plus the distance to the nearest rival's",
+    "centroid_share": "the same for centroids",
+    "is_nearest": "1 if the label has the nearest hull",
+    "inside": "1 if the point is in the label's hull",
+    "log_size": "logarithm of the share of the examples that are in the label's cluster",
+    "margin_worst": "the least of asinh(position across the margin), over the rivals",
+    "margin_worst_clipped": "the least position across the margin, clipped to ±1",
+    "margin_mean": "the mean of asinh(position across the margin), over the 3 nearest rivals",
+    "not_mergeable": "1 if joining the label's cluster would overlap a rival",
+    "mdis_worst": "the largest x_mdis over the rivals",
+    "mcos_worst": "the largest x_mcos over the rivals",
+    "mhd_worst": "the largest x_mhd over the rivals",
+    "mhd_mean": "the mean x_mhd over the 3 nearest rivals",
+}
+
+
+class Design(NamedTuple):
+    """A point's labels sit in the slots of their nearest clusters; the other slots are empty."""
+
+    rows: np.ndarray  # (m, k, features)
+    labels: np.ndarray  # (m, k) label codes, -1 in an empty slot
+    n_zero: np.ndarray  # (m,) labels without a slot that score 0, rather than being masked
+
+
+def variant_features(variant: Variant, k: int) -> list[str]:
+    return feature_names(k) if variant == "paper" else list(ROBUST_FEATURES)
+
+
+def design(features: Features, variant: Variant, names: list[str]) -> Design:
+    """Only the named features are kept."""
+    labels = features.labels
+    alike = (labels[:, :, None] == labels[:, None, :]) & (labels >= 0)[:, None, :]
+    leads = (labels >= 0) & (alike.argmax(axis=2) == np.arange(labels.shape[1]))
+    if variant == "paper":
+        rows = alike.astype(float) @ features.values  # a label's score sums over its clusters
+        n_zero = features.label_distances.shape[1] - leads.sum(axis=1)
+    else:
+        rows, n_zero = _robust_rows(features, ~alike & leads[:, None, :]), np.zeros(len(labels))
+    known = variant_features(variant, labels.shape[1])
+    rows = rows[..., [known.index(name) for name in names]] * leads[..., None]
+    return Design(rows, np.where(leads, labels, -1), n_zero)
+
+
+def _robust_rows(features: Features, rivals: np.ndarray) -> np.ndarray:
+    """`rivals[m, i, j]` marks the nearest cluster j of each label other than cluster i's."""
+    k, index = rivals.shape[1], features.names.index
+    closest = rivals & (rivals.cumsum(axis=2) <= 3)
+
+    def ranked(name: str) -> np.ndarray:
+        return features.values[..., index(f"{name}_0") :][..., :k]
+
+    def least(values: np.ndarray) -> np.ndarray:
+        return np.where(rivals.any(axis=2), np.where(rivals, values, np.inf).min(axis=2), 0)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return (values * closest).sum(axis=2) / np.maximum(closest.sum(axis=2), 1)
+
+    def share(distances: np.ndarray) -> np.ndarray:
+        total = distances + least(distances[:, None, :])
+        return distances / np.where(total > 0, total, 1)
+
+    columns = {
+        "hull_share": share(features.distances),
+        "centroid_share": share(features.centroid_distances),
+        "is_nearest": features.distances == features.distances[:, :1],
+        "inside": features.values[..., index("inside")],
+        "log_size": np.log(np.maximum(features.values[..., index("c_num")], 1e-12)),
+        "margin_worst": least(np.arcsinh(features.positions)),
+        "margin_worst_clipped": least(features.positions).clip(-1, 1),
+        "margin_mean": mean(np.arcsinh(features.positions)),
+        "not_mergeable": features.values[..., index("x_not_mergeable")],
+        "mdis_worst": -least(-ranked("x_mdis")),
+        "mcos_worst": -least(-ranked("x_mcos")),
+        "mhd_worst": -least(-ranked("x_mhd")),
+        "mhd_mean": mean(ranked("x_mhd")),
+    }
+    return np.stack([columns[name] for name in ROBUST_FEATURES], axis=2)

@@ -1,0 +1,60 @@
+"""Checking a layout from witnesses. A solver proposes each one; plain arithmetic judges it."""
+
+from itertools import combinations
+
+import numpy as np
+
+from metaprobe.geometry.hulls import Separation, Solver, separation
+from metaprobe.geometry.kernels import OVERLAP
+from metaprobe.geometry.layout import Layout
+from metaprobe.progress import progress
+
+
+def verify(layout: Layout, solver: Solver = "wolfe") -> dict[str, int]:
+    cloud, members, codes = layout.cloud, layout.members, layout.codes
+    points, pinned = cloud.points, cloud.conflicts
+    if (codes[layout.ids] != cloud.codes[cloud.point_of]).any():
+        raise AssertionError("A cluster holds more than one label.")
+    if (layout.sizes[layout.ids[cloud.conflicting_examples]] > 1).any():
+        raise AssertionError("A point that another label shares was merged.")
+    centroids = np.array([points[group].mean(axis=0) for group in members])
+
+    def ask(first: np.ndarray, second: np.ndarray) -> Separation:
+        return separation(points, first, second, verdict_only=True, solver=solver)
+
+    def is_blocked(one: int, other: int) -> bool:
+        union = np.union1d(members[one], members[other])
+        rivals = np.flatnonzero(codes != codes[one])
+        offsets = centroids[rivals] - points[union].mean(axis=0)
+        return any(
+            _shares_a_point(points, union, members[rival], ask(union, members[rival]))
+            for rival in rivals[np.argsort(np.vecdot(offsets, offsets))]
+        )
+
+    counts = {"hyperplanes": 0, "common_points": 0}
+    pairs = combinations(range(len(members)), 2)
+    for one, other in progress("verifying", pairs, len(members) * (len(members) - 1) // 2):
+        first, second = members[one], members[other]
+        if codes[one] == codes[other]:
+            # A pinned point is itself the point that any union with it shares with another label.
+            if not (pinned[first[0]] or pinned[second[0]] or is_blocked(one, other)):
+                raise AssertionError(f"Clusters {one} and {other} could still merge.")
+            counts["common_points"] += 1
+        elif not (pinned[first[0]] and pinned[second[0]]):
+            normal = ask(first, second).normal
+            if not (points[first] @ normal).min() > (points[second] @ normal).max():
+                raise AssertionError(f"No hyperplane separates clusters {one} and {other}.")
+            counts["hyperplanes"] += 1
+    return counts
+
+
+def _shares_a_point(
+    points: np.ndarray, first: np.ndarray, second: np.ndarray, witness: Separation
+) -> bool:
+    support, weights = witness.support, witness.weights
+    return bool(
+        np.linalg.norm(weights @ points[support]) < OVERLAP
+        and np.isin(support[weights > 0], first).all()
+        and np.isin(support[weights < 0], second).all()
+        and np.allclose([weights[weights > 0].sum(), weights[weights < 0].sum()], [1, -1], 0, 1e-12)
+    )

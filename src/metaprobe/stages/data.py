@@ -1,0 +1,101 @@
+"""Fetching corpora and models, and reading tasks."""
+
+import logging
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from metaprobe import artefacts
+from metaprobe.corpora import dataset as datasets
+from metaprobe.corpora import mirror
+from metaprobe.corpora.dataset import Dataset
+from metaprobe.corpora.domains import read_domain
+from metaprobe.corpora.spec import DomainSpec, TaskSpec
+from metaprobe.encoders import spec as models
+from metaprobe.errors import InputError, Note
+from metaprobe.stages.job import Job
+
+logger = logging.getLogger(__name__)
+
+
+def fetch_corpus(job: Job) -> None:
+    """Copy a corpus into the study's folder, where every compute node can see it."""
+    for file, digest in job.params["departures"].items():
+        logger.warning("%s differs from the pinned file. Using it (SHA-256 %s).", file, digest)
+    folder = job.output("corpus")
+    hashes = {}
+    for pin in mirror.pins(job.wildcards["corpus"]):
+        with artefacts.atomic(folder.parent / pin.file) as scratch:
+            shutil.copyfile(mirror.locate(pin), scratch)
+            hashes[pin.file] = artefacts.file_digest(scratch)
+    artefacts.save_record(folder / "source.json", {"sha256": hashes}, job.stamp("corpus"))
+
+
+def fetch_model(job: Job) -> None:
+    spec = models.ModelSpec(**job.params["model"])
+    # A change of local weights must change this record, or Snakemake would keep what follows.
+    hashes = {path: artefacts.file_digest(path) for path in spec.local_files}
+    record = {"local": models.fetch_model(spec), "sha256": hashes}
+    artefacts.save_record(job.output("model"), record, job.stamp("model"))
+
+
+def read_task(job: Job) -> None:
+    _save_examples(job, _read(job))
+
+
+def _save_examples(job: Job, dataset: Dataset, **info: object) -> None:
+    hashes = {path: artefacts.file_digest(path) for path in job.inputs["files"]}
+    notes = [*job.notes, *dataset.notes]
+    for folder in job.inputs["corpora"]:
+        record, stamp = artefacts.load_record(Path(folder, "source.json"), "corpus")
+        hashes |= record["sha256"]
+        notes += [Note(*note) for note in stamp.info["notes"]]
+    stamp = job.stamp("examples", sha256=hashes, size=dataset.size, **info)
+    replace(dataset, notes=notes).save(job.output("examples"), stamp)
+
+
+def _corpora_folder(job: Job) -> Path:
+    return Path(next(iter(job.inputs["corpora"]), "")).parent
+
+
+def ready_vectors(job: Job) -> None:
+    job.dataset()
+    vectors = _read(job).vectors
+    if vectors is None:
+        raise InputError(f"Task {job.wildcards['task']!r} is text. Ask for it with a model's name.")
+    with artefacts.writing_matrix(
+        job.output("vectors"), vectors.shape, job.stamp("vectors")
+    ) as out:
+        out[:] = vectors
+
+
+def pick_layer(job: Job) -> None:
+    """Give one layer of a forward pass its own path, without copying it where links work."""
+    for name in ("vectors", "stamp"):
+        source = Path(job.input("layers"), job.wildcards["layer"] + job.output(name).suffix)
+        with artefacts.atomic(job.output(name)) as scratch:
+            try:
+                os.link(source, scratch)
+            except OSError:
+                shutil.copyfile(source, scratch)
+
+
+def _read(job: Job) -> Dataset:
+    return datasets.read_task(
+        job.wildcards["task"],
+        TaskSpec(**job.params["task"]),
+        corpora=_corpora_folder(job),
+        seed=job.params["seed"],
+        domain=DomainSpec(**job.params["domain"]) if job.params["domain"] else None,
+    )
+
+
+def read_domains(job: Job) -> None:
+    examples, audits, notes = [], {}, []
+    for name, fields in job.params["domains"].items():
+        spec = DomainSpec(**fields) if fields else None
+        kept, audits[name], own = read_domain(name, spec, _corpora_folder(job), job.params["seed"])
+        examples += kept
+        notes += own
+    _save_examples(job, Dataset(examples, len(examples), "sentence", notes), audits=audits)

@@ -1,0 +1,48 @@
+"""Training one shard of an ensemble, and counting the votes of them all."""
+
+import numpy as np
+
+from metaprobe.classifiers.committee import Committee, count_votes
+from metaprobe.classifiers.grid import Member, Training
+from metaprobe.stages.job import Job
+from metaprobe.stages.points import query_points
+
+
+def train_ensemble(job: Job) -> None:
+    dataset, vectors = job.dataset(), job.vectors()
+    committee = Committee.train(
+        [Member(tuple(hidden), *rest) for hidden, *rest in job.params["members"]],
+        vectors[dataset.train],
+        dataset.codes[dataset.train],
+        Training(**job.params["training"]),
+        seed=job.params["seed"],
+        device=job.device,
+    )
+    arrays, facts = committee.state()
+    job.save_arrays("members", arrays, job.wildcards["shard"], device=job.device, **facts)
+
+
+def vote(job: Job) -> None:
+    dataset = job.dataset()
+    _, points = query_points(job, dataset, job.vectors(), slice(None))
+    n_sampled, gold = job.info("points")["count"], dataset.codes[dataset.test]
+    predictions, members = [], []
+    for path in job.inputs["members"]:
+        committee = Committee.from_state(job.arrays("members", path), job.loaded[path].info)
+        own = [codes.astype(np.int32) for codes in committee.predictions(points, job.device)]
+        predictions += own
+        members += [
+            {
+                "architecture": member.architecture,
+                "replicate": member.replicate,
+                "accuracy": float((codes[n_sampled:] == gold).mean()),
+                "seconds": seconds,
+            }
+            for member, codes, seconds in zip(
+                committee.members, own, committee.seconds, strict=True
+            )
+        ]
+    by_member = np.array(predictions)
+    sampled, test = np.split(count_votes(by_member, len(dataset.classes)), [n_sampled])
+    arrays = {"sampled": sampled, "test": test, "test_by_member": by_member[:, n_sampled:]}
+    job.save_arrays("votes", arrays, classes=dataset.classes, members=members)

@@ -1,0 +1,87 @@
+"""Baselines, and the scores and explanations of one setting."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from metaprobe.artefacts import write_text
+from metaprobe.classifiers.baselines import logistic_regression, nearest_neighbour
+from metaprobe.errors import InputError
+from metaprobe.experiments.evaluation import hull_softmax, score_methods
+from metaprobe.experiments.explanation import explain
+from metaprobe.experiments.low_data import low_data
+from metaprobe.experiments.model import Weights
+from metaprobe.report.formats import to_tsv
+from metaprobe.stages.geometry import load_features
+from metaprobe.stages.job import Job
+
+
+def fit_baselines(job: Job) -> None:
+    dataset, vectors = job.dataset(), job.vectors()
+    problem = vectors[dataset.train], dataset.codes[dataset.train], vectors[dataset.test]
+    arrays = {
+        "logistic_regression": logistic_regression(*problem),
+        "nearest_neighbour": nearest_neighbour(*problem),
+    }
+    job.save_arrays("baselines", arrays)
+
+
+def evaluate(job: Job) -> None:
+    dataset, baselines = job.dataset(), job.arrays("baselines")
+    sampled, test = load_features(job)
+    models = _weights(job, "own") | _weights(job, "transferred")
+    models |= {"given": Weights.load(path) for path in job.inputs["given"]}
+    for model in models.values():
+        if model.k != test.values.shape[1]:
+            raise InputError(f"The given weights look at {model.k} clusters: set `metaprobe.k` so.")
+
+    distributions = {name: model.predict_proba(test) for name, model in models.items()}
+    distributions["logistic_regression"] = baselines["logistic_regression"]
+    guesses = {
+        "nearest_hull": test.label_distances.argmin(axis=1),
+        "nearest_neighbour": baselines["nearest_neighbour"],
+    }
+    votes = job.arrays("votes") if job.inputs["votes"] else {}
+    if votes:
+        distributions["hull_softmax"] = hull_softmax((sampled, votes["sampled"]), test)
+    gold, seed = dataset.codes[dataset.test], job.params["seed"]
+    job.save_table("scores", score_methods(distributions, guesses, gold, votes.get("test"), seed))
+
+    explained = "given" if "given" in models else "own_paper"
+    examples = dataset.examples[dataset.test]
+    described = {
+        "text": [example.sentence.text for example in examples],
+        "targets": [
+            [edge for target in example.targets for edge in example.sentence.characters(target)]
+            for example in examples
+        ],
+        "gold": [example.label for example in examples],
+    }
+    shares = votes.get("test", np.empty((len(gold), 0))).T
+    voted = {
+        f"votes:{label}": column for label, column in zip(dataset.classes, shares, strict=False)
+    }
+    parts = [
+        pd.DataFrame(described),
+        explain(models[explained], test, dataset.classes),
+        pd.DataFrame(voted),
+    ]
+    table = pd.concat(parts, axis=1)
+    job.save_table("explanations", table, method=explained)
+    write_text(job.output("sheet"), to_tsv(table))
+
+
+def test_low_data(job: Job) -> None:
+    settings = {name: job.params[name] for name in ("percents", "draws", "seed")}
+    rows = low_data(
+        job.dataset(), job.vectors(), _weights(job, "transferred"), threads=job.threads, **settings
+    )
+    job.save_table("low_data", rows)
+
+
+def _weights(job: Job, role: str) -> dict[str, Weights]:
+    loaded = {}
+    for path in job.inputs[role]:
+        loaded[f"{role}_{Path(path).stem}"] = Weights.from_record(job.record("weights", path))
+    return loaded

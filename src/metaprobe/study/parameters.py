@@ -1,0 +1,129 @@
+"""Everything that can change each stage's result, and nothing else.
+
+Snakemake reruns a job when these change. Devices, threads and limits therefore stay out.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from metaprobe.classifiers.grid import Training
+from metaprobe.corpora.mirror import departures
+from metaprobe.experiments.optimisation import Optimisation
+from metaprobe.schema import Section
+from metaprobe.study.plan import RANDOM, Study
+
+# Snakemake cannot see a change in the library. Raise a stage's number when its results change.
+VERSIONS = {
+    "fetch_corpus": 1,
+    "fetch_model": 1,
+    "read_task": 1,
+    "embed": 1,
+    "pick_layer": 1,
+    "ready_vectors": 1,
+    "cluster": 1,
+    "sample_points": 1,
+    "train_ensemble": 1,
+    "vote": 1,
+    "extract_features": 1,
+    "fit_baselines": 1,
+    "train_metaprobe": 1,
+    "transfer_paper": 1,
+    "transfer_robust": 1,
+    "evaluate": 1,
+    "test_low_data": 1,
+    "probe_controls": 1,
+    "read_domains": 1,
+    "embed_domains": 1,
+    "probe_domains": 1,
+    "tabulate": 1,
+    "write_report": 1,
+}
+
+_MODEL_FILES = {"source", "revision", "trust_remote_code", "options", "weights"}
+
+
+def parameters(study: Study, stage: str, wildcards: Mapping[str, str]) -> dict[str, Any]:
+    return {"version": VERSIONS[stage], **_settings(study, stage, wildcards)}
+
+
+def _settings(study: Study, stage: str, wildcards: Mapping[str, str]) -> dict[str, Any]:
+    config = study.config
+    seed = {"seed": config.seed}
+    folds = {**seed, **config.ambiguity.model_dump(include={"folds", "repeats"})}
+    match stage:
+        case "fetch_corpus":
+            return {"departures": departures(wildcards["corpus"])}
+        case "fetch_model":
+            return {"model": _dump(study.model(wildcards["model"]), _MODEL_FILES)}
+        case "read_task" | "ready_vectors":
+            domain = study.domain(study.domain_of(wildcards["task"]))
+            return {**seed, "task": _dump(study.task(wildcards["task"])), "domain": _dump(domain)}
+        case "embed" | "embed_domains":
+            name = wildcards["model"]
+            settings = {
+                "model": _dump(study.model(name)),
+                "random_seed": config.seed if name.endswith(RANDOM) else None,
+            }
+            if stage == "embed":
+                return settings
+            layers = study.ambiguity_layers(name)
+            return {**settings, "layers": layers, "poolings": config.ambiguity.poolings}
+        case "cluster":
+            return {"solver": config.geometry.solver}
+        case "sample_points":
+            return {**seed, "points": study.n_points}
+        case "train_ensemble":
+            members = study.ensemble_shards[int(wildcards["shard"])]
+            training = _dump(config.ensemble, set(Training.model_fields))
+            return {
+                **seed,
+                "training": training,
+                "members": [[list(m[0]), *m[1:]] for m in members],
+            }
+        case "extract_features":
+            return {"k": config.metaprobe.k, "shards": study.feature_shards}
+        case "train_metaprobe" | "transfer_paper":
+            options = {**seed, "options": _dump(config.metaprobe, set(Optimisation.model_fields))}
+            shared = {"points": config.metaprobe.transfer_points} if "transfer" in stage else {}
+            return options | shared
+        case "transfer_robust":
+            corpora = {str(s): "+".join(study.corpora([s.task])) or s.task for s in study.sources}
+            return {"points": config.metaprobe.transfer_points, "corpora": corpora}
+        case "evaluate":
+            return seed
+        case "test_low_data":
+            return {**seed, **config.low_data.model_dump(exclude={"tasks"})}
+        case "probe_controls":
+            return {**seed, **config.controls.model_dump()}
+        case "read_domains":
+            return {
+                **seed,
+                "domains": {d: _dump(study.domain(d)) for d in config.ambiguity.domains},
+            }
+        case "probe_domains":
+            return folds
+        case "tabulate" if wildcards["family"] == "ambiguity":
+            return folds
+        case "tabulate":
+            return {"published": {str(s): _is_published(study, *s) for s in study.settings()}}
+        case "write_report":
+            return {"config": _dump(config, set(type(config).model_fields) - {"geometry"})}
+    return {}
+
+
+def _is_published(study: Study, task: str, model: str, layer: int) -> bool:
+    """Whether the setting's names mean what they mean in the papers."""
+    own = task in study.config.tasks or model in study.config.models or study.is_ready(task)
+    return not own and layer == study.shape(model).depth
+
+
+def _dump(section: Section | None, keys: set[str] | None = None) -> dict[str, Any]:
+    """Only what differs from the defaults, so that a release that adds a key reruns nothing.
+
+    A release that changes a default must therefore raise the stage's version.
+    """
+    return (
+        {}
+        if section is None
+        else section.model_dump(mode="json", include=keys, exclude_defaults=True)
+    )

@@ -1,0 +1,4 @@
+from metaprobe.stages.data import fetch_corpus
+from metaprobe.stages.runner import run
+
+run(fetch_corpus)

@@ -1,0 +1,5 @@
+from metaprobe.stages.reporting import tabulate
+
+from metaprobe.stages.runner import run
+
+run(tabulate)
