@@ -12,9 +12,9 @@ include: "rules/common.smk"
 
 
 rule all:
+    default_target: True
     input:
         REPORT,
-    default_target: True
     localrule: True
 
 
@@ -25,6 +25,7 @@ include: "rules/ensemble.smk"
 include: "rules/metaprobe.smk"
 include: "rules/probes.smk"
 include: "rules/report.smk"
+
 
 # A named target for each stage and experiment; `snakemake --list-target-rules` shows them.
 for target, files in TARGETS.items():

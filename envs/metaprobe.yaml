@@ -20,6 +20,7 @@ dependencies:
       - pulp>=2.9,<3.4
       - pyarrow>=17
       - pydantic>=2.8,<3
+      - pyyaml>=6
       - safetensors>=0.5
       - scikit-learn>=1.6
       - scipy>=1.13

@@ -30,6 +30,7 @@ rule write_report:
         tables=TARGETS["tables"],
         explanations=each(f"{SETTING}/explanations.parquet", study.settings("metaprobe")),
         clusters=TARGETS["clusters"],
+        passes=table_inputs("warnings")["passes"],
         vectors=each(f"{SETTING}/vectors.json", study.settings()),
     output:
         page=report(REPORT, category="Report"),

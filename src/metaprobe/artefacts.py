@@ -159,7 +159,7 @@ def load_matrix(path: PathLike, kind: str) -> tuple[np.ndarray, Stamp]:
 
 
 def read_stamp(path: PathLike) -> Stamp:
-    """The stamp of a table or of arrays, or a matrix's `.json`, without checking the content."""
+    """An artefact's stamp (give a matrix's `.json`), without checking the content."""
     with _reading(path):
         if Path(path).suffix == ".parquet":
             import pyarrow.parquet as pq
@@ -170,7 +170,8 @@ def read_stamp(path: PathLike) -> Stamp:
                 text = stored.metadata()[_KEY]
         else:
             text = Path(path).read_bytes()
-        return Stamp(**json.loads(text))
+        fields = json.loads(text)
+        return Stamp(**fields.get(_KEY, fields))
 
 
 def _arrays_digest(arrays: Arrays) -> str:

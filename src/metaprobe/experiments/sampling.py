@@ -18,7 +18,7 @@ class Blends(NamedTuple):
         first, second, share = np.random.default_rng(seed).random((count, 3)).T
         return cls((first * n_train).astype(int), (second * n_train).astype(int), share)
 
-    def points(self, vectors: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:  # noqa: B008
+    def points(self, vectors: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         # In float64, so that a blend of two points of a cluster lies inside its hull.
         share = self.share[rows, None]
         return share * vectors[self.first[rows]] + (1 - share) * vectors[self.second[rows]]

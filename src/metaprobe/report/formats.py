@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 _LATEX = {
@@ -57,9 +58,9 @@ def heading(column: Any) -> str:
 
 
 def display(value: Any) -> str:
-    if isinstance(value, bool):
+    if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
-    if value is None or value != value:
+    if pd.isna(value):
         return ""
     if not isinstance(value, float):
         return str(value)

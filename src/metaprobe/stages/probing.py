@@ -1,12 +1,16 @@
 """Probes with controls, and the ambiguity probes."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
+from metaprobe.classifiers.baselines import lexical, surface
 from metaprobe.experiments.ambiguity import Protocol
+from metaprobe.experiments.ambiguity_summary import Probed, shared_sentences, summarise
 from metaprobe.experiments.controls import Controls
 from metaprobe.stages.job import Job
+from metaprobe.study.plan import RANDOM
 
 
 def probe_controls(job: Job) -> None:
@@ -22,7 +26,7 @@ def probe_controls(job: Job) -> None:
 
 
 def probe_domains(job: Job) -> None:
-    protocol, pooling = load_protocol(job), job.wildcards["pooling"]
+    protocol, pooling = _protocol(job), job.wildcards["pooling"]
     paths = Path(job.input("layers")).glob(f"{pooling}-*.npy")
     layers = sorted((int(path.stem.rpartition("-")[2]), path) for path in paths)
     vectors = np.stack([job.matrix(path) for _, path in layers])
@@ -34,7 +38,36 @@ def probe_domains(job: Job) -> None:
     job.save_arrays("log_odds", {"log_odds": np.concatenate(log_odds)}, part, layers=names)
 
 
-def load_protocol(job: Job) -> Protocol:
+def _protocol(job: Job) -> Protocol:
     examples = job.dataset().examples
     sizes = {domain: audit["kept"] for domain, audit in job.info("examples")["audits"].items()}
     return Protocol(examples, sizes, job.params["folds"], job.params["repeats"], job.params["seed"])
+
+
+def summarise_domains(job: Job) -> tuple[list[dict], list[dict], list[dict]]:
+    """Rows of scores, of verdicts and of the audit."""
+    protocol = _protocol(job)
+    paths: dict[str, list[str]] = defaultdict(list)
+    for path in job.inputs["log_odds"]:
+        paths[Path(path).parent.name].append(path)
+
+    def stacked(model: str) -> np.ndarray:
+        return np.stack([job.arrays("log_odds", path)["log_odds"] for path in paths[model]])
+
+    models = {}
+    for model in [name for name in paths if not name.endswith(RANDOM)]:
+        trained, random = (
+            stacked(model),
+            stacked(model + RANDOM) if model + RANDOM in paths else None,
+        )
+        poolings = [Path(path).stem for path in paths[model]]
+        models[model] = Probed(
+            poolings, job.loaded[paths[model][0]].info["layers"], trained, random
+        )
+    baselines = {"tfidf": protocol.baseline(lexical)[0], "surface": protocol.baseline(surface)[0]}
+    shared = shared_sentences(protocol)
+    audits = [
+        {"domain": domain, **audit, "shared_with": shared[domain]}
+        for domain, audit in job.info("examples")["audits"].items()
+    ]
+    return *summarise(protocol, models, baselines), audits

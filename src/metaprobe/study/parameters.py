@@ -103,15 +103,18 @@ def _settings(study: Study, stage: str, wildcards: Mapping[str, str]) -> dict[st
         case "probe_domains":
             return folds
         case "tabulate" if wildcards["family"] == "ambiguity":
-            return folds
+            return {"family": "ambiguity", **folds}
         case "tabulate":
-            return {"published": {str(s): _is_published(study, *s) for s in study.settings()}}
+            standard = [
+                str(setting) for setting in study.settings() if _is_standard(study, *setting)
+            ]
+            return {"family": wildcards["family"], "standard": standard}
         case "write_report":
             return {"config": _dump(config, set(type(config).model_fields) - {"geometry"})}
     return {}
 
 
-def _is_published(study: Study, task: str, model: str, layer: int) -> bool:
+def _is_standard(study: Study, task: str, model: str, layer: int) -> bool:
     """Whether the setting's names mean what they mean in the papers."""
     own = task in study.config.tasks or model in study.config.models or study.is_ready(task)
     return not own and layer == study.shape(model).depth

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+CORES ?= all
+BIN := .venv/bin
+INSTALLED := .venv/installed
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: run install test check format bench
+
+run: $(INSTALLED)
+	$(BIN)/snakemake --cores $(CORES) --quiet rules
+	@echo results/demo/report.html
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml envs/requirements.txt
+	$(PYTHON) -c 'import sys; sys.exit("metaprobe needs Python 3.11+" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint envs/requirements.txt --editable '.[dev]'
+	touch $@
+
+# SLOW=1 adds the tests that use real models, install the package, or take minutes.
+test: $(INSTALLED)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(if $(SLOW),,-m 'not slow')
+
+check: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile rules
+	$(BIN)/snakemake --lint
+
+format: $(INSTALLED)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(BIN)/snakefmt Snakefile rules
+
+# BENCH picks benchmarks by name; DIRECTPROBE is a checkout of the authors' code, to time beside ours.
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks $(BENCH) $(if $(DIRECTPROBE),--directprobe $(DIRECTPROBE))

@@ -1,0 +1,82 @@
+"""The `metaprobe` command. It imports little, so that --help and --version answer at once."""
+
+import argparse
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from metaprobe import __version__
+from metaprobe.errors import InputError
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries the workflow inside the package; a checkout has it at its top.
+WORKFLOW = _PACKAGE / "_workflow" if (_PACKAGE / "_workflow").is_dir() else _PACKAGE.parents[1]
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(
+        prog="metaprobe", description="See how a representation lays out a task."
+    )
+    parser.add_argument("--version", action="version", version=f"metaprobe {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    create = commands.add_parser("init", help="write a commented study to a new folder")
+    create.add_argument("folder", type=Path)
+    commands.add_parser(
+        "run",
+        help="run the study in this folder; arguments go to Snakemake",
+        usage="metaprobe run [Snakemake's arguments]",
+        description="Run the study in ./config.yaml, or the one given by --configfile, on all cores "
+        "unless --cores says otherwise. For the other arguments, see `snakemake --help`.",
+    )
+    original = commands.add_parser("directprobe", help="stand in for the original DirectProbe")
+    original.add_argument("config", type=Path, nargs="?", default=Path("config.ini"))
+
+    try:
+        if arguments[:1] == ["run"] and arguments[1:] not in (["-h"], ["--help"]):
+            command = snakemake_command(arguments[1:])
+            os.execv(command[0], command)
+        options = parser.parse_args(arguments)
+        if options.command == "init":
+            init(options.folder)
+        else:
+            from metaprobe.dropin import run_original
+
+            run_original(options.config)
+    except (InputError, OSError) as error:
+        sys.exit(f"metaprobe: {error}")
+
+
+def init(folder: Path) -> None:
+    files = {
+        "config.yaml": _PACKAGE / "study/template.yaml",
+        "data/requests.tsv": _PACKAGE / "corpora/bundled/requests.train.tsv",
+        "profiles/slurm/config.yaml": WORKFLOW / "profiles/slurm/config.yaml",
+    }
+    for name in files:
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} exists already. Choose another folder, or move it.")
+    for name, source in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, folder / name)
+    print(f"Wrote a study to {folder}. Edit its config.yaml, then run `metaprobe run` there.")
+
+
+def snakemake_command(arguments: list[str]) -> list[str]:
+    def given(*options: str) -> bool:
+        return any(argument.startswith(options) for argument in arguments)
+
+    defaults = []
+    if not given("--configfile"):
+        if not Path("config.yaml").is_file():
+            raise InputError(
+                f"There is no config.yaml in {Path.cwd()}. Make a study with `metaprobe init DIR` "
+                "and run this there, or pass --configfile."
+            )
+        defaults += ["--configfile", str(Path("config.yaml").resolve())]
+    if not given("--cores", "-c", "--jobs", "-j", "--profile"):
+        defaults += ["--cores", "all"]
+    # --snakefile comes last, so that a target is not taken for a second config file.
+    snakefile = ["--snakefile", str(WORKFLOW / "Snakefile")]
+    return [sys.executable, "-m", "snakemake", *defaults, *snakefile, *arguments]

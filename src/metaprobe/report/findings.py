@@ -1,0 +1,91 @@
+"""What a study found, in a few sentences computed from its tables."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from metaprobe.report.figures import setting_names
+from metaprobe.report.tables import Tables
+
+
+def findings(tables: Tables) -> Iterator[str]:
+    if "geometry" in tables:
+        yield from _geometry(tables["geometry"])
+    if "accuracy" in tables:
+        yield from _accuracy(tables["accuracy"], "Trained on each setting")
+        yield from _distributions(tables["distributions"])
+    if "transfer" in tables:
+        yield from _accuracy(tables["transfer"], "Transferred to the test group")
+    if "controls" in tables:
+        yield from _controls(tables["controls"])
+    if "ambiguity_verdicts" in tables:
+        verdicts = tables["ambiguity_verdicts"]
+        wins = verdicts[verdicts.beats_baseline]
+        where = f" ({', '.join(wins.model + ' on ' + wins.domain)})" if len(wins) else ""
+        yield (
+            f"The ambiguity probe beats its best baseline in {len(wins)} of {len(verdicts)} pairs "
+            f"of model and domain{where}."
+        )
+    if count := len(tables["warnings"]):
+        yield f"There {'is 1 warning' if count == 1 else f'are {count} warnings'} about the data."
+
+
+def _geometry(table: pd.DataFrame) -> Iterator[str]:
+    separable = table.clusters - table.conflicting_examples <= table.labels
+    names = setting_names(table)
+    yield f"Each label forms one convex cluster in {separable.sum()} of {len(table)} settings." + (
+        ""
+        if separable.all()
+        else f" {names[(worst := (table.clusters / table.labels).argmax())]} is the most "
+        f"fragmented, with {table.clusters[worst]} clusters for {table.labels[worst]} labels."
+    )
+    for (task, model), rows in list(_multilayer(table))[:4]:
+        best = rows.loc[rows.median_relative_margin.idxmax()]
+        yield (
+            f"For {task}, {model} separates the labels most widely at layer {best.layer}, with a "
+            f"median margin of {best.median_relative_margin:.2f} of the data's radius."
+        )
+
+
+def _multilayer(table: pd.DataFrame) -> Iterator[tuple]:
+    return (group for group in table.groupby(["task", "model"], sort=False) if len(group[1]) > 1)
+
+
+def _accuracy(table: pd.DataFrame, lead: str) -> Iterator[str]:
+    mean = table.mean(numeric_only=True)
+    if "metaprobe" in mean:
+        ours = (
+            f"{lead}, MetaProbe averages {mean.metaprobe:.1f}% (robust variant {mean.robust:.1f}%)"
+        )
+    else:
+        ours = f"With the given weights, MetaProbe averages {mean.given:.1f}%"
+    ensemble = (
+        f"the ensemble's members {mean.ensemble_mean:.1f}%, " if "ensemble_mean" in mean else ""
+    )
+    yield (
+        f"{ours}; {ensemble}logistic regression {mean.logistic_regression:.1f}% and the nearest "
+        f"hull {mean.nearest_hull:.1f}%."
+    )
+
+
+def _distributions(table: pd.DataFrame) -> Iterator[str]:
+    if "total_variation" in table:
+        mean = table.groupby("method").total_variation.mean()
+        yield (
+            f"MetaProbe's distributions differ from the ensemble's votes by a total variation of "
+            f"{mean.own_paper:.3f}, against {mean.logistic_regression:.3f} for logistic regression "
+            f"and {mean.hull_softmax:.3f} for a softmax of hull distances."
+        )
+
+
+def _controls(table: pd.DataFrame) -> Iterator[str]:
+    for (task, model), rows in list(table.groupby(["task", "model"], sort=False))[:4]:
+        is_probe = rows.method.isin(["linear", "mlp"])
+        probe = rows.loc[rows[is_probe].validation.idxmax()]
+        rivals = rows[~is_probe & (rows.best_layer | rows.validation.isna())]
+        rival = rivals.loc[rivals.accuracy.idxmax()]
+        verdict = "clear of" if probe.accuracy_low > rival.accuracy else "not clearly above"
+        yield (
+            f"On {task}, {model}'s best probe ({probe.method}, layer {probe.layer}) scores "
+            f"{probe.accuracy:.1f}%: {verdict} the best control ({rival.method}, {rival.accuracy:.1f}%)."
+        )

@@ -1,0 +1,96 @@
+"""The look that all figures share, and the drawing steps that several of them use."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+# Okabe and Ito's palette, which stays distinct under colour blindness; markers carry the rest.
+COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#333333"]
+MARKERS = "os^DvPX*"
+
+STYLE: Any = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "text.parse_math": False,  # a label such as PRP$ is text
+    "svg.fonttype": "none",
+    "svg.hashsalt": "metaprobe",
+}
+
+
+class Drawing(NamedTuple):
+    name: str
+    caption: str
+    svg: str
+
+
+def look(index: int) -> dict[str, Any]:
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def panels(
+    count: int, columns: int = 4, size: tuple[float, float] = (2.7, 2.3), **shared: Any
+) -> tuple[Figure, list[Axes]]:
+    columns = min(count, columns)
+    rows = -(-count // columns)
+    figure = Figure((max(size[0] * columns, 5), size[1] * rows + 0.4), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
+    for unused in axes[count:]:
+        unused.remove()
+    return figure, axes[:count]
+
+
+def legend(figure: Figure, columns: int = 4, place: Any = "outside upper center") -> None:
+    """One entry for each `gid` in any panel. (A `label` that starts with `_` would be hidden.)"""
+    entries = {}
+    for artist in (child for axes in figure.axes for child in axes.get_children()):
+        if label := artist.get_gid():
+            entries[label] = artist
+            artist.set_gid("")
+    figure.legend(list(entries.values()), list(map(shorten, entries)), loc=place, ncols=columns)
+
+
+def heat_map(axes: Axes, matrix: pd.DataFrame, *, cmap: str = "cividis", **limits: Any) -> Any:
+    image = axes.imshow(matrix.to_numpy(float), cmap=cmap, interpolation="none", **limits)
+    size = 9 if len(matrix) <= 12 else 7
+    axes.set_xticks(
+        range(matrix.shape[1]), list(map(shorten, matrix.columns)), rotation=90, size=size
+    )
+    axes.set_yticks(range(len(matrix)), list(map(shorten, matrix.index)), size=size)
+    axes.spines[:].set_visible(False)
+    for (row, column), value in np.ndenumerate(matrix.to_numpy(float)) if len(matrix) <= 10 else ():
+        if not np.isnan(value):
+            light = np.dot(image.cmap(image.norm(value))[:3], [0.3, 0.6, 0.1]) > 0.5
+            style = {"color": "black" if light else "white", "size": 7.5}
+            axes.text(column, row, f"{value:.2g}", ha="center", va="center", **style)
+    return image
+
+
+def band(axes: Axes, x: Sequence, rows: pd.DataFrame, name: str, index: int, **line: Any) -> None:
+    """Accuracy with its interval."""
+    axes.plot(x, rows.accuracy, gid=name, markersize=3, **look(index), **line)
+    colour = look(index)["color"]
+    axes.fill_between(x, rows.accuracy_low, rows.accuracy_high, color=colour, alpha=0.15, lw=0)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
+def finish(figure: Figure, name: str, caption: str) -> Drawing:
+    stream = io.StringIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
+        figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
+    return Drawing(name.replace("/", "_"), caption, stream.getvalue())
+
+
+def shorten(label: Any) -> str:
+    text = "".join(character if character.isprintable() else " " for character in str(label))
+    return text if len(text) <= 34 else f"{text[:21]}…{text[-12:]}"

@@ -1,0 +1,36 @@
+# A metaprobe study. Run it with `metaprobe run` in this folder; paths are relative to it.
+study: my-study # results go to results/my-study/
+seed: 0
+
+tasks:
+  requests: # any name
+    # CSV, TSV, JSON Lines, CoNLL-U, CoNLL, SpERT JSON or ready vectors. This file is a
+    # model-written example: put your own in its place.
+    train: data/requests.tsv
+    # test: data/test.tsv   # without it, test_fraction of the sentences are held out
+    test_fraction: 0.25
+    unit: sentence # or token, span, span_pair, which need position columns too
+    columns: { text: text, label: label } # the names in your file's header
+
+models:
+  my-model: # any name. distilbert, bert, roberta-base, gpt2 and others need no entry here
+    source: distilbert/distilbert-base-uncased # a Hugging Face id, or a folder
+    # revision: main        # a commit pins the weights
+
+# Each block stands for every combination of its tasks, models and layers.
+settings:
+  - tasks: [requests]
+    models: [my-model]
+    layers: 1-6 # or all, last, a number, or a list. Layer 0 is the embedding layer
+    analyses: [geometry] # clusters and margins: seconds a layer
+  - tasks: [requests]
+    models: [my-model]
+    layers: last
+    analyses: [metaprobe, controls] # label distributions; probes beside their baselines
+
+ensemble:
+  grid: reduced # 21 classifiers. `paper` has 1010, and wants a GPU
+
+metaprobe:
+  points: 2000 # sampled points to learn from; the paper has 20000
+  # weights: universal      # use the shipped weights, and train no classifier at all
