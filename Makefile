@@ -34,6 +34,8 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/snakefmt Snakefile rules
 
-# BENCH picks benchmarks by name; DIRECTPROBE is a checkout of the authors' code, to time beside ours.
+# BENCH picks benchmarks by name. DIRECTPROBE is a checkout of the authors' code, to time beside
+# ours, and DIRECTPROBE_PYTHON an interpreter that has its requirements.
 bench: $(INSTALLED)
-	$(BIN)/python -m benchmarks $(BENCH) $(if $(DIRECTPROBE),--directprobe $(DIRECTPROBE))
+	$(BIN)/python -m benchmarks $(BENCH) $(if $(DIRECTPROBE),--directprobe $(DIRECTPROBE)) \
+		$(if $(DIRECTPROBE_PYTHON),--python $(DIRECTPROBE_PYTHON))

@@ -13,7 +13,7 @@ settings:
   # How the layout changes with depth, and whether a probe beats its controls.
   - tasks: [demo-senses]
     models: [distilbert]
-    layers: [0, 2, 4, 6]
+    layers: [1, 3, 6]
     analyses: [geometry, controls]
 
 ensemble:

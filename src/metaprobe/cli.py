@@ -27,7 +27,7 @@ def main(arguments: list[str] | None = None) -> None:
         "run",
         help="run the study in this folder; arguments go to Snakemake",
         usage="metaprobe run [Snakemake's arguments]",
-        description="Run the study in ./config.yaml, or the one given by --configfile, on all cores "
+        description="Run the study in ./config.yaml, or that of --configfile, on all cores "
         "unless --cores says otherwise. For the other arguments, see `snakemake --help`.",
     )
     original = commands.add_parser("directprobe", help="stand in for the original DirectProbe")

@@ -21,7 +21,7 @@ ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
 )
 
 # glibc gives freed memory back to the system, to be faulted in again by the next batch, until it
-# has once freed a larger block (of at most 32 MB). This block is never touched, so it costs nothing.
+# has once freed a larger block (of at most 32 MB). This one is never touched, so it is free.
 torch.empty(31 * 2**20, dtype=torch.uint8)
 
 

@@ -56,7 +56,7 @@ def run_original(path: Path) -> None:
     if test.shape[1] != vectors.shape[1] or len(set(labels)) < 2:
         raise InputError(
             f"{path}: training needs two labels or more, and test vectors of its own width. It has "
-            f"{len(set(labels))} label(s), and the widths are {vectors.shape[1]} and {test.shape[1]}."
+            f"{len(set(labels))} label(s), and widths of {vectors.shape[1]} and {test.shape[1]}."
         )
     classes, codes = np.unique(labels, return_inverse=True)
     ids = (
@@ -140,7 +140,10 @@ def _write_distances(path: Path, layout: Layout, classes: np.ndarray) -> None:
 @contextmanager
 def _logging_to(path: Path) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    handlers = [logging.FileHandler(path, encoding="utf-8"), logging.StreamHandler()]
+    handlers: list[logging.Handler] = [
+        logging.FileHandler(path, encoding="utf-8"),
+        logging.StreamHandler(),
+    ]
     logger.setLevel(logging.INFO)
     for handler in handlers:
         handler.setFormatter(

@@ -41,7 +41,7 @@ class Member(NamedTuple):
 class Training(Section):
     epochs: PositiveInt = 50
     batch_size: PositiveInt = 128
-    learning_rate: float = Field(1e-3, gt=0)
+    learning_rate: float = Field(default=1e-3, gt=0)
 
 
 class Grid(Training):
@@ -52,8 +52,8 @@ class Grid(Training):
     """
 
     grid: Literal["reduced", "paper"] = "reduced"
-    hidden: list[tuple[PositiveInt, ...]] | None = Field(None, min_length=1)
-    activations: list[Activation] | None = Field(None, min_length=1)
+    hidden: list[tuple[PositiveInt, ...]] | None = Field(default=None, min_length=1)
+    activations: list[Activation] | None = Field(default=None, min_length=1)
     seeds: PositiveInt | None = None
 
     @model_validator(mode="after")

@@ -30,7 +30,7 @@ def train_probes(
 ) -> np.ndarray:
     """Log-probabilities (probes, n, classes) for every row, from each probe's best epoch.
 
-    `vectors` is (n, width), or (probes, n, width) with one matrix for each of `replicates`. Only the
+    `vectors` is (n, width), or (probes, n, width) with a matrix for each of `replicates`. Only the
     rows `train` are learned from, or used to standardise; `validation` only decides when to stop.
     """
     inputs = as_tensor(vectors, choose_device(device))

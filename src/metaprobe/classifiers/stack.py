@@ -41,7 +41,9 @@ _ACTIVATIONS: dict[str, tuple[Callable, Callable, tuple]] = {
 class Stack:
     """Layer l has `weights[l]` (members, outputs, inputs) and `biases[l]` (members, outputs)."""
 
-    def __init__(self, members: Sequence[Member], weights: list[Tensor], biases: list[Tensor]):
+    def __init__(
+        self, members: Sequence[Member], weights: list[Tensor], biases: list[Tensor]
+    ) -> None:
         self.members, self.weights, self.biases = list(members), weights, biases
         self.runs, start = [], 0  # consecutive members with one activation
         for activation, run in groupby(member.activation for member in members):

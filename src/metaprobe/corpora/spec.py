@@ -58,9 +58,9 @@ class TaskSpec(Section):
     empty_nodes: bool = False
     train_labels: str | None = None
     test_labels: str | None = None
-    test_fraction: float = Field(0.2, ge=0, lt=1)
-    max_train: int | None = Field(None, ge=2)
-    max_test: int | None = Field(None, ge=1)
+    test_fraction: float = Field(default=0.2, ge=0, lt=1)
+    max_train: int | None = Field(default=None, ge=2)
+    max_test: int | None = Field(default=None, ge=1)
 
     @field_validator("encoding")
     @classmethod

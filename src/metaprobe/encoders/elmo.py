@@ -30,7 +30,9 @@ class ElmoEncoder:
 
     default_pooling = "mean"
 
-    def __init__(self, spec: ModelSpec, device: torch.device, random_seed: int | None = None):
+    def __init__(
+        self, spec: ModelSpec, device: torch.device, random_seed: int | None = None
+    ) -> None:
         self.device, self.batcher = device, Batcher(device)
         self.weights: dict[str, torch.Tensor] = {}
 

@@ -22,7 +22,9 @@ UNSTATED_LIMIT = 512  # tokens, when neither the model nor its tokenizer gives a
 class HuggingFaceEncoder:
     """`spec.source` is a local folder. With `random_seed`, the weights are freshly initialised."""
 
-    def __init__(self, spec: ModelSpec, device: torch.device, random_seed: int | None = None):
+    def __init__(
+        self, spec: ModelSpec, device: torch.device, random_seed: int | None = None
+    ) -> None:
         self.spec, self.device = spec, device
         self.depth, self.width = model_shape(spec)
         self.tokenizer, self.model = _load(spec, device, random_seed)
@@ -95,17 +97,18 @@ class HuggingFaceEncoder:
 def _load(spec: ModelSpec, device: torch.device, random_seed: int | None) -> tuple[Any, Any]:
     transformers.logging.set_verbosity_error()  # it would list the unused heads' weights
     transformers.logging.disable_progress_bar()
-    trust = {"trust_remote_code": spec.trust_remote_code}
+    folder = str(spec.source)
+    trust: dict[str, Any] = {"trust_remote_code": spec.trust_remote_code}
     dtype = getattr(torch, spec.precision if device.type == "cuda" else "float32")
     try:
-        config = transformers.AutoConfig.from_pretrained(spec.source, **trust)
+        config = transformers.AutoConfig.from_pretrained(folder, **trust)
         tokenizer = transformers.AutoTokenizer.from_pretrained(
-            spec.source, split_special_tokens=True, **trust
+            folder, split_special_tokens=True, **trust
         )
         config.use_cache = False
         if random_seed is None:
             model = transformers.AutoModel.from_pretrained(
-                spec.source, config=config, dtype=dtype, **trust
+                folder, config=config, dtype=dtype, **trust
             )
         else:
             with torch.random.fork_rng(devices=[]):

@@ -26,7 +26,7 @@ class ModelSpec(Section):
     subword_pooling: SubwordPooling = "mean"
     sentence_pooling: SentencePooling = "auto"
     precision: Literal["float32", "bfloat16", "float16"] = "float32"
-    max_length: int | None = Field(None, ge=8)
+    max_length: int | None = Field(default=None, ge=8)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

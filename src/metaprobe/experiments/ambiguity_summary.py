@@ -30,7 +30,7 @@ def summarise(
     scores, verdicts = [], []
     for (d, source), (model, probed) in product(enumerate(protocol.sizes), models.items()):
         trained, choices = _with_best(protocol, probed, probed.trained[:, :, d], source)
-        random = {}
+        random: dict[tuple[str, str], np.ndarray] = {}
         if probed.random is not None:
             random, _ = _with_best(protocol, probed, probed.random[:, :, d], source)
         transfers, verdict = {}, {}
@@ -61,7 +61,7 @@ def summarise(
 
 
 def shared_sentences(protocol: Protocol) -> dict[str, str]:
-    """For each domain, how many of its sentences are removed when each other one trains the probe."""
+    """For each domain, the sentences that it loses when each other one trains the probe."""
     return {
         target: ", ".join(
             f"{source}: {removed}"
@@ -111,9 +111,9 @@ def _against_baselines(ours: Scores, controls: Mapping[str, Scores]) -> dict:
 def _statement(row: dict) -> str:
     comparison = "beats" if row["beats_baseline"] else "does not beat"
     text = (
-        f"On {row['domain']}, the {row['model']} probe ({row['accuracy']:.3f}) {comparison} the best "
-        f"baseline ({row['best_baseline'].replace('_', ' ')}, {row['baseline_accuracy']:.3f}) by "
-        "more than the interval."
+        f"On {row['domain']}, the {row['model']} probe ({row['accuracy']:.3f}) {comparison} the "
+        f"best baseline ({row['best_baseline'].replace('_', ' ')}, {row['baseline_accuracy']:.3f})"
+        " by more than the interval."
     )
     if row["transfers_to"]:
         rest = f", but not to {row['fails_on']}" if row["fails_on"] else ""

@@ -21,7 +21,7 @@ MIN_EXAMPLES = 10
 
 @dataclass(frozen=True)
 class Controls:
-    """Measures one task. Training rows are shuffled once; the first tenth of any prefix validates."""
+    """Measures one task. Training rows are shuffled once, and a prefix's first tenth validates."""
 
     dataset: Dataset
     seeds: int

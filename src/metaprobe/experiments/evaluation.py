@@ -40,7 +40,7 @@ def score_methods(
     votes: np.ndarray | None,
     seed: int,
 ) -> list[dict]:
-    """A row for each method: those that give (m, labels) distributions, and those that give codes."""
+    """A row for each method: those that give (m, labels) distributions, or label codes."""
     counts = resamples(len(gold), seed)
     correct = {name: shares.argmax(axis=1) == gold for name, shares in distributions.items()}
     correct |= {name: codes == gold for name, codes in guesses.items()}

@@ -14,7 +14,7 @@ class Optimisation(Section):
     """`adam` with these defaults and no penalty is the paper's; `lbfgs` reads only `penalty`."""
 
     optimizer: Literal["lbfgs", "adam"] = "lbfgs"
-    penalty: float = Field(1e-5, ge=0)
+    penalty: float = Field(default=1e-5, ge=0)
     epochs: PositiveInt = 400
     batch_size: PositiveInt = 128
-    learning_rate: float = Field(1e-3, gt=0)
+    learning_rate: float = Field(default=1e-3, gt=0)

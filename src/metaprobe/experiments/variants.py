@@ -10,7 +10,7 @@ Variant = Literal["paper", "robust"]
 
 # Every robust feature is a ratio of lengths or of counts, and looks at a fixed few rivals.
 ROBUST_FEATURES = {
-    "hull_share": "distance to the label's hull, over that plus the distance to the nearest rival's",
+    "hull_share": "distance to the label's hull, over that plus the nearest rival's",
     "centroid_share": "the same for centroids",
     "is_nearest": "1 if the label has the nearest hull",
     "inside": "1 if the point is in the label's hull",

@@ -52,8 +52,8 @@ class Cloud:
     def warn_of_conflicts(self) -> None:
         if len(rows := self.conflicting_examples):
             warnings.warn(
-                f"{len(rows)} examples have the same vector as an example of another label, so each "
-                f"stays a cluster of its own. The first are rows {rows[:6].tolist()}; "
+                f"{len(rows)} examples have the same vector as an example of another label, so "
+                f"each stays a cluster of its own. The first are rows {rows[:6].tolist()}; "
                 "`conflicts_` lists them all.",
                 stacklevel=3,
             )

@@ -1,7 +1,7 @@
 """Two convex hulls: whether they overlap and how far apart they are, always with a witness."""
 
 import warnings
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -45,8 +45,9 @@ class Separation(NamedTuple):
         return self.gap >= OVERLAP or self.exact
 
 
-def is_tight(gap: "float | np.ndarray", distance: "float | np.ndarray") -> bool:
-    return distance - gap <= 1e-7 * distance + 1e-8  # type: ignore[return-value]
+def is_tight(gap: Any, distance: Any) -> Any:
+    """Whether the bounds on a distance, or on each of an array of them, have met."""
+    return distance - gap <= 1e-7 * distance + 1e-8
 
 
 def separation(

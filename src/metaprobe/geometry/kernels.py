@@ -18,7 +18,11 @@ Result = TypeVar("Result")
 
 def kernel(function: Callable) -> Any:
     # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "contract", "nsz"},
+    }
     try:
         return njit(cache=True, **options)(function)
     except RuntimeError:  # no folder for the cache is writable

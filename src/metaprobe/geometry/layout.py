@@ -1,4 +1,4 @@
-"""A partition of the training points into clusters, and the distances to and between their hulls."""
+"""The training points in clusters, and the distances to and between their hulls."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -47,7 +47,7 @@ class Layout:
             self.distances = distances
 
     def map(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
-        """Run tasks on one or two clusters each, on as many threads as the working memory allows."""
+        """Run tasks on one or two clusters each, on as many threads as memory allows."""
         largest = min(GRAM_LIMIT, sum(sorted(map(len, self.members))[-2:]))
         affordable = int(WORKING_MEMORY // (12 * largest**2))
         return parallel_map(work, tasks, max(1, min(self.threads, affordable)))

@@ -27,6 +27,7 @@ def summarise(layout: Layout) -> dict[str, float]:
     smallest, median = (margins.min(), np.median(margins)) if len(margins) else (0.0, 0.0)
     radius = layout.cloud.radius
     return {
+        "examples": len(layout.ids),
         "labels": len(between),
         "clusters": len(layout.members),
         "conflicting_examples": len(layout.cloud.conflicting_examples),

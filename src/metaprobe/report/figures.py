@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from metaprobe.artefacts import Arrays
 from metaprobe.report.formats import heading
 from metaprobe.report.style import Drawing, band, finish, heat_map, legend, look, panels
-from metaprobe.report.tables import BASELINES, PLACE
+from metaprobe.report.tables import BASELINES, PLACE, has_margins
 
 LAYER_MEASURES = [
     "clusters",
@@ -28,6 +28,7 @@ def setting_names(table: pd.DataFrame) -> list[str]:
 
 
 def geometry_by_layer(geometry: pd.DataFrame) -> Iterator[Drawing]:
+    geometry = geometry.assign(**geometry.filter(like="margin").where(has_margins(geometry)))
     for task, rows in geometry.groupby("task", sort=False):
         if rows.groupby("model").size().max() < 2:
             continue
@@ -41,7 +42,8 @@ def geometry_by_layer(geometry: pd.DataFrame) -> Iterator[Drawing]:
         axes[0].yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         legend(figure)
         caption = (
-            f"{task}: geometry by layer. Only relative margins compare across layers and models."
+            f"{task}: geometry by layer. Only relative margins compare across layers and "
+            "models. None is drawn where over 1% of examples share a vector with another label."
         )
         yield finish(figure, f"layers-{task}", caption)
 

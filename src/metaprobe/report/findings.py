@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from metaprobe.report.figures import setting_names
-from metaprobe.report.tables import Tables
+from metaprobe.report.tables import Tables, has_margins
 
 
 def findings(tables: Tables) -> Iterator[str]:
@@ -31,7 +31,7 @@ def findings(tables: Tables) -> Iterator[str]:
 
 
 def _geometry(table: pd.DataFrame) -> Iterator[str]:
-    separable = table.clusters - table.conflicting_examples <= table.labels
+    separable = (table.clusters - table.conflicting_examples <= table.labels) & has_margins(table)
     names = setting_names(table)
     yield f"Each label forms one convex cluster in {separable.sum()} of {len(table)} settings." + (
         ""
@@ -39,7 +39,7 @@ def _geometry(table: pd.DataFrame) -> Iterator[str]:
         else f" {names[(worst := (table.clusters / table.labels).argmax())]} is the most "
         f"fragmented, with {table.clusters[worst]} clusters for {table.labels[worst]} labels."
     )
-    for (task, model), rows in list(_multilayer(table))[:4]:
+    for (task, model), rows in list(_multilayer(table[has_margins(table)]))[:4]:
         best = rows.loc[rows.median_relative_margin.idxmax()]
         yield (
             f"For {task}, {model} separates the labels most widely at layer {best.layer}, with a "
@@ -87,5 +87,6 @@ def _controls(table: pd.DataFrame) -> Iterator[str]:
         verdict = "clear of" if probe.accuracy_low > rival.accuracy else "not clearly above"
         yield (
             f"On {task}, {model}'s best probe ({probe.method}, layer {probe.layer}) scores "
-            f"{probe.accuracy:.1f}%: {verdict} the best control ({rival.method}, {rival.accuracy:.1f}%)."
+            f"{probe.accuracy:.1f}%: {verdict} the best control ({rival.method}, "
+            f"{rival.accuracy:.1f}%)."
         )

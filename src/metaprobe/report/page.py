@@ -41,6 +41,7 @@ class Report:
             views = {
                 n: list(figures.cluster_views(n, *found)) for n, found in self.clusters.items()
             }
+        examples = [e for item in self.explanations.items() for e in confusable_examples(*item)]
         environment = Environment(
             loader=PackageLoader("metaprobe.report"),
             autoescape=True,
@@ -58,7 +59,7 @@ class Report:
             figures=drawn,
             views=views,
             closest=self._closest_pairs(),
-            examples=[e for item in self.explanations.items() for e in confusable_examples(*item)],
+            examples=sorted(examples, key=lambda example: -example["doubt"]),
             versions={"metaprobe": __version__, **dict(_versions()), **self.revisions},
             max_rows=MAX_ROWS,
         )

@@ -72,7 +72,12 @@ def ambiguity(scores: pd.DataFrame, transfer: pd.DataFrame) -> Iterator[Drawing]
 def _by_layer(rows: pd.DataFrame, name: str, caption: str) -> Drawing:
     groups = rows.groupby(["model", "test"], sort=False)
     order = sorted(groups, key=lambda group: group[0][0])
-    figure, axes = panels(len(order), columns=rows.test.nunique(), size=(2.1, 2.1), sharey=True)
+    figure, axes = panels(
+        len(order),
+        columns=rows.test.nunique(),
+        size=(max(2.1, 7 / rows.test.nunique()), 2.3),
+        sharey=True,
+    )
     for panel, ((model, test), own) in zip(axes, order, strict=True):
         for index, (pooling, line) in enumerate(own.groupby("pooling", sort=False)):
             band(panel, line.layer, line, pooling, index)

@@ -66,12 +66,16 @@ def heat_map(axes: Axes, matrix: pd.DataFrame, *, cmap: str = "cividis", **limit
         range(matrix.shape[1]), list(map(shorten, matrix.columns)), rotation=90, size=size
     )
     axes.set_yticks(range(len(matrix)), list(map(shorten, matrix.index)), size=size)
+    largest = np.abs(image.get_clim()).max()
+    digits = int(np.clip(1.5 - np.log10(largest or 1), 0, 4)) + (largest <= 1)
     axes.spines[:].set_visible(False)
-    for (row, column), value in np.ndenumerate(matrix.to_numpy(float)) if len(matrix) <= 10 else ():
+    for (row, column), value in (
+        np.ndenumerate(matrix.to_numpy(float)) if max(matrix.shape) <= 13 else ()
+    ):
         if not np.isnan(value):
             light = np.dot(image.cmap(image.norm(value))[:3], [0.3, 0.6, 0.1]) > 0.5
-            style = {"color": "black" if light else "white", "size": 7.5}
-            axes.text(column, row, f"{value:.2g}", ha="center", va="center", **style)
+            style: dict[str, Any] = {"color": "black" if light else "white", "size": 7.5}
+            axes.text(column, row, f"{value:.{digits}f}", ha="center", va="center", **style)
     return image
 
 

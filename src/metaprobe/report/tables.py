@@ -50,7 +50,7 @@ def datasets(infos: Mapping[str, dict], standard: set[str]) -> Tables:
 
 def geometry(results: Mapping[Key, tuple[Arrays, dict]]) -> Tables:
     summaries, pairs = [], []
-    for key, (arrays, info) in results.items():
+    for key, (arrays, info) in sorted(results.items()):
         summaries.append({**key.place, **info["summary"]})
         between, classes = arrays["label_distances"], info["classes"]
         ranked = sorted(
@@ -70,6 +70,11 @@ def geometry(results: Mapping[Key, tuple[Arrays, dict]]) -> Tables:
         "geometry": _in_percent(pd.DataFrame(summaries)),
         "label_distances": pd.DataFrame(pairs),
     }
+
+
+def has_margins(geometry: pd.DataFrame) -> pd.Series:
+    """Margins leave out the vectors that labels share, so they mislead once those are common."""
+    return geometry.conflicting_examples <= 0.01 * geometry.examples
 
 
 def accuracy(scores: Mapping[Key, pd.DataFrame]) -> Tables:

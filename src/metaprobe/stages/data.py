@@ -5,6 +5,7 @@ import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from metaprobe import artefacts
 from metaprobe.corpora import dataset as datasets
@@ -44,7 +45,7 @@ def read_task(job: Job) -> None:
     _save_examples(job, _read(job))
 
 
-def _save_examples(job: Job, dataset: Dataset, **info: object) -> None:
+def _save_examples(job: Job, dataset: Dataset, **info: Any) -> None:
     hashes = {path: artefacts.file_digest(path) for path in job.inputs["files"]}
     notes = [*job.notes, *dataset.notes]
     for folder in job.inputs["corpora"]:

@@ -32,7 +32,7 @@ def probe_domains(job: Job) -> None:
     vectors = np.stack([job.matrix(path) for _, path in layers])
     log_odds, names = [protocol.probe(vectors, job.device)], [str(layer) for layer, _ in layers]
     if len(layers) > 1:
-        log_odds.append(protocol.probe(np.hstack(vectors)[None], job.device))
+        log_odds.append(protocol.probe(np.hstack(list(vectors))[None], job.device))
         names.append("all")
     part = f"{job.wildcards['model']} {pooling}"
     job.save_arrays("log_odds", {"log_odds": np.concatenate(log_odds)}, part, layers=names)

@@ -31,7 +31,8 @@ def evaluate(job: Job) -> None:
     dataset, baselines = job.dataset(), job.arrays("baselines")
     sampled, test = load_features(job)
     models = _weights(job, "own") | _weights(job, "transferred")
-    models |= {"given": Weights.load(path) for path in job.inputs["given"]}
+    if job.inputs["given"]:
+        models["given"] = Weights.load(job.input("given"))
     for model in models.values():
         if model.k != test.values.shape[1]:
             raise InputError(f"The given weights look at {model.k} clusters: set `metaprobe.k` so.")

@@ -34,7 +34,9 @@ class Block(Section):
     tasks: Names = Field(min_length=1)
     models: Names = []
     layers: Layers = "last"
-    analyses: Annotated[list[Analysis], _listed] = Field(["geometry", "metaprobe"], min_length=1)
+    analyses: Annotated[list[Analysis], _listed] = Field(
+        default=["geometry", "metaprobe"], min_length=1
+    )
     group: Literal["train", "test"] | None = None
 
 
@@ -52,7 +54,7 @@ class Ensemble(Grid):
 class MetaProbe(Optimisation):
     weights: str | None = None
     train: bool | None = None
-    k: int = Field(10, ge=2)
+    k: int = Field(default=10, ge=2)
     points: PositiveInt = 2000
     shard_size: PositiveInt = 5000
     transfer_points: PositiveInt = 2000
@@ -65,7 +67,7 @@ class MetaProbe(Optimisation):
 class LowData(Section):
     tasks: Names = []
     percents: list[Annotated[float, Field(gt=0, le=100)]] = [float(p) for p in range(1, 11)]
-    draws: int = Field(50, ge=2)
+    draws: int = Field(default=50, ge=2)
 
 
 class Controls(Section):
@@ -80,16 +82,16 @@ class Ambiguity(Section):
     models: Names = ["bert", "gpt2"]
     layers: Layers = "all"
     poolings: Annotated[list[Literal["mean", "sum", "product", "max"]], _listed] = Field(
-        ["mean", "sum", "product"], min_length=1
+        default=["mean", "sum", "product"], min_length=1
     )
-    folds: int = Field(5, ge=2, le=10)
+    folds: int = Field(default=5, ge=2, le=10)
     repeats: PositiveInt = 3
     random_model: bool = True
 
 
 class Config(Section):
     study: Name
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     settings: list[Block] = []
     tasks: Annotated[dict[Name, TaskSpec], _mapping] = {}
     models: Annotated[dict[Name, dict], _mapping] = {}  # laid over the catalogue's, then checked

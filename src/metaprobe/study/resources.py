@@ -63,11 +63,11 @@ def estimate(study: Study, stage: str, wildcards: Mapping[str, str]) -> Work:
             return Work(_NUMBA + 8 * vectors + gram + fences, 8 * size.train**2 * width)
         case "train_ensemble" | "vote":
             shards = study.ensemble_shards
-            weights = [sum(member.n_weights(width, 50) for member in shard) for shard in shards]
+            costs = [sum(member.n_weights(width, 50) for member in shard) for shard in shards]
             if stage == "vote":
-                held = 8e-6 * max(weights) + 16e-6 * queries * (width + sum(map(len, shards)))
-                return Work(_TORCH + vectors + held, 2 * sum(weights) * queries)
-            own = weights[int(wildcards["shard"])]
+                held = 8e-6 * max(costs) + 16e-6 * queries * (width + sum(map(len, shards)))
+                return Work(_TORCH + vectors + held, 2 * sum(costs) * queries)
+            own = costs[int(wildcards["shard"])]
             flops = 6 * own * size.train * config.ensemble.epochs
             return Work(_TORCH + 2 * vectors + 16e-6 * own, flops)
         case "extract_features":

@@ -1,0 +1,32 @@
+import argparse
+import platform
+from pathlib import Path
+
+from benchmarks import ensemble, extraction, geometry, scale
+from metaprobe.geometry.kernels import thread_count
+
+BENCHMARKS = {
+    "features": geometry.features,
+    "clusters": geometry.clusters,
+    "scale": scale.separable,
+    "overlap": scale.overlapping,
+    "ensemble": ensemble.speed,
+    "extraction": extraction.speed,
+    "universal": ensemble.universal_saving,
+    "grid": ensemble.reduced_grid,
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks")
+parser.add_argument("names", nargs="*", help=f"from {', '.join(BENCHMARKS)}; the default is all")
+parser.add_argument("--directprobe", type=Path, help="a checkout of the authors' DirectProbe")
+parser.add_argument("--python", default="python", help="the interpreter that can run that checkout")
+parser.add_argument("--seeds", type=int, default=2, help="for each architecture, in `grid`")
+options = parser.parse_args()
+if unknown := set(options.names) - set(BENCHMARKS):
+    parser.error(f"there is no benchmark {unknown.pop()!r}")
+
+print(f"{thread_count(-1)} cores, {platform.machine()}, Python {platform.python_version()}")
+for name in options.names or BENCHMARKS:
+    print(f"\n{name}", flush=True)
+    for line in BENCHMARKS[name](options):
+        print(f"  {line}", flush=True)

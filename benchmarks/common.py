@@ -1,0 +1,67 @@
+"""Real vectors for the benchmarks, and timers."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import yaml
+
+from metaprobe.artefacts import load_matrix
+from metaprobe.corpora.dataset import Dataset
+
+
+class Vectors(NamedTuple):
+    train: np.ndarray
+    codes: np.ndarray
+    test: np.ndarray
+    gold: np.ndarray
+
+
+def real_vectors(task: str, model: str, layer: int) -> Vectors:
+    """From the laptop study's folder; the workflow makes them first if they are not there."""
+    config = Path("config/laptop.yaml")
+    folder = Path("results", yaml.safe_load(config.read_text())["study"])
+    path = folder / f"settings/{task}/{model}/{layer}/vectors.npy"
+    if not path.exists():
+        command = ["-m", "snakemake", "--configfile", str(config), "--quiet", "--cores", "all"]
+        subprocess.run([sys.executable, *command, str(path)], check=True)
+    dataset, _ = Dataset.load(folder / f"tasks/{task}/examples.parquet")
+    vectors, codes = np.array(load_matrix(path, "vectors")[0]), dataset.codes
+    return Vectors(
+        vectors[dataset.train], codes[dataset.train], vectors[dataset.test], codes[dataset.test]
+    )
+
+
+def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+    started = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - started, result
+
+
+def compile_kernels() -> None:
+    from metaprobe import DirectProbe, geometric_features
+
+    random = np.random.default_rng(0)
+    for width in (3, 60):
+        points = random.normal(size=(60, width))
+        geometric_features(DirectProbe().fit(points, np.arange(60) % 2), points / 2)
+
+
+def product_rates(device: str) -> tuple[float, float]:
+    """The machine's float32 GFLOP/s through `torch.mm`, and through the fastest route there is."""
+    import torch
+
+    from metaprobe.devices import linear
+
+    matrix = torch.randn(2048, 2048, device=device)
+
+    def rate(product: Callable) -> float:
+        seconds = min(timed(lambda: product(matrix, matrix)[0, 0].item())[0] for _ in range(8))
+        return 2 * 2048**3 / seconds / 1e9
+
+    plain = rate(torch.mm)
+    return plain, max(plain, rate(linear))

@@ -1,0 +1,113 @@
+"""The stacked trainer against plain loops; the reduced grid; and what the shipped weights save."""
+
+import warnings
+from argparse import Namespace
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from sklearn.neural_network import MLPClassifier
+from torch import nn
+
+from benchmarks.common import compile_kernels, product_rates, real_vectors, timed
+from metaprobe import ClassifierEnsemble, MetaProbe
+from metaprobe.classifiers.committee import Committee, count_votes
+from metaprobe.classifiers.grid import SHAPES, Grid, Member, Training
+from metaprobe.devices import choose_device
+from metaprobe.experiments.statistics import total_variation
+
+N, WIDTH, CLASSES = 5452, 768, 6  # TREC-6 with a base model
+ROUNDS = 3  # the methods take turns, and each keeps its best time
+
+
+def speed(_: Namespace) -> Iterator[str]:
+    device, random = str(choose_device(None)), np.random.default_rng(0)
+    vectors, codes = random.standard_normal((N, WIDTH), np.float32), np.arange(N) % CLASSES
+    plain_rate, best_rate = product_rates(device)
+    yield f"{device}: {plain_rate:.0f} GFLOP/s through torch.mm, {best_rate:.0f} at best"
+
+    def stacked(members: list[Member], epochs: int) -> None:
+        Committee.train(members, vectors, codes, Training(epochs=epochs), seed=0, device=device)
+
+    def plain(members: list[Member], epochs: int) -> None:
+        _plain_loop(
+            members[0], torch.tensor(vectors).to(device), torch.tensor(codes).to(device), epochs
+        )
+
+    def scikit(members: list[Member], epochs: int) -> None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            MLPClassifier(members[0].hidden, batch_size=128, max_iter=epochs, tol=0).fit(
+                vectors, codes
+            )
+
+    for hidden in SHAPES:
+        headline = hidden in ((), (128,), (1024, 1024))
+        count, epochs = (10 if sum(hidden) <= 256 else 2), (4 if headline else 1)
+        members = [Member(hidden, "relu", replicate) for replicate in range(count)]
+        methods = (stacked, plain, scikit) if headline else (stacked, plain)
+        times = [[timed(method, members, epochs)[0] for method in methods] for _ in range(ROUNDS)]
+        ours, *others = np.min(times, axis=0) / [count, 1, 1][: len(methods)]
+        sizes = members[0].layer_sizes(WIDTH, CLASSES)
+        # Three products a layer, but the first layer's inputs need no gradient.
+        rate = (
+            N * epochs * (6 * sum(a * b for a, b in sizes) - 2 * WIDTH * sizes[0][1]) / ours / 1e9
+        )
+        ratios = (
+            f"{t / ours:.1f}× {n}"
+            for t, n in zip(others, ("plain torch", "scikit-learn"), strict=False)
+        )
+        yield (
+            f"{members[0].architecture}: {1000 * ours / epochs:.1f} ms a member and epoch, "
+            f"{', '.join(ratios)}; {rate:.0f} GFLOP/s, {rate / plain_rate:.0%} of torch.mm, "
+            f"{rate / best_rate:.0%} of the best"
+        )
+    if device == "cuda":
+        yield f"all 1010 for 50 epochs: {timed(stacked, Grid(grid='paper').members(), 50)[0]:.0f} s"
+
+
+def _plain_loop(member: Member, inputs: torch.Tensor, codes: torch.Tensor, epochs: int) -> None:
+    layers = [
+        part
+        for size in member.layer_sizes(WIDTH, CLASSES)
+        for part in (nn.Linear(*size), nn.ReLU())
+    ]
+    network = nn.Sequential(*layers[:-1]).to(inputs.device)
+    optimiser = torch.optim.AdamW(network.parameters(), 1e-3)
+    for _ in range(epochs):
+        for rows in torch.randperm(N, device=inputs.device).split(128):
+            optimiser.zero_grad()
+            loss = nn.functional.cross_entropy(network(inputs[rows]), codes[rows])
+            loss.backward()
+            optimiser.step()
+    loss.item()
+
+
+def reduced_grid(options: Namespace) -> Iterator[str]:
+    data = real_vectors("conll04", "distilbert", 6)
+    small = ClassifierEnsemble(random_state=1).fit(data.train, data.codes).predict_proba(data.test)
+    members = Grid(grid="paper", seeds=options.seeds).members()
+    committee = Committee.train(members, data.train, data.codes, Training(), seed=0, device=None)
+    predictions = np.array(list(committee.predictions(data.test, None)))
+    large = count_votes(predictions, small.shape[1])
+    yield (
+        f"conll04, the reduced 21 against {len(members)} others: total variation "
+        f"{total_variation(small, large).mean():.4f}, the same majority on "
+        f"{(small.argmax(1) == large.argmax(1)).mean():.1%} of the test set; one member is at "
+        f"{1 - np.take_along_axis(large.T, predictions, axis=0).mean():.4f}"
+    )
+
+
+def universal_saving(_: Namespace) -> Iterator[str]:
+    compile_kernels()
+    data = real_vectors("conll04", "distilbert", 6)
+
+    def predict(estimator: MetaProbe | ClassifierEnsemble) -> np.ndarray:
+        return estimator.fit(data.train, data.codes).predict_proba(data.test)
+
+    ours, predicted = timed(predict, MetaProbe(weights="universal"))
+    theirs, votes = timed(predict, ClassifierEnsemble())
+    yield (
+        f"conll04: {ours:.1f} s with the shipped weights, {theirs:.0f} s with 21 classifiers: "
+        f"{theirs / ours:.0f}×, total variation {total_variation(votes, predicted).mean():.3f}"
+    )

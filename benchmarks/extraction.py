@@ -1,0 +1,49 @@
+"""Embedding against a plain loop over sentences."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from transformers import AutoModel
+
+from benchmarks.common import product_rates, real_vectors, timed
+from metaprobe.corpora.dataset import Dataset
+from metaprobe.devices import choose_device
+from metaprobe.encoders.extraction import extract
+from metaprobe.encoders.huggingface import HuggingFaceEncoder
+from metaprobe.encoders.spec import MODELS, ModelSpec, fetch_model
+
+
+def speed(_: Namespace) -> Iterator[str]:
+    real_vectors("trec-6", "roberta-base", 12)  # so that the task has been read
+    examples = Dataset.load(Path("results/laptop/tasks/trec-6/examples.parquet"))[0].examples[:400]
+    spec, device = ModelSpec(**MODELS["roberta-base"]), choose_device(None)
+    encoder = HuggingFaceEncoder(spec.model_copy(update=fetch_model(spec)), device)
+    model = AutoModel.from_pretrained(spec.source).to(device)
+    outputs = {("auto", layer): np.empty((len(examples), 768), np.float32) for layer in range(13)}
+
+    @torch.no_grad()
+    def plain() -> None:
+        for row, example in enumerate(examples):
+            inputs = encoder.tokenizer(example.sentence.text, return_tensors="pt").to(device)
+            for layer, states in enumerate(
+                model(**inputs, output_hidden_states=True).hidden_states
+            ):
+                outputs["auto", layer][row] = states[0, 0].cpu()
+
+    theirs, ours = (
+        timed(plain)[0],
+        min(timed(extract, encoder, examples, outputs)[0] for _ in range(2)),
+    )
+    tokens = sum(len(p.ids) + 2 for p in encoder.tokenize(list({e.sentence for e in examples})))
+    rate, (plain_rate, best_rate) = (
+        24 * 12 * 768**2 * tokens / ours / 1e9,
+        product_rates(str(device)),
+    )
+    yield (
+        f"roberta-base, {len(examples)} TREC questions, all layers: {ours:.1f} s, "
+        f"{theirs / ours:.1f}× a plain loop; {rate:.0f} GFLOP/s, "
+        f"{rate / plain_rate:.0%} of torch.mm, {rate / best_rate:.0%} of the best"
+    )

@@ -1,0 +1,3 @@
+from metaprobe.cli import main
+
+main()

@@ -1,0 +1,49 @@
+import os
+import warnings
+from pathlib import Path
+
+# Two test processes share two cores, and idle OpenMP threads spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import numpy as np
+import pytest
+from filelock import FileLock
+
+from metaprobe.geometry.hulls import SolverWarning
+from tests.studies import Folder
+from tests.tiny import save_tiny_model
+
+
+@pytest.fixture(autouse=True)
+def no_unexpected_fallback():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", SolverWarning)
+        yield
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("METAPROBE_DATA"):
+        pytest.skip("METAPROBE_DATA does not name a folder with the real corpora")
+    return Path(os.environ["METAPROBE_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    return save_tiny_model(tmp_path_factory.mktemp("tiny model"))
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory, worker_id):
+    """The tiny study, run once for all the test processes. Copy it before changing it."""
+    base = tmp_path_factory.getbasetemp()
+    folder = Folder((base if worker_id == "master" else base.parent) / "finished")
+    with FileLock(folder.path.with_suffix(".lock")):
+        if not (folder.results / "report.html").exists():
+            folder.fill().run("--cores", "2")
+    return folder

@@ -1,0 +1,80 @@
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from metaprobe import InputError
+from metaprobe.corpora.spec import DomainSpec, TaskSpec
+from metaprobe.encoders.spec import ModelSpec
+from metaprobe.schema import Section
+from metaprobe.study.config import Block, Config
+from metaprobe.study.plan import Study
+from metaprobe.study.resources import estimate
+
+ROOT = Path(__file__).parents[1]
+
+
+def study(block=(), **rest):
+    return Study(
+        {"study": "s", "settings": [{"tasks": "pos", "models": "bert", **dict(block)}], **rest}
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"ensembel": {}}, "unknown key 'ensembel'. The nearest is 'ensemble'"),
+        ({"metaprobe": {"pionts": 3}}, "metaprobe: unknown key 'pionts'. The nearest is 'points'"),
+        ({"metaprobe": {"points": -1}}, "metaprobe.points: .* greater than 0, not -1"),
+        (
+            {"block": {"tasks": ["trec6"]}},
+            "settings.0.tasks: unknown task 'trec6'. The nearest is 'trec-6'",
+        ),
+        ({"block": {"models": ["roberta_base"]}}, "The nearest is 'roberta-base'"),
+        ({"block": {"models": []}}, "name a model"),
+        (
+            {"block": {"layers": [13]}},
+            "settings.0.layers, for bert: there is no layer 13. The nearest is 12",
+        ),
+        ({"block": {"layers": "lst"}}, "The nearest is 'last'"),
+        ({"block": {"group": "test"}}, "needs settings with `group: train`"),
+        ({"models": {"bert": {"revison": "a"}}}, "models.bert: .*'revision'"),
+        ({"models": {"a/b": {"source": "c"}}}, "names a folder"),
+        ({"tasks": {"t": {"train": "absent.csv"}}}, "tasks.t: there is no file absent.csv"),
+        ({"tasks": {"t": {"train": "a.xlsx"}}}, "set `format`"),
+        ({"ambiguity": {"domains": ["cocoa"]}}, "The nearest is 'coco'"),
+        ({"low_data": {"tasks": ["pos"]}}, "test group"),
+        ({"settings": []}, "the study is empty"),
+    ],
+)
+def test_mistakes_are_named(changes, message):
+    with pytest.raises(InputError, match=message):
+        study(**changes)
+
+
+def test_the_papers_grid():
+    paper = Study(yaml.safe_load((ROOT / "config/paper.yaml").read_text()))
+    assert (len(paper.sources), len(paper.targets), paper.n_points) == (10, 10, 20_000)
+    assert sum(map(len, paper.ensemble_shards)) == 1010
+    assert paper.models == ["distilbert", "elmo", "roberta-base", "roberta-large"]
+
+
+def test_resources_follow_the_work_and_the_attempt():
+    small, large = (
+        estimate(study(), "embed", {"task": task, "model": model, "layers": "1"})
+        for task, model in (("demo-senses", "distilbert"), ("semeval", "roberta-large"))
+    )
+    assert small.mem_mb(1) < large.mem_mb(1) < large.mem_mb(2)
+    assert small.runtime(1) < large.runtime(1) < large.runtime(2)
+    assert small.threads < large.threads
+
+
+def test_the_reference_describes_every_key():
+    reference = (ROOT / "config/README.md").read_text()
+    sections = [Config, Block, TaskSpec, ModelSpec, DomainSpec]
+    sections += [
+        type(f.default) for f in Config.model_fields.values() if isinstance(f.default, Section)
+    ]
+    keys = {key for section in sections for key in section.model_fields}
+    assert not keys - set(re.findall(r"`(\w+)`", reference))

@@ -1,0 +1,121 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from metaprobe import ClassifierEnsemble, InputError
+from metaprobe.classifiers import stack
+from metaprobe.classifiers.grid import ACTIVATIONS, Grid, Member, Training, split_into_shards
+from metaprobe.classifiers.stack import Stack, Trainer
+from metaprobe.devices import claim_device, claim_slot
+from tests.tiny import blobs
+
+LAYERS = dict(zip(ACTIVATIONS, [nn.Sigmoid, nn.Tanh, nn.ReLU, nn.LeakyReLU, nn.ELU], strict=True))
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+
+
+def test_the_papers_grid_has_1010_members():
+    members = Grid(grid="paper").members()
+    assert len(set(members)) == 1010
+    assert set(Counter(member.architecture for member in members).values()) == {10}
+    assert Counter(len(member.hidden) for member in members) == {0: 10, 1: 200, 2: 800}
+
+
+def test_the_reduced_grid_keeps_the_proportions():
+    members = Grid().members()
+    assert len({member.hidden for member in members}) == len(members) == 21
+    assert Counter(m.activation for m in members if m.hidden) == dict.fromkeys(ACTIVATIONS, 4)
+
+
+def test_shards_hold_every_member_once_at_like_cost():
+    members = Grid(grid="paper").members()
+    shards = split_into_shards(members, 8)
+    costs = [sum(member.n_weights(768, 10) for member in shard) for shard in shards]
+    assert [member for shard in shards for member in shard] == members
+    assert len(shards) == 8 and max(costs) < 1.05 * min(costs)
+
+
+def train_alone(member, inputs, codes, epochs):
+    random = member.random(0)
+    start = Stack.initialised([member], [random], inputs.shape[1], 3, torch.device("cpu"))
+    layers = []
+    for weight, bias in zip(start.weights, start.biases, strict=True):
+        layers += [nn.Linear(*weight.shape[:0:-1]), LAYERS[member.activation]()]
+        layers[-2].load_state_dict({"weight": weight[0], "bias": bias[0]})
+    network = nn.Sequential(*layers[:-1])
+    optimiser = torch.optim.AdamW(network.parameters(), 1e-3)
+    for _ in range(epochs):
+        for rows in torch.from_numpy(random.permutation(len(codes))).split(128):
+            optimiser.zero_grad()
+            nn.functional.cross_entropy(network(inputs[rows]), codes[rows]).backward()
+            optimiser.step()
+    return network(inputs).detach()
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+@pytest.mark.parametrize("hidden", [(), (16,), (128, 64)])
+def test_a_stacked_member_follows_the_network_trained_alone(hidden, device):
+    X, y = blobs(0, n=100, width=70)
+    inputs, codes = torch.tensor(X, dtype=torch.float32), torch.tensor(y)
+    members = [Member(hidden, activation, 0) for activation in ACTIVATIONS]
+    members.append(Member(hidden, "relu", 1))
+    trainer = Trainer(members, inputs.to(device), codes.to(device), 3, Training(), 0)
+    before = trainer.stack.logits(inputs.to(device)).cpu()
+    for _ in range(6):
+        trainer.run_epoch()
+    after = trainer.stack.logits(inputs.to(device)).cpu()
+    for member, logits in zip(members, after, strict=True):
+        tolerance = 2e-4 if device == "cpu" else 3e-2  # TF32 keeps ten bits
+        torch.testing.assert_close(
+            logits, train_alone(member, inputs, codes, 6), atol=tolerance, rtol=0
+        )
+    assert (after - before).abs().amax((1, 2)).min() > 0.1
+    assert not torch.allclose(after[2], after[5], atol=0.1)
+
+
+def test_votes_are_hard_and_do_not_depend_on_grouping(monkeypatch, random):
+    X, y = blobs(0, spread=2)
+    queries = random.normal(size=(200, 12))
+    ensemble = ClassifierEnsemble(
+        hidden=[(), (32,)], activations=["relu", "tanh"], seeds=3, epochs=20
+    )
+    together = ensemble.fit(X, y).predict_proba(queries)
+    assert len(ensemble._committee.stacks) == 2
+    monkeypatch.setattr(stack, "CPU_STACK_BYTES", 1)
+    np.testing.assert_array_equal(
+        ensemble.set_params(device="cpu").fit(X, y).predict_proba(queries), together
+    )
+    assert len(ensemble._committee.stacks) == 9
+    np.testing.assert_allclose(9 * together, np.round(9 * together), atol=1e-12)
+    assert together.max(axis=1).min() < 1
+
+
+def test_a_wrong_grid_is_named():
+    with pytest.raises(InputError, match=r"activations\.0.*'relu'.*not 'relo'"):
+        ClassifierEnsemble(activations=["relo"]).fit(*blobs(0))
+
+
+def test_jobs_claim_different_devices(tmp_path):
+    with claim_slot(tmp_path, ["0", "1"]) as first, claim_slot(tmp_path, ["0", "1"]) as second:
+        assert (first, second) == (0, 1)
+    with claim_slot(tmp_path, ["0", "1"]) as freed:
+        assert freed == 0
+
+
+def test_device_claims_follow_the_grant(monkeypatch, tmp_path, caplog):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with (
+        claim_device(1, True) as one,
+        claim_device(1, True) as other,
+        claim_device(0, True) as none,
+    ):
+        assert (one, other, none) == ("cuda:0", "cuda:1", "cpu")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with claim_device(1, False) as device:
+        assert device == "cpu" and not caplog.text
+    with claim_device(1, True):
+        assert "granted a GPU" in caplog.text

@@ -1,0 +1,125 @@
+"""The package as users install it, and the examples in the docs."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+import venv
+
+import pytest
+import yaml
+
+from metaprobe import __version__, load_results
+from metaprobe.cli import main
+from tests.studies import ROOT, Folder
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_init_never_overwrites(tmp_path):
+    main(["init", str(tmp_path)])
+    with pytest.raises(SystemExit, match="exists already"):
+        main(["init", str(tmp_path)])
+
+
+def test_the_conda_environment_lists_the_librarys_dependencies():
+    def names(requirements):
+        return {re.split("[<>=]", requirement)[0] for requirement in requirements}
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    conda = yaml.safe_load((ROOT / "envs/metaprobe.yaml").read_text())["dependencies"][-1]["pip"]
+    assert names(conda) == {name for name in names(project) if "snakemake" not in name}
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("*/README.md"), *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page}: {target}"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_package_runs_a_study(tmp_path, tiny_model, source):
+    def call(*command, cwd=tmp_path):
+        done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+        assert done.returncode == 0, (done.stdout + done.stderr)[-4000:]
+        return done.stdout
+
+    copy = tmp_path / "copy"
+    shutil.copytree(
+        ROOT, copy, ignore=shutil.ignore_patterns(".[a-fh-z]*", ".git", "results", "__pycache__")
+    )
+    if source == "wheel":
+        call(sys.executable, "-m", "build", "--outdir", "dist", "copy")
+        requirement = str(*(tmp_path / "dist").glob("*.whl"))
+    else:
+        call("git", "init", cwd=copy)
+        call("git", "add", ".", cwd=copy)
+        call(
+            "git",
+            "-c",
+            "user.name=t",
+            "-c",
+            "user.email=t@example.org",
+            "commit",
+            "-m",
+            "t",
+            cwd=copy,
+        )
+        requirement = f"git+{copy.as_uri()}"
+    venv.create(tmp_path / "env")
+    python = str(tmp_path / "env/bin/python")
+    call(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", requirement)
+    shutil.rmtree(copy)
+    # Borrow this environment's dependencies. A plain path leaves out its editable metaprobe.
+    (site,) = (tmp_path / "env").glob("lib/*/site-packages")
+    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+
+    command = str(tmp_path / "env/bin/metaprobe")
+    assert call(command, "--version") == f"metaprobe {__version__}\n"
+    call(command, "init", "study")
+    config = tmp_path / "study/config.yaml"
+    text = config.read_text().replace("distilbert/distilbert-base-uncased", f'"{tiny_model}"')
+    config.write_text(text.replace("layers: 1-6", "layers: 2"))
+    assert (tmp_path / "study/profiles/slurm/config.yaml").exists()
+    call(command, "run", *(["geometry"] if source == "git" else []), cwd=tmp_path / "study")
+    assert load_results(tmp_path / "study/results/my-study")["geometry"].labels.item() == 4
+    assert (tmp_path / "study/results/my-study/report.html").exists() == (source == "wheel")
+
+
+@pytest.mark.slow
+def test_the_tutorial(tmp_path, monkeypatch):
+    (table,), (config,) = blocks("docs/tutorial.md", "csv"), blocks("docs/tutorial.md", "yaml")
+    (tmp_path / "questions.csv").write_text(table)
+    study = Folder(tmp_path, yaml.safe_load(config))
+    study.run()
+    assert (study.results / "report.html").exists()
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks("docs/tutorial.md", "python")), {})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_examples(tmp_path, monkeypatch, page):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(blocks(page, "python")), names)
+    assert len(names["probe"].cluster_classes_) == 10
+
+
+@pytest.mark.slow
+def test_the_published_clusters_and_margins(tmp_path, data):
+    study = Folder(tmp_path, yaml.safe_load((ROOT / "config/directprobe.yaml").read_text()))
+    study.config["settings"][0]["tasks"].remove("pos")
+    study.environment["METAPROBE_DATA"] = os.fspath(data)
+    study.run("geometry")
+    found = load_results(study.results)["geometry"].set_index("task")
+    assert found.clusters.to_dict() == {"ps-role": 46, "ps-func": 40}
+    assert found.smallest_margin.to_dict() == pytest.approx(
+        {"ps-role": 0.778, "ps-func": 0.333}, abs=5e-4
+    )

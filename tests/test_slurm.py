@@ -1,0 +1,108 @@
+"""The SLURM profile on a real one-node cluster. This needs root, so it is opt-in."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.studies import ROOT, SPINE, Folder
+
+pytestmark = pytest.mark.slow
+
+CONFIG = Path("/etc/slurm/slurm.conf")  # the plugin's job step drops SLURM_CONF, so it must be here
+SETTINGS = """
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
+SlurmUser=root
+AuthInfo=socket={folder}/munge.socket
+StateSaveLocation={folder}
+SlurmdSpoolDir={folder}
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+MinJobAge=3600
+SelectType=select/cons_tres
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SlurmdParameters=config_overrides
+GresTypes=gpu
+NodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=16000 Gres=gpu:1
+PartitionName=all Nodes=ALL Default=YES State=UP
+"""
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+@pytest.fixture
+def cluster():
+    if not os.environ.get("METAPROBE_TEST_SLURM"):
+        pytest.skip("set METAPROBE_TEST_SLURM=1, as root, to start a one-node SLURM")
+    gres = CONFIG.with_name("gres.conf")
+    if CONFIG.exists() or gres.exists():
+        pytest.skip("this machine has a SLURM configuration of its own")
+    with ExitStack() as undo:
+
+        def daemon(*command):
+            process = subprocess.Popen(command)
+            undo.callback(process.wait)
+            undo.callback(process.terminate)
+
+        folder = Path(tempfile.mkdtemp())
+        undo.callback(shutil.rmtree, folder)
+        (folder / "munge.key").touch(0o600)
+        (folder / "munge.key").write_bytes(os.urandom(128))
+        (folder / "gpu0").symlink_to("/dev/null")  # SLURM only needs a device file to count
+        CONFIG.parent.mkdir(exist_ok=True)
+        settings = SETTINGS.format(host=socket.gethostname().split(".")[0], folder=folder)
+        for path, text in ((CONFIG, settings), (gres, f"Name=gpu File={folder}/gpu0\n")):
+            path.write_text(text)
+            undo.callback(path.unlink)
+        files = (f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed", "log"))
+        daemon("munged", "--foreground", "--force", f"--socket={folder}/munge.socket", *files)
+        wait_for((folder / "munge.socket").exists)
+        daemon("slurmctld", "-D")
+        daemon("slurmd", "-D")
+        wait_for(lambda: "idle" in subprocess.run(["sinfo"], capture_output=True, text=True).stdout)
+        yield
+
+
+def test_only_gpu_rules_ask_for_a_gpu(cluster, tmp_path):
+    study = Folder(tmp_path, SPINE).fill()
+    study.environment["HF_HUB_OFFLINE"] = "1"
+    # With no accounting database, the default status command, sacct, would wait for ever.
+    polling = ["--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "2"]
+    polling += ["--seconds-between-status-checks", "2", "--retries", "0"]
+    process = study.start("--profile", str(ROOT / "profiles/slurm"), *polling, "accuracy")
+    try:
+        output, _ = process.communicate(timeout=900)
+    finally:
+        process.kill()
+    assert process.returncode == 0, output[-6000:]
+
+    jobs = subprocess.check_output(
+        ["scontrol", "show", "job", "--oneliner"], text=True
+    ).splitlines()
+    asked = {
+        re.search(r"Comment=rule_(\w+?)(_wildcards|\s)", job)[1]: "gpu"
+        in "".join(re.findall(r"Tres\w+=\S+", job))
+        for job in jobs
+    }
+    assert all("JobState=COMPLETED" in job for job in jobs)
+    assert {rule for rule, gpu in asked.items() if gpu} == {"embed", "train_ensemble", "vote"}
+    assert {"cluster", "extract_features", "evaluate"} < set(asked) and "fetch_model" not in asked
+    assert (study.results / "tables/accuracy.tsv").exists()

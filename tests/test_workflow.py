@@ -1,0 +1,234 @@
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from metaprobe import load_results
+from metaprobe.report.catalogue import TABLES
+from tests.studies import ROOT, SPINE, Folder
+from tests.tiny import save_tiny_model
+
+LAST = {"write_report", "all"}
+SCORING = {"tabulate_accuracy", "tabulate_transfer", *LAST}
+TRAINING = {"train_metaprobe own", "train_metaprobe ready", "evaluate own", "evaluate ready"}
+TRAINING |= {
+    "transfer_paper",
+    "test_low_data own",
+    "tabulate_weights",
+    "tabulate_low_data",
+    *SCORING,
+}
+
+
+def of(task, *rules):
+    return {f"{rule} {task}" for rule in rules}
+
+
+FROM_VECTORS = ("cluster", "train_ensemble", "vote", "extract_features", "fit_baselines")
+FROM_VECTORS += ("train_metaprobe", "evaluate")
+
+
+@pytest.fixture
+def study(finished, tmp_path):
+    return finished.copy_to(tmp_path)
+
+
+def per_task(jobs):
+    return {job for job in jobs if " " in job}
+
+
+def test_the_whole_graph_runs_and_makes_every_table(finished):
+    tables = load_results(finished.results)
+    assert set(tables) == {name for family in TABLES.values() for name in family} | {
+        "explanations/own/small/2",
+        "explanations/ready/vectors/0",
+    }
+    assert tables["accuracy"].set_index("task").metaprobe["ready"] > 80
+    assert len(tables["members"]) == 2 * 4
+    assert "my data.csv, line 62: 80 pieces in 2 windows" in tables["warnings"].detail.str.cat()
+    assert np.load(finished.results / "settings/own/small/1/vectors.npy").shape == (61, 32)
+    assert [path.name for path in (finished.results / "passes/own/small").iterdir()] == ["1_2"]
+
+
+def test_every_job_stays_within_the_memory_it_asked_for(finished):
+    logs = [path.read_text() for path in (finished.results / "logs").rglob("*.log")]
+    peaks = [re.search(r"peak of (\d+) MB of (\d+) MB", log).groups() for log in logs]
+    assert len(peaks) > 30 and all(int(peak) <= int(asked) for peak, asked in peaks)
+
+
+def test_devices_threads_cores_and_limits_rerun_nothing(study):
+    assert not study.planned("--cores", "7", "--resources", "gpu=0", "--set-threads", "embed=3")
+    study.config["geometry"] = {"max_memory_gb": 64}
+    assert not study.planned()
+
+
+def test_a_new_layer_leaves_the_others_alone(study):
+    study.config["settings"].append(
+        {"tasks": ["own"], "models": ["small"], "layers": 0, "analyses": ["geometry"]}
+    )
+    assert per_task(study.planned()) == of("own", "embed", "pick_layer", "cluster")
+    study.run("clusters")
+    assert sorted(path.name for path in (study.results / "passes/own/small").iterdir()) == [
+        "0",
+        "1_2",
+    ]
+    assert not per_task(study.planned())
+
+
+def test_a_new_task_or_model_runs_only_its_own_jobs(study):
+    shutil.copytree(study.path / "model", study.path / "second")
+    study.config["models"]["second"] = {"source": "second"}
+    study.config["settings"].append({"tasks": ["digits"]})
+    study.config["settings"].append(
+        {"tasks": ["own"], "models": ["second"], "analyses": ["geometry"]}
+    )
+    expected = of("digits", "read_task", "ready_vectors", "sample_points", *FROM_VECTORS)
+    assert per_task(study.planned()) == expected | of("own", "embed", "pick_layer", "cluster")
+    assert "model=small" not in study.run("--dry-run")
+
+
+def test_more_points_need_no_embedding_clustering_or_training(study):
+    study.config["metaprobe"]["points"] = 150
+    rules = {job.split()[0] for job in per_task(study.planned())}
+    assert rules == {
+        "sample_points",
+        "extract_features",
+        "vote",
+        "train_metaprobe",
+        "evaluate",
+        "test_low_data",
+    }
+
+
+def test_a_new_optimiser_reruns_only_training_and_evaluation(study):
+    study.config["metaprobe"]["optimizer"] = "adam"
+    assert study.planned() == TRAINING
+
+
+def test_a_changed_data_file_reruns_what_depends_on_it(study):
+    with (study.path / "my data.csv").open("a") as table:
+        table.write("one more,PRP$\n")
+    planned = study.planned()
+    own = ("read_task", "embed", "pick_layer", "sample_points", "probe_controls", "test_low_data")
+    assert per_task(planned) == of("own", *own, *FROM_VECTORS)
+    assert not planned & {"fetch_model", "transfer_paper", "embed_domains", "tabulate_ambiguity"}
+
+
+@pytest.mark.parametrize("change", ["revision", "weights"])
+def test_a_changed_model_reruns_what_depends_on_it(study, change):
+    if change == "revision":
+        study.config["models"]["small"]["revision"] = "v2"
+    else:
+        save_tiny_model(study.path / "model", seed=1)
+    planned = study.planned()
+    own = ("embed", "pick_layer", "probe_controls", "test_low_data")
+    assert per_task(planned) == of("own", *own, *FROM_VECTORS)
+    assert "probe_domains" in planned and not planned & {"read_domains", "transfer_paper"}
+
+
+def test_a_new_algorithm_reruns_its_stage_and_what_follows(study, tmp_path_factory):
+    patch = tmp_path_factory.mktemp("patch")
+    (patch / "sitecustomize.py").write_text(
+        "from metaprobe.study.parameters import VERSIONS\nVERSIONS['fit_baselines'] += 1\n"
+    )
+    study.environment["PYTHONPATH"] = str(patch)
+    stages = ("fit_baselines", "evaluate")
+    assert study.planned() == of("own", *stages) | of("ready", *stages) | SCORING | {
+        "tabulate_warnings"
+    }
+
+
+def test_a_single_file_or_stage_can_be_asked_for(study):
+    shutil.rmtree(study.results)
+    assert study.planned("results/tiny/settings/ready/vectors/0/clusters.safetensors") == of(
+        "ready", "read_task", "ready_vectors", "cluster"
+    )
+    assert "train_ensemble own" not in study.planned("geometry")
+
+
+def test_a_damaged_artefact_is_named_in_the_terminal(study):
+    clusters = study.results / "settings/own/small/2/clusters.safetensors"
+    clusters.write_bytes(clusters.read_bytes()[:-8])
+    output = study.run("--forcerun", "extract_features", "--", "features", fails=True)
+    assert "settings/own/small/2/clusters.safetensors is truncated" in output
+
+
+def test_a_mismatched_artefact_is_named_in_the_terminal(study):
+    folder = study.results / "settings"
+    shutil.copyfile(
+        folder / "ready/vectors/0/votes.safetensors", folder / "own/small/2/votes.safetensors"
+    )
+    output = study.run("results/tiny/settings/own/small/2/weights/paper.json", fails=True)
+    assert "own/small/2/votes.safetensors do not belong together" in output
+
+
+def test_bad_data_stops_the_run_before_a_model_loads(tmp_path):
+    study = Folder(tmp_path, SPINE).fill()
+    (tmp_path / "my data.csv").write_text("text,label\na,x\nb,\n")
+    output = study.run(fails=True)
+    assert "my data.csv, line 3: the label is empty" in output and "rule embed" not in output
+    study.config["settings"][0]["layers"] = 3
+    output = study.run(fails=True)
+    assert "there is no layer 3" in output and "Traceback" not in output
+
+
+def test_snakemakes_own_report(study):
+    study.run("--report", "snakemake.html")
+    assert "accuracy.tsv" in (study.path / "snakemake.html").read_text()
+
+
+@pytest.mark.slow
+def test_given_weights_need_no_ensemble(study):
+    shutil.rmtree(study.results)
+    study.config = SPINE | {"metaprobe": {"weights": "universal"}}
+    output = study.run()
+    assert "train_ensemble" not in output and "rule vote" not in output
+    assert load_results(study.results)["accuracy"].given.item() > 50
+
+
+@pytest.mark.slow
+def test_members_can_be_dropped_and_a_missing_gpu_is_reported(study):
+    study.config["ensemble"]["keep_members"] = False
+    study.environment["CUDA_VISIBLE_DEVICES"] = ""
+    votes = "results/tiny/settings/ready/vectors/0/votes.safetensors"
+    output = study.run("--resources", "gpu=1", "--forcerun", "train_ensemble", "--", votes)
+    assert "was granted a GPU" in output
+    assert not list((study.path / votes).parent.glob("members/*")) and not study.planned(votes)
+
+
+@pytest.mark.slow
+def test_elmo_runs_through_the_whole_graph(tmp_path, data):
+    files = {"options": "options.json", "weights": "lm_weights.hdf5"}
+    study = Folder(tmp_path, SPINE).fill()
+    study.config["models"] = {
+        "elmo": {key: str(data / "elmo-reference" / name) for key, name in files.items()}
+    }
+    study.config["settings"] = [{"tasks": ["ambiguity-demo-lexical"], "models": ["elmo"]}]
+    study.run()
+    assert load_results(study.results)["accuracy"].layer.item() == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"), [("paper", 20), ("laptop", 12), ("ambiguity", 0), ("directprobe", 3)]
+)
+def test_the_shipped_studies_resolve_without_the_demo_leaking_in(tmp_path, name, settings):
+    output = Folder(tmp_path).run("--dry-run", "--configfile", str(ROOT / f"config/{name}.yaml"))
+    assert output.count("rule cluster:") == settings and "demo" not in output.replace(
+        str(tmp_path), ""
+    )
+
+
+def test_the_workflow_is_a_module(tmp_path):
+    (tmp_path / "Snakefile").write_text(
+        "module probing:\n"
+        f"    snakefile: {str(ROOT / 'Snakefile')!r}\n"
+        "    config: {'study': 'inner', 'settings': [{'tasks': ['digits']}]}\n"
+        "use rule * from probing as probing_*\n"
+    )
+    subprocess.run(
+        [sys.executable, "-m", "snakemake", "-c1", "probing_geometry"], cwd=tmp_path, check=True
+    )
+    assert load_results(tmp_path / "results/inner")["geometry"].clusters.item() == 10

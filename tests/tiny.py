@@ -1,0 +1,39 @@
+"""Small data and models that the tests make for themselves."""
+
+import string
+
+import numpy as np
+
+
+def blobs(seed, n=30, width=12, labels=3, spread=4.0):
+    random = np.random.default_rng(seed)
+    codes = np.repeat(np.arange(labels), n)
+    centres = spread * np.linalg.qr(random.normal(size=(max(width, labels),) * 2))[0]
+    return centres[codes, :width] + random.normal(size=(len(codes), width)), codes
+
+
+def same_partition(one, other):
+    return len(set(zip(one, other, strict=True))) == len(set(one)) == len(set(other))
+
+
+def save_tiny_model(folder, seed=0, dtype=None):
+    """A two-layer BERT with random weights and a vocabulary of letters."""
+    import torch
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    characters = string.ascii_lowercase + string.digits
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.punctuation, *characters]
+    tokens += [f"##{character}" for character in characters]
+    BertTokenizer({token: i for i, token in enumerate(tokens)}).save_pretrained(folder)
+    torch.manual_seed(seed)
+    config = BertConfig(
+        vocab_size=len(tokens),
+        hidden_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=32,
+        max_position_embeddings=64,
+        initializer_range=0.2,
+    )
+    BertModel(config).to(dtype or torch.float32).save_pretrained(folder)
+    return folder
