@@ -5,7 +5,6 @@ from snakemake.exceptions import WorkflowError
 
 import metaprobe
 from metaprobe.errors import InputError
-from metaprobe.report.catalogue import TABLES, families
 from metaprobe.study.config import NAME
 from metaprobe.study.parameters import parameters
 from metaprobe.study.plan import RANDOM, READY, Study
@@ -18,8 +17,8 @@ except InputError as error:
 
 # Read by a job that finds no GPU, and by envs/metaprobe.post-deploy.sh.
 if "gpu" in workflow.resource_settings.resources:
-    os.environ["METAPROBE_GPUS"] = "granted"
-os.environ["METAPROBE_LIBRARY"] = str(Path(metaprobe.__file__).parents[1])
+    os.environ.update(METAPROBE_GPUS="granted")
+os.environ.update(METAPROBE_LIBRARY=str(Path(metaprobe.__file__).parents[1]))
 
 OUT = study.folder
 ENV = "../envs/metaprobe.yaml"
@@ -101,7 +100,7 @@ def forward_pass(wildcards):
 
 def random_vectors(wildcards):
     wanted = study.config.controls.random_model and wildcards.model != READY
-    return [VECTORS.replace("{model}", "{model}" + RANDOM)] if wanted else []
+    return [VECTORS.replace("{model}", f"{{model}}{RANDOM}")] if wanted else []
 
 
 def transferred_weights(wildcards):
@@ -111,78 +110,3 @@ def transferred_weights(wildcards):
 
 def stored_members(path):
     return path if study.config.ensemble.keep_members else temp(path)
-
-
-def table_files(names, suffixes=(".tsv", ".tex", ".parquet")):
-    return [f"{OUT}/tables/{name}{suffix}" for name in names for suffix in suffixes]
-
-
-def table_inputs(family):
-    geometry, scored = study.settings("geometry"), study.settings("metaprobe")
-    ambiguity = study.config.ambiguity
-    sentences = [SENTENCES] if ambiguity.domains else []
-    return {
-        "data": {"examples": each(EXAMPLES, study.settings())},
-        "geometry": {"clusters": each(f"{SETTING}/clusters.safetensors", geometry)},
-        "accuracy": {"scores": each(f"{SETTING}/scores.parquet", scored)},
-        "ensemble": {"votes": each(VOTES, study.trained)},
-        "weights": {
-            "own": each(OWN, study.trained),
-            "transferred": TRANSFERRED if study.sources else [],
-        },
-        "transfer": {
-            "scores": each(f"{SETTING}/scores.parquet", study.targets),
-            "robust": TRANSFERRED[1],
-        },
-        "low_data": {"low_data": each(f"{SETTING}/low_data.parquet", study.low_data)},
-        "controls": {"controls": each(f"{SETTING}/controls.parquet", study.settings("controls"))},
-        "ambiguity": {
-            "examples": sentences,
-            "log_odds": [
-                f"{OUT}/ambiguity/probes/{model}/{pooling}.safetensors"
-                for model in study.ambiguity_models
-                for pooling in ambiguity.poolings
-            ],
-        },
-        "warnings": {
-            "examples": each(EXAMPLES, study.settings()) + sentences,
-            "vectors": each(f"{SETTING}/vectors.json", study.settings()),
-            "passes": [f"{OUT}/ambiguity/embeddings/{m}" for m in ambiguity.models if sentences],
-            "results": each(f"{SETTING}/clusters.safetensors", geometry)
-            + each([*FEATURES, f"{SETTING}/baselines.safetensors"], scored),
-        },
-    }[family]
-
-
-def experiment(*names):
-    """The tables of an experiment, if the study has what it needs."""
-    made = {name for family in families(study) for name in TABLES[family]}
-    return table_files(name for name in names if name in made)
-
-
-TARGETS = {
-    "downloads": corpus_folders(tasks=study.tasks, domains=study.config.ambiguity.domains)
-    + [f"{OUT}/models/{model}.json" for model in study.models],
-    "examples": each(EXAMPLES, study.settings()),
-    "embeddings": each(VECTORS, study.settings()),
-    "clusters": each(f"{SETTING}/clusters.safetensors", study.settings("geometry")),
-    "points": each(f"{SETTING}/points.safetensors", study.trained),
-    "ensembles": each(MEMBERS, study.trained),
-    "distributions": each(VOTES, study.trained),
-    "features": each(FEATURES, study.settings("metaprobe")),
-    "weights": each(OWN, study.trained) + (TRANSFERRED if study.sources else []),
-    "baselines": each(f"{SETTING}/baselines.safetensors", study.settings("metaprobe")),
-    "evaluation": each(f"{SETTING}/scores.parquet", study.settings("metaprobe")),
-    "geometry": experiment("geometry", "label_distances"),
-    "accuracy": experiment("accuracy", "distributions"),
-    "transfer": experiment("transfer", "robust_selection"),
-    "ablation": experiment("ablation"),
-    "statistics": experiment("datasets", "ensemble", "members"),
-    "correlations": experiment("weight_correlations"),
-    "largest_weights": experiment("largest_weights"),
-    "low_data": experiment("low_data"),
-    "controls": experiment("controls"),
-    "ambiguity": experiment(*TABLES["ambiguity"]),
-    "tables": experiment(*(name for names in TABLES.values() for name in names)),
-    "report": [REPORT],
-}

@@ -26,7 +26,7 @@ def conllu_sentences(
 ) -> Iterator[list[Token]]:
     """Each sentence's syntactic words: a multiword token (`3-4`) gives way to its parts."""
     for block in _blocks(path, encoding):
-        tokens = []
+        tokens: list[Token] = []
         for origin, line in block:
             if line.startswith("#"):
                 continue

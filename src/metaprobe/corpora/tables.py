@@ -165,7 +165,7 @@ def _split_rows(
         strict=True,
     )
     width = max(i for i, name in enumerate(header, 1) if name.strip())
-    rows = []
+    rows: list[tuple[str, list[str]]] = []
     while True:
         origin = place(path, skipped + reader.line_num + 1)
         try:

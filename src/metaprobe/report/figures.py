@@ -66,8 +66,8 @@ def cluster_views(name: str, clusters: Arrays, classes: list[str]) -> Iterator[D
     axes.set(xticks=[], yticks=[], title="only a projection")
     legend(figure, columns, "outside right center")
     caption = (
-        f"{len(codes)} training examples on the plane where the labels' centroids vary most. This is "
-        "only a projection: clusters that overlap here are disjoint in the full space."
+        f"{len(codes)} training examples on the plane where the labels' centroids vary most. "
+        "This is only a projection: clusters that overlap here are disjoint in the full space."
     )
     yield finish(figure, f"projection-{name}", caption)
 
