@@ -49,8 +49,7 @@ def _libsvm_features(probe: DirectProbe, vectors: np.ndarray, queries: np.ndarra
     def distance(question: tuple[list[np.ndarray], list[np.ndarray]]) -> float:
         first, second = map(np.vstack, question)
         sides = np.repeat([0, 1], [len(first), len(second)])
-        # Without a cap, a point inside a hull keeps libsvm busy for minutes. This is the authors'.
-        svm = SVC(kernel="linear", C=1e6, tol=1e-5, max_iter=50_000)
+        svm = SVC(kernel="linear", C=1e6, tol=1e-5)
         return float(2 / (np.linalg.norm(svm.fit(np.vstack([first, second]), sides).coef_) + 1e-30))
 
     with ThreadPoolExecutor(thread_count(-1)) as pool:  # libsvm releases the interpreter's lock

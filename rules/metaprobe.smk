@@ -115,6 +115,8 @@ rule test_low_data:
     resources:
         mem_mb=memory("test_low_data"),
         runtime=minutes("test_low_data"),
+        max_memory_gb=study.config.geometry.max_memory_gb,
+        max_overlapping=study.config.geometry.max_overlapping,
     params:
         settings=settings("test_low_data"),
     script:

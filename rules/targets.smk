@@ -38,7 +38,9 @@ def table_inputs(family):
             "vectors": each(f"{SETTING}/vectors.json", study.settings()),
             "passes": [f"{OUT}/ambiguity/embeddings/{m}" for m in ambiguity.models if sentences],
             "results": each(f"{SETTING}/clusters.safetensors", geometry)
-            + each([*FEATURES, f"{SETTING}/baselines.safetensors"], scored),
+            + each(
+                [*FEATURES, f"{SETTING}/baselines.safetensors", f"{SETTING}/scores.parquet"], scored
+            ),
         },
     }[family]
 

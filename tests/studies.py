@@ -21,7 +21,10 @@ HOSTILE = ["<script>alert(1)</script>", "PRP$", "a_b%", "=1+1", "$x$ & \\y", "_h
 CONFIG = {
     "study": "tiny",
     "tasks": {"own": {"train": "my data.csv"}, "ready": {"train": "vectors.npz"}},
-    "models": {"small": {"source": "model"}},
+    "models": {
+        "small": {"source": "model"},
+        "other": {"source": "model", "subword_pooling": "first"},
+    },
     "settings": [
         {"tasks": ["ready"], "group": "train"},
         {"tasks": ["own"], "models": ["small"], "group": "test"},
@@ -33,12 +36,12 @@ CONFIG = {
         },
     ],
     "ensemble": {"hidden": [[], [256]], "activations": ["relu"], "seeds": 2, "epochs": 20},
-    "metaprobe": {"points": 100, "shard_size": 50},
+    "metaprobe": {"points": 100, "shards": 2},
     "low_data": {"tasks": ["own"], "percents": [50], "draws": 2},
     "controls": {"seeds": 1, "description_length": False},
     "ambiguity": {
         "domains": ["demo-lexical", "demo-structural"],
-        "models": ["small"],
+        "models": ["small", "other"],
         "layers": "1-2",
         "poolings": ["mean"],
         "folds": 2,

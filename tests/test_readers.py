@@ -170,7 +170,7 @@ def test_ready_vectors_in_every_format(tmp_path, random):
     np.savez(tmp_path / "x.npz", X=X, y=y)
     save_file({"hidden": X, "labels": y}, tmp_path / "x.safetensors")
     np.savetxt(tmp_path / "x.txt", X)
-    np.savetxt(tmp_path / "x.csv", X, delimiter=", ")
+    np.savetxt(tmp_path / "x.csv", X, delimiter=", ", newline=",\n,,\n")
     np.savetxt(tmp_path / "y.txt", y, "%d")
     for name in ("x.npy", "x.npz", "x.safetensors", "x.txt", "x.csv"):
         labels = {} if name in ("x.npz", "x.safetensors") else {"train_labels": "y.txt"}

@@ -12,7 +12,7 @@ from tests.studies import ROOT, SPINE, Folder
 from tests.tiny import save_tiny_model
 
 LAST = {"write_report", "all"}
-SCORING = {"tabulate_accuracy", "tabulate_transfer", *LAST}
+SCORING = {"tabulate_accuracy", "tabulate_transfer", "tabulate_warnings", *LAST}
 TRAINING = {"train_metaprobe own", "train_metaprobe ready", "evaluate own", "evaluate ready"}
 TRAINING |= {
     "transfer_paper",
@@ -136,9 +136,7 @@ def test_a_new_algorithm_reruns_its_stage_and_what_follows(study, tmp_path_facto
     )
     study.environment["PYTHONPATH"] = str(patch)
     stages = ("fit_baselines", "evaluate")
-    assert study.planned() == of("own", *stages) | of("ready", *stages) | SCORING | {
-        "tabulate_warnings"
-    }
+    assert study.planned() == of("own", *stages) | of("ready", *stages) | SCORING
 
 
 def test_a_single_file_or_stage_can_be_asked_for(study):

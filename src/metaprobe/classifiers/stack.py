@@ -135,13 +135,16 @@ class Trainer:
         self.optimiser = torch.optim.AdamW(
             self.stack.parameters, training.learning_rate, fused=True, capturable=inputs.is_cuda
         )
-        self.step = _Graphed(self._step) if inputs.is_cuda else self._step
+        self.graphs = _Graphs()
 
     def run_epoch(self) -> None:
         orders = np.stack([random.permutation(self.n) for random in self.randoms])
         with _tensor_cores(self.inputs.is_cuda):
             for rows in torch.from_numpy(orders).to(self.inputs.device).split(self.batch_size, 1):
-                self.step(rows)
+                if rows.is_cuda:
+                    self.graphs.run(self._step, rows)
+                else:
+                    self._step(rows)
 
     def _step(self, rows: Tensor) -> None:
         batch = self.batch[: rows.numel()]
@@ -150,17 +153,16 @@ class Trainer:
         self.optimiser.step()
 
 
-class _Graphed:
+class _Graphs:
     """Replays a step as one CUDA graph for each batch size, so that launches do not bound it."""
 
     WARM_UP = 3  # eager steps before a capture, in which torch allocates its workspaces
 
-    def __init__(self, step: Callable[[Tensor], None]) -> None:
-        self.step = step
+    def __init__(self) -> None:
         self.calls: dict[int, int] = {}
         self.graphs: dict[int, tuple[Any, Tensor]] = {}
 
-    def __call__(self, rows: Tensor) -> None:
+    def run(self, step: Callable[[Tensor], None], rows: Tensor) -> None:
         size = rows.shape[1]
         self.calls[size] = self.calls.get(size, 0) + 1
         with torch.cuda.device(rows.device):
@@ -168,7 +170,7 @@ class _Graphed:
                 side = torch.cuda.Stream()
                 side.wait_stream(torch.cuda.current_stream())
                 with torch.cuda.stream(side):
-                    self.step(rows)
+                    step(rows)
                 torch.cuda.synchronize()
                 return
             if size not in self.graphs:
@@ -176,7 +178,7 @@ class _Graphed:
                 with torch.cuda.graph(
                     graph, stream=torch.cuda.Stream()
                 ):  # records, without running
-                    self.step(captured)
+                    step(captured)
             graph, captured = self.graphs[size]
             captured.copy_(rows)
             graph.replay()

@@ -59,6 +59,14 @@ class Dataset:
             "width": 0 if self.vectors is None else self.vectors.shape[1],
         }
 
+    def content(self, row: int) -> str | bytes:
+        """What two examples share if they come from the same sentence, or are the same vector."""
+        return (
+            self.examples[row].sentence.text
+            if self.vectors is None
+            else self.vectors[row].tobytes()
+        )
+
     def select(self, train: np.ndarray, test: np.ndarray) -> "Dataset":
         rows = np.concatenate([np.sort(train), np.sort(test)])
         vectors = None if self.vectors is None else self.vectors[rows]
@@ -128,7 +136,7 @@ def _read_own(spec: TaskSpec) -> Dataset:
     if spec.file_format != "vectors":
         parts = [read_file(path, spec) for path, _ in paths]
         return Dataset([e for part in parts for e in part], len(parts[0]), spec.task_unit)
-    labelled, matrices = zip(*(read_vectors(*pair) for pair in paths), strict=True)
+    labelled, matrices = zip(*(read_vectors(*pair, spec.encoding) for pair in paths), strict=True)
     if matrices[0].shape[1] != matrices[-1].shape[1]:
         raise InputError(
             f"{spec.train} has {matrices[0].shape[1]} dimensions and {spec.test} has "
@@ -162,8 +170,8 @@ def _digits() -> Dataset:
 def _split(dataset: Dataset, fraction: float, random: np.random.Generator) -> Dataset:
     """Move whole sentences to the test side until it holds `fraction` of the examples."""
     groups = defaultdict(list)
-    for row, example in enumerate(dataset.examples):
-        groups[example.sentence.text].append(row)
+    for row in range(len(dataset.examples)):
+        groups[dataset.content(row)].append(row)
     rows = list(groups.values())
     train: list[int] = []
     test: list[int] = []
@@ -186,7 +194,7 @@ def _cap(dataset: Dataset, spec: TaskSpec, random: np.random.Generator) -> Datas
 
 
 def _review(dataset: Dataset) -> list[Note]:
-    train, test = dataset.examples[dataset.train], dataset.examples[dataset.test]
+    test = dataset.examples[dataset.test]
     unseen = Counter(example.label for example in test if example.label not in dataset.classes)
     notes = [
         Note("label only in test", f"{label!r}: {count} test example(s), counted as errors")
@@ -200,9 +208,9 @@ def _review(dataset: Dataset) -> list[Note]:
         for alike in spellings.values()
         if len(alike) > 1
     ]
-    seen = {(example.sentence.text, example.targets) for example in train}
-    leaked = [example for example in test if (example.sentence.text, example.targets) in seen]
-    if leaked and dataset.unit != "vector":
+    keys = [(dataset.content(row), e.targets) for row, e in enumerate(dataset.examples)]
+    seen = set(keys[dataset.train])
+    if leaked := [e for e, key in zip(test, keys[dataset.test], strict=True) if key in seen]:
         detail = f"{len(leaked)} test example(s) are in training too; the first: {leaked[0].origin}"
         notes.append(Note("leakage", detail))
     return notes

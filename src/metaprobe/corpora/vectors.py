@@ -14,12 +14,14 @@ _VECTOR_KEYS = ("vectors", "X", "embeddings")
 _LABEL_KEYS = ("labels", "y")
 
 
-def read_vectors(path: Path, labels_path: Path | None) -> tuple[list[Example], np.ndarray]:
+def read_vectors(
+    path: Path, labels_path: Path | None, encoding: str | None = None
+) -> tuple[list[Example], np.ndarray]:
     """A matrix with a row for each example, labelled by a second file or from inside this one."""
     arrays = _arrays(path)
     vectors = _matrix(path, arrays)
-    if labels_path is not None and labels_path.suffix != ".npy":
-        labels = read_lines(labels_path)
+    if labels_path is not None and labels_path.suffix.lower() != ".npy":
+        labels = read_lines(labels_path, encoding)
         origins = [place(labels_path, number) for number in range(1, len(labels) + 1)]
     else:
         holder = {"labels": _arrays(labels_path)["vectors"]} if labels_path else arrays
@@ -51,6 +53,8 @@ def read_text_matrix(path: Path) -> np.ndarray:
     """A row on each line, with white space, commas or semicolons between the numbers."""
     rows: list[np.ndarray] = []
     for origin, line in filled_lines(path):
+        if not (line := line.replace('"', "").rstrip(",; ")):  # as a spreadsheet leaves them
+            continue
         # Where semicolons or bare white space separate the numbers, a comma may be a decimal one.
         separator = ";" if ";" in line else "," if not re.search(r"[^,\s]\s+[^,\s]", line) else None
         try:
@@ -65,12 +69,15 @@ def read_text_matrix(path: Path) -> np.ndarray:
 
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:
-    if path.suffix not in (".npy", ".npz", ".safetensors"):
+    binary = (".npy", ".npz", ".safetensors")
+    if path.name.lower().removesuffix(".gz").endswith(binary) and path.suffix.lower() == ".gz":
+        raise InputError(f"{path} is gzipped, which only text files may be. Unzip it.")
+    if path.suffix.lower() not in binary:
         return {"vectors": read_text_matrix(path)}
     from safetensors import SafetensorError
 
     try:
-        if path.suffix == ".safetensors":
+        if path.suffix.lower() == ".safetensors":
             from safetensors.torch import load_file  # NumPy has no bfloat16
 
             return {

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -60,7 +61,7 @@ class Controls:
                 correct, validation = self._score(probe, inputs, codes)
                 row = {"method": probe + suffix, **accuracy(correct), "validation": validation}
                 if selectivity and has_text:
-                    control, _ = self._score(probe, inputs, self.control_codes())
+                    control, _ = self._score(probe, inputs, self.control_codes)
                     row |= accuracy(correct - control, "selectivity")
                 if description_length:
                     bits = self.online_code(probe, inputs)
@@ -69,6 +70,7 @@ class Controls:
                 rows.append(row)
         return rows
 
+    @cached_property
     def control_codes(self) -> np.ndarray:
         """One random label for each word type, at the task's own rates (Hewitt and Liang 2019)."""
         real = self.dataset.codes[self.dataset.train]

@@ -12,6 +12,7 @@ from metaprobe.errors import InputError
 from metaprobe.experiments.model import Weights
 from metaprobe.geometry.clustering import find_clusters
 from metaprobe.geometry.features import FeatureExtractor
+from metaprobe.geometry.limits import Limits
 from metaprobe.progress import progress
 
 
@@ -23,7 +24,8 @@ def low_data(
     percents: Sequence[float],
     draws: int,
     seed: int,
-    threads: int = 1,
+    threads: int,
+    limits: Limits,
 ) -> list[dict]:
     """For each share and set of weights: the mean gain over the probe, and a paired t-test."""
     test, gold = np.asarray(vectors[dataset.test]), dataset.codes[dataset.test]
@@ -35,7 +37,7 @@ def low_data(
         for _ in range(draws):
             chosen = _draw(dataset.codes[dataset.train], size, random)
             present, codes = np.unique(dataset.codes[chosen], return_inverse=True)
-            layout = find_clusters(vectors[chosen], codes, threads=threads)
+            layout = find_clusters(vectors[chosen], codes, threads=threads, limits=limits)
             features = FeatureExtractor(layout, k).extract(test)
             guesses = [logistic_regression(vectors[chosen], codes, test)]
             guesses += [model.predict_proba(features) for model in weights.values()]

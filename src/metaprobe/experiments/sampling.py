@@ -1,5 +1,6 @@
 """The points that MetaProbe learns from: blends of two random training vectors."""
 
+from types import EllipsisType
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ class Blends(NamedTuple):
         first, second, share = np.random.default_rng(seed).random((count, 3)).T
         return cls((first * n_train).astype(int), (second * n_train).astype(int), share)
 
-    def points(self, vectors: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def points(self, vectors: np.ndarray, rows: np.ndarray | EllipsisType = ...) -> np.ndarray:
         # In float64, so that a blend of two points of a cluster lies inside its hull.
         share = self.share[rows, None]
         return share * vectors[self.first[rows]] + (1 - share) * vectors[self.second[rows]]

@@ -12,7 +12,7 @@ from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.hulls import Separation, Solver, separation
 from metaprobe.geometry.kernels import parallel_map
 from metaprobe.geometry.layout import Layout, group_by
-from metaprobe.geometry.limits import Limits
+from metaprobe.geometry.limits import DEFAULT_LIMITS, Limits
 from metaprobe.geometry.merging import Merger
 from metaprobe.geometry.projection import project
 from metaprobe.progress import progress
@@ -24,7 +24,7 @@ def find_clusters(
     *,
     solver: Solver = "wolfe",
     threads: int = 1,
-    limits: Limits = Limits(),  # noqa: B008
+    limits: Limits = DEFAULT_LIMITS,
 ) -> Layout:
     """Cluster finite (n, d) vectors whose labels are coded from 0."""
     limits.check_memory("Clustering {:,} × {:,} vectors".format(*vectors.shape), 12 * vectors.size)
@@ -76,7 +76,7 @@ def find_clusters(
     cluster_of = np.empty(len(cloud.points), int)
     cluster_of[cloud.point_of] = ids
     known = {
-        (int(cluster_of[free[one][0]]), int(cluster_of[free[other][0]])): distance
+        frozenset(cluster_of[[free[one][0], free[other][0]]].tolist()): distance
         for (one, other), distance in distances.items()
         if one not in contested and other not in contested
     }

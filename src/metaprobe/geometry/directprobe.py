@@ -13,7 +13,7 @@ from metaprobe.geometry.clustering import find_clusters
 from metaprobe.geometry.hulls import Solver
 from metaprobe.geometry.kernels import thread_count
 from metaprobe.geometry.layout import Layout
-from metaprobe.geometry.limits import Limits
+from metaprobe.geometry.limits import MAX_MEMORY_GB, MAX_OVERLAPPING, Limits
 from metaprobe.geometry.verification import verify
 
 
@@ -42,8 +42,8 @@ class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier)
         *,
         solver: Solver = "wolfe",
         n_jobs: int | None = -1,
-        max_memory_gb: float = 16.0,
-        max_overlapping: int = 100_000,
+        max_memory_gb: float = MAX_MEMORY_GB,
+        max_overlapping: int = MAX_OVERLAPPING,
     ) -> None:
         self.solver = solver
         self.n_jobs = n_jobs

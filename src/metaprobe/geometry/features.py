@@ -99,7 +99,7 @@ class FeatureExtractor:
 
     def _chunk(self, queries: np.ndarray) -> Features:
         layout, radius = self.layout, self.layout.cloud.radius
-        sides = list(layout.map(lambda group: self._project(group, queries), layout.members))
+        sides = layout.for_each_hull(lambda members: self._project(members, queries))
         to_all = radius * np.column_stack([side.distances for side in sides])
         to_hulls, to_centroids = (
             to_all[:, self.eligible],

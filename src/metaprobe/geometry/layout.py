@@ -9,7 +9,7 @@ import numpy as np
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.hulls import separation
 from metaprobe.geometry.kernels import parallel_map
-from metaprobe.geometry.limits import WORKING_MEMORY, Limits
+from metaprobe.geometry.limits import DEFAULT_LIMITS, WORKING_MEMORY, Limits
 from metaprobe.geometry.projection import GRAM_LIMIT, project
 from metaprobe.progress import progress
 
@@ -33,16 +33,20 @@ class Layout:
         ids: np.ndarray,
         *,
         threads: int = 1,
-        limits: Limits = Limits(),  # noqa: B008
-        known: dict[tuple[int, int], float] | None = None,
+        limits: Limits = DEFAULT_LIMITS,
+        known: dict[frozenset[int], float] | None = None,
         distances: np.ndarray | None = None,
     ) -> None:
-        """`known` has scaled distances of some pairs i < j; `distances` is a stored matrix."""
+        """`known` has scaled distances of some pairs; `distances` is a stored matrix."""
         self.cloud, self.ids, self.threads, self.limits = cloud, ids, threads, limits
         self.members = [np.unique(cloud.point_of[examples]) for examples in group_by(ids)]
         self.sizes = np.bincount(ids)
         self.codes = np.array([cloud.codes[members[0]] for members in self.members])
         self._known = known or {}
+        # The examples of a shared point are many clusters with one hull, which is measured once.
+        _, self._hulls, self._hull_of = np.unique(
+            [members[0] for members in self.members], return_index=True, return_inverse=True
+        )
         if distances is not None:
             self.distances = distances
 
@@ -62,7 +66,7 @@ class Layout:
         self.limits.check_memory("Distances to the hulls", 8 * len(vectors) * len(self.members))
         distances = np.empty((len(vectors), len(self.members)))
         for chunk in progress("projecting", self.chunks(len(vectors))):
-            distances[chunk] = self._project(self.cloud.scale(vectors[chunk]))
+            distances[chunk] = self._project(self.cloud.scale(vectors[chunk]))[:, self._hull_of]
         distances *= self.cloud.radius
         return distances
 
@@ -70,21 +74,22 @@ class Layout:
     def distances(self) -> np.ndarray:
         """(c, c): between hulls, 0 where they overlap."""
         count, points = len(self.members), self.cloud.points
-        self.limits.check_memory(f"Distances between {count:,} clusters", 8 * count**2)
-        distances = np.zeros((count, count))
-        lengths = np.array([len(members) for members in self.members])
+        self.limits.check_memory(f"Distances between {count:,} clusters", 16 * count**2)
+        hulls = [self.members[cluster] for cluster in self._hulls]
+        distances = np.zeros((len(hulls), len(hulls)))
+        lengths = np.array([len(members) for members in hulls])
         single, several = np.flatnonzero(lengths == 1), np.flatnonzero(lengths > 1).tolist()
         for chunk in self.chunks(len(single)):
             rows = single[chunk]
-            distances[rows] = self._project(points[[self.members[row][0] for row in rows]])
+            distances[rows] = self._project(points[[hulls[row][0] for row in rows]])
             distances[:, rows] = distances[rows].T
 
         def fill_row(position: int) -> None:
             one = several[position]
             for other in several[position + 1 :]:
-                distance = self._known.get((one, other))
+                distance = self._known.get(frozenset(self._hulls[[one, other]].tolist()))
                 if distance is None:
-                    result = separation(points, self.members[one], self.members[other])
+                    result = separation(points, hulls[one], hulls[other])
                     distance = 0.0 if result.overlap else result.distance
                 distances[one, other] = distances[other, one] = distance
 
@@ -92,13 +97,20 @@ class Layout:
         for _ in progress("cluster distances", rows_done, len(several)):
             pass
         distances *= self.cloud.radius
-        return distances
+        return distances[np.ix_(self._hull_of, self._hull_of)]
+
+    def for_each_hull(self, work: Callable[[np.ndarray], Result]) -> list[Result]:
+        """`work(members)` for every cluster."""
+        results = list(self.map(work, [self.members[cluster] for cluster in self._hulls]))
+        return [results[hull] for hull in self._hull_of]
 
     def _project(self, queries: np.ndarray) -> np.ndarray:
-        def column(members: np.ndarray) -> np.ndarray:
-            return project(self.cloud.points, members, queries).distances
+        """(m, distinct hulls)."""
 
-        return np.column_stack(list(self.map(column, self.members)))
+        def column(cluster: int) -> np.ndarray:
+            return project(self.cloud.points, self.members[cluster], queries).distances
+
+        return np.column_stack(list(self.map(column, self._hulls)))
 
     def by_label(self, distances: np.ndarray) -> np.ndarray:
         """(…, c) → (…, labels): the least over each label's clusters."""

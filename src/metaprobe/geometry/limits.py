@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 from metaprobe.errors import InputError
 
+MAX_MEMORY_GB = 16
+MAX_OVERLAPPING = 100_000
 WORKING_MEMORY = 1.2e9  # bytes that all threads together may spend on Gram matrices and the like
 
 
 class Limits(NamedTuple):
-    max_memory_gb: float = 16.0
-    max_overlapping: int = 100_000
+    max_memory_gb: float = MAX_MEMORY_GB
+    max_overlapping: int = MAX_OVERLAPPING
 
     def check_memory(self, what: str, n_bytes: float) -> None:
         needed = (n_bytes + WORKING_MEMORY) / 1e9
@@ -28,3 +30,6 @@ class Limits(NamedTuple):
                 f"is {self.max_overlapping:,}. Merging them would take roughly {minutes:.2g} "
                 "minutes or more. Raise the limit, or use fewer examples."
             )
+
+
+DEFAULT_LIMITS = Limits()

@@ -1,6 +1,6 @@
 """Figures of the geometry and of MetaProbe."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from metaprobe.artefacts import Arrays
 from metaprobe.report.formats import heading
 from metaprobe.report.style import Drawing, band, finish, heat_map, legend, look, panels
-from metaprobe.report.tables import BASELINES, PLACE, has_margins
+from metaprobe.report.tables import BASELINES, has_margins
 
 LAYER_MEASURES = [
     "clusters",
@@ -23,8 +23,8 @@ LAYER_MEASURES = [
 ]
 
 
-def setting_names(table: pd.DataFrame) -> list[str]:
-    return ["/".join(map(str, place)) for place in table[PLACE].itertuples(index=False)]
+def setting_names(table: pd.DataFrame) -> pd.Series:
+    return table.task + "/" + table.model + "/" + table.layer.astype(str)
 
 
 def geometry_by_layer(geometry: pd.DataFrame) -> Iterator[Drawing]:
@@ -157,7 +157,7 @@ def low_data(table: pd.DataFrame) -> Drawing:
     return finish(figure, "low-data", "Transferred weights against logistic regression.")
 
 
-def _label_rows(axes: Any, names: list[str]) -> None:
+def _label_rows(axes: Any, names: Collection[str]) -> None:
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.5, -0.5)
     for row in range(0, len(names), 2):

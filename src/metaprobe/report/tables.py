@@ -144,7 +144,7 @@ def weights(own: Mapping[Key, list[dict]], transferred: list[dict]) -> Tables:
     ]
     by_size = shown.iloc[np.argsort(-shown.weight.abs(), kind="stable")]
     largest = by_size.groupby("learned_from").head(10).sort_values("learned_from", kind="stable")
-    if transferred:
+    if transferred and all(key.standard for key in own):
         largest = largest.assign(published_weight=largest.feature.map(published.WEIGHTS))
     columns = None if correlations else ["setting", "other_setting", "correlation"]
     return {
@@ -156,6 +156,8 @@ def weights(own: Mapping[Key, list[dict]], transferred: list[dict]) -> Tables:
 
 def low_data(results: Mapping[Key, pd.DataFrame]) -> Tables:
     table = _in_percent(_stack(results), "difference")
+    if not all(key.look_up(published.TRANSFERRED) for key in results):
+        return {"low_data": table}
     figures = table.percent.map(published.LOW_DATA).where(table.method == "transferred_paper")
     return {"low_data": table.assign(published_difference=figures)}
 
@@ -168,17 +170,19 @@ def controls(results: Mapping[Key, pd.DataFrame]) -> Tables:
     return {"controls": table.assign(best_layer=table.index.isin(best))}
 
 
-def ambiguity(scores: list[dict], verdicts: list[dict], audits: list[dict]) -> Tables:
+def ambiguity(
+    scores: list[dict], verdicts: list[dict], audits: list[dict], standard: bool
+) -> Tables:
     table = pd.DataFrame(scores)
     keys = zip(table.test, table.model, table.pooling, strict=True)
     figures = pd.Series([published.AMBIGUITY.get(key, np.nan) for key in keys])
-    figures = figures.where((table.train == "hvg") & (table.layer == "all"))
+    figures = figures.where((table.train == "hvg") & (table.layer == "all") & standard)
     if figures.notna().any():
         table["published_accuracy"] = figures
-    # The paper's mean over test domains leaves out AmbiEnt, which it did not use.
     away = table[table.train != table.test]
     groups = ["model", "pooling", "layer", "train"]
     means = away.groupby(groups, sort=False).accuracy.mean().rename("mean_accuracy").to_frame()
+    # The paper's mean leaves out AmbiEnt, which it did not use.
     paper_domains = away[(away.train == "hvg") & away.test.isin(["coco", "lava", "curated"])]
     if len(paper_domains):
         means["mean_on_paper_domains"] = paper_domains.groupby(groups).accuracy.mean()

@@ -31,7 +31,7 @@ def _embed(job: Job, names: Mapping[tuple[str, int], str]) -> None:
     with ExitStack() as files:
         outputs = {}
         for (pooling, layer), name in names.items():
-            part = ("" if seed is None else "random ") + name
+            part = f"{job.wildcards['model']} {name}"
             used = encoder.default_pooling if pooling == "auto" else pooling
             stamp = job.stamp("vectors", part, layer=layer, sentence_pooling=used, **provenance)
             path = job.output("layers") / f"{name}.npy"

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from metaprobe.errors import Note
+from metaprobe.errors import InputError, Note
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.clustering import find_clusters
 from metaprobe.geometry.features import FeatureExtractor, Features
@@ -22,7 +22,7 @@ def cluster(job: Job) -> None:
         dataset.codes[dataset.train],
         solver=job.params["solver"],
         threads=job.threads,
-        limits=_limits(job),
+        limits=limits_of(job),
     )
     job.notes += [
         Note("conflicting labels", f"{e.origin}: another label has the vector of this {e.label!r}")
@@ -51,11 +51,15 @@ def extract_features(job: Job) -> None:
         cloud,
         clusters["ids"],
         threads=job.threads,
-        limits=_limits(job),
+        limits=limits_of(job),
         distances=clusters["distances"],
     )
     shard, shards = int(job.wildcards["shard"]), job.params["shards"]
     rows, points = query_points(job, dataset, vectors, slice(shard, None, shards))
+    if not len(rows):
+        raise InputError(
+            f"metaprobe.shards: there are fewer points than {shards} shards. Lower it."
+        )
     features = FeatureExtractor(layout, job.params["k"]).extract(points)
     n_sampled = job.info("points")["count"]
     job.save_arrays("features", {"rows": rows, **asdict(features)}, str(shard), n_sampled=n_sampled)
@@ -70,5 +74,5 @@ def load_features(job: Job) -> tuple[Features, Features]:
     return features[sampled], features[test]
 
 
-def _limits(job: Job) -> Limits:
+def limits_of(job: Job) -> Limits:
     return Limits(job.resources["max_memory_gb"], job.resources["max_overlapping"])

@@ -1,5 +1,7 @@
 """Learning MetaProbe's weights: from one setting, or from the whole training group."""
 
+from pathlib import Path
+
 from metaprobe.experiments.model import Lesson, fit_weights
 from metaprobe.experiments.optimisation import Optimisation
 from metaprobe.experiments.transfer import Source, fit_robust
@@ -37,7 +39,8 @@ def transfer_robust(job: Job) -> None:
     corpora = job.params["corpora"]
     weights, penalty, steps = fit_robust([Source(corpora[s], *pair) for s, pair in lessons.items()])
     path = job.output("weights")
-    command = f"snakemake --cores all --configfile config/{path.parts[-3]}.yaml {path}"
+    config = Path(f"config/{path.parts[-3]}.yaml")  # where the shipped studies are
+    command = f"snakemake {path} --cores all --configfile {config if config.exists() else 'CONFIG'}"
     info = {"sources": sources, "penalty": penalty, "selection": steps, "command": command}
     weights.save(path, job.stamp("weights", "transferred robust", **info))
 

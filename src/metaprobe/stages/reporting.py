@@ -101,7 +101,7 @@ def _transfer(job: Job) -> Tables:
 def _ambiguity(job: Job) -> Tables:
     from metaprobe.stages.probing import summarise_domains
 
-    return tables.ambiguity(*summarise_domains(job))
+    return tables.ambiguity(*summarise_domains(job), job.params["standard"])
 
 
 def _warnings(job: Job) -> Tables:

@@ -1,20 +1,22 @@
 """Baselines, and the scores and explanations of one setting."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from metaprobe.artefacts import write_text
+from metaprobe.artefacts import read_stamp, write_text
 from metaprobe.classifiers.baselines import logistic_regression, nearest_neighbour
-from metaprobe.errors import InputError
 from metaprobe.experiments.evaluation import hull_softmax, score_methods
 from metaprobe.experiments.explanation import explain
 from metaprobe.experiments.low_data import low_data
 from metaprobe.experiments.model import Weights
 from metaprobe.report.formats import to_tsv
-from metaprobe.stages.geometry import load_features
+from metaprobe.stages.geometry import limits_of, load_features
 from metaprobe.stages.job import Job
+
+logger = logging.getLogger(__name__)
 
 
 def fit_baselines(job: Job) -> None:
@@ -33,9 +35,8 @@ def evaluate(job: Job) -> None:
     models = _weights(job, "own") | _weights(job, "transferred")
     if job.inputs["given"]:
         models["given"] = Weights.load(job.input("given"))
-    for model in models.values():
-        if model.k != test.values.shape[1]:
-            raise InputError(f"The given weights look at {model.k} clusters: set `metaprobe.k` so.")
+        if job.settings("features")[0] in read_stamp(job.input("given")).info.get("sources", ()):
+            logger.warning("The given weights learned from this setting, so it is no test of them.")
 
     distributions = {name: model.predict_proba(test) for name, model in models.items()}
     distributions["logistic_regression"] = baselines["logistic_regression"]
@@ -76,7 +77,12 @@ def evaluate(job: Job) -> None:
 def test_low_data(job: Job) -> None:
     settings = {name: job.params[name] for name in ("percents", "draws", "seed")}
     rows = low_data(
-        job.dataset(), job.vectors(), _weights(job, "transferred"), threads=job.threads, **settings
+        job.dataset(),
+        job.vectors(),
+        _weights(job, "transferred"),
+        threads=job.threads,
+        limits=limits_of(job),
+        **settings,
     )
     job.save_table("low_data", rows)
 

@@ -9,6 +9,7 @@ from metaprobe.classifiers.grid import Grid
 from metaprobe.corpora.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.spec import Layers
 from metaprobe.experiments.optimisation import Optimisation
+from metaprobe.geometry.limits import MAX_MEMORY_GB, MAX_OVERLAPPING
 from metaprobe.schema import Section
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
@@ -42,8 +43,8 @@ class Block(Section):
 
 class Geometry(Section):
     solver: Literal["wolfe", "cbc", "highs", "gurobi"] = "wolfe"
-    max_memory_gb: PositiveInt = 16
-    max_overlapping: PositiveInt = 100_000
+    max_memory_gb: PositiveInt = MAX_MEMORY_GB
+    max_overlapping: PositiveInt = MAX_OVERLAPPING
 
 
 class Ensemble(Grid):
@@ -56,7 +57,7 @@ class MetaProbe(Optimisation):
     train: bool | None = None
     k: int = Field(default=10, ge=2)
     points: PositiveInt = 2000
-    shard_size: PositiveInt = 5000
+    shards: PositiveInt | None = None
     transfer_points: PositiveInt = 2000
 
     @property
@@ -66,7 +67,9 @@ class MetaProbe(Optimisation):
 
 class LowData(Section):
     tasks: Names = []
-    percents: list[Annotated[float, Field(gt=0, le=100)]] = [float(p) for p in range(1, 11)]
+    percents: list[Annotated[float, Field(gt=0, le=100)]] = Field(
+        default=[float(p) for p in range(1, 11)], min_length=1
+    )
     draws: int = Field(default=50, ge=2)
 
 
@@ -79,7 +82,7 @@ class Controls(Section):
 
 class Ambiguity(Section):
     domains: Names = []
-    models: Names = ["bert", "gpt2"]
+    models: Names = Field(default=["bert", "gpt2"], min_length=1)
     layers: Layers = "all"
     poolings: Annotated[list[Literal["mean", "sum", "product", "max"]], _listed] = Field(
         default=["mean", "sum", "product"], min_length=1

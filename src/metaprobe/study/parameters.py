@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from metaprobe.classifiers.grid import Training
+from metaprobe.corpora.catalogue import TASKS
 from metaprobe.corpora.mirror import departures
 from metaprobe.experiments.optimisation import Optimisation
 from metaprobe.schema import Section
@@ -103,21 +104,26 @@ def _settings(study: Study, stage: str, wildcards: Mapping[str, str]) -> dict[st
         case "probe_domains":
             return folds
         case "tabulate" if wildcards["family"] == "ambiguity":
-            return {"family": "ambiguity", **folds}
+            own = {*config.domains, *config.models} & {"hvg", "coco", "lava", "bert", "gpt2"}
+            standard_run = not own and config.ambiguity.layers == "all"
+            return {"family": "ambiguity", "standard": standard_run, **folds}
         case "tabulate":
             standard = [
                 str(setting) for setting in study.settings() if _is_standard(study, *setting)
             ]
             return {"family": wildcards["family"], "standard": standard}
         case "write_report":
-            return {"config": _dump(config, set(type(config).model_fields) - {"geometry"})}
+            limits = {"geometry": {"max_memory_gb", "max_overlapping"}}
+            return {"config": config.model_dump(mode="json", exclude=limits, exclude_defaults=True)}
     return {}
 
 
 def _is_standard(study: Study, task: str, model: str, layer: int) -> bool:
     """Whether the setting's names mean what they mean in the papers."""
-    own = task in study.config.tasks or model in study.config.models or study.is_ready(task)
-    return not own and layer == study.shape(model).depth
+    own = task in study.config.tasks or model in study.config.models
+    return (
+        task in TASKS and bool(TASKS[task].corpus) and not own and layer == study.shape(model).depth
+    )
 
 
 def _dump(section: Section | None, keys: set[str] | None = None) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from metaprobe.artefacts import load_record
 from metaprobe.classifiers.grid import Member, split_into_shards
 from metaprobe.corpora.catalogue import DIGITS, DOMAIN_TASK, DOMAINS, TASKS
 from metaprobe.corpora.spec import DomainSpec, TaskSpec
@@ -87,7 +88,7 @@ class Study:
 
     @property
     def feature_shards(self) -> int:
-        return max(1, -(-self.n_points // self.config.metaprobe.shard_size))
+        return self.config.metaprobe.shards or max(1, -(-self.n_points // 5000))
 
     @cached_property
     def ensemble_shards(self) -> list[list[Member]]:
@@ -226,6 +227,14 @@ class Study:
             if not Path(path).is_file():
                 raise InputError(f"{place}: there is no file {path} (seen from {Path.cwd()}).")
 
+    def _has_one_vector(self, setting: Setting) -> bool:
+        if setting.layer > 0 or setting.model == READY:
+            return False
+        task, model = self.task(setting.task), self.model(setting.model)
+        unit = TASKS[setting.task].unit if setting.task in TASKS else "sentence"
+        first_token = bool(model.source) and model.sentence_pooling in ("auto", "first")
+        return first_token and (task.task_unit if task.train else unit) == "sentence"
+
     def _check_analyses(self) -> None:
         config = self.config
         if not (self.analyses or config.ambiguity.domains):
@@ -245,6 +254,19 @@ class Study:
             )
         if self.trained and self.settings("metaprobe", "test") and not self.sources:
             raise InputError("settings: a test group needs settings with `group: train` too.")
+        for path in self.given_weights:
+            with _at("metaprobe.weights"):
+                k = load_record(path, "weights")[0]["k"]
+            if k != config.metaprobe.k:
+                raise InputError(f"metaprobe.k: the given weights look at {k} clusters. Set it so.")
+        for setting in filter(self._has_one_vector, self.settings("metaprobe")):
+            raise InputError(
+                f"{setting}: at layer 0 an encoder's first token is the same for every sentence, "
+                "which leaves MetaProbe nothing to learn. Start `layers` at 1, or set the model's "
+                "`sentence_pooling` to mean or last."
+            )
+        if config.low_data.tasks and not config.metaprobe.trains:
+            raise InputError("low_data: it tests transferred weights. Set `metaprobe.train: true`.")
         for task in config.low_data.tasks:
             hint = " The low-data test takes tasks of the test group."
             _require("low_data.tasks", "test task", task, [s.task for s in self.targets], hint)

@@ -4,7 +4,6 @@ The figures are for CPUs of about 10 GFLOP/s a thread, so they are generous for 
 and time grow with each retry.
 """
 
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +23,7 @@ class Work(NamedTuple):
 
     @property
     def threads(self) -> int:
-        return min(MAX_THREADS, math.ceil(self.flops / _FLOPS_A_MINUTE))
+        return min(MAX_THREADS, 1 + int(self.flops / _FLOPS_A_MINUTE))
 
     def mem_mb(self, attempt: int) -> int:
         return int(1.3 * self.megabytes * 2 ** (attempt - 1))
