@@ -69,8 +69,8 @@ def test_planted_weights_are_recovered(features, random, optimizer, tolerance):
 
 def test_selection_finds_the_planted_feature(features):
     votes = Weights("robust", 4, ["centroid_share"], np.array([-9.0])).predict_proba(features)
-    parts = [(features[rows], votes[rows]) for rows in np.split(np.arange(200), 4)]
-    weights, _, steps = fit_robust([Source("a", *parts[:2]), Source("b", *parts[2:])])
+    parts = [(features[rows], votes[rows]) for rows in np.split(np.arange(200), 2)]
+    weights, _, steps = fit_robust([Source("a", parts[0]), Source("b", parts[1])])
     assert steps[0]["step"] == "add centroid_share"
     assert weights.values[0] == pytest.approx(-9, abs=1)
 

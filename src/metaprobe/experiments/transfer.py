@@ -1,6 +1,7 @@
 """Choosing the robust variant's features and penalty by leaving out one corpus at a time."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,42 +12,39 @@ from metaprobe.experiments.statistics import total_variation
 from metaprobe.experiments.variants import ROBUST_FEATURES
 
 PENALTIES = (1e-5, 1e-4, 1e-3, 1e-2)
+SHARPNESSES = (1, 1.25, 1.5, 2, 2.5, 3)
 MIN_GAIN = 2e-4  # of total variation, for a feature to earn its place
 
 
 class Source(NamedTuple):
-    """One setting of the training group. No gold label is in here."""
+    """One setting of the training group.
+
+    Its lesson is real vectors that neither the clusters nor the ensemble were fitted on, with the
+    votes and no gold label. Blends would teach less: they lie much nearer the hulls.
+    """
 
     corpus: str
-    sampled: Lesson
-    unseen: Lesson  # real vectors that neither the clusters nor the ensemble were fitted on
+    lesson: Lesson
 
 
 def fit_robust(sources: Sequence[Source]) -> tuple[Weights, float, list[dict]]:
     """The weights, their penalty, and a record of each step of the search.
 
-    Features are added greedily while they lower the total variation to the ensemble on the unseen
-    vectors of a left-out corpus. Unseen vectors are learned from too: blends lie much nearer to the
-    hulls than real examples do. With a single corpus, every feature is kept.
+    Features are added greedily while they lower the total variation to the ensemble on a left-out
+    corpus. With a single corpus, every feature is kept.
     """
     corpora = sorted({source.corpus for source in sources})
-
-    def fit(chosen: Sequence[Source], names: list[str], penalty: float) -> Weights:
-        lessons = [lesson for source in chosen for lesson in (source.sampled, source.unseen)]
-        return fit_weights(lessons, "robust", Optimisation(penalty=penalty), names=names)
 
     def left_out_error(names: list[str], penalty: float) -> float:
         errors = []
         for corpus in corpora:
-            weights = fit([source for source in sources if source.corpus != corpus], names, penalty)
-            lessons = (source.unseen for source in sources if source.corpus == corpus)
-            gaps = [total_variation(votes, weights.predict_proba(f)).mean() for f, votes in lessons]
-            errors.append(np.mean(gaps))
+            weights = _fit([s for s in sources if s.corpus != corpus], names, penalty)
+            errors.append(_error(weights, [s for s in sources if s.corpus == corpus]))
         return float(np.mean(errors))
 
     penalty = PENALTIES[1]
     if len(corpora) < 2:
-        return fit(sources, list(ROBUST_FEATURES), penalty), penalty, []
+        return _fit(sources, list(ROBUST_FEATURES), penalty), penalty, []
     names: list[str] = []
     steps: list[dict] = []
     best = np.inf
@@ -59,4 +57,20 @@ def fit_robust(sources: Sequence[Source]) -> tuple[Weights, float, list[dict]]:
     tried = {option: left_out_error(names, option) for option in PENALTIES}
     steps += [{"step": "try penalty", "penalty": p, "total_variation": e} for p, e in tried.items()]
     penalty = min(tried, key=tried.__getitem__)
-    return fit(sources, names, penalty), penalty, steps
+    return _fit(sources, names, penalty), penalty, steps
+
+
+def _fit(sources: Sequence[Source], names: list[str], penalty: float) -> Weights:
+    """Minimise KL, then scale the weights for total variation.
+
+    KL hedges against the rare surprise, and so understates how often an ensemble is unanimous.
+    """
+    lessons = [source.lesson for source in sources]
+    weights = fit_weights(lessons, "robust", Optimisation(penalty=penalty), names=names)
+    scaled = (replace(weights, values=factor * weights.values) for factor in SHARPNESSES)
+    return min(scaled, key=lambda candidate: _error(candidate, sources))
+
+
+def _error(weights: Weights, sources: Sequence[Source]) -> float:
+    lessons = (source.lesson for source in sources)
+    return float(np.mean([total_variation(q, weights.predict_proba(f)).mean() for f, q in lessons]))

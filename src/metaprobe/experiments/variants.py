@@ -1,5 +1,6 @@
 """The two forms of MetaProbe, as ways to turn cluster features into one row for each label."""
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from metaprobe.geometry.features import Features, feature_names
 
 Variant = Literal["paper", "robust"]
 
-# Every robust feature is a ratio of lengths or of counts, and looks at a fixed few rivals.
+# Each is built from ratios of lengths or of counts, and a far rival adds nothing to any of them.
 ROBUST_FEATURES = {
     "hull_share": "distance to the label's hull, over that plus the nearest rival's",
     "centroid_share": "the same for centroids",
@@ -17,7 +18,8 @@ ROBUST_FEATURES = {
     "log_size": "logarithm of the share of the examples that are in the label's cluster",
     "margin_worst": "the least of asinh(position across the margin), over the rivals",
     "margin_worst_clipped": "the least position across the margin, clipped to ±1",
-    "margin_mean": "the mean of asinh(position across the margin), over the 3 nearest rivals",
+    "margin_mean": "the mean of tanh(position across the margin), over the 3 nearest rivals",
+    "margin_loss": "the sum over the rivals of log(1 + exp(-2 × position across the margin))",
     "not_mergeable": "1 if joining the label's cluster would overlap a rival",
     "mdis_worst": "the largest x_mdis over the rivals",
     "mcos_worst": "the largest x_mcos over the rivals",
@@ -44,16 +46,16 @@ def design(features: Features, variant: Variant, names: list[str]) -> Design:
     alike = (labels[:, :, None] == labels[:, None, :]) & (labels >= 0)[:, None, :]
     leads = (labels >= 0) & (alike.argmax(axis=2) == np.arange(labels.shape[1]))
     if variant == "paper":
-        rows = alike.astype(float) @ features.values  # a label's score sums over its clusters
+        kept = features.values[..., [features.names.index(name) for name in names]]
+        rows = alike.astype(float) @ kept  # a label's score sums over its clusters
         n_zero = features.label_distances.shape[1] - leads.sum(axis=1)
     else:
-        rows, n_zero = _robust_rows(features, ~alike & leads[:, None, :]), np.zeros(len(labels))
-    known = variant_features(variant, labels.shape[1])
-    rows = rows[..., [known.index(name) for name in names]] * leads[..., None]
-    return Design(rows, np.where(leads, labels, -1), n_zero)
+        rows = _robust_rows(features, ~alike & leads[:, None, :], names)
+        n_zero = np.zeros(len(labels))
+    return Design(rows * leads[..., None], np.where(leads, labels, -1), n_zero)
 
 
-def _robust_rows(features: Features, rivals: np.ndarray) -> np.ndarray:
+def _robust_rows(features: Features, rivals: np.ndarray, names: list[str]) -> np.ndarray:
     """`rivals[m, i, j]` marks the nearest cluster j of each label other than cluster i's."""
     k, index = rivals.shape[1], features.names.index
     closest = rivals & (rivals.cumsum(axis=2) <= 3)
@@ -71,19 +73,24 @@ def _robust_rows(features: Features, rivals: np.ndarray) -> np.ndarray:
         total = distances + least(distances[:, None, :])
         return distances / np.where(total > 0, total, 1)
 
-    columns = {
-        "hull_share": share(features.distances),
-        "centroid_share": share(features.centroid_distances),
-        "is_nearest": features.distances == features.distances[:, :1],
-        "inside": features.values[..., index("inside")],
-        "log_size": np.log(np.maximum(features.values[..., index("c_num")], 1e-12)),
-        "margin_worst": least(np.arcsinh(features.positions)),
-        "margin_worst_clipped": least(features.positions).clip(-1, 1),
-        "margin_mean": mean(np.arcsinh(features.positions)),
-        "not_mergeable": features.values[..., index("x_not_mergeable")],
-        "mdis_worst": -least(-ranked("x_mdis")),
-        "mcos_worst": -least(-ranked("x_mcos")),
-        "mhd_worst": -least(-ranked("x_mhd")),
-        "mhd_mean": mean(ranked("x_mhd")),
+    def value(name: str) -> np.ndarray:
+        return features.values[..., index(name)]
+
+    positions = features.positions
+    columns: dict[str, Callable[[], np.ndarray]] = {
+        "hull_share": lambda: share(features.distances),
+        "centroid_share": lambda: share(features.centroid_distances),
+        "is_nearest": lambda: features.distances == features.distances[:, :1],
+        "inside": lambda: value("inside"),
+        "log_size": lambda: np.log(np.maximum(value("c_num"), 1e-12)),
+        "margin_worst": lambda: np.arcsinh(least(positions)),
+        "margin_worst_clipped": lambda: least(positions).clip(-1, 1),
+        "margin_mean": lambda: mean(np.tanh(positions)),
+        "margin_loss": lambda: (np.logaddexp(0, -2 * positions) * rivals).sum(axis=2),
+        "not_mergeable": lambda: value("x_not_mergeable"),
+        "mdis_worst": lambda: -least(-ranked("x_mdis")),
+        "mcos_worst": lambda: -least(-ranked("x_mcos")),
+        "mhd_worst": lambda: -least(-ranked("x_mhd")),
+        "mhd_mean": lambda: mean(ranked("x_mhd")),
     }
-    return np.stack([columns[name] for name in ROBUST_FEATURES], axis=2)
+    return np.stack([columns[name]() for name in names], axis=2, dtype=float)

@@ -37,7 +37,9 @@ def transfer_paper(job: Job) -> None:
 def transfer_robust(job: Job) -> None:
     lessons, sources = _training_group(job)
     corpora = job.params["corpora"]
-    weights, penalty, steps = fit_robust([Source(corpora[s], *pair) for s, pair in lessons.items()])
+    weights, penalty, steps = fit_robust(
+        [Source(corpora[s], test) for s, (_, test) in lessons.items()]
+    )
     path = job.output("weights")
     config = Path(f"config/{path.parts[-3]}.yaml")  # where the shipped studies are
     command = f"snakemake {path} --cores all --configfile {config if config.exists() else 'CONFIG'}"
