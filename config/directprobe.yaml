@@ -2,6 +2,6 @@
 study: directprobe
 
 settings:
-  - tasks: [ps-role, ps-func, pos]
+  - tasks: [ps-role, ps-func]
     models: [bert-cased]
     analyses: [geometry]

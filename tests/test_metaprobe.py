@@ -106,7 +106,7 @@ def test_the_shipped_weights_never_saw_the_test_group():
         "trec-50",
     }
     assert all(name.split("/")[1].startswith("roberta") for name in info["sources"])
-    assert info["command"].endswith("results/laptop/transfer/robust.json")
+    assert info["command"].startswith("snakemake results/laptop/transfer/robust.json ")
 
 
 def checkerboard():

@@ -115,7 +115,6 @@ def test_the_python_examples(tmp_path, monkeypatch, page):
 @pytest.mark.slow
 def test_the_published_clusters_and_margins(tmp_path, data):
     study = Folder(tmp_path, yaml.safe_load((ROOT / "config/directprobe.yaml").read_text()))
-    study.config["settings"][0]["tasks"].remove("pos")
     study.environment["METAPROBE_DATA"] = os.fspath(data)
     study.run("geometry")
     found = load_results(study.results)["geometry"].set_index("task")

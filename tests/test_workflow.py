@@ -210,7 +210,7 @@ def test_elmo_runs_through_the_whole_graph(tmp_path, data):
 
 
 @pytest.mark.parametrize(
-    ("name", "settings"), [("paper", 20), ("laptop", 12), ("ambiguity", 0), ("directprobe", 3)]
+    ("name", "settings"), [("paper", 20), ("laptop", 12), ("ambiguity", 0), ("directprobe", 2)]
 )
 def test_the_shipped_studies_resolve_without_the_demo_leaking_in(tmp_path, name, settings):
     output = Folder(tmp_path).run("--dry-run", "--configfile", str(ROOT / f"config/{name}.yaml"))
