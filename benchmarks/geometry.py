@@ -111,8 +111,15 @@ def _run_original(
         config["clustering"] = settings
         with (folder / "config.ini").open("w") as stream:
             config.write(stream)
-        command = [options.python, str(options.directprobe.resolve() / "main.py")]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        # It asks for 30 processes, whose start would swamp a small machine's time. Gurobi's free
+        # licence takes 2000 points, and one thread; beyond that it uses its own libsvm fallback.
+        environment, backend = dict(os.environ), "sequential"
+        if len(vectors) > 2000:
+            environment["GRB_LICENSE_FILE"], backend = str(folder / "labels.txt"), "threading"
+        environment["PYTHONPATH"] = str(options.directprobe.resolve())
+        script = f"import joblib, main\nwith joblib.parallel_config({backend!r}): main.main()"
+        command = [options.python, "-c", script]
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
         if done.returncode:
             raise SystemExit(f"The authors' code failed:\n{done.stderr[-2000:]}")
         log = (folder / "out/log.txt").read_text().splitlines()
