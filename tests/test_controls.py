@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -107,7 +109,7 @@ def test_verdicts_on_planted_data(protocol, random):
     scores, (keyword, hidden, _) = summarise(protocol, {"m": probed}, baselines)
     assert (keyword["best_baseline"], keyword["beats_baseline"]) == ("tfidf", False)
     assert hidden["beats_baseline"] and hidden["most_chosen"] == "mean 1"
-    assert hidden["statement"].endswith("transfers above chance to keyword, but not to other.")
+    assert re.search(r"chance to keyword \([01]\.\d{3}\), but not to other\.$", hidden["statement"])
     noise = [row for row in scores if row["layer"] == "0"]
     assert len(noise) == 9 and all(abs(row["accuracy"] - 0.5) < 0.1 for row in noise)
 

@@ -27,13 +27,15 @@ def summarise(
     protocol: Protocol, models: Mapping[str, Probed], baselines: Mapping[str, np.ndarray]
 ) -> tuple[list[dict], list[dict]]:
     """Rows of scores and of verdicts. `baselines` holds (training domains, runs, sentences)."""
-    scores, verdicts = [], []
+    scores: list[dict] = []
+    verdicts = []
     for (d, source), (model, probed) in product(enumerate(protocol.sizes), models.items()):
         trained, choices = _with_best(protocol, probed, probed.trained[:, :, d], source)
         random: dict[tuple[str, str], np.ndarray] = {}
         if probed.random is not None:
             random, _ = _with_best(protocol, probed, probed.random[:, :, d], source)
-        transfers, verdict = {}, {}
+        transfers: dict[str, float] = {}  # the accuracy where it is above chance
+        failures, verdict = [], {}
         for target in protocol.sizes:
             rivals = {n: protocol.score(odds[d], source, target) for n, odds in baselines.items()}
             for key, log_odds in trained.items():
@@ -48,15 +50,17 @@ def summarise(
                 )
                 if key == (BEST, BEST) and target == source:
                     verdict = _against_baselines(ours, controls)
+                elif key == (BEST, BEST) and scores[-1]["accuracy_low"] > CHANCE:
+                    transfers[target] = scores[-1]["accuracy"]
                 elif key == (BEST, BEST):
-                    transfers[target] = interval("accuracy", ours.accuracy)["accuracy_low"] > CHANCE
+                    failures.append(target)
         verdict |= {
             "most_chosen": " ".join(Counter(choices).most_common(1)[0][0]),
-            "transfers_to": ", ".join(name for name, above in transfers.items() if above),
-            "fails_on": ", ".join(name for name, above in transfers.items() if not above),
+            "transfers_to": ", ".join(transfers),
+            "fails_on": ", ".join(failures),
         }
         row = {"domain": source, "model": model, **verdict}
-        verdicts.append({**row, "statement": _statement(row)})
+        verdicts.append({**row, "statement": _statement(row, transfers)})
     return scores, verdicts
 
 
@@ -108,14 +112,15 @@ def _against_baselines(ours: Scores, controls: Mapping[str, Scores]) -> dict:
     }
 
 
-def _statement(row: dict) -> str:
+def _statement(row: dict, transfers: Mapping[str, float]) -> str:
     comparison = "beats" if row["beats_baseline"] else "does not beat"
     text = (
         f"On {row['domain']}, the {row['model']} probe ({row['accuracy']:.3f}) {comparison} the "
         f"best baseline ({row['best_baseline'].replace('_', ' ')}, {row['baseline_accuracy']:.3f})"
         " by more than the interval."
     )
-    if row["transfers_to"]:
+    if transfers:
+        reached = ", ".join(f"{name} ({accuracy:.3f})" for name, accuracy in transfers.items())
         rest = f", but not to {row['fails_on']}" if row["fails_on"] else ""
-        return f"{text} It transfers above chance to {row['transfers_to']}{rest}."
+        return f"{text} It transfers above chance to {reached}{rest}."
     return f"{text} It transfers above chance to no other domain." if row["fails_on"] else text

@@ -19,13 +19,7 @@ def findings(tables: Tables) -> Iterator[str]:
     if "controls" in tables:
         yield from _controls(tables["controls"])
     if "ambiguity_verdicts" in tables:
-        verdicts = tables["ambiguity_verdicts"]
-        wins = verdicts[verdicts.beats_baseline]
-        where = f" ({', '.join(wins.model + ' on ' + wins.domain)})" if len(wins) else ""
-        yield (
-            f"The ambiguity probe beats its best baseline in {len(wins)} of {len(verdicts)} pairs "
-            f"of model and domain{where}."
-        )
+        yield from _ambiguity(tables["ambiguity_scores"], tables["ambiguity_verdicts"])
     if count := len(tables["warnings"]):
         yield f"There {'is 1 warning' if count == 1 else f'are {count} warnings'} about the data."
 
@@ -90,3 +84,19 @@ def _controls(table: pd.DataFrame) -> Iterator[str]:
             f"{probe.accuracy:.1f}%: {verdict} the best control ({rival.method}, "
             f"{rival.accuracy:.1f}%)."
         )
+
+
+def _ambiguity(scores: pd.DataFrame, verdicts: pd.DataFrame) -> Iterator[str]:
+    best = scores[(scores.pooling == "best") & (scores.layer == "best")]
+    within, across = best.accuracy[best.train == best.test], best.accuracy[best.train != best.test]
+    elsewhere = f" and {across.mean():.3f} on the others" if len(across) else ""
+    yield (
+        f"The ambiguity probe averages {within.mean():.3f} on the domain that it learned from"
+        f"{elsewhere}; chance is 0.5."
+    )
+    wins = verdicts[verdicts.beats_baseline]
+    where = f" ({', '.join(wins.model + ' on ' + wins.domain)})" if len(wins) else ""
+    yield (
+        f"It beats its best baseline in {len(wins)} of {len(verdicts)} pairs of model and "
+        f"domain{where}."
+    )
