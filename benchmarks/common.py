@@ -51,8 +51,8 @@ def compile_kernels() -> None:
         geometric_features(DirectProbe().fit(points, np.arange(60) % 2), points / 2)
 
 
-def product_rates(device: str) -> tuple[float, float]:
-    """The machine's float32 GFLOP/s through `torch.mm`, and through the fastest route there is."""
+def product_rate(device: str) -> float:
+    """The machine's float32 GFLOP/s on large square matrices, by the fastest route there is."""
     import torch
 
     from metaprobe.devices import linear
@@ -63,5 +63,4 @@ def product_rates(device: str) -> tuple[float, float]:
         seconds = min(timed(lambda: product(matrix, matrix)[0, 0].item())[0] for _ in range(8))
         return 2 * 2048**3 / seconds / 1e9
 
-    plain = rate(torch.mm)
-    return plain, max(plain, rate(linear))
+    return max(rate(torch.mm), rate(linear))

@@ -9,7 +9,7 @@ import torch
 from sklearn.neural_network import MLPClassifier
 from torch import nn
 
-from benchmarks.common import compile_kernels, product_rates, real_vectors, timed
+from benchmarks.common import compile_kernels, product_rate, real_vectors, timed
 from metaprobe import ClassifierEnsemble, MetaProbe
 from metaprobe.classifiers.committee import Committee, count_votes
 from metaprobe.classifiers.grid import SHAPES, Grid, Member, Training
@@ -23,8 +23,7 @@ ROUNDS = 3  # the methods take turns, and each keeps its best time
 def speed(_: Namespace) -> Iterator[str]:
     device, random = str(choose_device(None)), np.random.default_rng(0)
     vectors, codes = random.standard_normal((N, WIDTH), np.float32), np.arange(N) % CLASSES
-    plain_rate, best_rate = product_rates(device)
-    yield f"{device}: {plain_rate:.0f} GFLOP/s through torch.mm, {best_rate:.0f} at best"
+    yield f"on {device}"
 
     def stacked(members: list[Member], epochs: int) -> None:
         Committee.train(members, vectors, codes, Training(epochs=epochs), seed=0, device=device)
@@ -46,7 +45,10 @@ def speed(_: Namespace) -> Iterator[str]:
         count, epochs = (10 if sum(hidden) <= 256 else 2), (4 if headline else 1)
         members = [Member(hidden, "relu", replicate) for replicate in range(count)]
         methods = (stacked, plain, scikit) if headline else (stacked, plain)
-        times = [[timed(method, members, epochs)[0] for method in methods] for _ in range(ROUNDS)]
+        times, peaks = [], []
+        for _round in range(ROUNDS):
+            times.append([timed(method, members, epochs)[0] for method in methods])
+            peaks += [product_rate(device)] if headline else []
         ours, *others = np.min(times, axis=0) / [count, 1, 1][: len(methods)]
         sizes = members[0].layer_sizes(WIDTH, CLASSES)
         # Three products a layer, but the first layer's inputs need no gradient.
@@ -59,8 +61,8 @@ def speed(_: Namespace) -> Iterator[str]:
         )
         yield (
             f"{members[0].architecture}: {1000 * ours / epochs:.1f} ms a member and epoch, "
-            f"{', '.join(ratios)}; {rate:.0f} GFLOP/s, {rate / plain_rate:.0%} of torch.mm, "
-            f"{rate / best_rate:.0%} of the best"
+            f"{', '.join(ratios)}; {rate:.0f} GFLOP/s"
+            + (f", {rate / max(peaks):.0%} of the machine's {max(peaks):.0f}" if peaks else "")
         )
     if device == "cuda":
         yield f"all 1010 for 50 epochs: {timed(stacked, Grid(grid='paper').members(), 50)[0]:.0f} s"

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from transformers import AutoModel
 
-from benchmarks.common import product_rates, real_vectors, timed
+from benchmarks.common import product_rate, real_vectors, timed
 from metaprobe.corpora.dataset import Dataset
 from metaprobe.devices import choose_device
 from metaprobe.encoders.extraction import extract
@@ -38,12 +38,9 @@ def speed(_: Namespace) -> Iterator[str]:
         min(timed(extract, encoder, examples, outputs)[0] for _ in range(2)),
     )
     tokens = sum(len(p.ids) + 2 for p in encoder.tokenize(list({e.sentence for e in examples})))
-    rate, (plain_rate, best_rate) = (
-        24 * 12 * 768**2 * tokens / ours / 1e9,
-        product_rates(str(device)),
-    )
+    rate, peak = 24 * 12 * 768**2 * tokens / ours / 1e9, product_rate(str(device))
     yield (
         f"roberta-base, {len(examples)} TREC questions, all layers: {ours:.1f} s, "
         f"{theirs / ours:.1f}× a plain loop; {rate:.0f} GFLOP/s, "
-        f"{rate / plain_rate:.0%} of torch.mm, {rate / best_rate:.0%} of the best"
+        f"{rate / peak:.0%} of the machine's {peak:.0f}"
     )

@@ -117,7 +117,10 @@ def _run_original(
         if len(vectors) > 2000:
             environment["GRB_LICENSE_FILE"], backend = str(folder / "labels.txt"), "threading"
         environment["PYTHONPATH"] = str(options.directprobe.resolve())
-        script = f"import joblib, main\nwith joblib.parallel_config({backend!r}): main.main()"
+        script = (
+            f"import joblib, runpy\nwith joblib.parallel_config({backend!r}):\n"
+            "    runpy.run_module('main', run_name='__main__')"
+        )
         command = [options.python, "-c", script]
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
         if done.returncode:
