@@ -233,7 +233,7 @@ def elmo(data):
 
 def test_elmo_matches_the_reference(elmo):
     encoder, folder = elmo
-    tokens = (folder / "vocab_test.txt").read_text(encoding="utf-8").split("\n")[:-1]
+    tokens = (folder / "vocab_test.txt").read_text(encoding="utf-8").split("\n")
     with h5py.File(folder / "elmo_token_embeddings.hdf5") as expected:
         np.testing.assert_allclose(
             encoder.embed_tokens(tokens), expected["embedding"], atol=1e-5, rtol=0

@@ -122,6 +122,7 @@ class MetaProbe(Classifier):
 
     def _state(self) -> State:
         arrays, facts = self.probe_._state()
+        arrays["distances"] = self.probe_.cluster_distances_  # so that loading solves nothing
         return arrays, {**facts, "model": self._weights.record()}
 
     def _restore(self, arrays: Arrays, facts: dict[str, Any]) -> None:

@@ -104,4 +104,5 @@ class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier)
         parts = (arrays[name] for name in ("points", "point_of", "codes", "centre"))
         points, point_of, codes, centre = parts
         cloud = Cloud(points, point_of, codes, centre, facts["radius"])
-        self._adopt(Layout(cloud, arrays["ids"], **self._resources()))
+        distances = arrays.get("distances")
+        self._adopt(Layout(cloud, arrays["ids"], distances=distances, **self._resources()))

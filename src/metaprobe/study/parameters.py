@@ -114,7 +114,8 @@ def _settings(study: Study, stage: str, wildcards: Mapping[str, str]) -> dict[st
             return {"family": wildcards["family"], "standard": standard}
         case "write_report":
             limits = {"geometry": {"max_memory_gb", "max_overlapping"}}
-            return {"config": config.model_dump(mode="json", exclude=limits, exclude_defaults=True)}
+            shown = config.model_dump(mode="json", exclude=limits, exclude_defaults=True)
+            return {"config": {key: value for key, value in shown.items() if value != {}}}
     return {}
 
 
