@@ -2,7 +2,6 @@
 # here: metaprobe.post-deploy.sh points the environment at the copy that Snakemake is running.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
