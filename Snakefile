@@ -42,3 +42,7 @@ for target, files in TARGETS.items():
 onsuccess:
     if Path(REPORT).exists():
         print(f"Report: {REPORT}")
+
+
+onerror:
+    print(failures(Path(OUT, "logs"), STARTED), end="", file=sys.stderr)

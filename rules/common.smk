@@ -1,10 +1,13 @@
 import os
+import sys
+import time
 from pathlib import Path
 
 from snakemake.exceptions import WorkflowError
 
 import metaprobe
 from metaprobe.errors import InputError
+from metaprobe.stages.runner import failures
 from metaprobe.study.config import NAME
 from metaprobe.study.parameters import parameters
 from metaprobe.study.plan import RANDOM, READY, Study
@@ -20,6 +23,7 @@ if "gpu" in workflow.resource_settings.resources:
     os.environ.update(METAPROBE_GPUS="granted")
 os.environ.update(METAPROBE_LIBRARY=str(Path(metaprobe.__file__).parents[1]))
 
+STARTED = time.time()
 OUT = study.folder
 ENV = "../envs/metaprobe.yaml"
 KEY = "{task}/{model}/{layer}"

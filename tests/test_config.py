@@ -43,6 +43,12 @@ def study(block=(), **rest):
         ({"models": {"a/b": {"source": "c"}}}, "names a folder"),
         ({"tasks": {"t": {"train": "absent.csv"}}}, "tasks.t: there is no file absent.csv"),
         ({"tasks": {"t": {"train": "a.xlsx"}}}, "set `format`"),
+        (
+            {"tasks": {"t": {"train": "a.csv", "columns": {"end": "e"}}}},
+            "no use for end. Set `unit`",
+        ),
+        ({"tasks": {"t": {"train": "a.csv", "offsets": "characters"}}}, "no use for offsets"),
+        ({"block": {"layers": -1}}, "The nearest is 'last'"),
         ({"ambiguity": {"domains": ["cocoa"]}}, "The nearest is 'coco'"),
         ({"low_data": {"tasks": ["pos"]}}, "test group"),
         ({"block": {"tasks": "trec-6", "layers": "all"}}, "trec-6/bert/0: .* at 1"),

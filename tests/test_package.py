@@ -12,8 +12,8 @@ import venv
 import pytest
 import yaml
 
-from metaprobe import __version__, load_results
-from metaprobe.cli import main
+from metaprobe import InputError, __version__, load_results
+from metaprobe.cli import main, snakemake_command
 from tests.studies import ROOT, Folder
 
 
@@ -25,6 +25,13 @@ def test_init_never_overwrites(tmp_path):
     main(["init", str(tmp_path)])
     with pytest.raises(SystemExit, match="exists already"):
         main(["init", str(tmp_path)])
+
+
+def test_bad_yaml_is_named_by_its_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "config.yaml").write_text("tasks:\n  t:\n    train: a.csv\n   unit: span\n")
+    with pytest.raises(InputError, match=r'config\.yaml", line 4'):
+        snakemake_command([])
 
 
 def test_the_conda_environment_lists_the_librarys_dependencies():

@@ -68,13 +68,14 @@ def test_files_as_people_save_them(read, content):
         (b"PK\x03\x04\0\0", {}, "is not text"),
         (gzip.compress(CLEAN.encode())[:-9], {}, "cannot be read"),
         ("text,label,index\na b,x,2\n", {"unit": "token"}, "line 2: words 2 to 3 are not a span"),
+        ("text,label,start,end\nab cd,x,3,5\n", {"unit": "span"}, "set `offsets: characters`"),
         ("text,label,index\na b,x,one\n", {"unit": "token"}, "line 2: 'index' must be a whole"),
         ("text,label,start,end\nab,x,1,9\n", {"unit": "span", "offsets": "characters"}, "1 to 9"),
         ("text,label\n" + "a " * 60_000 + ",x\n", {}, "line 2: .* the limit is 100,000"),
         ("text,label\n" + "a" * 1_000_001, {}, "line 2 .* the limit is 1,000,000"),
         ('text\tlabel\n"a\tx\nb"\ty\n', {}, "Set the task's `quoted`"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_errors_name_the_file_line_and_cause(read, content, settings, message):
     with pytest.raises(InputError, match=rf"my data\.csv.*{message}"):

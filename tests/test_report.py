@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 
 from metaprobe import load_results
+from metaprobe.report.findings import findings
 from metaprobe.report.formats import to_latex, to_tsv
 from tests.studies import HOSTILE
 
@@ -29,6 +31,21 @@ def test_latex_is_escaped():
         r"{[}x{]} \& \textbackslash{}y \\",
     ):
         assert line in latex.splitlines()
+
+
+@pytest.mark.parametrize(
+    ("clusters", "conflicts", "expected"),
+    [
+        (3, 0, r"in 1 of 1 settings\.$"),
+        (5, 2, r"in 1 of 1 settings\. This leaves out .* up to 2 "),
+        (7, 0, r"in 0 of 1 settings\. .* t/m/1, with 7 clusters for 3 labels"),
+        (80, 80, r"in 0 of 1 settings\. This leaves out .* up to 80 "),
+    ],
+)
+def test_the_first_finding_sets_conflicting_examples_aside(clusters, conflicts, expected):
+    row = {"task": "t", "model": "m", "layer": 1, "examples": 80, "labels": 3}
+    table = pd.DataFrame([{**row, "clusters": clusters, "conflicting_examples": conflicts}])
+    assert re.search(expected, next(findings({"geometry": table})))
 
 
 def test_users_text_survives_in_tables_and_figures(finished):

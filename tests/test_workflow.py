@@ -168,6 +168,7 @@ def test_bad_data_stops_the_run_before_a_model_loads(tmp_path):
     (tmp_path / "my data.csv").write_text("text,label\na,x\nb,\n")
     output = study.run(fails=True)
     assert "my data.csv, line 3: the label is empty" in output and "rule embed" not in output
+    assert "the label is empty" in "".join(output.strip().splitlines()[-6:])
     study.config["settings"][0]["layers"] = 3
     output = study.run(fails=True)
     assert "there is no layer 3" in output and "Traceback" not in output

@@ -15,6 +15,7 @@ from metaprobe.corpora.public import AMBIGUOUS, UNAMBIGUOUS, read_sentence_files
 from metaprobe.corpora.spec import DomainSpec, TaskSpec
 from metaprobe.corpora.tables import read_table
 from metaprobe.errors import InputError, Note, suggest
+from metaprobe.schema import parse
 
 MIN_CLASS = 10  # sentences: fewer cannot fill training, validation and test folds
 
@@ -65,7 +66,10 @@ def _read_own(spec: DomainSpec) -> list[Example]:
     if spec.table is None:
         return list(read_sentence_files(*map(Path, spec.files)))
     is_json = spec.table.removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-    task = TaskSpec(train=spec.table, format="jsonl" if is_json else "csv", columns=spec.columns)
+    task = parse(
+        TaskSpec,
+        {"train": spec.table, "format": "jsonl" if is_json else "csv", "columns": spec.columns},
+    )
     examples = read_table(Path(spec.table), task)
     labels = sorted({example.label for example in examples})
     if len(labels) != 2 or spec.ambiguous_label not in labels:

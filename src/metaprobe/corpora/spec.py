@@ -79,6 +79,14 @@ class TaskSpec(Section):
         allowed = _UNITS.get(self.file_format)
         if allowed and self.task_unit not in allowed:
             raise ValueError(f"set `unit` to {' or '.join(allowed)} for {self.file_format} files")
+        unused = sorted(self.columns.model_fields_set - set(self.roles))
+        if self.task_unit == "sentence" and self.offsets == "characters":
+            unused.append("offsets")
+        if unused:
+            raise ValueError(
+                f"a {self.task_unit} task that counts {self.offsets} has no use for "
+                f"{', '.join(unused)}. Set `unit` and `offsets` to match, or remove those keys"
+            )
         return self
 
     @property
@@ -95,6 +103,17 @@ class TaskSpec(Section):
     @property
     def task_unit(self) -> Unit:
         return self.unit or ("token" if self.file_format in ("conllu", "conll") else "sentence")
+
+    @property
+    def roles(self) -> list[str]:
+        """The `columns` that the task reads: its text, its label, then any positions."""
+        positions = {
+            "sentence": [],
+            "token": ["index"] if self.offsets == "words" else ["start", "end"],
+            "span": ["start", "end"],
+            "span_pair": ["head_start", "head_end", "tail_start", "tail_end"],
+        }
+        return ["text", "label", *positions[self.task_unit]]
 
     @property
     def files(self) -> list[str]:

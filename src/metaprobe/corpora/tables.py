@@ -19,25 +19,12 @@ Row = tuple[str, list[Any]]  # a place, and the value of each wanted column
 
 
 def read_table(path: Path, spec: TaskSpec) -> list[Example]:
-    names = [spec.columns.text, spec.columns.label, *_position_columns(spec)]
+    names = [getattr(spec.columns, role) for role in spec.roles]
     if spec.file_format == "jsonl":
         rows = _json_rows(path, names, spec.encoding)
     else:
         rows = _delimited_rows(path, names, spec)
     return [_example(origin, values, names, spec) for origin, values in rows]
-
-
-def _position_columns(spec: TaskSpec) -> list[str]:
-    columns = spec.columns
-    match spec.task_unit:
-        case "sentence":
-            return []
-        case "token" if spec.offsets == "words":
-            return [columns.index]
-        case "span_pair":
-            return [columns.head_start, columns.head_end, columns.tail_start, columns.tail_end]
-        case _:
-            return [columns.start, columns.end]
 
 
 def _example(origin: str, values: list[Any], names: list[str], spec: TaskSpec) -> Example:
@@ -57,9 +44,14 @@ def _example(origin: str, values: list[Any], names: list[str], spec: TaskSpec) -
         raise InputError(f"{origin}: {names[0]!r} must be text, or words with `offsets: words`.")
     if not spans:
         return Example(Sentence.from_text(text.strip()), (), label, origin)
-    if spec.offsets == "words":
+    if spec.offsets == "characters":
+        return Example.from_offsets(text.rstrip(), spans, label, origin)
+    try:
         return Example(Sentence.from_words(text.split()), spans, label, origin)
-    return Example.from_offsets(text.rstrip(), spans, label, origin)
+    except InputError as error:
+        if not len(text.split()) < max(edges) <= len(text):
+            raise
+        raise InputError(f"{error} If they count characters, set `offsets: characters`.") from None
 
 
 def is_word_list(value: Any) -> bool:

@@ -104,7 +104,7 @@ def select_layers(layers: Layers, depth: int) -> list[int]:
         ):
             raise InputError(
                 f"{item!r} is not a layer or a range of layers. "
-                + suggest(item, ["last", "all", f"0-{depth}"])
+                + suggest("last" if item == "-1" else item, ["last", "all", f"0-{depth}"])
             )
         if int(ends[-1]) > depth:
             raise InputError(f"there is no layer {ends[-1]}. The nearest is {depth}, the last.")

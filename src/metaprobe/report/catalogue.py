@@ -10,9 +10,10 @@ TABLES = {
         "label_distances": "The margin between each two labels, closest first.",
     },
     "accuracy": {
-        "accuracy": "Test accuracy in percent, with MetaProbe trained on the same setting.",
-        "distributions": "Every method's accuracy and its match to the ensemble's votes, with 95% "
-        "bootstrap intervals over test examples.",
+        "accuracy": "Test accuracy in percent. MetaProbe uses the weights that it learned on the "
+        "same setting or, under “given”, those that the config names.",
+        "distributions": "Every method's accuracy and, if an ensemble was trained, its match to the "
+        "votes, with 95% bootstrap intervals over test examples.",
     },
     "ensemble": {
         "ensemble": "The classifiers' test accuracy in percent, and their total training time.",

@@ -25,14 +25,23 @@ def findings(tables: Tables) -> Iterator[str]:
 
 
 def _geometry(table: pd.DataFrame) -> Iterator[str]:
-    separable = (table.clusters - table.conflicting_examples <= table.labels) & has_margins(table)
-    names = setting_names(table)
-    yield f"Each label forms one convex cluster in {separable.sum()} of {len(table)} settings." + (
-        ""
-        if separable.all()
-        else f" {names[(worst := (table.clusters / table.labels).argmax())]} is the most "
-        f"fragmented, with {table.clusters[worst]} clusters for {table.labels[worst]} labels."
+    clusters = table.clusters - table.conflicting_examples
+    text = (
+        f"Each label forms one convex cluster in {(clusters == table.labels).sum()} of "
+        f"{len(table)} settings."
     )
+    if (clusters > table.labels).any():
+        worst = (clusters / table.labels).argmax()
+        text += (
+            f" None is more fragmented than {setting_names(table)[worst]}, with {clusters[worst]} "
+            f"clusters for {table.labels[worst]} labels."
+        )
+    if conflicts := table.conflicting_examples.max():
+        text += (
+            f" This leaves out the examples that share a vector with another label: up to "
+            f"{conflicts} in a setting."
+        )
+    yield text
     for (task, model), rows in list(_multilayer(table[has_margins(table)]))[:4]:
         best = rows.loc[rows.median_relative_margin.idxmax()]
         yield (

@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from metaprobe import __version__
 from metaprobe.artefacts import Arrays
+from metaprobe.experiments.variants import ROBUST_FEATURES
 from metaprobe.report import figures, formats, probe_figures
 from metaprobe.report.catalogue import TABLES
 from metaprobe.report.explorer import confusable_examples
@@ -61,6 +62,7 @@ class Report:
             closest=self._closest_pairs(),
             examples=sorted(examples, key=lambda example: -example["doubt"]),
             versions={"metaprobe": __version__, **dict(_versions()), **self.revisions},
+            glossary=pd.DataFrame(list(ROBUST_FEATURES.items()), columns=["feature", "meaning"]),
             max_rows=MAX_ROWS,
         )
         return page, [drawing for group in (*drawn.values(), *views.values()) for drawing in group]

@@ -15,10 +15,9 @@ def load_results(folder: PathLike) -> dict[str, pd.DataFrame]:
     """
     paths = sorted(Path(folder, "tables").glob("*.parquet"))
     if not paths:
-        raise InputError(f"{folder} has no tables. Give a study's folder, once it has run.")
+        raise InputError(f"{folder} has no tables. Give results/<study>, once the study has run.")
     results = {path.stem: load_table(path, "table")[0] for path in paths}
     for path in sorted(Path(folder, "settings").glob("*/*/*/explanations.parquet")):
-        results["/".join(["explanations", *path.parts[-4:-1]])] = load_table(path, "explanations")[
-            0
-        ]
+        setting = "/".join(path.parts[-4:-1])
+        results[f"explanations/{setting}"], _ = load_table(path, "explanations")
     return results

@@ -115,9 +115,9 @@ def _warnings(job: Job) -> Tables:
             # results/<study>/settings/<task>/<model>/<layer>/..., or the like for tasks
             where = "/".join(Path(path).parts[3:-1][:depth]) or "ambiguity"
             rows += [(where, *note) for note in artefacts.read_stamp(path).info["notes"]]
-    return {
-        "warnings": pd.DataFrame(list(dict.fromkeys(rows)), columns=["where", "kind", "detail"])
-    }
+    table = pd.DataFrame(list(dict.fromkeys(rows)), columns=["where", "kind", "detail"])
+    alike = table.groupby(["kind", "detail"], sort=False, as_index=False)
+    return {"warnings": alike.agg({"where": ", ".join})[table.columns]}
 
 
 def _pass_stamp(folder: str) -> artefacts.Stamp:

@@ -14,6 +14,8 @@ from typing import Any, TextIO
 from metaprobe.errors import InputError, Note
 from metaprobe.stages.job import Job
 
+_FAILED = "\nError in "
+
 
 def run(stage: Callable[[Job], None]) -> None:
     """Run a stage on the `snakemake` object that Snakemake put in the calling script."""
@@ -37,9 +39,11 @@ def run(stage: Callable[[Job], None]) -> None:
             stage(job)
         except Exception as error:
             cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            print(f"\nError in {snakemake.rule}: {cause}\nDetails: {log}\n", file=terminal)
+            message = f"{_FAILED}{snakemake.rule}: {cause}\nDetails: {log}\n"
+            print(message, file=terminal)
             with suppress(OSError):  # the cause may be a full disk
                 traceback.print_exc()
+                print(message, flush=True)
             raise SystemExit(1) from None
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         print(
@@ -48,6 +52,13 @@ def run(stage: Callable[[Job], None]) -> None:
             f"{peak // (2**20 if sys.platform == 'darwin' else 2**10)} MB "
             f"of {job.resources.get('mem_mb')} MB."
         )
+
+
+def failures(logs: Path, since: float) -> str:
+    """The causes in the logs written since a time, for the end of a run that failed."""
+    recent = (path for path in sorted(logs.rglob("*.log")) if path.stat().st_mtime >= since)
+    parts = (path.read_text(errors="replace").rpartition(_FAILED) for path in recent)
+    return "".join(marker + cause.rstrip() + "\n" for _, marker, cause in parts if marker)
 
 
 def _named(files: Any) -> dict[str, list[str]]:
