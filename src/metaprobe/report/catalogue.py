@@ -12,8 +12,8 @@ TABLES = {
     "accuracy": {
         "accuracy": "Test accuracy in percent. MetaProbe uses the weights that it learned on the "
         "same setting or, under “given”, those that the config names.",
-        "distributions": "Every method's accuracy and, if an ensemble was trained, its match to the "
-        "votes, with 95% bootstrap intervals over test examples.",
+        "distributions": "Every method's accuracy and, if an ensemble was trained, its match to "
+        "the votes, with 95% bootstrap intervals over test examples.",
     },
     "ensemble": {
         "ensemble": "The classifiers' test accuracy in percent, and their total training time.",
