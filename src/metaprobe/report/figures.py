@@ -56,7 +56,7 @@ def cluster_views(name: str, clusters: Arrays, classes: list[str]) -> Iterator[D
     figure.colorbar(image, ax=axes, shrink=0.6, label="distance between hulls")
     yield finish(figure, f"distances-{name}", "The margin between each two labels.")
 
-    columns = 1 + (len(classes) - 1) // 25
+    columns = 1 + (len(classes) - 1) // 20
     figure = Figure((4.6 + 1.6 * columns, 4.6), layout="constrained")
     axes = figure.subplots()
     codes = clusters["labels"][clusters["ids"][clusters["plane_examples"]]]
