@@ -37,3 +37,27 @@ def save_tiny_model(folder, seed=0, dtype=None):
     )
     BertModel(config).to(dtype or torch.float32).save_pretrained(folder)
     return folder
+
+
+def rename_weights(folder, rename):
+    """Rewrite a saved model's weights under new names. A name of None leaves that weight out."""
+    from safetensors.torch import load_file, save_file
+
+    path = folder / "model.safetensors"
+    weights = {rename(name): weight.clone() for name, weight in load_file(path).items()}
+    weights.pop(None, None)
+    save_file(weights, path, {"format": "pt"})
+    return folder
+
+
+def save_sentence_model(folder, pooling="mean", dense=8, **options):
+    """The tiny model as sentence-transformers saves it, with a dense layer and normalisation."""
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer import modules
+
+    steps = [modules.Transformer(str(save_tiny_model(folder)))]
+    steps.append(modules.Pooling(32, pooling, options.pop("include_prompt", True)))
+    if dense:
+        steps += [modules.Dense(steps[-1].get_embedding_dimension(), dense), modules.Normalize()]
+    SentenceTransformer(modules=steps, **options).save(str(folder), create_model_card=False)
+    return folder
