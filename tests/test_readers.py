@@ -125,7 +125,7 @@ CONLLU = "# text = Cats can't\n" + "".join(
 
 def test_conllu(read):
     assert [e.label for e in read(CONLLU, "a.conllu")] == ["NOUN", "AUX", "PART"]
-    assert read(CONLLU, "a.conllu", empty_nodes=True)[3].sentence.text == "#Cats ca n't fly"
+    assert read(CONLLU, "a.conllu", empty_nodes=True)[3].sentence.text == "#Cats can't fly"
     (plural,) = read(CONLLU, "a.conllu", columns={"label": "feats.Number"})
     assert (plural.label, plural.target_texts) == ("Plur", ["#Cats"])
     with pytest.raises(InputError, match="nearest is 'deprel'"):

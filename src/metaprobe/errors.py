@@ -1,5 +1,6 @@
 """The error for anything a user can mend, and notes on data that was usable but not clean."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -14,6 +15,29 @@ class Note(NamedTuple):
 
     kind: str
     detail: str
+
+
+CONSTANT_LAYER = Note(
+    "constant layer",
+    "every example has the same vector here, as an encoder's first token does at layer 0. The data "
+    "is not at fault. To probe this layer, set the model's `sentence_pooling` to mean",
+)
+
+
+def one_line_a_kind(notes: Iterable[Note]) -> list[str]:
+    """For a terminal: the first note of each kind, and how many more there are."""
+    details = defaultdict(list)
+    for kind, detail in notes:
+        details[kind].append(detail)
+    return [
+        f"{kind}: {first}" + (f" (and {len(rest)} more of this kind)" if rest else "")
+        for kind, (first, *rest) in details.items()
+    ]
+
+
+def places(first: str, count: int) -> str:
+    """The first of the places that a note concerns, and how many more there are."""
+    return first if count == 1 else f"{first} and {count - 1} more"
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

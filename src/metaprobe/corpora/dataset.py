@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,11 +13,15 @@ from metaprobe.corpora.catalogue import DIGITS, DOMAIN_TASK, TASKS
 from metaprobe.corpora.conll import read_conll, read_conllu
 from metaprobe.corpora.domains import read_domain
 from metaprobe.corpora.example import Example, Sentence
+from metaprobe.corpora.review import label_notes
 from metaprobe.corpora.spec import DomainSpec, TaskSpec
 from metaprobe.corpora.spert import read_spert
 from metaprobe.corpora.tables import read_table
 from metaprobe.corpora.vectors import labelled_rows, read_vectors
-from metaprobe.errors import InputError, Note
+from metaprobe.errors import InputError, Note, suggest
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,20 @@ class Dataset:
             "width": 0 if self.vectors is None else self.vectors.shape[1],
         }
 
+    @cached_property
+    def sentence_ids(self) -> np.ndarray:
+        """A number for each example's sentence. Examples that share one are not independent."""
+        seen: dict[str, int] = {}
+        return np.array([seen.setdefault(e.sentence.text, len(seen)) for e in self.examples])
+
+    @property
+    def trimmed(self) -> dict[str, tuple[int, int]]:
+        """For each ending that was trimmed from texts: the first such row, and their number."""
+        rows = defaultdict(list)
+        for row, example in enumerate(self.examples):
+            rows[example.trimmed].append(row)
+        return {ending: (found[0], len(found)) for ending, found in rows.items() if ending}
+
     def content(self, row: int) -> str | bytes:
         """What two examples share if they come from the same sentence, or are the same vector."""
         return (
@@ -73,10 +92,10 @@ class Dataset:
         examples = [self.examples[row] for row in rows]
         return replace(self, examples=examples, n_train=len(train), vectors=vectors)
 
-    def save(self, path: PathLike, stamp: Stamp) -> None:
+    def to_table(self) -> "pd.DataFrame":
         import pandas as pd
 
-        table = pd.DataFrame(
+        return pd.DataFrame(
             {
                 "split": ["train" if i < self.n_train else "test" for i in range(len(self.codes))],
                 "label": [example.label for example in self.examples],
@@ -86,8 +105,10 @@ class Dataset:
                 "origin": [example.origin for example in self.examples],
             }
         )
+
+    def save(self, path: PathLike, stamp: Stamp) -> None:
         info = {**stamp.info, "unit": self.unit, "classes": self.classes, "notes": self.notes}
-        save_table(path, table, replace(stamp, info=info))
+        save_table(path, self.to_table(), replace(stamp, info=info))
 
     @classmethod
     def load(cls, path: PathLike) -> tuple["Dataset", Stamp]:
@@ -108,7 +129,7 @@ def read_task(
     """The task called `name`: from the files in `spec` if it has any, or else the catalogue's."""
     random = np.random.default_rng(seed)
     if spec.train is not None:
-        dataset = _read_own(spec)
+        dataset = _without_labels(_read_own(spec), spec.ignore_labels)
         presplit = spec.test is not None
     elif presplit := name in TASKS:
         task = TASKS[name]
@@ -127,23 +148,46 @@ def read_task(
             f"Task {name!r} has the labels {dataset.classes} in training, and needs at least two. "
             "Check its label column, `test_fraction` and `max_train`."
         )
+    if spec.test and dataset.n_train == len(dataset.examples):
+        raise InputError(f"`ignore_labels` leaves no example of {spec.test}. Check its labels.")
     return replace(dataset, notes=dataset.notes + _review(dataset))
 
 
 def _read_own(spec: TaskSpec) -> Dataset:
     sources = [(spec.train, spec.train_labels), (spec.test, spec.test_labels)]
     paths = [(Path(path), Path(labels) if labels else None) for path, labels in sources if path]
+    notes = [
+        Note("unused key", f"`{key}` has no effect on {spec.train}. Remove it")
+        for key in spec.unused_keys
+    ]
     if spec.file_format != "vectors":
         parts = [read_file(path, spec) for path, _ in paths]
-        return Dataset([e for part in parts for e in part], len(parts[0]), spec.task_unit)
-    labelled, matrices = zip(*(read_vectors(*pair, spec.encoding) for pair in paths), strict=True)
+        return Dataset([e for part in parts for e in part], len(parts[0]), spec.task_unit, notes)
+    labelled, matrices = zip(*(read_vectors(*pair, spec) for pair in paths), strict=True)
     if matrices[0].shape[1] != matrices[-1].shape[1]:
         raise InputError(
             f"{spec.train} has {matrices[0].shape[1]} dimensions and {spec.test} has "
             f"{matrices[-1].shape[1]}. Both must come from the same model."
         )
     examples = [example for part in labelled for example in part]
-    return Dataset(examples, len(labelled[0]), "vector", vectors=np.concatenate(matrices))
+    return Dataset(examples, len(labelled[0]), "vector", notes, np.concatenate(matrices))
+
+
+def _without_labels(dataset: Dataset, ignored: list[str]) -> Dataset:
+    if not ignored:
+        return dataset
+    counts = Counter(example.label for example in dataset.examples)
+    notes = [
+        Note("ignored label", f"left out {counts[label]} example(s) labelled {label!r}")
+        if label in counts
+        else Note(
+            "unused key", f"`ignore_labels` has no match for {label!r}. {suggest(label, counts)}"
+        )
+        for label in ignored
+    ]
+    kept = np.flatnonzero([example.label not in ignored for example in dataset.examples])
+    is_train = kept < dataset.n_train
+    return replace(dataset.select(kept[is_train], kept[~is_train]), notes=dataset.notes + notes)
 
 
 def read_file(path: Path, spec: TaskSpec) -> list[Example]:
@@ -200,14 +244,7 @@ def _review(dataset: Dataset) -> list[Note]:
         Note("label only in test", f"{label!r}: {count} test example(s), counted as errors")
         for label, count in sorted(unseen.items())
     ]
-    spellings = defaultdict(list)
-    for label in [*dataset.classes, *unseen]:
-        spellings[label.casefold()].append(label)
-    notes += [
-        Note("labels differ only in case", f"{alike} are treated as different labels")
-        for alike in spellings.values()
-        if len(alike) > 1
-    ]
+    notes += label_notes([*dataset.classes, *unseen])
     keys = [(dataset.content(row), e.targets) for row, e in enumerate(dataset.examples)]
     seen = set(keys[dataset.train])
     if leaked := [e for e, key in zip(test, keys[dataset.test], strict=True) if key in seen]:

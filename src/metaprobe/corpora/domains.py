@@ -66,10 +66,9 @@ def _read_own(spec: DomainSpec) -> list[Example]:
     if spec.table is None:
         return list(read_sentence_files(*map(Path, spec.files)))
     is_json = spec.table.removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-    task = parse(
-        TaskSpec,
-        {"train": spec.table, "format": "jsonl" if is_json else "csv", "columns": spec.columns},
-    )
+    # Outer white space could give the label away, so it goes whatever the format.
+    settings = {"format": "jsonl" if is_json else "csv", "columns": spec.columns, "strip": True}
+    task = parse(TaskSpec, {"train": spec.table, **settings})
     examples = read_table(Path(spec.table), task)
     labels = sorted({example.label for example in examples})
     if len(labels) != 2 or spec.ambiguous_label not in labels:

@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import Literal, NamedTuple
 
 from metaprobe.errors import InputError
 
 MAX_TEXT = 100_000  # characters
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 Span = tuple[int, int]  # from a start up to, but not including, an end
 Unit = Literal["sentence", "token", "span", "span_pair"]
@@ -22,10 +23,17 @@ class Sentence(NamedTuple):
     words: tuple[Span, ...]
 
     @classmethod
-    def from_words(cls, words: Sequence[str]) -> "Sentence":
-        starts = accumulate((len(word) + 1 for word in words), initial=0)
+    def from_words(cls, words: Sequence[str], gaps: Sequence[str] | None = None) -> "Sentence":
+        """`gaps` holds what follows each word. By default that is a space."""
+        parts = [w + gap for w, gap in zip(words, gaps or [" "] * len(words), strict=True)]
+        starts = accumulate(map(len, parts), initial=0)
         spans = ((start, start + len(word)) for start, word in zip(starts, words, strict=False))
-        return cls(" ".join(words), tuple(spans))
+        return cls("".join([*parts[:-1], *words[-1:]]), tuple(spans))
+
+    @classmethod
+    def from_spaced_text(cls, text: str) -> "Sentence":
+        """Split at white space alone."""
+        return cls(text, tuple(word.span() for word in re.finditer(r"\S+", text)))
 
     @classmethod
     def from_text(cls, text: str, cuts: Iterable[int] = ()) -> "Sentence":
@@ -56,6 +64,7 @@ class Example:
     targets: tuple[Span, ...]  # word spans: none for a sentence, one for a span, two for a pair
     label: str
     origin: str  # "file, line N", for messages
+    trimmed: str = field(default="", compare=False)  # white space cut from the text's end
 
     def __post_init__(self) -> None:
         text, words = self.sentence
@@ -66,6 +75,12 @@ class Example:
                 f"{self.origin}: the text has {len(text):,} characters, and the limit is "
                 f"{MAX_TEXT:,}. Split it, or look for a quote that is never closed."
             )
+        for role, value in (("text", text), ("label", self.label)):
+            if found := _SURROGATE.search(value):
+                raise InputError(
+                    f"{self.origin}: character {found.start()} of the {role} is {found[0]!a}, half "
+                    "of a surrogate pair, as when an emoji is cut in two. Remove or complete it."
+                )
         label = unicodedata.normalize("NFC", self.label.strip())
         if not label:
             raise InputError(f"{self.origin}: the label is empty. Fill it in or remove the row.")

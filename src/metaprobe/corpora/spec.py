@@ -2,7 +2,7 @@
 
 import codecs
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -27,6 +27,17 @@ _UNITS: dict[Format, tuple[Unit, ...]] = {
     "conllu": ("token",),
     "conll": ("token",),
     "spert": ("span", "span_pair"),
+}
+_TABLES: tuple[Format, ...] = ("csv", "tsv", "jsonl")
+_FORMAT_KEYS: dict[str, tuple[Format, ...]] = {
+    "unit": (*_TABLES, "conllu", "conll", "spert"),
+    "columns": (*_TABLES, "conllu", "conll"),
+    "offsets": _TABLES,
+    "strip": _TABLES,
+    "quoted": ("csv", "tsv"),
+    "empty_nodes": ("conllu",),
+    "train_labels": ("vectors",),
+    "test_labels": ("vectors",),
 }
 
 
@@ -55,6 +66,8 @@ class TaskSpec(Section):
     offsets: Literal["words", "characters"] = "words"
     encoding: str | None = None
     quoted: bool | None = None
+    strip: bool | None = None
+    ignore_labels: list[str] = Field(default=[])
     empty_nodes: bool = False
     train_labels: str | None = None
     test_labels: str | None = None
@@ -62,10 +75,17 @@ class TaskSpec(Section):
     max_train: int | None = Field(default=None, ge=2)
     max_test: int | None = Field(default=None, ge=1)
 
+    @field_validator("ignore_labels", mode="before")
+    @classmethod
+    def _labels_as_written(cls, given: Any) -> Any:
+        labels = given if isinstance(given, list) else [given]
+        return [str(label).lower() if isinstance(label, bool) else label for label in labels]
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
         try:
+            "".encode(name or "utf-8")  # refuses codecs that are not for text, such as hex
             return name and codecs.lookup(name).name
         except LookupError:
             raise ValueError(f"{name!r} is not an encoding that Python knows") from None
@@ -114,6 +134,20 @@ class TaskSpec(Section):
             "span_pair": ["head_start", "head_end", "tail_start", "tail_end"],
         }
         return ["text", "label", *positions[self.task_unit]]
+
+    @property
+    def strips(self) -> bool:
+        """Whether outer white space is trimmed. In a delimited table it is usually just layout."""
+        return self.file_format in ("csv", "tsv") if self.strip is None else self.strip
+
+    @property
+    def unused_keys(self) -> list[str]:
+        """The keys that were given, but mean nothing for these files."""
+        unused = set(_FORMAT_KEYS) - {
+            key for key, formats in _FORMAT_KEYS.items() if self.file_format in formats
+        }
+        unused.add("test_fraction" if self.test else "test_labels")
+        return sorted(unused & self.model_fields_set)
 
     @property
     def files(self) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from metaprobe.corpora.example import Example, Sentence, Unit
-from metaprobe.corpora.tables import is_word_list
+from metaprobe.corpora.tables import TOO_DEEP, is_word_list
 from metaprobe.corpora.text import place, read_text
 from metaprobe.errors import InputError
 
@@ -18,13 +18,16 @@ _SHAPE = (
 
 def read_spert(path: Path, unit: Unit, encoding: str | None = None) -> list[Example]:
     """Every entity (unit `span`) or every relation (unit `span_pair`)."""
+    text = read_text(path, encoding)
     try:
-        records = json.loads(read_text(path, encoding))
+        records = json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{place(path, error.lineno)}: this is not JSON ({error.msg}). "
             "For an object on each line, set `format: jsonl`."
         ) from None
+    except RecursionError:
+        raise InputError(f"{path}: {TOO_DEEP}") from None
     if not isinstance(records, list):
         raise InputError(f"{path} must hold a list of records. {_SHAPE}")
     examples: list[Example] = []

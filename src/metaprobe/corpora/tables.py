@@ -3,7 +3,9 @@
 import csv
 import json
 import re
+import reprlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from metaprobe.errors import InputError, suggest
 
 DELIMITERS = ",\t;|"
 HEADER_SEARCH = 30  # lines in which the header must stand
+TOO_DEEP = "the JSON is nested too deeply to read. Save flat records."
 
 Row = tuple[str, list[Any]]  # a place, and the value of each wanted column
 
@@ -32,7 +35,7 @@ def _example(origin: str, values: list[Any], names: list[str], spec: TaskSpec) -
     if isinstance(label, bool):
         label = json.dumps(label)
     if not isinstance(label, str):
-        raise InputError(f"{origin}: {names[1]!r} must be one label, not {label!r}.")
+        raise InputError(f"{origin}: {names[1]!r} must be one label, not {reprlib.repr(label)}.")
     edges = [_integer(*cell, origin) for cell in zip(positions, names[2:], strict=True)]
     if len(edges) == 1:
         edges.append(edges[0] + 1)
@@ -42,14 +45,26 @@ def _example(origin: str, values: list[Any], names: list[str], spec: TaskSpec) -
         return Example(Sentence.from_words(text), spans, label, origin)
     if not isinstance(text, str):
         raise InputError(f"{origin}: {names[0]!r} must be text, or words with `offsets: words`.")
+    if not spec.strips:
+        return _text_example(text, spans, label, origin, spec)
     if not spans:
-        return Example(Sentence.from_text(text.strip()), (), label, origin)
-    if spec.offsets == "characters":
-        return Example.from_offsets(text.rstrip(), spans, label, origin)
+        kept = text.strip()
+    else:  # character offsets count from the start of the cell
+        kept = text.rstrip() if spec.offsets == "characters" else " ".join(text.split())
+    example = _text_example(kept, spans, label, origin, spec)
+    trimmed = text[len(text.rstrip()) :]
+    return replace(example, trimmed=trimmed) if trimmed else example
+
+
+def _text_example(
+    text: str, spans: tuple[Span, ...], label: str, origin: str, spec: TaskSpec
+) -> Example:
+    if not spans or spec.offsets == "characters":
+        return Example.from_offsets(text, spans, label, origin)
     try:
-        return Example(Sentence.from_words(text.split()), spans, label, origin)
+        return Example(Sentence.from_spaced_text(text), spans, label, origin)
     except InputError as error:
-        if not len(text.split()) < max(edges) <= len(text):
+        if not len(text.split()) < max(map(max, spans)) <= len(text):
             raise
         raise InputError(f"{error} If they count characters, set `offsets: characters`.") from None
 
@@ -59,10 +74,11 @@ def is_word_list(value: Any) -> bool:
 
 
 def _integer(value: Any, column: str, origin: str) -> int:
+    is_text = isinstance(value, str)
     # "3.0" is how pandas saves an integer, but "3.000" may be three thousand.
-    whole = re.fullmatch(r"\s*([+-]?\d{1,9})(?:[.,]0{1,2})?\s*", str(value))
+    whole = re.fullmatch(r"\s*([+-]?\d{1,9})(?:[.,]0{1,2})?\s*", value) if is_text else None
     if not whole:
-        raise InputError(f"{origin}: {column!r} must be a whole number, not {value!r}.")
+        raise InputError(f"{origin}: {column!r} must be a whole number, not {reprlib.repr(value)}.")
     return int(whole[1])
 
 
@@ -91,8 +107,12 @@ def _json_rows(path: Path, names: list[str], encoding: str | None) -> Iterator[R
         try:
             # Numbers stay as written, so that the labels 1 and 1.0 remain distinct.
             record = json.loads(line, parse_int=str, parse_float=str)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{origin}: this is not a JSON object ({error}).") from None
+        except RecursionError:
+            raise InputError(f"{origin}: {TOO_DEEP}") from None
+        except ValueError as error:
+            raise InputError(
+                f"{origin}: this is not a JSON object ({error}). Put one on each line."
+            ) from None
         if not isinstance(record, dict):
             raise InputError(f"{origin}: this is not a JSON object. Put one on each line.")
         values = list(record.values())

@@ -10,6 +10,7 @@ from bs4.dammit import UnicodeDammit
 from metaprobe.errors import InputError
 
 MAX_LINE = 1_000_000  # characters
+_REMEDY = "Save it as UTF-8, or set the task's `encoding`."
 
 logger = logging.getLogger(__name__)
 
@@ -22,19 +23,31 @@ def read_text(path: Path, encoding: str | None = None) -> str:
             content = gzip.decompress(content)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path} cannot be read ({error}). Check the path and the file.") from None
-    decoded = UnicodeDammit(
-        content, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"]
-    )
-    text, used = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-    understood = used == encoding.lower() if encoding else used.startswith(("utf", "windows-1252"))
-    if "\0" in text or (content and not understood):
-        raise InputError(
-            f"{path} is not text in {encoding or 'UTF-8, marked UTF-16 or Windows-1252'}. "
-            "Save it as UTF-8, or set the task's `encoding`."
-        )
-    if used == "windows-1252" and not encoding:
-        logger.warning("%s is not UTF-8, and was read as Windows-1252.", path)
+    text = _decode_as(encoding, content, path) if encoding else _decode_unstated(content, path)
+    if "\0" in text:
+        raise InputError(f"{path} is not text in {encoding or 'a known encoding'}. {_REMEDY}")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decode_as(encoding: str, content: bytes, path: Path) -> str:
+    try:
+        return content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = content[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise InputError(
+            f"{place(path, line)} is not text in {encoding} ({error.reason}). {_REMEDY}"
+        ) from None
+
+
+def _decode_unstated(content: bytes, path: Path) -> str:
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    if not (used := decoded.original_encoding or "utf-8").startswith("utf"):
+        logger.warning(
+            "%s is not UTF-8, and was read as %s. If that is wrong, set the task's `encoding`.",
+            path,
+            used,
+        )
+    return decoded.unicode_markup or ""
 
 
 def read_lines(path: Path, encoding: str | None = None) -> list[str]:

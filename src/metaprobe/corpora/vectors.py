@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from metaprobe.corpora.example import Example, Sentence
-from metaprobe.corpora.text import filled_lines, place, read_lines
+from metaprobe.corpora.spec import TaskSpec
+from metaprobe.corpora.text import place, read_lines
+from metaprobe.corpora.text_matrix import SAVE_BARE, read_number_rows
 from metaprobe.errors import InputError
 
 _VECTOR_KEYS = ("vectors", "X", "embeddings")
@@ -15,14 +17,15 @@ _LABEL_KEYS = ("labels", "y")
 
 
 def read_vectors(
-    path: Path, labels_path: Path | None, encoding: str | None = None
+    path: Path, labels_path: Path | None, spec: TaskSpec
 ) -> tuple[list[Example], np.ndarray]:
     """A matrix with a row for each example, labelled by a second file or from inside this one."""
-    arrays = _arrays(path)
+    arrays = _arrays(path, spec.encoding)
     vectors = _matrix(path, arrays)
     if labels_path is not None and labels_path.suffix.lower() != ".npy":
-        labels = read_lines(labels_path, encoding)
+        labels = read_lines(labels_path, spec.encoding)
         origins = [place(labels_path, number) for number in range(1, len(labels) + 1)]
+        _refuse_row_numbers(labels, labels_path)
     else:
         holder = {"labels": _arrays(labels_path)["vectors"]} if labels_path else arrays
         stored = next((holder[key] for key in _LABEL_KEYS if key in holder), None)
@@ -31,14 +34,45 @@ def read_vectors(
                 f"{labels_path or path} has no list of labels. Store one as `labels`, or name a "
                 "file with a label on each line as `train_labels` (and `test_labels`)."
             )
-        labels = stored.astype(str).tolist()
-        origins = [f"{path}, row {number}" for number in range(1, len(labels) + 1)]
+        origins = [f"{path}, row {number}" for number in range(1, len(stored) + 1)]
+        labels = _as_text(stored, labels_path or path, spec)
     if len(labels) != len(vectors):
         raise InputError(
             f"{path} has {len(vectors)} vectors but {labels_path or path} has {len(labels)} "
-            "labels. Give one label for each vector, with no header and no blank lines."
+            "labels. Give one label for each vector, with no header and no blank lines. "
+            + SAVE_BARE
         )
     return labelled_rows(labels, origins, path.name), vectors
+
+
+def _as_text(labels: np.ndarray, path: Path, spec: TaskSpec) -> list[str]:
+    if labels.dtype.kind == "f" and "nan" not in spec.ignore_labels and np.isnan(labels).any():
+        raise InputError(
+            f"{path}, row {np.isnan(labels).argmax() + 1}: the label is NaN. Label that row, or "
+            "leave out all such rows with `ignore_labels: [nan]`."
+        )
+    if labels.dtype.kind != "S":
+        return labels.astype(str).tolist()
+    texts = []
+    for row, label in enumerate(labels.tolist(), 1):
+        try:
+            texts.append(label.decode(spec.encoding or "utf-8"))
+        except UnicodeDecodeError as error:
+            raise InputError(
+                f"{path}, row {row}: the label {label!r} is not text in {error.encoding}. "
+                "Store the labels as strings, or set the task's `encoding`."
+            ) from None
+    return texts
+
+
+def _refuse_row_numbers(labels: list[str], path: Path) -> None:
+    """A number before each label would make every line a label of its own."""
+    numbered = [re.match(r'"?(\d+)"?[,;\t].', label) for label in labels[1:]]
+    if len(numbered) > 1 and len({found[1] for found in numbered if found}) == len(numbered):
+        raise InputError(
+            f"{place(path, 2)}: {labels[1]!r} looks like a row number and a label, as do the "
+            f"lines after it. Give the labels alone. {SAVE_BARE}"
+        )
 
 
 def labelled_rows(labels: list[str], origins: list[str], source: str) -> list[Example]:
@@ -50,30 +84,16 @@ def labelled_rows(labels: list[str], origins: list[str], source: str) -> list[Ex
 
 
 def read_text_matrix(path: Path) -> np.ndarray:
-    """A row on each line, with white space, commas or semicolons between the numbers."""
-    rows: list[np.ndarray] = []
-    for origin, line in filled_lines(path):
-        if not (line := line.replace('"', "").rstrip(",; ")):  # as a spreadsheet leaves them
-            continue
-        # Where semicolons or bare white space separate the numbers, a comma may be a decimal one.
-        separator = ";" if ";" in line else "," if not re.search(r"[^,\s]\s+[^,\s]", line) else None
-        try:
-            rows.append(np.array(line.split(separator), dtype=np.float64))
-        except ValueError as error:
-            raise InputError(
-                f"{origin}: {error}. Give only numbers, with a decimal point, and no header."
-            ) from None
-        if len(rows[-1]) != len(rows[0]):
-            raise InputError(f"{origin}: there are {len(rows[-1])} numbers, not {len(rows[0])}.")
-    return _matrix(path, {"vectors": np.array(rows)}, np.float64)
+    """Vectors from a text file, in float64."""
+    return _matrix(path, {"vectors": read_number_rows(path)}, np.float64)
 
 
-def _arrays(path: Path) -> dict[str, np.ndarray]:
+def _arrays(path: Path, encoding: str | None = None) -> dict[str, np.ndarray]:
     binary = (".npy", ".npz", ".safetensors")
     if path.name.lower().removesuffix(".gz").endswith(binary) and path.suffix.lower() == ".gz":
         raise InputError(f"{path} is gzipped, which only text files may be. Unzip it.")
     if path.suffix.lower() not in binary:
-        return {"vectors": read_text_matrix(path)}
+        return {"vectors": read_number_rows(path, encoding)}
     from safetensors import SafetensorError
 
     try:

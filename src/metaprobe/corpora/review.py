@@ -1,0 +1,31 @@
+"""Notes on a task's labels and settings that are usable, but may not be what the user meant."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from metaprobe.errors import Note
+
+# How Hugging Face exports, token classification, CoNLL files and pandas write "no label".
+_PLACEHOLDERS = {"-1", "-1.0", "-100", "-100.0", "_", "nan", "NaN", "<NA>"}
+
+
+def label_notes(labels: Collection[str]) -> list[Note]:
+    spellings = defaultdict(list)
+    for label in labels:
+        spellings[label.casefold()].append(label)
+    notes = [
+        Note("labels differ only in case", f"{alike} are treated as different labels")
+        for alike in spellings.values()
+        if len(alike) > 1
+    ]
+    if {label.removesuffix(".0").lstrip("+") for label in labels} == {"-1", "1"}:
+        return notes  # the two sides of a binary task
+    return notes + [
+        Note(
+            "label may mean unlabelled",
+            f"{label!r} is treated as a label like any other. If it marks unlabelled examples, "
+            f'leave them out with `ignore_labels: ["{label}"]`',
+        )
+        for label in labels
+        if label in _PLACEHOLDERS
+    ]
