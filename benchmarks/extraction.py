@@ -12,8 +12,9 @@ from benchmarks.common import product_rate, real_vectors, timed
 from metaprobe.corpora.dataset import Dataset
 from metaprobe.devices import choose_device
 from metaprobe.encoders.extraction import extract
+from metaprobe.encoders.files import fetch_model
 from metaprobe.encoders.huggingface import HuggingFaceEncoder
-from metaprobe.encoders.spec import MODELS, ModelSpec, fetch_model
+from metaprobe.encoders.spec import MODELS, ModelSpec
 
 
 def speed(_: Namespace) -> Iterator[str]:

@@ -23,6 +23,7 @@ dependencies:
       - safetensors>=0.5
       - scikit-learn>=1.6
       - scipy>=1.13
+      - sentence-transformers>=6
       - threadpoolctl>=3.5
       - torch==2.13.0
       - tqdm>=4.66

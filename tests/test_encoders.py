@@ -11,8 +11,9 @@ from metaprobe.corpora.example import Example, Sentence
 from metaprobe.encoders.alignment import windows
 from metaprobe.encoders.base import Batcher
 from metaprobe.encoders.extraction import extract, load_encoder
+from metaprobe.encoders.files import fetch_model
 from metaprobe.encoders.pooling import pool_subwords, pool_words
-from metaprobe.encoders.spec import MODELS, ModelSpec, fetch_model, select_layers
+from metaprobe.encoders.spec import MODELS, ModelSpec, select_layers
 from tests.tiny import save_tiny_model
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol, TypeVar
 import torch
 
 from metaprobe.corpora.example import Sentence
+from metaprobe.encoders.spec import BATCH_TOKENS
 from metaprobe.errors import Note
 
 logger = logging.getLogger(__name__)
@@ -23,22 +24,35 @@ class States(NamedTuple):
     first: torch.Tensor  # (layers, width): the first position, such as [CLS]
     last: torch.Tensor  # (layers, width): the last position
     notes: list[Note]
+    own: Sequence[torch.Tensor] = ()  # for each layer, from a model with pooling of its own
 
 
 class Encoder(Protocol):
     depth: int
     width: int
     default_pooling: str
+    dtype: str  # that the model computes in
 
     def encode(self, sentences: Sequence[Sentence], layers: list[int]) -> Iterator[States]:
-        """The states of each sentence, in whichever order batches best."""
+        """The states of each sentence, in whichever order batches best. Layers are ascending."""
+
+    def layer_width(self, layer: int) -> int:
+        """The width of a word's or a sentence's vector."""
+        return self.width
+
+    def pools_last_token(self, pooling: str) -> bool:
+        return pooling == "last" or (pooling == "auto" and self.default_pooling == "last")
+
+    def tells_apart(self, text: str, other: str) -> bool:
+        """Whether two texts that differ only in white space reach the model as different inputs."""
+        return False
 
 
 class Batcher:
     """Runs sequences in padded batches of at most `tokens`, halved whenever memory runs out."""
 
     def __init__(self, device: torch.device) -> None:
-        self.tokens = 16384 if device.type == "cuda" else 1024
+        self.tokens = BATCH_TOKENS["cuda" if device.type == "cuda" else "cpu"]
 
     def run(
         self, forward: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]

@@ -15,7 +15,7 @@ from torch.nn.functional import conv1d
 from torch.nn.utils.rnn import pad_sequence
 
 from metaprobe.corpora.example import Sentence
-from metaprobe.encoders.base import Batcher, States
+from metaprobe.encoders.base import Batcher, Encoder, States
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.errors import InputError, Note
 
@@ -25,10 +25,11 @@ SENTENCE_START, SENTENCE_END, WORD_START, WORD_END, FILLER = range(256, 261)
 Memory = dict[tuple[int, int], tuple[torch.Tensor, torch.Tensor]]  # (direction, layer) → (h, c)
 
 
-class ElmoEncoder:
+class ElmoEncoder(Encoder):
     """Layer 0 is the token encoder's output, twice; the others join the two LSTM directions."""
 
     default_pooling = "mean"
+    dtype = "float32"
 
     def __init__(
         self, spec: ModelSpec, device: torch.device, random_seed: int | None = None

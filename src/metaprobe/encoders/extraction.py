@@ -3,15 +3,18 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 
 from metaprobe.corpora.example import Example, Sentence
 from metaprobe.devices import choose_device
 from metaprobe.encoders.base import Encoder
+from metaprobe.encoders.files import fetch_model, sentence_modules
 from metaprobe.encoders.pooling import pool_example
-from metaprobe.encoders.spec import MODELS, ModelSpec, SentencePooling, fetch_model, select_layers
-from metaprobe.errors import InputError, Note
+from metaprobe.encoders.spec import MODELS, ModelSpec, SentencePooling, select_layers
+from metaprobe.errors import InputError, Note, one_line_a_kind, places
 from metaprobe.progress import progress
 from metaprobe.schema import parse
 
@@ -20,23 +23,32 @@ BLOCK = 2048  # sentences tokenised at a time
 Outputs = Mapping[tuple[str, int], np.ndarray]  # (sentence pooling, layer) → (examples, width)
 
 
-def load_encoder(spec: ModelSpec, device: str | None, random_seed: int | None = None) -> Encoder:
-    """`spec` names local files, as `fetch_model` returns them."""
+def load_encoder(
+    spec: ModelSpec, device: str | None, random_seed: int | None = None, own_pooling: bool = False
+) -> Encoder:
+    """`spec` names local files, as `fetch_model` returns them.
+
+    With `own_pooling`, a sentence-transformers model pools whole texts as it was trained to.
+    """
     if spec.options:
         from metaprobe.encoders.elmo import ElmoEncoder
 
         return ElmoEncoder(spec, choose_device(device), random_seed)
+    if own_pooling and sentence_modules(Path(str(spec.source))):
+        from metaprobe.encoders.sentence_models import SentenceModelEncoder
+
+        return SentenceModelEncoder(spec, choose_device(device), random_seed)
     from metaprobe.encoders.huggingface import HuggingFaceEncoder
 
     return HuggingFaceEncoder(spec, choose_device(device), random_seed)
 
 
-def vector_width(encoder: Encoder, examples: Sequence[Example]) -> int:
-    return encoder.width * max(1, len(examples[0].targets))
+def vector_width(encoder: Encoder, examples: Sequence[Example], layer: int) -> int:
+    return encoder.layer_width(layer) * max(1, len(examples[0].targets))
 
 
 def extract(encoder: Encoder, examples: Sequence[Example], outputs: Outputs) -> list[Note]:
-    """Fill `outputs`, which may be memory maps. Return what was windowed or replaced."""
+    """Fill `outputs`, which may be memory maps. Return notes on the texts that were unusual."""
     layers = sorted({layer for _, layer in outputs})
     rows_of: dict[Sentence, list[int]] = defaultdict(list)
     for row, example in enumerate(examples):
@@ -45,23 +57,26 @@ def extract(encoder: Encoder, examples: Sequence[Example], outputs: Outputs) -> 
     blocks = (sentences[start : start + BLOCK] for start in range(0, len(sentences), BLOCK))
     encoded = (states for block in blocks for states in encoder.encode(block, layers))
 
-    notes = []
+    noted: dict[Note, list[int]] = defaultdict(list)  # the first row of each text that it concerns
     poolings = {pooling for pooling, _ in outputs}
     for states in progress("embedding", encoded, len(sentences)):
-        origin = examples[rows_of[states.sentence][0]].origin
-        notes += [Note(kind, f"{origin}: {detail}") for kind, detail in states.notes]
-        for row in rows_of[states.sentence]:
-            for pooling in poolings:
-                how = encoder.default_pooling if pooling == "auto" else pooling
-                vectors = pool_example(states, examples[row].targets, how).numpy()
-                if not np.isfinite(vectors).all():
+        rows = rows_of[states.sentence]
+        for note in dict.fromkeys(states.notes):
+            noted[note].append(rows[0])
+        for row, pooling in product(rows, poolings):
+            how = encoder.default_pooling if pooling == "auto" else pooling
+            vectors = pool_example(states, examples[row].targets, how)
+            for layer, vector in zip(layers, map(np.asarray, vectors), strict=True):
+                if not np.isfinite(vector).all():
                     raise InputError(
-                        f"{origin}: the model's states are not finite. "
+                        f"{examples[row].origin}: the model's states are not finite. "
                         "Set the model's `precision` to float32 or bfloat16."
                     )
-                for layer, vector in zip(layers, vectors, strict=True):
-                    outputs[pooling, layer][row] = vector
-    return notes
+                outputs[pooling, layer][row] = vector
+    return [
+        Note(kind, f"{places(examples[min(rows)].origin, len(rows))}: {detail}")
+        for (kind, detail), rows in noted.items()
+    ]
 
 
 def embed(
@@ -84,8 +99,8 @@ def embed(
         Without them, each vector stands for its whole text.
     layer : a number (0 is the embedding layer) or "last", giving shape (texts, width); or a list,
         a range such as "0-6", or "all", giving shape (layers, texts, width) by ascending layer.
-    pooling : how a whole text is pooled. "auto" takes an encoder's first token, a decoder's last,
-        and otherwise the mean of the words.
+    pooling : how a whole text is pooled. "auto" takes a sentence-transformers model's own
+        pooling, an encoder's first token, a decoder's last, and otherwise the mean of the words.
     device : a torch device. The default is CUDA if there is one.
     """
     if isinstance(texts, str) or not (texts := list(texts)):
@@ -103,14 +118,23 @@ def embed(
 
     fields = {**MODELS.get(model, {"source": str(model)}), "revision": revision}
     spec = parse(ModelSpec, {**fields, "sentence_pooling": pooling})
-    encoder = load_encoder(spec.model_copy(update=fetch_model(spec)), device)
+    own_pooling = pooling == "auto" and not targets[0]
+    encoder = load_encoder(spec.model_copy(update=fetch_model(spec)), device, None, own_pooling)
     single = np.ndim(layer) == 0 and (str(layer).isdecimal() or layer == "last")
     layers = select_layers([str(item) for item in np.atleast_1d(layer)], encoder.depth)
-    vectors = np.empty((len(layers), len(texts), vector_width(encoder, examples)), np.float32)
+    widths = [vector_width(encoder, examples, number) for number in layers]
+    vectors = np.zeros((len(layers), len(texts), max(widths)), np.float32)
     outputs = {
-        (str(pooling), number): matrix for number, matrix in zip(layers, vectors, strict=True)
+        (str(pooling), number): matrix[:, :width]
+        for number, matrix, width in zip(layers, vectors, widths, strict=True)
     }
-    if notes := extract(encoder, examples, outputs):
-        lines = "".join(f"\n  {kind}: {detail}" for kind, detail in notes[:5])
-        warnings.warn(f"{len(notes)} input(s) were windowed or replaced:{lines}", stacklevel=2)
+    notes = extract(encoder, examples, outputs)
+    if len(set(widths)) > 1:
+        detail = (
+            f"the model's dense layers make its last layer {widths[-1]} wide and the others "
+            f"{widths[0]}, so the narrower end in zeros, which change no distance"
+        )
+        notes.append(Note("padded", detail))
+    for line in one_line_a_kind(notes):
+        warnings.warn(line, stacklevel=2)
     return vectors[0] if single else vectors

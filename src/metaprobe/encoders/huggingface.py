@@ -1,25 +1,29 @@
 """Any Hugging Face text model: an encoder, a decoder, or the encoder of an encoder-decoder."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import torch
-import transformers
 from transformers.pytorch_utils import Conv1D
 
 from metaprobe.corpora.example import Sentence
 from metaprobe.devices import linear
 from metaprobe.encoders.alignment import Pieces, align, windows
-from metaprobe.encoders.base import Batcher, States
+from metaprobe.encoders.base import Batcher, Encoder, States
+from metaprobe.encoders.checkpoint import load_checkpoint
+from metaprobe.encoders.files import model_shape
 from metaprobe.encoders.pooling import pool_subwords
-from metaprobe.encoders.spec import ModelSpec, model_shape
-from metaprobe.errors import InputError, Note
+from metaprobe.encoders.spec import ModelSpec
+from metaprobe.errors import Note
 
 UNSTATED_LIMIT = 512  # tokens, when neither the model nor its tokenizer gives a limit
 
+logger = logging.getLogger(__name__)
 
-class HuggingFaceEncoder:
+
+class HuggingFaceEncoder(Encoder):
     """`spec.source` is a local folder. With `random_seed`, the weights are freshly initialised."""
 
     def __init__(
@@ -27,7 +31,11 @@ class HuggingFaceEncoder:
     ) -> None:
         self.spec, self.device = spec, device
         self.depth, self.width = model_shape(spec)
-        self.tokenizer, self.model = _load(spec, device, random_seed)
+        self.dtype = spec.precision if device.type == "cuda" else "float32"
+        if self.dtype != spec.precision:
+            logger.warning("`precision: %s` needs a GPU, so float32 is used.", spec.precision)
+        self.tokenizer, model = load_checkpoint(spec, getattr(torch, self.dtype), random_seed)
+        self.model = _place(model, device)
         self.batcher = Batcher(device)
 
         wrapped = self.tokenizer("a")
@@ -38,6 +46,12 @@ class HuggingFaceEncoder:
         self.unknown = _first_known(self.tokenizer.unk_token_id, self.tokenizer.eos_token_id, 0)
         self.padding = _first_known(self.tokenizer.pad_token_id, self.unknown)
         self.default_pooling = "last" if self._is_causal() else "first" if self.prefix else "mean"
+        added = self.tokenizer.added_tokens_decoder.values()
+        self.special_tokens = sorted(token.content for token in added if token.special)
+
+    def tells_apart(self, text: str, other: str) -> bool:
+        one, another = self.tokenizer([text, other], verbose=False)["input_ids"]
+        return one != another
 
     def tokenize(self, sentences: Sequence[Sentence]) -> list[Pieces]:
         # Whole texts, so that each word is tokenised in context and keeps its leading space.
@@ -48,7 +62,18 @@ class HuggingFaceEncoder:
             verbose=False,
         )
         triples = zip(sentences, encoded["input_ids"], encoded["offset_mapping"], strict=True)
-        return [align(*triple, self.unknown) for triple in triples]
+        aligned = [align(*triple, self.unknown) for triple in triples]
+        for pieces in aligned:
+            pieces.notes.extend(
+                Note(
+                    "special token",
+                    f"the text holds the model's special token {token!r}, which is read as plain "
+                    "text, in several pieces, and not as that token",
+                )
+                for token in self.special_tokens
+                if token in pieces.sentence.text
+            )
+        return aligned
 
     def encode(self, sentences: Sequence[Sentence], layers: list[int]) -> Iterator[States]:
         tokenized = sorted(self.tokenize(sentences), key=lambda pieces: -len(pieces.ids))
@@ -65,12 +90,18 @@ class HuggingFaceEncoder:
                 states[:, len(self.prefix) :][:, window.kept]
                 for states, window in zip(seen, cover, strict=True)
             ]
-            words = pool_subwords(torch.cat(kept, 1), pieces.of_word, self.spec.subword_pooling)
-            notes = pieces.notes
+            start = seen[0][:, : len(self.prefix)]
+            end = seen[-1][:, seen[-1].shape[1] - len(self.suffix) :]
             if len(cover) > 1:
                 detail = f"{len(pieces.ids)} pieces in {len(cover)} windows of {self.limit}"
-                notes = [*notes, Note("windowed", detail)]
-            yield States(pieces.sentence, words, seen[0][:, 0], seen[-1][:, -1], notes)
+                pieces.notes.append(Note("windowed", detail))
+            yield self._states(pieces, torch.cat([start, *kept, end], 1), layers)
+
+    def _states(self, pieces: Pieces, tokens: torch.Tensor, layers: list[int]) -> States:
+        """`tokens` is (layers, tokens, width), with the special tokens at either end."""
+        own_pieces = tokens[:, len(self.prefix) :]
+        words = pool_subwords(own_pieces, pieces.of_word, self.spec.subword_pooling)
+        return States(pieces.sentence, words, tokens[:, 0], tokens[:, -1], pieces.notes)
 
     @torch.no_grad()
     def _forward(self, batch: Sequence[list[int]], layers: list[int]) -> list[torch.Tensor]:
@@ -94,44 +125,14 @@ class HuggingFaceEncoder:
         return torch.allclose(one[:, 0], other[:, 0], rtol=1e-5, atol=1e-6)
 
 
-def _load(spec: ModelSpec, device: torch.device, random_seed: int | None) -> tuple[Any, Any]:
-    transformers.logging.set_verbosity_error()  # it would list the unused heads' weights
-    transformers.logging.disable_progress_bar()
-    folder = str(spec.source)
-    trust: dict[str, Any] = {"trust_remote_code": spec.trust_remote_code}
-    dtype = getattr(torch, spec.precision if device.type == "cuda" else "float32")
-    try:
-        config = transformers.AutoConfig.from_pretrained(folder, **trust)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(
-            folder, split_special_tokens=True, **trust
-        )
-        config.use_cache = False
-        if random_seed is None:
-            model = transformers.AutoModel.from_pretrained(
-                folder, config=config, dtype=dtype, **trust
-            )
-        else:
-            with torch.random.fork_rng(devices=[]):
-                torch.manual_seed(random_seed)
-                model = transformers.AutoModel.from_config(config, dtype=dtype, **trust)
-    except (OSError, ValueError) as error:
-        remedy = (
-            "It has code of its own: read that, then set `trust_remote_code: true`."
-            if "trust_remote_code" in str(error)
-            else "It needs a config, weights and a tokenizer, as save_pretrained writes them."
-        )
-        raise InputError(f"{spec.source} could not be loaded. {remedy}\n{error}") from error
-    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise InputError(
-            f"{spec.source} has no tokenizer that reports character offsets. "
-            "Save a fast tokenizer (tokenizer.json) beside the model."
-        )
-    model = (model.get_encoder() if config.is_encoder_decoder else model).eval().to(device)
+def _place(model: Any, device: torch.device) -> Any:
+    """Move the model to its device. On a CPU, give it the fastest matrix product there is."""
+    model = model.to(device)
     for module in model.modules() if device.type == "cpu" else ():
         if type(module) in (torch.nn.Linear, Conv1D):
             weight = module.weight.T if isinstance(module, Conv1D) else module.weight
             module.forward = partial(linear, weight=weight, bias=module.bias)
-    return tokenizer, model
+    return model
 
 
 def _token_limit(spec: ModelSpec, tokenizer: Any, model: Any) -> int:

@@ -1,9 +1,12 @@
 """From subwords to words, and from words to the vector of an example."""
 
+from collections.abc import Iterable
+
 import torch
 
 from metaprobe.corpora.example import Span
 from metaprobe.encoders.base import States
+from metaprobe.encoders.spec import OWN_POOLING
 
 
 def pool_subwords(pieces: torch.Tensor, of_word: list[list[int]], how: str) -> torch.Tensor:
@@ -17,10 +20,14 @@ def pool_subwords(pieces: torch.Tensor, of_word: list[list[int]], how: str) -> t
     return words
 
 
-def pool_example(states: States, targets: tuple[Span, ...], sentence_pooling: str) -> torch.Tensor:
-    """(layers, width), or twice as wide for a span pair: the head, then the tail."""
+def pool_example(
+    states: States, targets: tuple[Span, ...], sentence_pooling: str
+) -> Iterable[torch.Tensor]:
+    """A vector for each layer. A span pair's is twice as wide: the head, then the tail."""
     if targets:
         return torch.cat([states.words[:, start:end].mean(1) for start, end in targets], dim=1)
+    if sentence_pooling == OWN_POOLING:
+        return states.own
     if sentence_pooling in ("first", "last"):
         return getattr(states, sentence_pooling)
     return pool_words(states.words, sentence_pooling)

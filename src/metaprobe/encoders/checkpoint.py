@@ -1,0 +1,152 @@
+"""Loading a Hugging Face checkpoint with its real weights, or refusing it.
+
+When a checkpoint's names do not match the model's, transformers only logs it and makes those
+weights random. The result looks like any other model, so every load is checked here.
+"""
+
+import re
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from metaprobe.encoders.spec import ModelSpec
+from metaprobe.errors import InputError
+
+_ADAPTER = re.compile(r"(^|[._])(lora|ia3|adapters?)([._]|$)")
+_COMPILED = r"_orig_mod\."  # torch.compile adds this to the names of whatever it wraps
+_MERGE = "Merge the adapter into the model (PEFT's merge_and_unload), and save the result."
+
+
+def load_checkpoint(
+    spec: ModelSpec, dtype: torch.dtype, random_seed: int | None
+) -> tuple[Any, Any]:
+    """The tokenizer, and the part of the model that encodes text. `spec.source` is a folder."""
+    transformers.logging.set_verbosity_error()  # it would list the unused heads' weights
+    transformers.logging.disable_progress_bar()
+    folder = str(spec.source)
+    trust: dict[str, Any] = {"trust_remote_code": spec.trust_remote_code}
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            folder, split_special_tokens=True, **trust
+        )
+        if random_seed is None:
+            model = _load_trained(spec, dtype)
+        else:
+            config = transformers.AutoConfig.from_pretrained(folder, **trust)
+            config.use_cache = False
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(random_seed)
+                model = transformers.AutoModel.from_config(config, dtype=dtype, **trust)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each format of weights and tokenizers has exceptions of its own
+        remedy = (
+            "It has code of its own: read that, then set `trust_remote_code: true`."
+            if "trust_remote_code" in str(error)
+            else "It needs a config, weights that fit it and a tokenizer, as save_pretrained "
+            "writes them."
+        )
+        raise InputError(f"{spec.source} could not be loaded. {remedy}\n{error}") from error
+    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise InputError(
+            f"{spec.source} has no tokenizer that reports character offsets. "
+            "Save a fast tokenizer (tokenizer.json) beside the model."
+        )
+    return tokenizer, _encoder_of(model)
+
+
+def loads_as_named(spec: ModelSpec) -> bool:
+    """Whether plain `from_pretrained` gives this checkpoint's real hidden states."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return not _fault(spec, *_from_pretrained(spec, "auto"))
+
+
+def _load_trained(spec: ModelSpec, dtype: torch.dtype) -> Any:
+    model, report = _from_pretrained(spec, dtype)
+    fault = _fault(spec, model, report)
+    if fault and (renaming := _renaming(model, report)):
+        del model  # so that two copies are never in memory
+        model, report = _from_pretrained(spec, dtype, key_mapping=renaming)
+        fault = _fault(spec, model, report)
+    if fault:
+        raise InputError(f"{spec.source} {fault}")
+    return model
+
+
+def _from_pretrained(spec: ModelSpec, dtype: Any, **options: Any) -> tuple[Any, dict[str, Any]]:
+    trust: dict[str, Any] = {"trust_remote_code": spec.trust_remote_code}
+    config = transformers.AutoConfig.from_pretrained(str(spec.source), **trust)
+    config.use_cache = False
+    return transformers.AutoModel.from_pretrained(
+        str(spec.source), config=config, dtype=dtype, output_loading_info=True, **trust, **options
+    )
+
+
+def _encoder_of(model: Any) -> Any:
+    # A saved T5EncoderModel says that it has no decoder, but loads as a T5Model that has one.
+    has_both = hasattr(model, "encoder") and hasattr(model, "decoder")
+    return (model.get_encoder() if model.config.is_encoder_decoder or has_both else model).eval()
+
+
+def _fault(spec: ModelSpec, model: Any, report: dict[str, Any]) -> str | None:
+    """Why the loaded model's hidden states are not the checkpoint's, if they are not."""
+    missing, unused = sorted(report["missing_keys"]), sorted(report["unexpected_keys"])
+    adapters = list(filter(_ADAPTER.search, unused))
+    if _states_depend_on(model, missing):
+        remedy = _MERGE if adapters else "Save the model itself, with save_pretrained."
+        instead = f" It holds weights that do not fit, such as {_some(unused)}." if unused else ""
+        return (
+            f"lacks {len(missing)} of the weights of a {type(model).__name__}, which would be "
+            f"left random: {_some(missing)}.{instead} {remedy}"
+        )
+    if adapters:
+        return f"holds adapter weights that would be left out: {_some(adapters)}. {_MERGE}"
+    has_adapter = Path(str(spec.source), "adapter_config.json").exists()
+    if has_adapter and not getattr(model, "peft_config", None):
+        return f"has an adapter (adapter_config.json) that would be left out. {_MERGE}"
+    return None
+
+
+@torch.no_grad()
+def _states_depend_on(model: Any, missing: list[str]) -> bool:
+    """Fill the missing weights with NaN, and see whether it reaches the hidden states.
+
+    An unused pooler or decoder passes this test whatever it is called. The NaN stays in place, so a
+    weight that only some texts reach still cannot give a wrong vector.
+    """
+    parameters = dict(model.named_parameters(remove_duplicate=False))
+    unset = [parameters[name] for name in missing if name in parameters]
+    if not unset:
+        return False
+    for parameter in unset:
+        parameter.fill_(torch.nan)
+    ids = torch.tensor([[1, 2, 3]])
+    output = _encoder_of(model)(
+        input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True
+    )
+    return any(states.isnan().any() for states in output.hidden_states)
+
+
+def _renaming(model: Any, report: dict[str, Any]) -> dict[str, str]:
+    """Patterns that remove a wrapper's prefix from the checkpoint's names, if there is only one."""
+    unused = [re.sub(_COMPILED, "", name) for name in report["unexpected_keys"]]
+    renaming = {_COMPILED: ""} if set(unused) != set(report["unexpected_keys"]) else {}
+    names = [name for name, _ in model.named_parameters()]
+    # DPR's two encoders are the same BERT, under a prefix each.
+    levels = zip(*(name.split(".") for name in names), strict=False)
+    ours = "".join(
+        f"{level[0]}." for level in takewhile(lambda parts: len(set(parts)) == 1, levels)
+    )
+    first = names[0].removeprefix(ours)
+    theirs = {name.removesuffix(first) for name in unused if f".{name}".endswith(f".{first}")}
+    if len(theirs) == 1 and theirs != {ours}:
+        renaming[f"^{re.escape(theirs.pop())}"] = ours
+    return renaming
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:4]) + (", …" if len(names) > 4 else "")

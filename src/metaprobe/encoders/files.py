@@ -1,0 +1,167 @@
+"""Bringing a model's files to this machine, and what can be learned of it without loading it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from metaprobe.downloads import download
+from metaprobe.encoders.spec import SHAPES, ModelSpec, Shape
+from metaprobe.errors import InputError
+
+_LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
+
+
+def model_shape(spec: ModelSpec) -> Shape:
+    """Depth and width, from the catalogue or the model's config file."""
+    if known := SHAPES.get(spec.source or spec.options):
+        return known
+    if spec.options:
+        path = _elmo_file(spec.options)
+        config = read_json(path).get("lstm", {})
+    else:
+        path = _hub_folder(spec, ["config.json"]) / "config.json"
+        config = read_json(path)
+        config = config.get("text_config", config)
+
+    def entry(*names: str) -> int:
+        for name in names:
+            if isinstance(config.get(name), int):
+                return config[name]
+        raise InputError(f"{path} has none of {names}. Is it the config of a text model?")
+
+    if spec.options:
+        return Shape(entry("n_layers"), 2 * entry("projection_dim"))
+    return Shape(
+        entry("encoder_layers", "num_hidden_layers", "n_layer", "n_layers", "num_layers"),
+        entry("hidden_size", "d_model", "n_embd", "dim", "emb_dim", "n_embed"),
+    )
+
+
+def pools_start_token(spec: ModelSpec) -> bool:
+    """Whether a sentence's vector is certain to be that of a fixed start token, such as [CLS].
+
+    Only loading a model tells for sure, so this knows the BERT family alone.
+    """
+    if not spec.source or spec.sentence_pooling not in ("auto", "first"):
+        return False
+    if spec.source in SHAPES:
+        return "bert" in spec.source
+    folder = Path(spec.source)
+    if not folder.is_dir() or (spec.sentence_pooling == "auto" and sentence_modules(folder)):
+        return False
+    config = read_json(folder / "config.json")
+    return "bert" in config.get("model_type", "") and not config.get("is_decoder")
+
+
+def sentence_modules(folder: Path) -> list[dict[str, str]]:
+    """The steps that follow the transformer in a sentence-transformers model; none in any other."""
+    if not (folder / "modules.json").is_file():
+        return []
+    # Rerankers and sparse encoders are saved in the same way, but embed no sentence.
+    if sentence_options(folder).get("model_type", "SentenceTransformer") != "SentenceTransformer":
+        return []
+    return read_json(folder / "modules.json", list)[1:]
+
+
+def sentence_options(folder: Path) -> dict[str, Any]:
+    """A sentence-transformers model's own settings, such as its prompts and its length limit."""
+    paths = (folder / "sentence_bert_config.json", folder / "config_sentence_transformers.json")
+    return {key: value for p in paths if p.is_file() for key, value in read_json(p).items()}
+
+
+def module_files(folder: Path) -> list[str]:
+    """The files of a sentence-transformers model's pooling and dense layers."""
+    paths = (p for module in sentence_modules(folder) for p in (folder / module["path"]).glob("*"))
+    return sorted(str(path) for path in paths if path.is_file())
+
+
+def fetch_model(spec: ModelSpec) -> dict[str, str]:
+    """Bring a model's files to this machine; return the fields of a spec that needs no network."""
+    if spec.options and spec.weights:
+        return {"options": str(_elmo_file(spec.options)), "weights": str(_elmo_file(spec.weights))}
+    patterns = ["*.json", "*.txt", "*.model", "*.safetensors"] + ["*.py"] * spec.trust_remote_code
+    folder = _hub_folder(spec, patterns)
+    is_snapshot = folder.parent.name == "snapshots"  # then its name is the commit's hash
+    commit = {"revision": folder.name} if is_snapshot else {}
+    spec = spec.model_copy(update=commit)
+    if not any(folder.glob("*.safetensors")):
+        _hub_folder(spec, ["pytorch_model*.bin"])
+    if modules := sentence_modules(folder):
+        _hub_folder(spec, [f"{module['path']}/*" for module in modules], top_level=False)
+    return {"source": str(folder), **commit}
+
+
+def fetched_files(local: dict[str, str]) -> list[str]:
+    """The files behind what `fetch_model` returned."""
+    if "source" not in local:
+        return list(local.values())
+    folder = Path(local["source"])
+    return [*map(str, sorted(folder.glob("*.*"))), *module_files(folder)]
+
+
+def is_complete(local: dict[str, str], files: list[str]) -> bool:
+    """Whether a fetched model is all still there. Caches get pruned, in whole or in part."""
+    if "source" in local:
+        folder = Path(local["source"])
+        # Only the modules with settings or weights of their own have a folder.
+        modules = (m for m in sentence_modules(folder) if m["type"].endswith(("Pooling", "Dense")))
+        files = [*files, *(str(folder / m["path"]) for m in modules), str(folder / "config.json")]
+    return all(Path(path).exists() for path in [*files, *fetched_files(local)])
+
+
+def how_to_fetch(spec: ModelSpec, revision: str | None) -> str:
+    """A way to restore a pruned cache that leaves a study's results alone."""
+    if not revision:
+        return "Restore its files."
+    return f"On a machine with a network, run `hf download {spec.source} --revision {revision}`."
+
+
+def read_json(path: Path, kind: type = dict) -> Any:
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Save the model again.") from None
+    if not isinstance(content, kind):
+        raise InputError(f"{path} does not hold a JSON {kind.__name__}. Save the model again.")
+    return content
+
+
+def _hub_folder(spec: ModelSpec, patterns: list[str], top_level: bool = True) -> Path:
+    source = spec.source or ""
+    if Path(source).is_dir():
+        if not Path(source, "config.json").is_file():
+            raise InputError(f"{source} has no config.json. Save the model with save_pretrained.")
+        return Path(source)
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub.errors import GatedRepoError
+
+    try:
+        # Every cluster job parses the config, so a cached config.json must not need the network.
+        cached = try_to_load_from_cache(source, "config.json", revision=spec.revision)
+        if patterns == ["config.json"] and isinstance(cached, str):
+            return Path(cached).parent
+        ignored = "*/*" if top_level else None
+        return Path(
+            snapshot_download(
+                source, revision=spec.revision, allow_patterns=patterns, ignore_patterns=ignored
+            )
+        )
+    except GatedRepoError as error:
+        raise InputError(
+            f"{source!r} is a gated model. Accept its terms on its page on the Hugging Face hub, "
+            f"then {_LOG_IN}."
+        ) from error
+    except Exception as error:  # the hub's errors have no common base
+        raise InputError(
+            f"{source!r} is not a folder, and revision {spec.revision or 'main'!r} of it could not "
+            f"be had from the Hugging Face hub ({type(error).__name__}). Check `source` and "
+            f"`revision`, and the network. If the model is private or gated, {_LOG_IN}."
+        ) from error
+
+
+def _elmo_file(location: str) -> Path:
+    if "://" in location:
+        return download(location, None, "Save it, and give its path in the model's config.")
+    if not Path(location).is_file():
+        raise InputError(f"{location} does not exist. Check ELMo's `options` and `weights`.")
+    return Path(location)
