@@ -17,6 +17,7 @@ from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.clustering import find_clusters
 from metaprobe.geometry.kernels import thread_count
 from metaprobe.geometry.layout import Layout
+from metaprobe.geometry.ties import nearest_label, tie_counts
 
 MODES = ("probing", "prediction")
 
@@ -118,12 +119,15 @@ def _write_predictions(
     path: Path, layout: Layout, classes: np.ndarray, gold: list[str], test: np.ndarray
 ) -> None:
     distances, labels = layout.hull_distances(test), classes[layout.codes]
-    lines = [
-        [label, *(f"{c}-{labels[c]},{row[c]:0.4f}" for c in np.argsort(row, kind="stable"))]
-        for label, row in zip(gold, distances, strict=True)
-    ]
+    by_label = layout.by_label(distances[:, layout.hulls])
+    guesses = nearest_label(layout.cloud, by_label, tie_counts(layout.cloud, test, by_label))
+    lines = []
+    for label, row, guess in zip(gold, distances, guesses, strict=True):
+        # Where clusters are equally near, those of the predicted label come first.
+        order = np.lexsort((layout.codes != guess, row))
+        lines.append([label, *(f"{c}-{labels[c]},{row[c]:0.4f}" for c in order)])
     write_text(path, "".join("\t".join(line) + "\n" for line in lines))
-    logger.info("Acc=%s", float((labels[distances.argmin(axis=1)] == gold).mean()))
+    logger.info("Acc=%s", float((classes[guesses] == gold).mean()))
 
 
 def _write_distances(path: Path, layout: Layout, classes: np.ndarray) -> None:

@@ -2,10 +2,23 @@
 
 import sys
 from collections.abc import Iterable
+from weakref import WeakSet
 
 from tqdm import tqdm
 
+_bars: WeakSet[tqdm] = WeakSet()
+
 
 def progress(description: str, steps: Iterable | None = None, total: int | None = None) -> tqdm:
-    interval = 0.2 if sys.stderr.isatty() else 10  # a log file keeps every redrawing
-    return tqdm(steps, description, total, delay=5, mininterval=interval)
+    interval = 0.2 if sys.stderr.isatty() else 3  # a log file keeps every redrawing
+    bar = tqdm(steps, description, total, delay=3, mininterval=interval, miniters=0)
+    with tqdm.get_lock():
+        _bars.add(bar)
+    return bar
+
+
+def redraw_bars() -> None:
+    """Show the time passing, even while a single step of a bar takes long."""
+    with tqdm.get_lock():
+        for bar in list(_bars):
+            bar.update(0)

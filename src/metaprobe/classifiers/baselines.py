@@ -21,8 +21,18 @@ def logistic_regression(train: np.ndarray, codes: np.ndarray, test: np.ndarray) 
 
 
 def nearest_neighbour(train: np.ndarray, codes: np.ndarray, test: np.ndarray) -> np.ndarray:
-    centre = train.mean(axis=0, dtype=np.float64)
-    return codes[pairwise_distances_argmin(test - centre, train - centre)]
+    """The nearest training vector's label; if it has several, the commonest there."""
+    centre, ids = train.mean(axis=0, dtype=np.float64), vector_ids(train)
+    counts = sparse.csr_array((np.ones(len(ids)), (ids, codes)))
+    nearest = ids[pairwise_distances_argmin(test - centre, train - centre)]
+    # Labels that are level there go by their share of the whole training set.
+    return (counts[nearest].toarray() + np.bincount(codes) / len(codes)).argmax(axis=1)
+
+
+def vector_ids(vectors: np.ndarray) -> np.ndarray:
+    """A number for each row, which identical rows share."""
+    seen: dict[bytes, int] = {}
+    return np.array([seen.setdefault(row.tobytes(), len(seen)) for row in vectors])
 
 
 def lexical(examples: Sequence[Example], codes: np.ndarray, train: np.ndarray) -> np.ndarray:

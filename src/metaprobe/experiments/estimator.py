@@ -15,6 +15,7 @@ from metaprobe.experiments.sampling import Blends
 from metaprobe.experiments.variants import Variant
 from metaprobe.geometry.directprobe import DirectProbe
 from metaprobe.geometry.features import FeatureExtractor, Features
+from metaprobe.geometry.ties import tie_counts
 from metaprobe.schema import parse
 
 if TYPE_CHECKING:
@@ -98,8 +99,8 @@ class MetaProbe(Classifier):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(m, labels): the predicted label distribution."""
-        features = self._features(X)
-        return self._weights.predict_proba(features)
+        features, ties = self._measure(X)
+        return self._weights.predict_proba(features, ties)
 
     def predict(self, X: Any) -> np.ndarray:
         probabilities = self.predict_proba(X)
@@ -110,19 +111,20 @@ class MetaProbe(Classifier):
         distribution's entropy in bits, the confusable labels, the nearest clusters, and how far
         each feature favours the first label over the second (`contribution:<feature>`).
         """
-        features = self._features(X)
-        return explain(self._weights, features, self.classes_.tolist())
+        features, ties = self._measure(X)
+        return explain(self._weights, features, self.classes_.tolist(), ties)
 
-    def _features(self, X: Any) -> Features:
+    def _measure(self, X: Any) -> tuple[Features, np.ndarray]:
         vectors = self._check_vectors(X)
-        return self._extractor.extract(vectors)
+        features = self._extractor.extract(vectors)
+        return features, tie_counts(self.probe_._layout.cloud, vectors, features.label_distances)
 
     def _new_probe(self) -> DirectProbe:
         return DirectProbe() if self.probe is None else clone(self.probe)
 
     def _state(self) -> State:
         arrays, facts = self.probe_._state()
-        arrays["distances"] = self.probe_.cluster_distances_  # so that loading solves nothing
+        arrays |= self.probe_._layout.stored_distances()  # so that loading solves nothing
         return arrays, {**facts, "model": self._weights.record()}
 
     def _restore(self, arrays: Arrays, facts: dict[str, Any]) -> None:

@@ -7,16 +7,18 @@ import numpy as np
 import pandas as pd
 from scipy.stats import entropy
 
-from metaprobe.experiments.model import Weights
+from metaprobe.experiments.model import Weights, on_conflicting_vector
 from metaprobe.experiments.variants import design
 from metaprobe.geometry.features import Features
 
 CONFUSABLE = 0.05  # a label other than the first is confusable from this probability up
 
 
-def explain(weights: Weights, features: Features, classes: Sequence[Any]) -> pd.DataFrame:
+def explain(
+    weights: Weights, features: Features, classes: Sequence[Any], ties: np.ndarray
+) -> pd.DataFrame:
     """A row for each point. Its contributions sum to the first label's score less the second's."""
-    probabilities = weights.predict_proba(features)
+    probabilities = weights.predict_proba(features, ties)
     ranking = np.argsort(-probabilities, axis=1, kind="stable")
     built = design(features, weights.variant, weights.names)
 
@@ -25,6 +27,7 @@ def explain(weights: Weights, features: Features, classes: Sequence[Any]) -> pd.
 
     # A masked runner-up has no score: the first label then won for want of a rival.
     contested = (built.labels == ranking[:, [1]]).any(axis=1) | (built.n_zero > 0)
+    contested &= ~on_conflicting_vector(features, ties)  # there, no feature had a say
     contributions = (row_of(0) - row_of(1)) * weights.values * contested[:, None]
     summary = {
         "predicted": [classes[code] for code in ranking[:, 0]],

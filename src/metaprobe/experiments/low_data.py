@@ -13,6 +13,7 @@ from metaprobe.experiments.model import Weights
 from metaprobe.geometry.clustering import find_clusters
 from metaprobe.geometry.features import FeatureExtractor
 from metaprobe.geometry.limits import Limits
+from metaprobe.geometry.ties import tie_counts
 from metaprobe.progress import progress
 
 
@@ -39,8 +40,9 @@ def low_data(
             present, codes = np.unique(dataset.codes[chosen], return_inverse=True)
             layout = find_clusters(vectors[chosen], codes, threads=threads, limits=limits)
             features = FeatureExtractor(layout, k).extract(test)
+            ties = tie_counts(layout.cloud, test, features.label_distances)
             guesses = [logistic_regression(vectors[chosen], codes, test)]
-            guesses += [model.predict_proba(features) for model in weights.values()]
+            guesses += [model.predict_proba(features, ties) for model in weights.values()]
             first, *rest = ((present[guess.argmax(axis=1)] == gold).mean() for guess in guesses)
             linear.append(first)
             ours.append(rest)

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import xlogy
 
 from metaprobe.artefacts import PathLike, Stamp, load_record, save_record
-from metaprobe.experiments.optimisation import UNIVERSAL, Optimisation
+from metaprobe.experiments.optimisation import Optimisation, weights_path
 from metaprobe.experiments.variants import Design, Variant, design, variant_features
 from metaprobe.geometry.features import Features
 
@@ -25,8 +25,12 @@ class Weights:
     names: list[str]
     values: np.ndarray
 
-    def predict_proba(self, features: Features) -> np.ndarray:
-        """(m, labels)."""
+    def predict_proba(self, features: Features, ties: np.ndarray | None = None) -> np.ndarray:
+        """(m, labels). `ties` holds the points' `tie_counts`.
+
+        No cluster describes a training vector that has several labels, so a point that is such a
+        vector gets the shares of its labels.
+        """
         built, n_labels = (
             design(features, self.variant, self.names),
             features.label_distances.shape[1],
@@ -36,6 +40,9 @@ class Weights:
         result = np.tile(unslotted[:, None], n_labels)
         points, slots = np.nonzero(built.labels >= 0)
         result[points, built.labels[points, slots]] = np.exp(log_slots[points, slots])
+        if ties is not None:
+            known = on_conflicting_vector(features, ties)
+            result[known] = ties[known] / ties[known].sum(axis=1, keepdims=True)
         return result if self.variant == "paper" else (1 - FLOOR) * result + FLOOR / n_labels
 
     def record(self) -> dict:
@@ -53,9 +60,11 @@ class Weights:
     @classmethod
     def load(cls, path: PathLike) -> "Weights":
         """From a file that the workflow wrote, or the shipped one if `path` is "universal"."""
-        return cls.from_record(
-            load_record(UNIVERSAL if path == "universal" else path, "weights")[0]
-        )
+        return cls.from_record(load_record(weights_path(path), "weights")[0])
+
+
+def on_conflicting_vector(features: Features, ties: np.ndarray) -> np.ndarray:
+    return ties.any(axis=1) & (features.label_distances.min(axis=1) == 0)
 
 
 class Problem(NamedTuple):

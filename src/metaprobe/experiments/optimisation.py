@@ -5,9 +5,15 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt
 
+from metaprobe.artefacts import PathLike
 from metaprobe.schema import Section
 
 UNIVERSAL = Path(__file__).with_name("universal.json")  # the shipped weights
+
+
+def weights_path(name: PathLike) -> PathLike:
+    """The file of the weights that a user names: "universal", or a path."""
+    return UNIVERSAL if name == "universal" else name
 
 
 class Optimisation(Section):

@@ -49,26 +49,48 @@ class Cloud:
     def conflicting_examples(self) -> np.ndarray:
         return np.flatnonzero(self.conflicts[self.point_of])
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether every example has the same vector."""
+        return not np.ptp(self.points, axis=0).any()
+
     def warn_of_conflicts(self) -> None:
-        if len(rows := self.conflicting_examples):
-            warnings.warn(
-                f"{len(rows)} examples have the same vector as an example of another label, so "
-                f"each stays a cluster of its own. The first are rows {rows[:6].tolist()}; "
-                "`conflicts_` lists them all.",
-                stacklevel=3,
-            )
+        if not len(rows := self.conflicting_examples):
+            return
+        message = (
+            "Every row of X is the same vector, so nothing tells the labels apart. An encoder's "
+            "first token at layer 0 is like this: use a later layer, or another pooling."
+            if self.is_constant
+            else f"{len(rows)} examples have the same vector as an example of another label, so "
+            f"each stays a cluster of its own. The first are rows {rows[:6].tolist()}; "
+            "`conflicts_` lists them all."
+        )
+        warnings.warn(message, stacklevel=3)
 
     @cached_property
     def conflicts(self) -> np.ndarray:
         """Mask of the points that coincide, within the tolerance, with one of another label."""
+        mask = np.zeros(len(self.points), bool)
+        mask[self._conflicting_pairs] = True
+        return mask
+
+    def conflicting_groups(self) -> list[np.ndarray]:
+        """For each vector that has several labels, its points: the one with most examples first."""
+        from scipy.cluster.hierarchy import DisjointSet
+
+        groups, counts = DisjointSet(np.flatnonzero(self.conflicts).tolist()), self.counts
+        for one, other in self._conflicting_pairs.tolist():
+            groups.merge(one, other)
+        return [np.array(sorted(g, key=lambda p: (-counts[p], p))) for g in groups.subsets()]
+
+    @cached_property
+    def _conflicting_pairs(self) -> np.ndarray:
         from scipy.spatial import KDTree
 
         # Projecting never lengthens a distance, so a few directions find every candidate pair.
         width = self.points.shape[1]
         basis, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(width, min(width, 6))))
         pairs = KDTree(self.points @ basis).query_pairs(OVERLAP, output_type="ndarray")
-        mask = np.zeros(len(self.points), bool)
-        for one, other in pairs[self.codes[pairs[:, 0]] != self.codes[pairs[:, 1]]]:
-            if np.linalg.norm(self.points[one] - self.points[other]) < OVERLAP:
-                mask[one] = mask[other] = True
-        return mask
+        pairs = pairs[self.codes[pairs[:, 0]] != self.codes[pairs[:, 1]]]
+        gaps = [np.linalg.norm(self.points[one] - self.points[other]) for one, other in pairs]
+        return pairs[np.array(gaps) < OVERLAP]

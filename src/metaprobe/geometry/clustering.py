@@ -10,6 +10,7 @@ import numpy as np
 
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.hulls import Separation, Solver, separation
+from metaprobe.geometry.interrupts import interruptible
 from metaprobe.geometry.kernels import parallel_map
 from metaprobe.geometry.layout import Layout, group_by
 from metaprobe.geometry.limits import DEFAULT_LIMITS, Limits
@@ -18,6 +19,7 @@ from metaprobe.geometry.projection import project
 from metaprobe.progress import progress
 
 
+@interruptible
 def find_clusters(
     vectors: np.ndarray,
     codes: np.ndarray,

@@ -12,7 +12,7 @@ from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.clustering import find_clusters
 from metaprobe.geometry.hulls import Solver
 from metaprobe.geometry.kernels import thread_count
-from metaprobe.geometry.layout import Layout
+from metaprobe.geometry.layout import Layout, read_distances
 from metaprobe.geometry.limits import MAX_MEMORY_GB, MAX_OVERLAPPING, Limits
 from metaprobe.geometry.verification import verify
 
@@ -70,9 +70,9 @@ class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier)
         return self._layout.hull_distances(vectors)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The label of the nearest hull."""
+        """The label of the nearest hull. Of a vector's several labels, the commonest there."""
         vectors = self._check_vectors(X)
-        return self.cluster_classes_[self._layout.hull_distances(vectors).argmin(axis=1)]
+        return self.classes_[self._layout.predict(vectors)]
 
     def verify(self) -> dict[str, int]:
         """Prove the clusters right from witnesses, or raise `AssertionError`.
@@ -104,5 +104,10 @@ class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier)
         parts = (arrays[name] for name in ("points", "point_of", "codes", "centre"))
         points, point_of, codes, centre = parts
         cloud = Cloud(points, point_of, codes, centre, facts["radius"])
-        distances = arrays.get("distances")
+        # The compiled solvers do not check their indexes, so a file's must be checked here.
+        if points.shape != (len(codes), self.n_features_in_) or centre.shape != points.shape[1:]:
+            raise ValueError("its arrays differ in shape")
+        if not np.array_equal(np.unique(point_of), np.arange(len(points))):
+            raise ValueError("its examples do not match its vectors")
+        distances = read_distances(arrays)
         self._adopt(Layout(cloud, arrays["ids"], distances=distances, **self._resources()))

@@ -7,6 +7,7 @@ import numpy as np
 
 from metaprobe.errors import InputError
 from metaprobe.geometry.hulls import Separation, separation
+from metaprobe.geometry.interrupts import interruptible, raise_if_stopped
 from metaprobe.geometry.layout import Layout, group_by
 from metaprobe.geometry.pairs import ClusterPair, Side
 from metaprobe.geometry.projection import GRAM_LIMIT, project
@@ -71,25 +72,29 @@ def geometric_features(probe: "DirectProbe", X: Any, k: int = 10) -> Features:
 
 
 class FeatureExtractor:
+    @interruptible
     def __init__(self, layout: Layout, k: int) -> None:
         if not isinstance(k, int | np.integer) or k < 1:
             raise InputError(f"k must be a whole number from 1, not {k!r}.")
         self.layout, self.k, self.points = layout, k, layout.cloud.points
-        self.eligible = np.flatnonzero(layout.sizes >= 2)
+        self.eligible = _eligible_clusters(layout)
         if not len(self.eligible):
             raise InputError(
                 "Every cluster has one example, and features need a cluster of two or more. "
-                "Use more training examples, or vectors that tell the labels apart."
+                "Use more training examples, or a layer or pooling that tells the labels apart."
             )
         counts = layout.cloud.counts
         groups = [layout.members[cluster] for cluster in self.eligible]
         summaries = layout.map(lambda group: _summarise(self.points, group, counts[group]), groups)
         self.centroids, spreads = map(np.array, zip(*summaries, strict=True))
-        self.profiles = np.column_stack([layout.sizes[self.eligible] / len(layout.ids), spreads])
-        between = layout.distances[np.ix_(self.eligible, self.eligible)]
+        sizes = np.array([counts[group].sum() for group in groups])
+        self.profiles = np.column_stack([sizes / len(layout.ids), spreads])
+        self.eligible_hulls = layout.hull_of[self.eligible]
+        between = layout.between_hulls[np.ix_(self.eligible_hulls, self.eligible_hulls)]
         self.between = between / (between.max() or 1.0)
         self._bases: dict[tuple[int, int], Separation] = {}
 
+    @interruptible
     def extract(self, vectors: np.ndarray) -> Features:
         size = 2 * 8 * len(vectors) * self.k * (14 + 6 * self.k)
         self.layout.limits.check_memory(f"Features of {len(vectors):,} points", size)
@@ -99,10 +104,12 @@ class FeatureExtractor:
 
     def _chunk(self, queries: np.ndarray) -> Features:
         layout, radius = self.layout, self.layout.cloud.radius
-        sides = layout.for_each_hull(lambda members: self._project(members, queries))
+        hulls = [layout.members[cluster] for cluster in layout.hulls]
+        projected = layout.map(lambda members: self._project(members, queries), hulls)
+        sides = list(progress("projecting", projected, len(hulls)))
         to_all = radius * np.column_stack([side.distances for side in sides])
         to_hulls, to_centroids = (
-            to_all[:, self.eligible],
+            to_all[:, self.eligible_hulls],
             radius * _distances(queries, self.centroids),
         )
         near = np.argsort(to_hulls, axis=1, kind="stable")[:, : self.k]  # indexes into `eligible`
@@ -113,7 +120,9 @@ class FeatureExtractor:
             return np.take_along_axis(values, near, axis=1)
 
         distances = nearest(to_hulls)
-        span, positions, overlap, changes = self._ask_pairs(queries, clusters, sides)
+        span, positions, overlap, changes = self._ask_pairs(
+            queries, self.eligible_hulls[near], sides
+        )
         ranks = np.arange(near.shape[1])
         span[:, ranks, ranks] = distances / radius
         largest = span.max(axis=(1, 2), keepdims=True)
@@ -152,7 +161,10 @@ class FeatureExtractor:
     def _ask_pairs(
         self, queries: np.ndarray, clusters: np.ndarray, sides: list[Side]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Visit each pair of clusters once, with all the queries that have both among their k."""
+        """Visit each pair of clusters once, with all the queries that have both among their k.
+
+        Here, as in `sides`, clusters are numbered among the layout's distinct hulls.
+        """
         count, k = clusters.shape
         span, positions = np.zeros((2, count, k, k))
         overlap, changes = np.zeros((count, k, k), bool), np.zeros((count, k, k, 3))
@@ -183,10 +195,25 @@ class FeatureExtractor:
     def _base(self, pair: tuple[int, int]) -> Separation:
         if pair in self._bases:
             return self._bases[pair]
-        base = separation(self.points, *(self.layout.members[cluster] for cluster in pair))
+        clusters = self.layout.hulls[list(pair)]
+        base = separation(self.points, *(self.layout.members[cluster] for cluster in clusters))
         if len(base.support) > 32:  # the others are cheap, and may be millions
             self._bases[pair] = base
         return base
+
+
+def _eligible_clusters(layout: Layout) -> np.ndarray:
+    """The clusters of two or more examples.
+
+    Where every vector has several labels there are none, and each repeated vector then stands as a
+    cluster of its commonest label.
+    """
+    if (layout.sizes >= 2).any():
+        return np.flatnonzero(layout.sizes >= 2)
+    cloud = layout.cloud
+    commonest = np.array([group[0] for group in cloud.conflicting_groups()], dtype=int)
+    repeated = commonest[cloud.counts[commonest] >= 2]
+    return layout.hulls[np.isin([layout.members[c][0] for c in layout.hulls], repeated)]
 
 
 def _summarise(
@@ -199,6 +226,7 @@ def _summarise(
     for position, rows in enumerate(strips):
         left = points[members[rows]] - centroid
         for columns in strips[position:]:
+            raise_if_stopped()
             distances = _distances(left, points[members[columns]] - centroid)
             if rows == columns:
                 np.fill_diagonal(distances, 0)

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 from numba import njit
 from threadpoolctl import ThreadpoolController
+
+from metaprobe.geometry.interrupts import raise_if_stopped, stop_flag, thread_pool
 
 OVERLAP = 1e-6  # hulls closer than this share of the data's RMS radius overlap
 
@@ -40,13 +41,18 @@ def parallel_map(
     work: Callable[[Task], Result], tasks: Iterable[Task], threads: int
 ) -> Iterator[Result]:
     """Results in order. Each task has one BLAS thread, so `threads` changes no bit of them."""
+
+    def unless_stopped(task: Task) -> Result:
+        raise_if_stopped()
+        return work(task)
+
     with _thread_pools().limit(limits=1, user_api="blas"):
         if threads == 1:
-            yield from map(work, tasks)
+            yield from map(unless_stopped, tasks)
             return
-        pool = ThreadPoolExecutor(threads)
+        pool = thread_pool(threads, stop_flag())
         try:
-            yield from pool.map(work, tasks)
+            yield from pool.map(unless_stopped, tasks)
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -1,6 +1,6 @@
 """The training points in clusters, and the distances to and between their hulls."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TypeVar
 
@@ -8,12 +8,15 @@ import numpy as np
 
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.hulls import separation
+from metaprobe.geometry.interrupts import interruptible
 from metaprobe.geometry.kernels import parallel_map
 from metaprobe.geometry.limits import DEFAULT_LIMITS, WORKING_MEMORY, Limits
 from metaprobe.geometry.projection import GRAM_LIMIT, project
+from metaprobe.geometry.ties import nearest_label, tie_counts
 from metaprobe.progress import progress
 
 CHUNK = 4096  # queries handled at a time, at most
+STORED_CLUSTERS = 1000  # a matrix between this many clusters takes 8 MB
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -24,8 +27,18 @@ def group_by(codes: np.ndarray) -> list[np.ndarray]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
+def read_distances(arrays: Mapping[str, np.ndarray]) -> np.ndarray | None:
+    """Whichever matrix `Layout.stored_distances` gave."""
+    return arrays.get("distances", arrays.get("hull_distances"))
+
+
 class Layout:
-    """Distances that it returns are in the user's units; `members` index `cloud.points`."""
+    """Distances that it returns are in the user's units; `members` index `cloud.points`.
+
+    Each example of a vector that has several labels is a cluster of its own, so thousands of
+    clusters can have one hull. All work is done on the distinct hulls: `hulls` has the first
+    cluster of each, and `hull_of` has each cluster's place among them.
+    """
 
     def __init__(
         self,
@@ -37,18 +50,24 @@ class Layout:
         known: dict[frozenset[int], float] | None = None,
         distances: np.ndarray | None = None,
     ) -> None:
-        """`known` has scaled distances of some pairs; `distances` is a stored matrix."""
+        """`known` has scaled distances of some pairs; `distances` is a stored matrix.
+
+        That matrix may be between the clusters, or between their distinct hulls.
+        """
         self.cloud, self.ids, self.threads, self.limits = cloud, ids, threads, limits
         self.members = [np.unique(cloud.point_of[examples]) for examples in group_by(ids)]
         self.sizes = np.bincount(ids)
         self.codes = np.array([cloud.codes[members[0]] for members in self.members])
         self._known = known or {}
-        # The examples of a shared point are many clusters with one hull, which is measured once.
-        _, self._hulls, self._hull_of = np.unique(
+        _, firsts, which = np.unique(
             [members[0] for members in self.members], return_index=True, return_inverse=True
         )
+        self.hulls, self.hull_of = np.unique(firsts[which], return_inverse=True)
         if distances is not None:
-            self.distances = distances
+            is_distinct = len(distances) == len(self.hulls)
+            self.between_hulls = (
+                distances if is_distinct else distances[np.ix_(self.hulls, self.hulls)]
+            )
 
     def map(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         """Run tasks on one or two clusters each, on as many threads as memory allows."""
@@ -64,18 +83,43 @@ class Layout:
     def hull_distances(self, vectors: np.ndarray) -> np.ndarray:
         """(m, c): from each vector to each cluster's hull, 0 inside it."""
         self.limits.check_memory("Distances to the hulls", 8 * len(vectors) * len(self.members))
-        distances = np.empty((len(vectors), len(self.members)))
+        return self._measure(vectors, lambda distances: distances[:, self.hull_of])
+
+    def predict(self, vectors: np.ndarray) -> np.ndarray:
+        """The label of each vector's nearest hull."""
+        distances = self._measure(vectors, self.by_label)
+        return nearest_label(self.cloud, distances, tie_counts(self.cloud, vectors, distances))
+
+    @interruptible
+    def _measure(self, vectors: np.ndarray, keep: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """What `keep` makes of the distances to the distinct hulls, for a chunk at a time."""
+        kept = np.empty((len(vectors), keep(np.zeros((1, len(self.hulls)))).shape[1]))
         for chunk in progress("projecting", self.chunks(len(vectors))):
-            distances[chunk] = self._project(self.cloud.scale(vectors[chunk]))[:, self._hull_of]
-        distances *= self.cloud.radius
-        return distances
+            kept[chunk] = keep(self._project(self.cloud.scale(vectors[chunk])))
+        kept *= self.cloud.radius
+        return kept
 
     @cached_property
     def distances(self) -> np.ndarray:
-        """(c, c): between hulls, 0 where they overlap."""
-        count, points = len(self.members), self.cloud.points
+        """(c, c): between the clusters' hulls, 0 where they overlap."""
+        if (count := len(self.members)) == len(self.hulls):
+            return self.between_hulls
+        self.limits.check_memory(f"Distances between {count:,} clusters", 8 * count**2)
+        return self.between_hulls[np.ix_(self.hull_of, self.hull_of)]
+
+    def stored_distances(self) -> dict[str, np.ndarray]:
+        """The matrix between clusters or, where repeats would make that large, between hulls."""
+        if len(self.members) <= max(len(self.hulls), STORED_CLUSTERS):
+            return {"distances": self.distances}
+        return {"hull_distances": self.between_hulls, "hull_of": self.hull_of}
+
+    @cached_property
+    @interruptible
+    def between_hulls(self) -> np.ndarray:
+        """(h, h): between the distinct hulls, 0 where they overlap."""
+        count, points = len(self.hulls), self.cloud.points
         self.limits.check_memory(f"Distances between {count:,} clusters", 16 * count**2)
-        hulls = [self.members[cluster] for cluster in self._hulls]
+        hulls = [self.members[cluster] for cluster in self.hulls]
         distances = np.zeros((len(hulls), len(hulls)))
         lengths = np.array([len(members) for members in hulls])
         single, several = np.flatnonzero(lengths == 1), np.flatnonzero(lengths > 1).tolist()
@@ -87,7 +131,7 @@ class Layout:
         def fill_row(position: int) -> None:
             one = several[position]
             for other in several[position + 1 :]:
-                distance = self._known.get(frozenset(self._hulls[[one, other]].tolist()))
+                distance = self._known.get(frozenset(self.hulls[[one, other]].tolist()))
                 if distance is None:
                     result = separation(points, hulls[one], hulls[other])
                     distance = 0.0 if result.overlap else result.distance
@@ -97,12 +141,7 @@ class Layout:
         for _ in progress("cluster distances", rows_done, len(several)):
             pass
         distances *= self.cloud.radius
-        return distances[np.ix_(self._hull_of, self._hull_of)]
-
-    def for_each_hull(self, work: Callable[[np.ndarray], Result]) -> list[Result]:
-        """`work(members)` for every cluster."""
-        results = list(self.map(work, [self.members[cluster] for cluster in self._hulls]))
-        return [results[hull] for hull in self._hull_of]
+        return distances
 
     def _project(self, queries: np.ndarray) -> np.ndarray:
         """(m, distinct hulls)."""
@@ -110,8 +149,9 @@ class Layout:
         def column(cluster: int) -> np.ndarray:
             return project(self.cloud.points, self.members[cluster], queries).distances
 
-        return np.column_stack(list(self.map(column, self._hulls)))
+        return np.column_stack(list(self.map(column, self.hulls)))
 
     def by_label(self, distances: np.ndarray) -> np.ndarray:
-        """(…, c) → (…, labels): the least over each label's clusters."""
-        return np.stack([distances[..., group].min(-1) for group in group_by(self.codes)], -1)
+        """(…, distinct hulls) → (…, labels): the least over each label's hulls."""
+        groups = group_by(self.codes[self.hulls])
+        return np.stack([distances[..., group].min(-1) for group in groups], -1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from metaprobe.geometry.fences import Fences
 from metaprobe.geometry.hulls import NO_START, Solver, separation
+from metaprobe.geometry.interrupts import raise_if_stopped
 from metaprobe.geometry.kernels import kernel, lowest
 from metaprobe.progress import progress
 
@@ -72,6 +73,7 @@ class PairQueue:
         self._refill(cluster)
 
     def _refill(self, cluster: int) -> None:
+        raise_if_stopped()
         refused = np.fromiter(self.refused.get(cluster, ()), np.int64)
         elders, distances = _nearest_elders(
             self.centroids, self.born, self.peers[cluster], cluster, refused

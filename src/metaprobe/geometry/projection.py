@@ -14,6 +14,7 @@ from metaprobe.geometry.corral import (
     slack,
 )
 from metaprobe.geometry.hulls import is_tight, separation
+from metaprobe.geometry.interrupts import raise_if_stopped, stop_flag
 from metaprobe.geometry.kernels import OVERLAP, combine_rows, dot, kernel, lowest
 from metaprobe.geometry.wolfe import QUERY
 
@@ -53,7 +54,8 @@ def project(
         gram = local @ local.T
     if gram is not None:
         cross = queries @ points[members].T if cross is None else cross
-        _project_all(gram, cross, queries, starts, distances, gaps, supports)
+        _project_all(gram, cross, queries, starts, distances, gaps, supports, stop_flag())
+        raise_if_stopped()
 
     open_questions = ~np.isfinite(distances) | ~((distances < OVERLAP) | is_tight(gaps, distances))
     for row in np.flatnonzero(open_questions):
@@ -75,10 +77,13 @@ def _project_all(
     distances: np.ndarray,
     gaps: np.ndarray,
     supports: np.ndarray,
+    stop: np.ndarray,
 ) -> None:
     corral = new_corral(min(cross.shape[1] + 1, queries.shape[1] + 2))
     scores, chosen = np.empty(cross.shape[1]), np.empty(MAX_BLOCK, np.int64)
     for row in range(len(queries)):
+        if stop[0]:
+            return
         norm = dot(queries[row], queries[row])
         size, distances[row], gaps[row] = _project(
             corral, gram, cross[row], norm, starts[row], scores, chosen

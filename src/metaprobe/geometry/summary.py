@@ -13,8 +13,8 @@ def label_distances(layout: Layout) -> np.ndarray:
     Points that two labels share are left out, or one repeated input would set the margin to 0.
     A label that has no other points gets NaN.
     """
-    distances = layout.distances.copy()
-    shared = layout.ids[layout.cloud.conflicting_examples]
+    distances = layout.between_hulls.copy()
+    shared = np.unique(layout.hull_of[layout.ids[layout.cloud.conflicting_examples]])
     distances[shared] = distances[:, shared] = np.inf
     nearest = layout.by_label(layout.by_label(distances).T)
     return np.where(np.isfinite(nearest), nearest, np.nan)

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metaprobe.geometry import factor
+from metaprobe.geometry.interrupts import raise_if_stopped, stop_flag
 from metaprobe.geometry.kernels import add_scaled, combine_rows, kernel, lowest
 
 MAX_CHANGES = 1024
@@ -100,8 +101,9 @@ class Tableau:
         diagonals = np.vecdot(queries, queries) - np.vecdot(border, solved)
 
         coefficients, normals, masses = _resolve_all(
-            self.table, self.points, queries, cross, diagonals, values - side, side
+            self.table, self.points, queries, cross, diagonals, values - side, side, stop_flag()
         )
+        raise_if_stopped()
         normals += coefficients @ self.points[:n_support]
         # Strong duality, |w|² = Σ |β|, checked in coordinates: it fails if rounding built up.
         return normals, np.abs(np.vecdot(normals, normals) - masses) < 1e-6 * masses
@@ -116,6 +118,7 @@ def _resolve_all(
     diagonals: np.ndarray,
     excesses: np.ndarray,
     side: float,
+    stop: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each query's β on the base support, the rest of its normal, and Σ |β| (0 if unsolved)."""
     slot, n_support = len(points), table.n_support
@@ -131,6 +134,8 @@ def _resolve_all(
     coefficients, normals = np.zeros((len(queries), n_support)), np.zeros(queries.shape)
     masses = np.zeros(len(queries))
     for row in range(len(queries)):
+        if stop[0]:
+            break
         for j in range(slot):
             table.effects[slot, j] = effects[row, j]
         table.effects[slot, slot] = diagonals[row]

@@ -5,11 +5,13 @@ from itertools import combinations
 import numpy as np
 
 from metaprobe.geometry.hulls import Separation, Solver, separation
+from metaprobe.geometry.interrupts import interruptible
 from metaprobe.geometry.kernels import OVERLAP
 from metaprobe.geometry.layout import Layout
 from metaprobe.progress import progress
 
 
+@interruptible
 def verify(layout: Layout, solver: Solver = "wolfe") -> dict[str, int]:
     cloud, members, codes = layout.cloud, layout.members, layout.codes
     points, pinned = cloud.points, cloud.conflicts
@@ -17,6 +19,9 @@ def verify(layout: Layout, solver: Solver = "wolfe") -> dict[str, int]:
         raise AssertionError("A cluster holds more than one label.")
     if (layout.sizes[layout.ids[cloud.conflicting_examples]] > 1).any():
         raise AssertionError("A point that another label shares was merged.")
+    # Clusters that have the same hull need the same witnesses, so each hull is checked once.
+    copies = np.bincount(layout.hull_of)
+    members, codes = [members[cluster] for cluster in layout.hulls], codes[layout.hulls]
     centroids = np.array([points[group].mean(axis=0) for group in members])
 
     def ask(first: np.ndarray, second: np.ndarray) -> Separation:
@@ -31,20 +36,21 @@ def verify(layout: Layout, solver: Solver = "wolfe") -> dict[str, int]:
             for rival in rivals[np.argsort(np.vecdot(offsets, offsets))]
         )
 
-    counts = {"hyperplanes": 0, "common_points": 0}
+    counts = {"hyperplanes": 0, "common_points": int(copies @ (copies - 1)) // 2}
     pairs = combinations(range(len(members)), 2)
     for one, other in progress("verifying", pairs, len(members) * (len(members) - 1) // 2):
         first, second = members[one], members[other]
+        named, times = f"{layout.hulls[one]} and {layout.hulls[other]}", copies[one] * copies[other]
         if codes[one] == codes[other]:
             # A pinned point is itself the point that any union with it shares with another label.
             if not (pinned[first[0]] or pinned[second[0]] or is_blocked(one, other)):
-                raise AssertionError(f"Clusters {one} and {other} could still merge.")
-            counts["common_points"] += 1
+                raise AssertionError(f"Clusters {named} could still merge.")
+            counts["common_points"] += int(times)
         elif not (pinned[first[0]] and pinned[second[0]]):
             normal = ask(first, second).normal
             if not (points[first] @ normal).min() > (points[second] @ normal).max():
-                raise AssertionError(f"No hyperplane separates clusters {one} and {other}.")
-            counts["hyperplanes"] += 1
+                raise AssertionError(f"No hyperplane separates clusters {named}.")
+            counts["hyperplanes"] += int(times)
     return counts
 
 

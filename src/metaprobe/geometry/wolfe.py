@@ -11,12 +11,12 @@ from metaprobe.geometry.corral import (
     new_corral,
     slack,
 )
+from metaprobe.geometry.interrupts import raise_if_stopped, stop_flag
 from metaprobe.geometry.kernels import OVERLAP, add_scaled, dot, kernel, lowest
 
 QUERY = -1  # the index that stands for the one vector that is not among the points
 
 
-@kernel
 def nearest_points(
     points: np.ndarray,
     query: np.ndarray,
@@ -33,11 +33,28 @@ def nearest_points(
     Returns the support, its signed weights, w, and the gap between those planes. Whatever happened,
     the true distance lies between that gap and |w|.
     """
+    found = _nearest_points(points, query, first, second, start, goal, stop_flag())
+    raise_if_stopped()
+    return found
+
+
+@kernel
+def _nearest_points(
+    points: np.ndarray,
+    query: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    start: np.ndarray,
+    goal: float,
+    stop: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     indexes, split = np.concatenate((first, second)), len(first)
     corral = new_corral(min(len(indexes), points.shape[1] + 2))
     size = 0
     for position in _with_both_sides(start, split):
         size = _admit(corral, size, points, query, indexes[position], position < split)
+        if size > 2 and stop[0]:
+            break
 
     difference = np.empty(points.shape[1])
     scores = np.empty(len(indexes))
@@ -75,7 +92,7 @@ def nearest_points(
 
         count = lowest(scores, -slack(squared), chosen[: block_size(size)])
         enough = goal < 1 and gap >= max(2 * OVERLAP, goal * np.sqrt(squared))
-        if count == 0 or enough or not squared < previous:
+        if count == 0 or enough or not squared < previous or stop[0]:
             break
         previous = squared
         for position in chosen[:count]:
