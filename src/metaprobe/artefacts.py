@@ -96,7 +96,7 @@ def save_arrays(path: PathLike, arrays: Arrays, stamp: Stamp) -> None:
 
 
 def load_arrays(path: PathLike, kind: str) -> tuple[Arrays, Stamp]:
-    with _reading(path), safe_open(os.fspath(path), "np") as stored:
+    with reading(path), safe_open(os.fspath(path), "np") as stored:
         stamp = _stamp(path, json.loads(stored.metadata()[_KEY]), kind)
         arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
         _check(stamp, _arrays_digest(arrays))
@@ -116,7 +116,7 @@ def save_table(path: PathLike, table: "pd.DataFrame", stamp: Stamp) -> None:
 def load_table(path: PathLike, kind: str) -> tuple["pd.DataFrame", Stamp]:
     import pyarrow.parquet as pq
 
-    with _reading(path), pq.ParquetFile(path) as file:
+    with reading(path), pq.ParquetFile(path) as file:
         stored = file.read()
         stamp = _stamp(path, json.loads(stored.schema.metadata[_KEY.encode()]), kind)
         _check(stamp, _json_digest(stored.to_pydict()))
@@ -129,7 +129,7 @@ def save_record(path: PathLike, record: dict[str, Any], stamp: Stamp) -> None:
 
 
 def load_record(path: PathLike, kind: str) -> tuple[dict[str, Any], Stamp]:
-    with _reading(path):
+    with reading(path):
         record = json.loads(Path(path).read_bytes())
         stamp = _stamp(path, record.pop(_KEY), kind)
         _check(stamp, _json_digest(record))
@@ -152,7 +152,7 @@ def writing_matrix(path: Path, shape: tuple[int, ...], stamp: Stamp) -> Iterator
 
 
 def load_matrix(path: PathLike, kind: str) -> tuple[np.ndarray, Stamp]:
-    with _reading(path):
+    with reading(path):
         stamp = _stamp(path, json.loads(Path(path).with_suffix(".json").read_bytes()), kind)
         _check(stamp, file_digest(path))
         return np.load(path, mmap_mode="r"), stamp
@@ -160,7 +160,7 @@ def load_matrix(path: PathLike, kind: str) -> tuple[np.ndarray, Stamp]:
 
 def read_stamp(path: PathLike) -> Stamp:
     """An artefact's stamp (give a matrix's `.json`), without checking the content."""
-    with _reading(path):
+    with reading(path):
         if Path(path).suffix == ".parquet":
             import pyarrow.parquet as pq
 
@@ -172,6 +172,14 @@ def read_stamp(path: PathLike) -> Stamp:
             text = Path(path).read_bytes()
         fields = json.loads(text)
         return Stamp(**fields.get(_KEY, fields))
+
+
+def stored_stamp(path: PathLike) -> Stamp | None:
+    """None if the file is missing or damaged, which the job that reads it will report."""
+    try:
+        return read_stamp(path)
+    except (OSError, InputError):
+        return None
 
 
 def _arrays_digest(arrays: Arrays) -> str:
@@ -203,7 +211,7 @@ def _check(stamp: Stamp, digest: str) -> None:
 
 
 @contextmanager
-def _reading(path: PathLike) -> Iterator[None]:
+def reading(path: PathLike) -> Iterator[None]:
     try:
         yield
     except (InputError, FileNotFoundError, PermissionError, MemoryError):

@@ -8,10 +8,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from metaprobe.artefacts import Arrays, PathLike, Stamp, load_arrays, save_arrays
+from metaprobe.artefacts import Arrays, PathLike, Stamp, load_arrays, reading, save_arrays
 from metaprobe.errors import InputError
 
 State = tuple[Arrays, dict[str, Any]]  # a fitted estimator's arrays, and its other facts as JSON
+
+# All that a saved file may name. Calling anything else that it named would let it run code.
+_ESTIMATORS = ("ClassifierEnsemble", "DirectProbe", "MetaProbe")
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -40,13 +43,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def load(cls, path: PathLike) -> Self:
         """Read what `save` wrote. No pickle is involved, so the file cannot run code."""
         arrays, stamp = load_arrays(path, cls.__name__)
-        loaded = cls(**{name: _from_json(value) for name, value in stamp.parameters.items()})
-        labels = [_from_json(label) for label in stamp.info["classes"]]
-        loaded.classes_ = np.fromiter(labels, stamp.info["classes_dtype"])
-        loaded.n_features_in_ = stamp.info["n_features"]
-        if stamp.info["feature_names"]:
-            loaded.feature_names_in_ = np.array(stamp.info["feature_names"], dtype=object)
-        loaded._restore(arrays, stamp.info)
+        with reading(path):
+            loaded = cls(**{name: _from_json(value) for name, value in stamp.parameters.items()})
+            labels = [_from_json(label) for label in stamp.info["classes"]]
+            loaded.classes_ = np.fromiter(labels, stamp.info["classes_dtype"])
+            loaded.n_features_in_ = stamp.info["n_features"]
+            if stamp.info["feature_names"]:
+                loaded.feature_names_in_ = np.array(stamp.info["feature_names"], dtype=object)
+            loaded._restore(arrays, stamp.info)
         return loaded
 
     def _state(self) -> State:
@@ -121,7 +125,7 @@ def _to_json(value: Any) -> Any:
     if isinstance(value, list | tuple):
         items = [_to_json(item) for item in value]
         return {"tuple": items} if isinstance(value, tuple) else items
-    if isinstance(value, Classifier):
+    if isinstance(value, Classifier) and type(value).__name__ in _ESTIMATORS:
         parameters = {name: _to_json(item) for name, item in value.get_params(deep=False).items()}
         return {"estimator": type(value).__name__, "parameters": parameters}
     if hasattr(value, "__fspath__"):
@@ -138,6 +142,8 @@ def _from_json(value: Any) -> Any:
         return value
     if "tuple" in value:
         return tuple(_from_json(value["tuple"]))
+    if value["estimator"] not in _ESTIMATORS:
+        raise ValueError(f"it names {value['estimator']!r}, which is not one of our estimators")
     import metaprobe
 
     parameters = {name: _from_json(item) for name, item in value["parameters"].items()}
