@@ -79,14 +79,12 @@ def test_votes_are_hard_and_do_not_depend_on_grouping(monkeypatch, random):
     X, y = blobs(0, spread=2)
     queries = random.normal(size=(200, 12))
     ensemble = ClassifierEnsemble(
-        hidden=[(), (32,)], activations=["relu", "tanh"], seeds=3, epochs=20
+        hidden=[(), (32,)], activations=["relu", "tanh"], seeds=3, epochs=20, device="cpu"
     )
     together = ensemble.fit(X, y).predict_proba(queries)
     assert len(ensemble._committee.stacks) == 2
     monkeypatch.setattr(stack, "CPU_STACK_BYTES", 1)
-    np.testing.assert_array_equal(
-        ensemble.set_params(device="cpu").fit(X, y).predict_proba(queries), together
-    )
+    np.testing.assert_array_equal(ensemble.fit(X, y).predict_proba(queries), together)
     assert len(ensemble._committee.stacks) == 9
     np.testing.assert_allclose(9 * together, np.round(9 * together), atol=1e-12)
     assert together.max(axis=1).min() < 1
@@ -105,6 +103,7 @@ def test_jobs_claim_different_devices(tmp_path):
 
 
 def test_device_claims_follow_the_grant(monkeypatch, tmp_path, caplog):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)

@@ -5,8 +5,10 @@ import logging
 import os
 import tempfile
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -35,23 +37,52 @@ def linear(
 
 
 def choose_device(device: str | None) -> torch.device:
-    return torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    return torch.device(device or ("cuda" if usable_gpus() else "cpu"))
+
+
+def usable_gpus(granted: bool = False) -> int:
+    """How many GPUs torch can use. Warn if there is one that it cannot, or one was `granted`."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        if torch.cuda.is_available():
+            return torch.cuda.device_count()
+    complaints = " ".join(str(warning.message) for warning in caught)
+    # torch complains only the first time. It can still count the GPUs through NVML after that.
+    if complaints or (torch.version.cuda and torch.cuda.device_count()):
+        _warn_once(
+            f"torch {torch.__version__} cannot use this machine's GPU, so the work runs on the "
+            f"CPU. It was built for CUDA {torch.version.cuda}, and the usual cause is an older "
+            "NVIDIA driver: `nvidia-smi` shows the newest CUDA that the driver allows. Install a "
+            f"build of torch for that version, or update the driver. {complaints}".strip()
+        )
+    elif granted:
+        remedy = (
+            "Check that `nvidia-smi` lists one in the job, and CUDA_VISIBLE_DEVICES"
+            if torch.version.cuda
+            else "Install a CUDA build of torch"
+        )
+        logger.warning(
+            "This job was granted a GPU, but torch %s finds none, so it runs on the CPU. "
+            "%s, or pass --resources gpu=0.",
+            torch.__version__,
+            remedy,
+        )
+    return 0
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logger.warning(message)
 
 
 @contextmanager
 def claim_device(gpus: int, granted: bool) -> Iterator[str]:
     """Yield the device for a job that may use `gpus` GPUs, and keep other jobs off it.
 
-    `granted` says that a scheduler or the user set a GPU aside, so that lacking one is news.
+    `granted` says that a scheduler or the user reserved a GPU: warn if it is missing.
     """
-    count = torch.cuda.device_count() if gpus and torch.cuda.is_available() else 0
+    count = usable_gpus(granted) if gpus else 0
     if not count:
-        if gpus and granted:
-            logger.warning(
-                "This job was granted a GPU, but torch %s finds none, so it runs on the CPU. "
-                "Install a CUDA build of torch, or pass --resources gpu=0.",
-                torch.__version__,
-            )
         yield "cpu"
         return
     # SLURM numbers each job's devices from 0, and has already kept the jobs apart.

@@ -35,10 +35,11 @@ class Committee:
         target, n_classes = choose_device(device), int(codes.max()) + 1
         inputs, labels = as_tensor(vectors, target), torch.tensor(codes, device=target)
         stacks, seconds = [], []
-        for group in progress("training", plan_stacks(members, inputs.shape[1], n_classes, target)):
+        groups = plan_stacks(members, inputs.shape[1], n_classes, target)
+        for number, group in enumerate(groups, 1):
             started = time.perf_counter()
             trainer = Trainer(group, inputs, labels, n_classes, training, seed)
-            for _ in range(training.epochs):
+            for _ in progress(f"training {number} of {len(groups)}", range(training.epochs)):
                 trainer.run_epoch()
             stacks.append(_moved(trainer.stack, torch.device("cpu")))
             seconds += [(time.perf_counter() - started) / len(group)] * len(group)

@@ -1,4 +1,4 @@
-"""Linear and MLP probes, on standardised vectors and with early stopping."""
+"""The MLP probe, on standardised vectors and with early stopping."""
 
 from collections.abc import Sequence
 
@@ -10,19 +10,19 @@ from metaprobe.classifiers.grid import Member, Training
 from metaprobe.classifiers.stack import Trainer
 from metaprobe.devices import choose_device
 
-PROBES = {"linear": ((), "none"), "mlp": ((100,), "relu")}
+HIDDEN = (100,)
 MAX_EPOCHS = 100
 PATIENCE = 5  # epochs, or as many as make MIN_STEPS, without a better validation loss
 MIN_STEPS = 20
 
 
-def train_probes(
-    probe: str,
+def train_mlps(
     vectors: np.ndarray,
     codes: np.ndarray,
     train: np.ndarray,
     validation: np.ndarray,
     *,
+    n_classes: int,
     replicates: Sequence[int],
     seed: int,
     device: str | None,
@@ -38,10 +38,13 @@ def train_probes(
     deviation, mean = torch.std_mean(inputs[..., train, :], dim=-2, keepdim=True, correction=0)
     inputs.sub_(mean).div_(torch.where(deviation > 1e-6 * mean.abs(), deviation, 1))
 
-    members = [Member(*PROBES[probe], replicate) for replicate in replicates]
-    training, n_classes = Training(), int(codes.max()) + 1
+    members = [Member(HIDDEN, "relu", replicate) for replicate in replicates]
+    training = Training()
     trainer = Trainer(members, inputs[..., train, :], labels[train], n_classes, training, seed)
     stack, held_out = trainer.stack, inputs[..., validation, :]
+    # Start from the labels' frequencies. Adam would need thousands of steps to find a rare one's.
+    prior = np.log(np.bincount(codes[train], minlength=n_classes) + 1)
+    stack.biases[-1] += as_tensor(prior - prior.mean(), inputs.device)
     patience = max(patience, -(-MIN_STEPS // -(-len(train) // training.batch_size)))
     best = [parameter.clone() for parameter in stack.parameters]
     lowest = torch.full((len(members),), torch.inf, device=inputs.device)

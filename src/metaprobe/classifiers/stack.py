@@ -6,7 +6,6 @@ arithmetic. AdamW acts on each number alone, so members never influence one anot
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -190,12 +189,22 @@ def _tensor_cores(enabled: bool) -> Iterator[None]:
     if not enabled:
         yield
         return
-    restore = partial(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
-    torch.set_float32_matmul_precision("high")
+    # Once a program has used torch's newer switch, reading the older ones raises. The newer one
+    # can always be read, but torch has it only from 2.9.
+    matmul = torch.backends.cuda.matmul
+    is_new = torch.__version__ >= "2.9"
+    switch, on = ("fp32_precision", "tf32") if is_new else ("allow_tf32", True)
+    before = getattr(matmul, switch)
+    setattr(matmul, switch, on)
     try:
         yield
     finally:
-        restore()
+        setattr(matmul, switch, before)
+
+
+def training_precision(device: str) -> str:
+    """What the products in training are computed in, for a result's stamp."""
+    return "tf32" if torch.device(device).type == "cuda" else "float32"
 
 
 def plan_stacks(

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
-from metaprobe.classifiers.probes import train_probes
+from metaprobe.classifiers.probes import train_mlps
 from metaprobe.corpora.domains import sentence_key
 from metaprobe.corpora.example import Example
 from metaprobe.corpora.public import AMBIGUOUS
@@ -84,12 +84,12 @@ class Protocol:
         """(layers, sentences, width) → log-odds (layers, training domains, runs, sentences)."""
 
         def log_odds(run: Run, number: int) -> np.ndarray:
-            log_probabilities = train_probes(
-                "mlp",
+            log_probabilities = train_mlps(
                 vectors,
                 self.codes,
                 run.train,
                 run.validation,
+                n_classes=2,
                 replicates=[number] * len(vectors),
                 seed=self.seed,
                 device=device,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metaprobe.experiments.ambiguity import Protocol, Scores
-from metaprobe.experiments.statistics import interval
+from metaprobe.experiments.statistics import interval, side_of_zero
 
 BEST = "best"  # in place of a pooling or a layer: whichever each run's validation rows prefer
 CHANCE = 0.5
@@ -35,6 +35,7 @@ def summarise(
         if probed.random is not None:
             random, _ = _with_best(protocol, probed, probed.random[:, :, d], source)
         transfers: dict[str, float] = {}  # the accuracy where it is above chance
+        reversals: dict[str, float] = {}  # and where it is below
         failures, verdict = [], {}
         for target in protocol.sizes:
             rivals = {n: protocol.score(odds[d], source, target) for n, odds in baselines.items()}
@@ -48,19 +49,22 @@ def summarise(
                 scores.append(
                     {**place, "train": source, "test": target, **_columns(ours, controls)}
                 )
-                if key == (BEST, BEST) and target == source:
+                if key != (BEST, BEST):
+                    continue
+                if target == source:
                     verdict = _against_baselines(ours, controls)
-                elif key == (BEST, BEST) and scores[-1]["accuracy_low"] > CHANCE:
+                elif (side := _side_of_chance(scores[-1])) > 0:
                     transfers[target] = scores[-1]["accuracy"]
-                elif key == (BEST, BEST):
+                else:
                     failures.append(target)
+                    reversals |= {target: scores[-1]["accuracy"]} if side < 0 else {}
         verdict |= {
             "most_chosen": " ".join(Counter(choices).most_common(1)[0][0]),
             "transfers_to": ", ".join(transfers),
             "fails_on": ", ".join(failures),
         }
         row = {"domain": source, "model": model, **verdict}
-        verdicts.append({**row, "statement": _statement(row, transfers)})
+        verdicts.append({**row, "statement": _statement(row, transfers, reversals)})
     return scores, verdicts
 
 
@@ -108,19 +112,30 @@ def _against_baselines(ours: Scores, controls: Mapping[str, Scores]) -> dict:
         "best_baseline": best,
         "baseline_accuracy": float(accuracies[best][0]),
         **lead,
-        "beats_baseline": lead["lead_low"] > 0,
+        "beats_baseline": side_of_zero(lead["lead_low"], lead["lead_high"]) > 0,
     }
 
 
-def _statement(row: dict, transfers: Mapping[str, float]) -> str:
-    comparison = "beats" if row["beats_baseline"] else "does not beat"
+def _side_of_chance(row: dict) -> int:
+    return side_of_zero(row["accuracy_low"] - CHANCE, row["accuracy_high"] - CHANCE)
+
+
+def _statement(row: dict, transfers: Mapping[str, float], reversals: Mapping[str, float]) -> str:
+    def listed(accuracies: Mapping[str, float]) -> str:
+        return ", ".join(f"{name} ({accuracy:.3f})" for name, accuracy in accuracies.items())
+
+    comparisons = {1: "beats", 0: "does not clearly beat", -1: "is clearly behind"}
     text = (
-        f"On {row['domain']}, the {row['model']} probe ({row['accuracy']:.3f}) {comparison} the "
-        f"best baseline ({row['best_baseline'].replace('_', ' ')}, {row['baseline_accuracy']:.3f})"
-        " by more than the interval."
+        f"On {row['domain']}, the {row['model']} probe ({row['accuracy']:.3f}) "
+        f"{'is below chance, and ' if _side_of_chance(row) < 0 else ''}"
+        f"{comparisons[side_of_zero(row['lead_low'], row['lead_high'])]} the best baseline "
+        f"({row['best_baseline'].replace('_', ' ')}, {row['baseline_accuracy']:.3f}): the paired "
+        f"difference is {row['lead']:+.3f} (95% interval {row['lead_low']:+.3f} to "
+        f"{row['lead_high']:+.3f})."
     )
     if transfers:
-        reached = ", ".join(f"{name} ({accuracy:.3f})" for name, accuracy in transfers.items())
         rest = f", but not to {row['fails_on']}" if row["fails_on"] else ""
-        return f"{text} It transfers above chance to {reached}{rest}."
-    return f"{text} It transfers above chance to no other domain." if row["fails_on"] else text
+        text += f" It transfers above chance to {listed(transfers)}{rest}."
+    elif row["fails_on"]:
+        text += " It transfers above chance to no other domain."
+    return f"{text} It is below chance on {listed(reversals)}." if reversals else text

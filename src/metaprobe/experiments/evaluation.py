@@ -8,9 +8,9 @@ from scipy.special import softmax
 
 from metaprobe.experiments.model import Lesson
 from metaprobe.experiments.statistics import (
+    grouped_resamples,
     interval,
     kl_divergence,
-    resamples,
     score_distribution,
     weighted_mean,
 )
@@ -38,10 +38,14 @@ def score_methods(
     guesses: Mapping[str, np.ndarray],
     gold: np.ndarray,
     votes: np.ndarray | None,
+    sentences: np.ndarray,
     seed: int,
 ) -> list[dict]:
-    """A row for each method: those that give (m, labels) distributions, or label codes."""
-    counts = resamples(len(gold), seed)
+    """A row for each method: those that give (m, labels) distributions, or label codes.
+
+    `sentences` numbers each example's sentence, which is what the intervals resample.
+    """
+    counts = grouped_resamples(sentences, seed)
     correct = {name: shares.argmax(axis=1) == gold for name, shares in distributions.items()}
     correct |= {name: codes == gold for name, codes in guesses.items()}
     if votes is not None:

@@ -1,4 +1,4 @@
-"""Scores of predicted distributions, and bootstrap intervals over test examples."""
+"""Scores of predicted distributions, and bootstrap intervals over test sentences."""
 
 from collections.abc import Callable
 
@@ -7,6 +7,8 @@ from scipy.special import rel_entr
 from scipy.stats import rankdata
 
 RESAMPLES = 1000
+MIN_GROUPS = 6  # fewer cannot differ at the 5% level even if they all agree (a sign test)
+ROUNDING = 1e-9  # a difference of means that is this small is 0
 SMOOTHING = 1e-6  # added before a KL divergence, so that a method's exact zeros stay finite
 
 
@@ -23,6 +25,17 @@ def resamples(n: int, seed: int) -> np.ndarray:
     """(1 + RESAMPLES, n) counts of each example. Row 0 is the sample itself."""
     drawn = np.random.default_rng(seed).multinomial(n, np.full(n, 1 / n), RESAMPLES)
     return np.vstack([np.ones(n), drawn]).astype(np.float32)
+
+
+def grouped_resamples(groups: np.ndarray, seed: int) -> np.ndarray:
+    """As `resamples`, drawing whole groups, such as the tokens of a sentence.
+
+    With too few groups for an interval, there is only the row of the sample itself.
+    """
+    distinct, groups = np.unique(groups, return_inverse=True)
+    if len(distinct) < MIN_GROUPS:
+        return np.ones((1, len(groups)), np.float32)
+    return resamples(len(distinct), seed)[:, groups]
 
 
 def weighted_mean(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -46,6 +59,11 @@ def interval(name: str, values: np.ndarray) -> dict[str, float]:
     defined = values[1:][~np.isnan(values[1:])]
     low, high = np.percentile(defined, [2.5, 97.5]) if len(defined) else (np.nan, np.nan)
     return {name: float(values[0]), f"{name}_low": float(low), f"{name}_high": float(high)}
+
+
+def side_of_zero(low: float, high: float) -> int:
+    """1 if a difference's interval lies above 0, -1 if it lies below, and otherwise 0."""
+    return int(low > ROUNDING) - int(high < -ROUNDING)
 
 
 def score_distribution(

@@ -13,7 +13,7 @@ TABLES = {
         "accuracy": "Test accuracy in percent. MetaProbe uses the weights that it learned on the "
         "same setting or, under “given”, those that the config names.",
         "distributions": "Every method's accuracy and, if an ensemble was trained, its match to "
-        "the votes, with 95% bootstrap intervals over test examples.",
+        "the votes, with 95% bootstrap intervals over test sentences.",
     },
     "ensemble": {
         "ensemble": "The classifiers' test accuracy in percent, and their total training time.",
@@ -36,8 +36,9 @@ TABLES = {
         "set: accuracy in percent over repeated draws, and a paired t-test.",
     },
     "controls": {
-        "controls": "Probes and their controls, with 95% bootstrap intervals. The best layer is "
-        "chosen by validation accuracy.",
+        "controls": "Probes and their controls, with 95% bootstrap intervals over test "
+        "sentences. The best layer is chosen by validation accuracy. A lead is the paired "
+        "difference from the best control, in points.",
     },
     "ambiguity": {
         "ambiguity_verdicts": "Each domain's probe, with pooling and layer chosen on validation "

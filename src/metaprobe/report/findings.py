@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from metaprobe.experiments.leads import PROBES
+from metaprobe.experiments.statistics import MIN_GROUPS, side_of_zero
 from metaprobe.report.figures import setting_names
 from metaprobe.report.tables import Tables, has_margins
 
@@ -83,16 +85,27 @@ def _distributions(table: pd.DataFrame) -> Iterator[str]:
 
 def _controls(table: pd.DataFrame) -> Iterator[str]:
     for (task, model), rows in list(table.groupby(["task", "model"], sort=False))[:4]:
-        is_probe = rows.method.isin(["linear", "mlp"])
-        probe = rows.loc[rows[is_probe].validation.idxmax()]
-        rivals = rows[~is_probe & (rows.best_layer | rows.validation.isna())]
-        rival = rivals.loc[rivals.accuracy.idxmax()]
-        verdict = "clear of" if probe.accuracy_low > rival.accuracy else "not clearly above"
+        probe = rows.loc[rows[rows.method.isin(PROBES)].validation.idxmax()]
         yield (
             f"On {task}, {model}'s best probe ({probe.method}, layer {probe.layer}) scores "
-            f"{probe.accuracy:.1f}%: {verdict} the best control ({rival.method}, "
-            f"{rival.accuracy:.1f}%)."
+            f"{probe.accuracy:.1f}%: {_verdict(probe)}"
         )
+        if pd.notna(reason := probe.get("no_selectivity")):
+            yield f"On {task}, no selectivity is given for {model}, because {reason}."
+
+
+def _verdict(probe: pd.Series) -> str:
+    control = f"the best control ({probe.best_control}, {probe.accuracy - probe.lead:.1f}%)"
+    if pd.isna(probe.lead_low):
+        return f"fewer than {MIN_GROUPS} test sentences cannot tell it from {control}."
+    comparisons = {1: "clear of", 0: "not clearly above", -1: "clearly below"}
+    comparison = comparisons[side_of_zero(probe.lead_low, probe.lead_high)]
+    if side_of_zero(probe.over_chance_low, probe.over_chance_high) < 0:
+        comparison = f"below chance ({probe.accuracy - probe.over_chance:.1f}%), and {comparison}"
+    return (
+        f"{comparison} {control}. The paired difference is {probe.lead:+.1f} points "
+        f"(95% interval {probe.lead_low:+.1f} to {probe.lead_high:+.1f})."
+    )
 
 
 def _ambiguity(scores: pd.DataFrame, verdicts: pd.DataFrame) -> Iterator[str]:

@@ -1,32 +1,44 @@
 """Tables as TSV and LaTeX, in which users' text stays text."""
 
+import csv
+import io
 import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+# Some importers end a cell at a tab or a line break even inside quotes, so those count as starts.
+_FORMULA = re.compile(r"^(?=\s*[=+\-@]|[\t\r])|(?<=[\t\r\n])(?= *[=+\-@])")
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{"~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\\": r"\textbackslash{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
-    **{"[": "{[}", "]": "{]}", "*": "{*}", "\n": " "},  # after \\ these would be its arguments
+    **{"[": "{[}", "]": "{]}", "*": "{*}"},  # after \\ these would be its arguments
+    **dict.fromkeys(map(chr, [*range(32), 0x7F, 0x85, 0x2028, 0x2029]), " "),
 }
 
 
 def to_tsv(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return "".join(map(_tsv_row, (table.columns, *table.itertuples(index=False))))
 
-    def defuse(value: Any) -> Any:
-        if isinstance(value, list):
-            value = ", ".join(map(str, value))
-        is_formula = isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value)
-        return f"'{value}" if is_formula else value
 
-    safe = table.copy()
-    for column in table.select_dtypes(exclude=["number", "bool"]):
-        safe[column] = table[column].map(defuse)
-    return safe.to_csv(sep="\t", index=False, float_format="%.6g", lineterminator="\n")
+def _tsv_row(cells: Any) -> str:
+    # The csv module quotes only the line breaks that are in its terminator, so give it both.
+    line = io.StringIO()
+    csv.writer(line, delimiter="\t", lineterminator="\r\n").writerow(map(_tsv_cell, cells))
+    return line.getvalue().removesuffix("\r\n") + "\n"
+
+
+def _tsv_cell(value: Any) -> Any:
+    if isinstance(value, list | np.ndarray):
+        value = ", ".join(map(str, value))
+    if isinstance(value, str):
+        return _FORMULA.sub("'", value)
+    if pd.isna(value):
+        return ""
+    return f"{value:.6g}" if isinstance(value, float | np.floating) else value
 
 
 def to_latex(table: pd.DataFrame, caption: str) -> str:

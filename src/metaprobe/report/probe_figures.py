@@ -25,6 +25,8 @@ def controls(table: pd.DataFrame) -> Iterator[Drawing]:
             for panel, measure in zip(axes[1:], extras, strict=True):
                 panel.plot(line.layer, line[measure], ls=style, markersize=3, **look(index))
         _levels(axes[0], rows.groupby("method").accuracy.first())
+        if "compression" in extras:
+            _levels(axes[-1], rows.groupby("method").compression.first().dropna())
         for panel, title in zip(axes, ["accuracy", *extras], strict=True):
             panel.set(title=title, xlabel="layer")
         legend(figure, 3)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from metaprobe.artefacts import Arrays
+from metaprobe.experiments.leads import add_leads
 from metaprobe.report import published
 
 Tables = dict[str, pd.DataFrame]
@@ -162,12 +163,14 @@ def low_data(results: Mapping[Key, pd.DataFrame]) -> Tables:
     return {"low_data": table.assign(published_difference=figures)}
 
 
-def controls(results: Mapping[Key, pd.DataFrame]) -> Tables:
-    table = _in_percent(_stack(results), "selectivity", "validation")
-    best = (
-        table.dropna(subset="validation").groupby(["task", "model", "method"]).validation.idxmax()
-    )
-    return {"controls": table.assign(best_layer=table.index.isin(best))}
+def controls(results: Mapping[Key, pd.DataFrame], seed: int) -> Tables:
+    table = add_leads(_stack(results), seed)
+    # New columns go last, so that a program that reads the first ones by position keeps working.
+    order = ["accuracy", "validation", "selectivity", "code_kilobits", "compression", "best_layer"]
+    first = [*PLACE, "method", *(c for start in order for c in table if c.startswith(start))]
+    table = table[[*first, *table.columns.drop(first)]]
+    shares = ("^selectivity", "validation", "^lead", "^over_chance")
+    return {"controls": _in_percent(table, *shares)}
 
 
 def ambiguity(

@@ -1,0 +1,130 @@
+"""Training a probe on a task, and measuring its accuracy and the labels' description length."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice, pairwise
+
+import numpy as np
+from sklearn.preprocessing import StandardScaler
+
+from metaprobe.classifiers.linear import (
+    LinearProbe,
+    Loss,
+    Split,
+    brier_score,
+    choose_strength,
+    cross_entropy,
+)
+from metaprobe.classifiers.probes import train_mlps
+
+# Where the online code's blocks end, as shares of the training set (Voita and Titov 2020).
+BLOCKS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1.0)
+MIN_EXAMPLES = 10
+VALIDATION_FOLDS = 10  # one of which is held out, to stop the MLP and to choose a layer
+PENALTY_FOLDS = 5  # of the cross-validation that chooses the linear probe's penalty
+ENOUGH_HELD_OUT = 1000  # examples, beyond which that cross-validation skips its other folds
+
+
+@dataclass(frozen=True)
+class ProbeTraining:
+    """A `probe` is "linear", "mlp", or "majority", which knows only how common each label is.
+
+    Vectors and codes have the training examples first. No split parts the examples of a group.
+    """
+
+    groups: np.ndarray  # of the training examples
+    n_classes: int
+    seeds: int
+    seed: int
+    device: str | None
+
+    def score(self, probe: str, vectors: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, float]:
+        """Each test example's share of right answers over the seeds; and validation accuracy."""
+        rows, test = self.order, slice(len(self.groups), None)
+        train, validation = next(self._splits(rows, codes, VALIDATION_FOLDS))
+        if probe == "mlp":
+            right = (self._mlps(vectors, codes, rows).argmax(axis=2) == codes).mean(axis=0)
+            return right[test], float(right[validation].mean())
+        scaled, strength = self._scale_and_tune(vectors, codes, rows, brier_score)
+
+        def is_right(known: np.ndarray, scored: np.ndarray | slice) -> np.ndarray:
+            fitted = LinearProbe(scaled, codes, known, self.n_classes).fit(strength)
+            return fitted.log_probabilities(scored).argmax(axis=1) == codes[scored]
+
+        return is_right(rows, test).astype(float), float(is_right(train, validation).mean())
+
+    def online_code(self, probe: str, vectors: np.ndarray, codes: np.ndarray) -> float:
+        """Bits to send the training labels, each block by a probe trained on those before it."""
+        vectors, codes = vectors[self.order], codes[self.order]
+        in_order = replace(self, groups=self.groups[self.order])
+        bits = self.block_ends[0] * np.log2(self.n_classes)
+        for known, end in pairwise(self.block_ends):
+            log_probabilities = in_order._predict_rest(probe, vectors[:end], codes[:end], known)
+            chosen = log_probabilities[:, np.arange(end - known), codes[known:end]]
+            bits -= chosen.sum(axis=1).mean() / np.log(2)
+        return float(bits)
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """The training rows, with their groups in a random order."""
+        places = np.random.default_rng(self.seed).permutation(self.groups.max() + 1)
+        return np.argsort(places[self.groups], kind="stable")
+
+    @cached_property
+    def block_ends(self) -> np.ndarray:
+        """Each block ends with a group, and the first holds two, so that one can be held out."""
+        changes = np.flatnonzero(np.diff(self.groups[self.order])) + 1
+        boundaries = np.append(changes, len(self.groups))[1:]
+        wanted = [max(MIN_EXAMPLES, round(share * len(self.groups))) for share in BLOCKS]
+        return np.unique(boundaries[np.searchsorted(boundaries, wanted)])
+
+    def _predict_rest(
+        self, probe: str, vectors: np.ndarray, codes: np.ndarray, known: int
+    ) -> np.ndarray:
+        """(seeds, rows, classes): log-probabilities for the rows after the first `known`."""
+        rows, rest = np.arange(known), slice(known, None)
+        if probe == "mlp":
+            return self._mlps(vectors, codes, rows)[:, rest]
+        if probe == "majority":
+            counts = np.bincount(codes[rows], minlength=self.n_classes) + 1
+            return np.tile(np.log(counts / counts.sum()), (1, len(codes) - known, 1))
+        scaled, strength = self._scale_and_tune(vectors, codes, rows, cross_entropy)
+        fitted = LinearProbe(scaled, codes, rows, self.n_classes).fit(strength)
+        return fitted.log_probabilities(rest)[None]
+
+    def _scale_and_tune(
+        self, vectors: np.ndarray, codes: np.ndarray, rows: np.ndarray, loss: Loss
+    ) -> tuple[np.ndarray, float]:
+        scaled = StandardScaler().fit(vectors[rows]).transform(vectors)
+        needed = -(-ENOUGH_HELD_OUT * PENALTY_FOLDS // len(rows))
+        splits = list(islice(self._splits(rows, codes, PENALTY_FOLDS), needed))
+        return scaled, choose_strength(scaled, codes, splits, self.n_classes, loss)
+
+    def _mlps(self, vectors: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return train_mlps(
+            vectors,
+            codes,
+            *next(self._splits(rows, codes, VALIDATION_FOLDS)),
+            n_classes=self.n_classes,
+            replicates=range(self.seeds),
+            seed=self.seed,
+            device=self.device,
+        )
+
+    def _splits(self, rows: np.ndarray, codes: np.ndarray, count: int) -> Iterator[Split]:
+        folds = assign_folds(codes[rows], self.groups[rows], count)
+        return ((rows[folds != fold], rows[folds == fold]) for fold in np.unique(folds))
+
+
+def assign_folds(codes: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """Each example's fold. Groups stay whole, and every label is spread over the folds.
+
+    The groups are dealt out in turn, sorted by their rarest label and then by their first example.
+    (scikit-learn's StratifiedGroupKFold refuses the tiny sets that the online code begins with.)
+    """
+    _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+    ranks = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))  # 0 for the commonest label
+    rarest = np.zeros(len(firsts), int)
+    np.maximum.at(rarest, groups, ranks[codes])
+    return np.argsort(np.lexsort((firsts, rarest)))[groups] % count
