@@ -11,12 +11,21 @@ from metaprobe.stages.runner import failures
 from metaprobe.study.config import NAME
 from metaprobe.study.parameters import parameters
 from metaprobe.study.plan import RANDOM, READY, Study
+from metaprobe.study.profiles import with_profile_resources
 from metaprobe.study.resources import estimate
+from metaprobe.study.yaml_check import check_yaml
 
 try:
+    for path in workflow.configfiles if workflow.is_main_process else []:
+        check_yaml(Path(path))
     study = Study(config)
 except InputError as error:
     raise WorkflowError(f"The config is not valid.\n{error}") from None
+
+if workflow.is_main_process:
+    workflow.resource_settings.overwrite_resources = with_profile_resources(
+        workflow.resource_settings.overwrite_resources, sys.argv[1:]
+    )
 
 # Read by a job that finds no GPU, and by envs/metaprobe.post-deploy.sh.
 if "gpu" in workflow.resource_settings.resources:
@@ -37,6 +46,8 @@ OWN = [f"{SETTING}/weights/{variant}.json" for variant in ("paper", "robust")]
 TRANSFERRED = [f"{OUT}/transfer/{variant}.json" for variant in ("paper", "robust")]
 ABLATED = [f"{OUT}/transfer/without-{g}.json" for g in ("cluster-only", "distance", "merging")]
 SENTENCES = f"{OUT}/ambiguity/sentences.parquet"
+CONTENTS = f"{OUT}/contents.json"
+USES_GPUS = workflow.global_resources.get("gpu").value != 0
 REPORT = f"{OUT}/report.html"
 
 
@@ -55,7 +66,7 @@ def settings(stage, **fixed):
 
 
 def work(stage, wildcards):
-    return estimate(study, stage, dict(wildcards.items()))
+    return estimate(study, stage, dict(wildcards.items()), USES_GPUS)
 
 
 def threads_for(stage):
@@ -85,21 +96,8 @@ def task_corpora(wildcards):
     return corpus_folders(tasks=[wildcards.task])
 
 
-def task_files(wildcards):
-    return study.files(tasks=[wildcards.task])
-
-
-def model_files(wildcards):
-    return study.model(wildcards.model).local_files
-
-
 def model_record(wildcards):
     return f"{OUT}/models/{wildcards.model.removesuffix(RANDOM)}.json"
-
-
-def forward_pass(wildcards):
-    layers = study.forward_pass(wildcards.task, wildcards.model, int(wildcards.layer))
-    return f"{OUT}/passes/{wildcards.task}/{wildcards.model}/{'_'.join(map(str, layers))}"
 
 
 def random_vectors(wildcards):

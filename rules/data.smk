@@ -64,7 +64,7 @@ rule read_task:
 rule read_domains:
     """Read, audit and balance the ambiguity domains."""
     input:
-        files=study.files(domains=study.config.ambiguity.domains),
+        files=domain_files,
         corpora=corpus_folders(domains=study.config.ambiguity.domains),
     output:
         examples=SENTENCES,

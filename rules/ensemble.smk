@@ -52,7 +52,7 @@ rule fit_baselines:
     """Logistic regression and the nearest neighbour."""
     input:
         examples=EXAMPLES,
-        vectors=VECTORS,
+        vectors=vectors_behind("baselines.safetensors"),
     output:
         baselines=f"{SETTING}/baselines.safetensors",
     log:

@@ -73,12 +73,12 @@ rule evaluate:
     """Score every method on one setting, and explain each test example."""
     input:
         examples=EXAMPLES,
+        vectors=VECTORS,
         features=FEATURES,
         baselines=f"{SETTING}/baselines.safetensors",
         votes=VOTES if study.trained else [],
         own=OWN if study.trained else [],
         transferred=transferred_weights,
-        given=study.given_weights,
     output:
         scores=f"{SETTING}/scores.parquet",
         explanations=f"{SETTING}/explanations.parquet",
@@ -101,7 +101,7 @@ rule test_low_data:
     """Transferred weights against a linear probe, on small training sets."""
     input:
         examples=EXAMPLES,
-        vectors=VECTORS,
+        vectors=vectors_behind("low_data.parquet"),
         transferred=TRANSFERRED,
     output:
         low_data=f"{SETTING}/low_data.parquet",

@@ -27,7 +27,7 @@ rule probe_domains:
     """The ambiguity probes of one model and pooling, for every layer and domain."""
     input:
         examples=SENTENCES,
-        layers=f"{OUT}/ambiguity/embeddings/{{model}}",
+        layers=domains_pass,
     output:
         log_odds=f"{OUT}/ambiguity/probes/{{model}}/{{pooling}}.safetensors",
     log:

@@ -1,3 +1,22 @@
+rule list_results:
+    """Record what the config asks for, and remove the tables that it no longer does."""
+    output:
+        contents=CONTENTS,
+    log:
+        f"{OUT}/logs/list_results.log",
+    localrule: True
+    conda:
+        ENV
+    threads: 1
+    resources:
+        mem_mb=memory("list_results"),
+        runtime=minutes("list_results"),
+    params:
+        settings=settings("list_results"),
+    script:
+        "../workflow/scripts/list_results.py"
+
+
 # One rule for each family of tables, so that asking for a table runs only what it needs.
 for family in families(study):
 
@@ -6,6 +25,7 @@ for family in families(study):
             f"tabulate_{family}"
         input:
             **table_inputs(family),
+            contents=CONTENTS,
         output:
             tables=table_files(TABLES[family], [".parquet"]),
             sheets=report(table_files(TABLES[family], [".tsv"]), category="Tables"),

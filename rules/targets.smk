@@ -12,7 +12,10 @@ def table_inputs(family):
     sentences = [SENTENCES] if ambiguity.domains else []
     return {
         "data": {"examples": each(EXAMPLES, study.settings())},
-        "geometry": {"clusters": each(f"{SETTING}/clusters.safetensors", geometry)},
+        "geometry": {
+            "clusters": each(f"{SETTING}/clusters.safetensors", geometry),
+            "matrices": each(VECTORS, geometry),
+        },
         "accuracy": {"scores": each(f"{SETTING}/scores.parquet", scored)},
         "ensemble": {"votes": each(VOTES, study.trained)},
         "weights": {
@@ -40,7 +43,8 @@ def table_inputs(family):
             "results": each(f"{SETTING}/clusters.safetensors", geometry)
             + each(
                 [*FEATURES, f"{SETTING}/baselines.safetensors", f"{SETTING}/scores.parquet"], scored
-            ),
+            )
+            + each(f"{SETTING}/controls.parquet", study.settings("controls")),
         },
     }[family]
 
@@ -63,7 +67,7 @@ TARGETS = {
     "features": each(FEATURES, study.settings("metaprobe")),
     "weights": each(OWN, study.trained) + (TRANSFERRED if study.sources else []),
     "baselines": each(f"{SETTING}/baselines.safetensors", study.settings("metaprobe")),
-    "evaluation": each(f"{SETTING}/scores.parquet", study.settings("metaprobe")),
+    "evaluation": each(f"{SETTING}/scores.parquet", study.settings("metaprobe")) + [CONTENTS],
     "geometry": experiment("geometry", "label_distances"),
     "accuracy": experiment("accuracy", "distributions"),
     "transfer": experiment("transfer", "robust_selection"),

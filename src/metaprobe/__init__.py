@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from metaprobe.geometry.features import geometric_features
     from metaprobe.report.results import load_results
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ClassifierEnsemble",
     "DirectProbe",

@@ -67,30 +67,25 @@ def snakemake_command(arguments: list[str]) -> list[str]:
     def given(*options: str) -> bool:
         return any(argument.startswith(options) for argument in arguments)
 
+    from metaprobe.study.yaml_check import check_yaml
+
     defaults = []
-    if not given("--configfile"):
+    if given("--configfile"):
+        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, default=[])
+        for path in parser.parse_known_args(arguments)[0].configfile:
+            if path.suffix in (".yaml", ".yml"):
+                check_yaml(path)
+    else:
         if not Path("config.yaml").is_file():
             raise InputError(
                 f"There is no config.yaml in {Path.cwd()}. Make a study with `metaprobe init DIR` "
                 "and run this there, or pass --configfile."
             )
-        _check_syntax(Path("config.yaml"))
+        check_yaml(Path("config.yaml"))
         defaults += ["--configfile", str(Path("config.yaml").resolve())]
     if not given("--cores", "-c", "--jobs", "-j", "--profile"):
         defaults += ["--cores", "all"]
     # --snakefile comes last, so that a target is not taken for a second config file.
     snakefile = ["--snakefile", str(WORKFLOW / "Snakefile")]
     return [sys.executable, "-m", "snakemake", *defaults, *snakefile, *arguments]
-
-
-def _check_syntax(config: Path) -> None:
-    """Snakemake's own message names no line."""
-    import yaml
-
-    try:
-        with config.open("rb") as stream:
-            yaml.compose(stream, yaml.SafeLoader)
-    except yaml.YAMLError as error:
-        raise InputError(
-            f"{config} is not valid YAML. Check the indentation and quotes:\n{error}"
-        ) from None

@@ -13,7 +13,9 @@ from metaprobe.corpora import mirror
 from metaprobe.corpora.dataset import Dataset
 from metaprobe.corpora.domains import read_domain
 from metaprobe.corpora.spec import DomainSpec, TaskSpec
-from metaprobe.encoders import spec as models
+from metaprobe.digests import file_digests
+from metaprobe.encoders import files as model_files
+from metaprobe.encoders.spec import ModelSpec
 from metaprobe.errors import InputError, Note
 from metaprobe.stages.job import Job
 
@@ -34,26 +36,34 @@ def fetch_corpus(job: Job) -> None:
 
 
 def fetch_model(job: Job) -> None:
-    spec = models.ModelSpec(**job.params["model"])
+    spec = ModelSpec(**job.params["model"])
     # A change of local weights must change this record, or Snakemake would keep what follows.
-    hashes = {path: artefacts.file_digest(path) for path in spec.local_files}
-    record = {"local": models.fetch_model(spec), "sha256": hashes}
-    artefacts.save_record(job.output("model"), record, job.stamp("model"))
+    hashes = file_digests(spec.local_files, job.study_folder)
+    local = model_files.fetch_model(spec)
+    stamp = job.stamp("model", files=model_files.fetched_files(local))
+    artefacts.save_record(job.output("model"), {"local": local, "sha256": hashes}, stamp)
 
 
 def read_task(job: Job) -> None:
-    _save_examples(job, _read(job))
+    hashes = _task_digests(job)  # first, so that a file that changes meanwhile is read again
+    dataset = _read(job)
+    _save_examples(job, dataset, hashes, trimmed=dataset.trimmed)
 
 
-def _save_examples(job: Job, dataset: Dataset, **info: Any) -> None:
-    hashes = {path: artefacts.file_digest(path) for path in job.inputs["files"]}
-    notes = [*job.notes, *dataset.notes]
+def _task_digests(job: Job) -> dict[str, str]:
+    files = TaskSpec(**job.params["task"]).files
+    files += DomainSpec(**job.params["domain"]).files if job.params["domain"] else []
+    return file_digests(files, job.study_folder)
+
+
+def _save_examples(job: Job, dataset: Dataset, hashes: dict[str, str], **info: Any) -> None:
+    job.notes += dataset.notes
     for folder in job.inputs["corpora"]:
         record, stamp = artefacts.load_record(Path(folder, "source.json"), "corpus")
-        hashes |= record["sha256"]
-        notes += [Note(*note) for note in stamp.info["notes"]]
+        hashes = hashes | record["sha256"]
+        job.notes += [Note(*note) for note in stamp.info["notes"]]
     stamp = job.stamp("examples", sha256=hashes, size=dataset.size, **info)
-    replace(dataset, notes=notes).save(job.output("examples"), stamp)
+    replace(dataset, notes=job.notes).save(job.output("examples"), stamp)
 
 
 def _corpora_folder(job: Job) -> Path:
@@ -63,6 +73,12 @@ def _corpora_folder(job: Job) -> Path:
 def ready_vectors(job: Job) -> None:
     job.dataset()
     vectors = _read(job).vectors
+    for path, digest in _task_digests(job).items():
+        if digest != job.info("examples")["sha256"].get(path):
+            raise InputError(
+                f"{path} has changed since its labels were read into {job.input('examples')}. "
+                "Run the study again, which reads both anew."
+            )
     if vectors is None:
         raise InputError(f"Task {job.wildcards['task']!r} is text. Ask for it with a model's name.")
     with artefacts.writing_matrix(
@@ -94,9 +110,11 @@ def _read(job: Job) -> Dataset:
 
 def read_domains(job: Job) -> None:
     examples, audits, notes = [], {}, []
+    hashes: dict[str, str] = {}
     for name, fields in job.params["domains"].items():
         spec = DomainSpec(**fields) if fields else None
+        hashes |= file_digests(spec.files if spec else [], job.study_folder)
         kept, audits[name], own = read_domain(name, spec, _corpora_folder(job), job.params["seed"])
         examples += kept
         notes += own
-    _save_examples(job, Dataset(examples, len(examples), "sentence", notes), audits=audits)
+    _save_examples(job, Dataset(examples, len(examples), "sentence", notes), hashes, audits=audits)

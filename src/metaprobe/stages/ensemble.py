@@ -4,6 +4,7 @@ import numpy as np
 
 from metaprobe.classifiers.committee import Committee, count_votes
 from metaprobe.classifiers.grid import Member, Training
+from metaprobe.classifiers.stack import training_precision
 from metaprobe.stages.job import Job
 from metaprobe.stages.points import query_points
 
@@ -19,7 +20,8 @@ def train_ensemble(job: Job) -> None:
         device=job.device,
     )
     arrays, facts = committee.state()
-    job.save_arrays("members", arrays, job.wildcards["shard"], device=job.device, **facts)
+    facts |= {"device": job.device, "dtype": training_precision(job.device)}
+    job.save_arrays("members", arrays, job.wildcards["shard"], **facts)
 
 
 def vote(job: Job) -> None:

@@ -4,11 +4,12 @@ from dataclasses import asdict
 
 import numpy as np
 
-from metaprobe.errors import InputError, Note
+from metaprobe.corpora.dataset import Dataset
+from metaprobe.errors import CONSTANT_LAYER, InputError, Note, places
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.clustering import find_clusters
 from metaprobe.geometry.features import FeatureExtractor, Features
-from metaprobe.geometry.layout import Layout
+from metaprobe.geometry.layout import Layout, read_distances
 from metaprobe.geometry.limits import Limits
 from metaprobe.geometry.summary import label_distances, plane_view, summarise
 from metaprobe.stages.job import Job
@@ -24,19 +25,13 @@ def cluster(job: Job) -> None:
         threads=job.threads,
         limits=limits_of(job),
     )
-    job.notes += [
-        Note("conflicting labels", f"{e.origin}: another label has the vector of this {e.label!r}")
-        for e in (dataset.examples[row] for row in layout.cloud.conflicting_examples)
-    ]
-    summary = summarise(layout)
-    if len(gold := dataset.codes[dataset.test]):
-        guesses = layout.codes[layout.hull_distances(vectors[dataset.test]).argmin(axis=1)]
-        summary["nearest_hull_accuracy"] = float((guesses == gold).mean())
+    job.notes += _conflict_notes(dataset, layout.cloud)
+    summary = summarise(layout) | nearest_hull_accuracy(layout, dataset, vectors)
     shown, plane = plane_view(layout)
     arrays = {
         "ids": layout.ids,
         "labels": layout.codes,
-        "distances": layout.distances,
+        **layout.stored_distances(),
         "label_distances": label_distances(layout),
         "plane_examples": shown,
         "plane": plane,
@@ -44,15 +39,43 @@ def cluster(job: Job) -> None:
     job.save_arrays("clusters", arrays, classes=dataset.classes, summary=summary)
 
 
+def nearest_hull_accuracy(
+    layout: Layout, dataset: Dataset, vectors: np.ndarray
+) -> dict[str, float]:
+    """Empty for a task with no test examples."""
+    if not len(gold := dataset.codes[dataset.test]):
+        return {}
+    return {"nearest_hull_accuracy": float((layout.predict(vectors[dataset.test]) == gold).mean())}
+
+
+def _conflict_notes(dataset: Dataset, cloud: Cloud) -> list[Note]:
+    """One note for each vector that has several labels, at the examples of the rarer ones."""
+    if cloud.is_constant:
+        return [CONSTANT_LAYER]
+    notes, counts = [], cloud.counts
+    first_rows = np.unique(cloud.point_of, return_index=True)[1]
+    for commonest, *others in cloud.conflicting_groups():
+        usual, odd = (dataset.examples[first_rows[point]] for point in (commonest, others[0]))
+        detail = (
+            f"{places(odd.origin, counts[others].sum())}: this {odd.label!r} has the same vector "
+            f"as the {usual.label!r} of {places(usual.origin, counts[commonest])}"
+        )
+        notes.append(Note("conflicting labels", detail))
+    return notes
+
+
+def training_cloud(dataset: Dataset, vectors: np.ndarray) -> Cloud:
+    return Cloud.from_vectors(vectors[dataset.train], dataset.codes[dataset.train])
+
+
 def extract_features(job: Job) -> None:
     dataset, vectors, clusters = job.dataset(), job.vectors(), job.arrays("clusters")
-    cloud = Cloud.from_vectors(vectors[dataset.train], dataset.codes[dataset.train])
     layout = Layout(
-        cloud,
+        training_cloud(dataset, vectors),
         clusters["ids"],
         threads=job.threads,
         limits=limits_of(job),
-        distances=clusters["distances"],
+        distances=read_distances(clusters),
     )
     shard, shards = int(job.wildcards["shard"]), job.params["shards"]
     rows, points = query_points(job, dataset, vectors, slice(shard, None, shards))

@@ -35,18 +35,22 @@ class Job:
     def output(self, name: str) -> Path:
         return Path(self.outputs[name][0])
 
+    @property
+    def study_folder(self) -> Path:
+        """results/<study>, under which every output lies."""
+        return Path(*self.output(next(iter(self.outputs))).parts[:2])
+
     def within(self, setting: str) -> "Job":
         """The inputs that belong to one setting, for a job that spans several."""
         own = {
-            name: [path for path in paths if f"/settings/{setting}/" in path]
+            name: [path for path in paths if _setting_of(path) == setting]
             for name, paths in self.inputs.items()
         }
         return replace(self, inputs=own, loaded={})
 
     def settings(self, name: str) -> list[str]:
         """The settings that an input's files belong to, as task/model/layer."""
-        tails = (path.rpartition("/settings/")[2] for path in self.inputs.get(name, []))
-        return list(dict.fromkeys("/".join(tail.split("/")[:3]) for tail in tails))
+        return list(dict.fromkeys(map(_setting_of, self.inputs.get(name, []))))
 
     def dataset(self) -> "Dataset":
         from metaprobe.corpora.dataset import Dataset
@@ -90,3 +94,9 @@ class Job:
         content, self.loaded[str(path)] = loaded
         artefacts.lineage(self.loaded)  # refuse a mismatch before any work is done
         return content
+
+
+def _setting_of(path: str) -> str:
+    """task/model/layer, for a path under results/<study>/settings."""
+    parts = Path(path).parts
+    return "/".join(parts[3:6]) if parts[2:3] == ("settings",) else ""

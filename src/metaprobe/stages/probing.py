@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from metaprobe.classifiers.baselines import lexical, surface
+from metaprobe.classifiers.stack import training_precision
+from metaprobe.errors import Note
 from metaprobe.experiments.ambiguity import Protocol
 from metaprobe.experiments.ambiguity_summary import Probed, shared_sentences, summarise
 from metaprobe.experiments.controls import Controls
@@ -22,7 +25,9 @@ def probe_controls(job: Job) -> None:
         selectivity=params["selectivity"],
         description_length=params["description_length"],
     )
-    job.save_table("controls", rows)
+    reasons = dict.fromkeys(row["no_selectivity"] for row in rows if "no_selectivity" in row)
+    job.notes += [Note("no selectivity", reason) for reason in reasons]
+    job.save_table("controls", rows, **_arithmetic(job))
 
 
 def probe_domains(job: Job) -> None:
@@ -35,7 +40,12 @@ def probe_domains(job: Job) -> None:
         log_odds.append(protocol.probe(np.hstack(list(vectors))[None], job.device))
         names.append("all")
     part = f"{job.wildcards['model']} {pooling}"
-    job.save_arrays("log_odds", {"log_odds": np.concatenate(log_odds)}, part, layers=names)
+    arrays = {"log_odds": np.concatenate(log_odds)}
+    job.save_arrays("log_odds", arrays, part, layers=names, **_arithmetic(job))
+
+
+def _arithmetic(job: Job) -> dict[str, Any]:
+    return {"device": job.device, "dtype": training_precision(job.device)}
 
 
 def _protocol(job: Job) -> Protocol:

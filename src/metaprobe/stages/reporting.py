@@ -1,23 +1,37 @@
 """Gathering the settings' results into tables, and the tables into the report."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from metaprobe import artefacts
+from metaprobe.corpora.review import label_notes
+from metaprobe.errors import CONSTANT_LAYER, Note
 from metaprobe.report import tables
 from metaprobe.report.catalogue import TABLES
 from metaprobe.report.formats import to_latex, to_tsv
 from metaprobe.report.tables import Key, Tables
 from metaprobe.stages.job import Job
+from metaprobe.study.corrections import FIRST_VERSION
+
+
+def list_results(job: Job) -> None:
+    """Record what the config asks for, and remove the tables that it no longer does."""
+    wanted = job.params["results"]
+    for name in {name for family in TABLES.values() for name in family} - set(wanted):
+        for suffix in (".parquet", ".tsv", ".tex"):
+            (job.study_folder / "tables" / f"{name}{suffix}").unlink(missing_ok=True)
+    artefacts.save_record(job.output("contents"), {"results": wanted}, job.stamp("contents"))
 
 
 def tabulate(job: Job) -> None:
     family = job.params["family"]
     built = _BUILDERS[family](job)
-    files = (path for paths in job.inputs.values() for path in paths if Path(path).is_file())
+    inputs = (paths for role, paths in job.inputs.items() if role not in ("contents", "matrices"))
+    files = (path for paths in inputs for path in paths if Path(path).is_file())
     sources = {path: artefacts.read_stamp(path).digest for path in files}
     for (name, caption), path in zip(
         TABLES[family].items(), map(Path, job.outputs["tables"]), strict=True
@@ -74,9 +88,23 @@ def _data(job: Job) -> Tables:
 
 
 def _geometry(job: Job) -> Tables:
-    return tables.geometry(
-        _by_setting(job, "clusters", lambda part: (part.arrays("clusters"), part.info("clusters")))
-    )
+    return tables.geometry(_by_setting(job, "clusters", _clusters))
+
+
+def _clusters(part: Job) -> tuple[artefacts.Arrays, dict[str, Any]]:
+    """Version 0.1.0 found the right clusters, but broke ties wrongly in their accuracy."""
+    arrays, stamp = part.arrays("clusters"), part.loaded[part.input("clusters")]
+    if stamp.version == FIRST_VERSION and stamp.info["summary"]["conflicting_examples"]:
+        from metaprobe.geometry.layout import Layout
+        from metaprobe.stages.geometry import nearest_hull_accuracy, training_cloud
+
+        task = part.settings("clusters")[0].split("/")[0]
+        examples = str(part.study_folder / "tasks" / task / "examples.parquet")
+        dataset = replace(part, inputs={"examples": [examples]}).dataset()
+        vectors = part.matrix(part.input("matrices"))
+        layout = Layout(training_cloud(dataset, vectors), arrays["ids"])
+        stamp.info["summary"] |= nearest_hull_accuracy(layout, dataset, vectors)
+    return arrays, stamp.info
 
 
 def _ensemble(job: Job) -> Tables:
@@ -114,10 +142,21 @@ def _warnings(job: Job) -> Tables:
         for path in job.inputs[role]:
             # results/<study>/settings/<task>/<model>/<layer>/..., or the like for tasks
             where = "/".join(Path(path).parts[3:-1][:depth]) or "ambiguity"
-            rows += [(where, *note) for note in artefacts.read_stamp(path).info["notes"]]
+            rows += [(where, *note) for note in _notes(artefacts.read_stamp(path))]
     table = pd.DataFrame(list(dict.fromkeys(rows)), columns=["where", "kind", "detail"])
     alike = table.groupby(["kind", "detail"], sort=False, as_index=False)
     return {"warnings": alike.agg({"where": ", ".join})[table.columns]}
+
+
+def _notes(stamp: artefacts.Stamp) -> list[Note]:
+    """A result's notes, with those of version 0.1.0 brought up to date."""
+    if stamp.version == FIRST_VERSION and stamp.kind == "clusters":
+        summary = stamp.info["summary"]
+        # Vectors that do not vary at all are given a radius of exactly 1.
+        if summary["conflicting_examples"] == summary["examples"] and summary["radius"] == 1:
+            return [CONSTANT_LAYER]
+    notes = [Note(*note) for note in stamp.info["notes"]]
+    return notes + (label_notes(stamp.info["classes"]) if stamp.kind == "examples" else [])
 
 
 def _pass_stamp(folder: str) -> artefacts.Stamp:
@@ -132,7 +171,7 @@ _BUILDERS: dict[str, Callable[[Job], Tables]] = {
     "weights": _weights,
     "transfer": _transfer,
     "low_data": lambda job: tables.low_data(_by_setting(job, "low_data")),
-    "controls": lambda job: tables.controls(_by_setting(job, "controls")),
+    "controls": lambda job: tables.controls(_by_setting(job, "controls"), job.params["seed"]),
     "ambiguity": _ambiguity,
     "warnings": _warnings,
 }

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
-from metaprobe.errors import InputError, Note
+from metaprobe.errors import InputError, Note, one_line_a_kind
 from metaprobe.stages.job import Job
 
 _FAILED = "\nError in "
@@ -45,6 +45,10 @@ def run(stage: Callable[[Job], None]) -> None:
                 traceback.print_exc()
                 print(message, flush=True)
             raise SystemExit(1) from None
+        # Logged warnings have been shown already.
+        for line in one_line_a_kind(note for note in job.notes if note.kind != "warning"):
+            for stream in (sys.stdout, terminal):
+                print(f"Note from {snakemake.rule}: {line}", file=stream, flush=True)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         print(
             f"\nFinished on {job.device} in {time.perf_counter() - started:.1f} s "

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from metaprobe.artefacts import read_stamp, write_text
-from metaprobe.classifiers.baselines import logistic_regression, nearest_neighbour
+from metaprobe.classifiers.baselines import logistic_regression, nearest_neighbour, vector_ids
 from metaprobe.experiments.evaluation import hull_softmax, score_methods
 from metaprobe.experiments.explanation import explain
 from metaprobe.experiments.low_data import low_data
 from metaprobe.experiments.model import Weights
+from metaprobe.experiments.optimisation import weights_path
+from metaprobe.geometry.ties import nearest_label, tie_counts
 from metaprobe.report.formats import to_tsv
-from metaprobe.stages.geometry import limits_of, load_features
+from metaprobe.stages.geometry import limits_of, load_features, training_cloud
 from metaprobe.stages.job import Job
 
 logger = logging.getLogger(__name__)
@@ -30,25 +32,32 @@ def fit_baselines(job: Job) -> None:
 
 
 def evaluate(job: Job) -> None:
-    dataset, baselines = job.dataset(), job.arrays("baselines")
+    dataset, vectors, baselines = job.dataset(), job.vectors(), job.arrays("baselines")
     sampled, test = load_features(job)
     models = _weights(job, "own") | _weights(job, "transferred")
-    if job.inputs["given"]:
-        models["given"] = Weights.load(job.input("given"))
-        if job.settings("features")[0] in read_stamp(job.input("given")).info.get("sources", ()):
+    if "given" in job.params:
+        path = weights_path(job.params["given"])
+        models["given"] = Weights.load(path)
+        if job.settings("features")[0] in read_stamp(path).info.get("sources", ()):
             logger.warning("The given weights learned from this setting, so it is no test of them.")
 
-    distributions = {name: model.predict_proba(test) for name, model in models.items()}
+    cloud = training_cloud(dataset, vectors)
+    ties = tie_counts(cloud, vectors[dataset.test], test.label_distances)
+    distributions = {name: model.predict_proba(test, ties) for name, model in models.items()}
     distributions["logistic_regression"] = baselines["logistic_regression"]
     guesses = {
-        "nearest_hull": test.label_distances.argmin(axis=1),
+        "nearest_hull": nearest_label(cloud, test.label_distances, ties),
         "nearest_neighbour": baselines["nearest_neighbour"],
     }
     votes = job.arrays("votes") if job.inputs["votes"] else {}
     if votes:
         distributions["hull_softmax"] = hull_softmax((sampled, votes["sampled"]), test)
     gold, seed = dataset.codes[dataset.test], job.params["seed"]
-    job.save_table("scores", score_methods(distributions, guesses, gold, votes.get("test"), seed))
+    sentences = vector_ids(vectors) if dataset.unit == "vector" else dataset.sentence_ids
+    scores = score_methods(
+        distributions, guesses, gold, votes.get("test"), sentences[dataset.test], seed
+    )
+    job.save_table("scores", scores)
 
     explained = "given" if "given" in models else "own_paper"
     examples = dataset.examples[dataset.test]
@@ -66,7 +75,7 @@ def evaluate(job: Job) -> None:
     }
     parts = [
         pd.DataFrame(described),
-        explain(models[explained], test, dataset.classes),
+        explain(models[explained], test, dataset.classes, ties),
         pd.DataFrame(voted),
     ]
     table = pd.concat(parts, axis=1)

@@ -6,14 +6,17 @@ Snakemake reruns a job when these change. Devices, threads and limits therefore 
 from collections.abc import Mapping
 from typing import Any
 
+from metaprobe.artefacts import read_stamp
 from metaprobe.classifiers.grid import Training
 from metaprobe.corpora.catalogue import TASKS
 from metaprobe.corpora.mirror import departures
 from metaprobe.experiments.optimisation import Optimisation
+from metaprobe.report.catalogue import TABLES, families
 from metaprobe.schema import Section
 from metaprobe.study.plan import RANDOM, Study
 
 # Snakemake cannot see a change in the library. Raise a stage's number when its results change.
+# If only some of them change, add a check to corrections.py instead.
 VERSIONS = {
     "fetch_corpus": 1,
     "fetch_model": 1,
@@ -30,14 +33,15 @@ VERSIONS = {
     "train_metaprobe": 1,
     "transfer_paper": 1,
     "transfer_robust": 1,
-    "evaluate": 1,
+    "evaluate": 2,
     "test_low_data": 1,
-    "probe_controls": 1,
+    "probe_controls": 2,
     "read_domains": 1,
     "embed_domains": 1,
     "probe_domains": 1,
-    "tabulate": 1,
-    "write_report": 1,
+    "list_results": 1,
+    "tabulate": 2,
+    "write_report": 2,
 }
 
 _MODEL_FILES = {"source", "revision", "trust_remote_code", "options", "weights"}
@@ -90,6 +94,10 @@ def _settings(study: Study, stage: str, wildcards: Mapping[str, str]) -> dict[st
         case "transfer_robust":
             corpora = {str(s): "+".join(study.corpora([s.task])) or s.task for s in study.sources}
             return {"points": config.metaprobe.transfer_points, "corpora": corpora}
+        case "evaluate" if study.given_weights:
+            # By content, because the shipped weights' path and date change with each installation.
+            digest = read_stamp(study.given_weights[0]).digest
+            return {**seed, "given": config.metaprobe.weights, "given_digest": digest}
         case "evaluate":
             return seed
         case "test_low_data":
@@ -103,6 +111,9 @@ def _settings(study: Study, stage: str, wildcards: Mapping[str, str]) -> dict[st
             }
         case "probe_domains":
             return folds
+        case "list_results":
+            tables = [name for family in families(study) for name in TABLES[family]]
+            return {"results": tables + [f"explanations/{s}" for s in study.settings("metaprobe")]}
         case "tabulate" if wildcards["family"] == "ambiguity":
             own = {*config.domains, *config.models} & {"hvg", "coco", "lava", "bert", "gpt2"}
             standard_run = not own and config.ambiguity.layers == "all"
@@ -111,7 +122,7 @@ def _settings(study: Study, stage: str, wildcards: Mapping[str, str]) -> dict[st
             standard = [
                 str(setting) for setting in study.settings() if _is_standard(study, *setting)
             ]
-            return {"family": wildcards["family"], "standard": standard}
+            return {"family": wildcards["family"], "standard": standard, **seed}
         case "write_report":
             limits = {"geometry": {"max_memory_gb", "max_overlapping"}}
             shown = config.model_dump(mode="json", exclude=limits, exclude_defaults=True)

@@ -10,9 +10,10 @@ from metaprobe.artefacts import load_record
 from metaprobe.classifiers.grid import Member, split_into_shards
 from metaprobe.corpora.catalogue import DIGITS, DOMAIN_TASK, DOMAINS, TASKS
 from metaprobe.corpora.spec import DomainSpec, TaskSpec
-from metaprobe.encoders.spec import MODELS, ModelSpec, Shape, model_shape, select_layers
+from metaprobe.encoders.files import model_shape, pools_start_token
+from metaprobe.encoders.spec import MODELS, ModelSpec, Shape, select_layers
 from metaprobe.errors import InputError, suggest
-from metaprobe.experiments.optimisation import UNIVERSAL
+from metaprobe.experiments.optimisation import weights_path
 from metaprobe.schema import parse
 from metaprobe.study.config import Block, Config
 
@@ -80,7 +81,7 @@ class Study:
     @property
     def given_weights(self) -> list[str]:
         weights = self.config.metaprobe.weights
-        return [] if weights is None else [str(UNIVERSAL) if weights == "universal" else weights]
+        return [] if weights is None else [str(weights_path(weights))]
 
     @property
     def n_points(self) -> int:
@@ -98,6 +99,11 @@ class Study:
 
     def task(self, name: str) -> TaskSpec:
         return self.config.tasks.get(name, TaskSpec())
+
+    def unit(self, task: str) -> str:
+        """What one example of a text task is, such as a token or a sentence."""
+        spec = self.task(task)
+        return spec.task_unit if spec.train else TASKS[task].unit if task in TASKS else "sentence"
 
     def is_ready(self, name: str) -> bool:
         spec = self.task(name)
@@ -230,10 +236,9 @@ class Study:
     def _has_one_vector(self, setting: Setting) -> bool:
         if setting.layer > 0 or setting.model == READY:
             return False
-        task, model = self.task(setting.task), self.model(setting.model)
-        unit = TASKS[setting.task].unit if setting.task in TASKS else "sentence"
-        first_token = bool(model.source) and model.sentence_pooling in ("auto", "first")
-        return first_token and (task.task_unit if task.train else unit) == "sentence"
+        return self.unit(setting.task) == "sentence" and pools_start_token(
+            self.model(setting.model)
+        )
 
     def _check_analyses(self) -> None:
         config = self.config

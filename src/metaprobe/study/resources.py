@@ -1,20 +1,22 @@
 """Threads, memory and time for each job, from the size of its work.
 
-The figures are for CPUs of about 10 GFLOP/s a thread, so they are generous for a GPU. Both memory
-and time grow with each retry.
+The times are for CPUs of about 10 GFLOP/s a thread, so they are generous for a GPU. Memory is the
+host's. Both memory and time grow with each retry.
 """
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from metaprobe.artefacts import read_stamp
+from metaprobe.artefacts import stored_stamp
 from metaprobe.corpora.catalogue import DOMAINS, TASKS
+from metaprobe.encoders.spec import BATCH_TOKENS
 from metaprobe.study.plan import READY, Study
 
 MAX_THREADS = 8
 _FLOPS_A_MINUTE = 60 * 10e9
 _PYTHON, _NUMBA, _TORCH = 400, 700, 900  # MB that a job holds before it touches any data
+_CUDA = 2500  # MB of host memory for CUDA's context and libraries: an allowance, not a measurement
 
 
 class Work(NamedTuple):
@@ -40,7 +42,9 @@ class Size(NamedTuple):
     width: int = 1024  # of ready vectors
 
 
-def estimate(study: Study, stage: str, wildcards: Mapping[str, str]) -> Work:
+def estimate(study: Study, stage: str, wildcards: Mapping[str, str], gpus: bool = True) -> Work:
+    """`gpus` says whether the jobs that declare a GPU may get one."""
+    torch = _TORCH + _CUDA * gpus
     config, model = study.config, wildcards.get("model", READY)
     size = _task_size(study, wildcards["task"]) if "task" in wildcards else _domains_size(study)
     depth, hidden = (0, size.width) if model == READY else study.shape(model)
@@ -55,8 +59,10 @@ def estimate(study: Study, stage: str, wildcards: Mapping[str, str]) -> Work:
         case "embed" | "embed_domains":
             weights = 12 * depth * hidden**2
             outputs = len(wildcards["layers"].split("_")) if stage == "embed" else 3 * (depth + 1)
-            loaded = 8e-6 * (weights + 50_000 * hidden) + 0.025 * depth * hidden
-            return Work(_TORCH + loaded + outputs * vectors + n / 200, 3 * weights * size.tokens)
+            # A batch's states come back to the host, and a GPU's batches are the larger.
+            batch = 24e-6 * BATCH_TOKENS["cuda" if gpus else "cpu"] * depth * hidden
+            loaded = 8e-6 * (weights + 50_000 * hidden) + batch
+            return Work(torch + loaded + outputs * vectors + n / 200, 3 * weights * size.tokens)
         case "cluster":
             fences = min(512, size.train / 60)
             return Work(_NUMBA + 8 * vectors + gram + fences, 8 * size.train**2 * width)
@@ -65,10 +71,10 @@ def estimate(study: Study, stage: str, wildcards: Mapping[str, str]) -> Work:
             costs = [sum(member.n_weights(width, 50) for member in shard) for shard in shards]
             if stage == "vote":
                 held = 8e-6 * max(costs) + 16e-6 * queries * (width + sum(map(len, shards)))
-                return Work(_TORCH + vectors + held, 2 * sum(costs) * queries)
+                return Work(torch + vectors + held, 2 * sum(costs) * queries)
             own = costs[int(wildcards["shard"])]
             flops = 6 * own * size.train * config.ensemble.epochs
-            return Work(_TORCH + 2 * vectors + 16e-6 * own, flops)
+            return Work(torch + 2 * vectors + 16e-6 * own, flops)
         case "extract_features":
             share = queries / study.feature_shards
             held = min(550, 8e-6 * share * size.train) + share * (3 * lesson + 32e-6 * width)
@@ -79,11 +85,13 @@ def estimate(study: Study, stage: str, wildcards: Mapping[str, str]) -> Work:
             draws = config.low_data.draws * len(config.low_data.percents)
             return Work(_NUMBA + 4 * vectors + gram / 10, draws * size.test * size.train * 3e3)
         case "probe_controls":
-            return Work(_TORCH + 8 * vectors + n / 100, 3e5 * config.controls.seeds * n * width)
+            return Work(torch + 8 * vectors + n / 100, 3e5 * config.controls.seeds * n * width)
         case "probe_domains":
             runs = config.ambiguity.folds * config.ambiguity.repeats
-            return Work(_TORCH + 5 * (depth + 1) * vectors, 2e4 * runs * (depth + 1) * n * width)
-        case "train_metaprobe" | "evaluate":
+            return Work(torch + 5 * (depth + 1) * vectors, 2e4 * runs * (depth + 1) * n * width)
+        case "evaluate":
+            return Work(_NUMBA + 4 * vectors + 5 * queries * lesson, 1e6 * queries)
+        case "train_metaprobe":
             return Work(_NUMBA + 5 * queries * lesson, 1e6 * queries)
         case "transfer_paper" | "transfer_robust":
             points = len(study.sources) * (study.n_points + 5000)
@@ -116,7 +124,5 @@ def _domains_size(study: Study) -> Size:
 
 
 def _stored_size(path: Path) -> Size | None:
-    try:
-        return Size(**read_stamp(path).info["size"])
-    except (OSError, ValueError):  # the job that reads a damaged file will name it
-        return None
+    stamp = stored_stamp(path)
+    return Size(**stamp.info["size"]) if stamp else None

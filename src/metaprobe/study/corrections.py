@@ -1,0 +1,90 @@
+"""Which stored results of version 0.1.0 are wrong, and must be made again.
+
+Raising a stage's number in `parameters.VERSIONS` would redo all of its results. These checks spare
+the hours of embeddings and ensembles that were right. Each returns a reason to rerun, or None.
+"""
+
+import logging
+from pathlib import Path
+
+from metaprobe.artefacts import Stamp, load_record, load_table, stored_stamp
+from metaprobe.corpora.dataset import read_task
+from metaprobe.digests import remembered
+from metaprobe.encoders.files import how_to_fetch, sentence_modules
+from metaprobe.encoders.spec import SHAPES, ModelSpec
+from metaprobe.errors import InputError
+from metaprobe.study.plan import RANDOM, Study
+
+FIRST_VERSION = "0.1.0"
+
+logger = logging.getLogger(__name__)
+
+
+def of_examples(study: Study, stamp: Stamp, path: str, task: str) -> str | None:
+    """That version trimmed JSON text, put spaces in CoNLL-U text, and read headers as vectors."""
+    spec = study.task(task)
+    if stamp.version != FIRST_VERSION or not spec.train:
+        return None
+    if spec.file_format == "vectors" and not spec.train_labels:  # arrays, and maybe gigabytes
+        is_right = "nan" not in stamp.info["classes"]
+    else:
+        key = [stamp.digest, stamp.info["sha256"], spec.model_dump(), study.config.seed]
+        is_right = remembered(study.folder, key, _reads_the_same, study, path, task)
+    return None if is_right else f"metaprobe {FIRST_VERSION} misread {spec.train}"
+
+
+def of_vectors(study: Study, stamp: Stamp, model: str, task: str | None) -> str | None:
+    """That version left unmatched weights random, and ignored a sentence model's own pooling."""
+    spec = study.model(model)
+    if stamp.version != FIRST_VERSION or not spec.source or spec.source in SHAPES:
+        return None
+    record_path = Path(study.folder, "models", f"{model.removesuffix(RANDOM)}.json")
+    if not stored_stamp(record_path):
+        return None
+    record = load_record(record_path, "model")[0]
+    local = spec.model_copy(update=record["local"])
+    folder = Path(str(local.source))
+    is_whole_text = task is not None and study.unit(task) == "sentence"
+    if is_whole_text and spec.sentence_pooling == "auto" and sentence_modules(folder):
+        return f"metaprobe {FIRST_VERSION} ignored the pooling of {spec.source}"
+    if model.endswith(RANDOM):
+        return None
+    try:
+        is_right = remembered(study.folder, record, _loads_as_named, local)
+    except Exception as error:  # each format of weights has exceptions of its own
+        logger.warning(
+            "The stored vectors of %s could not be checked against its weights (%s). %s",
+            spec.source,
+            error,
+            how_to_fetch(spec, record["local"].get("revision")),
+        )
+        return None
+    return None if is_right else f"metaprobe {FIRST_VERSION} left weights of {spec.source} out"
+
+
+def of_predictions(output: str) -> str | None:
+    """That version gave a vector with several labels the first of them, and not the commonest."""
+    stamp = stored_stamp(output)
+    clusters = stored_stamp(Path(output).with_name("clusters.safetensors"))
+    if not stamp or stamp.version != FIRST_VERSION or not clusters:
+        return None
+    if not clusters.info["summary"]["conflicting_examples"]:
+        return None
+    return f"metaprobe {FIRST_VERSION} broke ties between labels by their order"
+
+
+def _reads_the_same(study: Study, path: str, task: str) -> bool:
+    stored, stamp = load_table(path, "examples")
+    try:
+        dataset = read_task(task, study.task(task), corpora=Path(), seed=study.config.seed)
+    except InputError:
+        return False
+    rows, stored_rows = (t.drop(columns="origin").to_json() for t in (dataset.to_table(), stored))
+    return rows == stored_rows and dataset.size == stamp.info["size"]
+
+
+def _loads_as_named(spec: ModelSpec) -> bool:
+    from metaprobe.encoders.checkpoint import loads_as_named
+
+    logger.warning("Checking, once, that the stored vectors of %s are right.", spec.source)
+    return loads_as_named(spec)

@@ -1,0 +1,4 @@
+from metaprobe.stages.reporting import list_results
+from metaprobe.stages.runner import run
+
+run(list_results)
