@@ -9,6 +9,7 @@ if not workflow.overwrite_configfiles:
 
 
 include: "rules/common.smk"
+include: "rules/profile.smk"
 include: "rules/freshness.smk"
 include: "rules/targets.smk"
 

@@ -11,7 +11,6 @@ from metaprobe.stages.runner import failures
 from metaprobe.study.config import NAME
 from metaprobe.study.parameters import parameters
 from metaprobe.study.plan import RANDOM, READY, Study
-from metaprobe.study.profiles import with_profile_resources
 from metaprobe.study.resources import estimate
 from metaprobe.study.yaml_check import check_yaml
 
@@ -21,11 +20,6 @@ try:
     study = Study(config)
 except InputError as error:
     raise WorkflowError(f"The config is not valid.\n{error}") from None
-
-if workflow.is_main_process:
-    workflow.resource_settings.overwrite_resources = with_profile_resources(
-        workflow.resource_settings.overwrite_resources, sys.argv[1:]
-    )
 
 # Read by a job that finds no GPU, and by envs/metaprobe.post-deploy.sh.
 if "gpu" in workflow.resource_settings.resources:

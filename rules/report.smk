@@ -12,7 +12,7 @@ rule list_results:
         mem_mb=memory("list_results"),
         runtime=minutes("list_results"),
     params:
-        settings=settings("list_results"),
+        settings=settings("list_results", tables=" ".join(MADE)),
     script:
         "../workflow/scripts/list_results.py"
 

@@ -1,6 +1,8 @@
 # What each family of tables is made from, and the files behind each named target.
 from metaprobe.report.catalogue import TABLES, families
 
+MADE = [name for family in families(study) for name in TABLES[family]]
+
 
 def table_files(names, suffixes=(".tsv", ".tex", ".parquet")):
     return [f"{OUT}/tables/{name}{suffix}" for name in names for suffix in suffixes]
@@ -51,8 +53,7 @@ def table_inputs(family):
 
 def experiment(*names):
     """The tables of an experiment, if the study has what it needs."""
-    made = {name for family in families(study) for name in TABLES[family]}
-    return table_files(name for name in names if name in made)
+    return table_files(name for name in names if name in MADE)
 
 
 TARGETS = {

@@ -11,7 +11,6 @@ from metaprobe.classifiers.grid import Training
 from metaprobe.corpora.catalogue import TASKS
 from metaprobe.corpora.mirror import departures
 from metaprobe.experiments.optimisation import Optimisation
-from metaprobe.report.catalogue import TABLES, families
 from metaprobe.schema import Section
 from metaprobe.study.plan import RANDOM, Study
 
@@ -112,7 +111,7 @@ def _settings(study: Study, stage: str, wildcards: Mapping[str, str]) -> dict[st
         case "probe_domains":
             return folds
         case "list_results":
-            tables = [name for family in families(study) for name in TABLES[family]]
+            tables = wildcards["tables"].split()
             return {"results": tables + [f"explanations/{s}" for s in study.settings("metaprobe")]}
         case "tabulate" if wildcards["family"] == "ambiguity":
             own = {*config.domains, *config.models} & {"hvg", "coco", "lava", "bert", "gpt2"}
