@@ -1,4 +1,5 @@
 import os
+import tarfile
 import warnings
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 from filelock import FileLock
 
 from metaprobe.geometry.hulls import SolverWarning
+from tests import release
 from tests.studies import Folder
 from tests.tiny import save_tiny_model
 
@@ -36,6 +38,14 @@ def data():
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     return save_tiny_model(tmp_path_factory.mktemp("tiny model"))
+
+
+@pytest.fixture
+def released(tmp_path):
+    """A folder with what the first release stored. tests/release/README.md describes it."""
+    with tarfile.open(release.FOLDER / "format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
 
 
 @pytest.fixture(scope="session")

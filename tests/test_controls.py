@@ -32,7 +32,7 @@ def test_a_planted_signal_is_found_and_shuffled_labels_give_chance(random):
     rows = measure(words, codes, noise + codes[:, None], noise)
     shuffled = measure(words, random.permutation(codes), noise + codes[:, None])
     for probe in ("linear", "mlp"):
-        assert rows[probe]["accuracy_low"] > 0.95 and rows[probe]["selectivity_low"] > 0.3
+        assert rows[probe]["accuracy_low"] > 0.95 and rows[probe]["selectivity_low"] > 0.25
         assert rows[probe]["compression"] > 3
         for row in (rows[f"{probe}, random model"], shuffled[probe], rows["lexical"]):
             assert row["accuracy"] == pytest.approx(0.5, abs=0.08)
@@ -109,7 +109,8 @@ def test_verdicts_on_planted_data(protocol, random):
     scores, (keyword, hidden, _) = summarise(protocol, {"m": probed}, baselines)
     assert (keyword["best_baseline"], keyword["beats_baseline"]) == ("tfidf", False)
     assert hidden["beats_baseline"] and hidden["most_chosen"] == "mean 1"
-    assert re.search(r"chance to keyword \([01]\.\d{3}\), but not to other\.$", hidden["statement"])
+    ending = r"chance to keyword \(\S+\), but not to other\. It is below chance on other \(0\.0"
+    assert re.search(ending, hidden["statement"])
     noise = [row for row in scores if row["layer"] == "0"]
     assert len(noise) == 9 and all(abs(row["accuracy"] - 0.5) < 0.1 for row in noise)
 

@@ -39,6 +39,19 @@ def save_tiny_model(folder, seed=0, dtype=None):
     return folder
 
 
+def save_tiny_decoder(folder):
+    """A two-layer GPT-2 with random weights, whose tokens are single bytes."""
+    import torch
+    from tokenizers.pre_tokenizers import ByteLevel
+    from transformers import GPT2Config, GPT2Model, GPT2Tokenizer
+
+    tokens = ["<|endoftext|>", *sorted(ByteLevel.alphabet())]
+    GPT2Tokenizer({token: i for i, token in enumerate(tokens)}, []).save_pretrained(folder)
+    torch.manual_seed(0)
+    GPT2Model(GPT2Config(vocab_size=257, n_embd=16, n_layer=2, n_head=2)).save_pretrained(folder)
+    return folder
+
+
 def rename_weights(folder, rename):
     """Rewrite a saved model's weights under new names. A name of None leaves that weight out."""
     from safetensors.torch import load_file, save_file

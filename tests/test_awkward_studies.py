@@ -1,0 +1,125 @@
+"""Studies with unusual names, layers and models end in a result or in a clear message."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from metaprobe import InputError, load_results
+from metaprobe.artefacts import Stamp, read_stamp, save_record
+from metaprobe.stages import data, embedding
+from metaprobe.stages.job import Job
+from metaprobe.study.plan import Study
+from tests.studies import ROOT, Folder
+from tests.tiny import save_tiny_decoder
+
+ROWS = "text,label\n" + "".join(
+    f"{word} {n} ,{word}\n" for word in ("cat", "dog") for n in range(9)
+)
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory, tiny_model):
+    """A task named like a folder of ours, in a file with braces, at a constant layer."""
+    config = {
+        "study": "settings",
+        "tasks": {"settings": {"train": "run {1}.csv"}},
+        "models": {"m": {"source": str(tiny_model)}},
+        "settings": [{"tasks": "settings", "models": "m", "layers": 0, "analyses": "geometry"}],
+    }
+    study = Folder(tmp_path_factory.mktemp("awkward"), config)
+    (study.path / "run {1}.csv").write_text(ROWS)
+    return study, study.run("tables")
+
+
+def test_a_task_named_settings_in_a_file_with_braces(awkward):
+    study, _ = awkward
+    geometry = load_results(study.results)["geometry"]
+    assert geometry[["task", "layer"]].values.tolist() == [["settings", 0]]
+    (study.path / "run {1}.csv").write_text(ROWS + "one more,cat\n")
+    assert "embed settings" in study.planned("tables")
+
+
+def test_a_constant_layer_is_one_note_that_does_not_blame_the_data(awkward):
+    study, output = awkward
+    assert load_results(study.results)["warnings"].kind.tolist() == ["constant layer"]
+    assert output.count("The data is not at fault") == 1
+
+
+def test_the_stamp_has_the_dtype_that_was_used(finished):
+    setting = finished.results / "settings/own/small/2"
+    for name in ("vectors.json", "members/0.safetensors"):
+        info = read_stamp(setting / name).info
+        on_gpu = name != "vectors.json" and info["device"] != "cpu"
+        assert info["dtype"] == ("tf32" if on_gpu else "float32")
+
+
+def test_every_layer_of_a_decoder_can_be_probed_on_sentences():
+    study = Study(
+        {"study": "s", "settings": [{"tasks": "trec-6", "models": "gpt2", "layers": "all"}]}
+    )
+    assert [setting.layer for setting in study.settings()] == list(range(13))
+
+
+def test_plain_snakemake_refuses_a_repeated_key_too(tmp_path):
+    (tmp_path / "c.yaml").write_text("study: a\nsettings: [{tasks: digits}]\nstudy: b\n")
+    command = [sys.executable, "-m", "snakemake", "-n", "-s", ROOT / "Snakefile"]
+    output = subprocess.run(
+        [*command, "--configfile", "c.yaml"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert output.returncode and "c.yaml, line 3: the key 'study'" in output.stdout + output.stderr
+
+
+def embed_rows(model, local, **task):
+    """Run the stages that read `ROWS` and embed them, in this process. Return the vectors' notes."""
+    examples, record = "results/s/tasks/t/examples.parquet", "results/s/models/m.json"
+    params = {"task": {"train": "a.csv", **task}, "seed": 0, "domain": None}
+    inputs = {"files": ["a.csv"], "corpora": []}
+    data.read_task(Job(inputs, {"examples": [examples]}, params, {"task": "t"}))
+    save_record(record, {"local": local, "sha256": {}}, Stamp("model"))
+    job = Job(
+        {"examples": [examples], "model": [record]},
+        {"layers": ["results/s/passes/t/m/2"]},
+        {"model": model, "random_seed": None},
+        {"model": "m", "layers": "2"},
+    )
+    embedding.embed(job)
+    return read_stamp("results/s/passes/t/m/2/2.json").info["notes"]
+
+
+@pytest.fixture
+def rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.csv").write_text(ROWS)
+
+
+def test_a_pruned_model_is_fetched_again_at_the_same_commit(
+    rows, tmp_path, tiny_model, monkeypatch
+):
+    snapshot, asked = tmp_path / "cache/snapshots/abc123", []
+
+    def download(source, revision, **patterns):
+        asked.append((source, revision))
+        return shutil.copytree(tiny_model, snapshot, dirs_exist_ok=True)
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    arguments = {"source": "lab/model"}, {"source": str(snapshot), "revision": "abc123"}
+    embed_rows(*arguments)
+    embed_rows(*arguments)
+    assert asked == [("lab/model", "abc123")]
+
+    shutil.rmtree(snapshot)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: 1 / 0)
+    with pytest.raises(InputError, match="hf download lab/model --revision abc123"):
+        embed_rows(*arguments)
+
+
+def test_trimming_is_noted_where_it_changes_the_pooled_token(rows, tmp_path, tiny_model):
+    decoder = {"source": str(save_tiny_decoder(tmp_path / "decoder"))}
+    hub = {"source": "lab/model"}
+    ((kind, detail),) = embed_rows(hub, decoder)
+    assert kind == "trimmed" and "a.csv, line 2 and 17 more" in detail and "strip: false" in detail
+    assert not embed_rows(hub, decoder, strip=False)
+    assert not embed_rows(hub | {"sentence_pooling": "mean"}, decoder)
+    assert not embed_rows(hub | {"sentence_pooling": "last"}, {"source": str(tiny_model)})

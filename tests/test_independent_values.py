@@ -1,0 +1,129 @@
+"""The reported statistics, against the same quantities computed in plain and different ways."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from metaprobe import DirectProbe, MetaProbe, geometric_features, load_results
+from metaprobe.artefacts import load_arrays
+from metaprobe.corpora.dataset import Dataset
+from metaprobe.corpora.vectors import labelled_rows
+from metaprobe.experiments import low_data
+from metaprobe.experiments.evaluation import hull_softmax, score_methods
+from metaprobe.experiments.model import Weights
+from metaprobe.geometry.limits import Limits
+from metaprobe.report import tables
+from metaprobe.report.findings import findings
+from tests.tiny import blobs
+
+
+def test_low_data_equals_a_loop_over_the_public_estimators(monkeypatch, random):
+    X, y = blobs(0, n=70, width=30, spread=2.5)
+    kept = random.permutation(
+        np.r_[:80, 140:210]
+    )  # the middle label is rare, and some draws lack it
+    X, y = X[kept], y[kept]
+    dataset = Dataset(labelled_rows(list(map(str, y)), [""] * len(y), "x"), 100, "vector")
+    draws, draw = [], low_data._draw
+    monkeypatch.setattr(low_data, "_draw", lambda *given: draws.append(draw(*given)) or draws[-1])
+    options = {"percents": [12], "draws": 8, "seed": 0, "threads": 1, "limits": Limits()}
+    (row,) = low_data.low_data(dataset, X, {"given": Weights.load("universal")}, **options)
+
+    assert {len(set(y[rows])) for rows in draws} == {2, 3}
+    assert all(len(set(rows)) == 12 and rows.max() < 100 for rows in draws)
+    ours, linear = (
+        np.array([model.fit(X[rows], y[rows]).score(X[100:], y[100:]) for rows in draws])
+        for model in (
+            MetaProbe(weights="universal"),
+            make_pipeline(StandardScaler(), LogisticRegression()),
+        )
+    )
+    gain, error = (ours - linear).mean(), (ours - linear).std(ddof=1) / np.sqrt(8)
+    expected = {
+        "accuracy": ours.mean(),
+        "linear_accuracy": linear.mean(),
+        "difference": gain,
+        "difference_low": gain - 2.3646 * error,  # Student's t, with 7 degrees of freedom
+        "difference_high": gain + 2.3646 * error,
+        "p_value": 2 * stats.t.sf(abs(gain / error), 7),
+    }
+    assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("temperature", [0.3, 4, np.inf])
+def test_hull_softmax_finds_the_temperature_behind_the_votes(random, temperature):
+    """At an infinite temperature the votes are uniform, and owe nothing to the distances."""
+    probe = DirectProbe().fit(*blobs(0, spread=6))
+    sampled, test = 3 * random.normal(size=(2, 80, 12))
+    order = np.argsort(probe.cluster_classes_)
+    votes = [softmax(-probe.transform(x)[:, order] / temperature, axis=1) for x in (sampled, test)]
+    lesson = geometric_features(probe, sampled), votes[0]
+    found = hull_softmax(lesson, geometric_features(probe, test))
+    np.testing.assert_allclose(found, votes[1], atol=3e-3)
+
+
+def test_method_scores_equal_scipys_and_scikit_learns(random):
+    members = random.choice(3, size=(10, 300), p=[0.8, 0.15, 0.05])
+    votes = np.stack([(members == label).mean(axis=0) for label in range(3)], axis=1)
+    shares, guesses = random.dirichlet([4, 1, 1], 300), random.integers(3, size=300)
+    gold = random.choice([0, 1, 2, -1], 300, p=[0.7, 0.1, 0.1, 0.1])  # -1 is only in the test set
+    rows = score_methods({"soft": shares}, {"hard": guesses}, gold, votes, np.arange(300), 0)
+    soft, hard, majority, mean = rows
+    each = {
+        "accuracy": shares.argmax(axis=1) == gold,
+        "kl": stats.entropy(votes, shares, axis=1),
+        "total_variation": np.maximum(votes - shares, 0).sum(axis=1),
+        "agreement": [
+            p.argmax() in np.flatnonzero(q == q.max()) for p, q in zip(shares, votes, strict=True)
+        ],
+    }
+    for name, values in each.items():
+        peer = stats.bootstrap([np.array(values, float)], np.mean, method="percentile", rng=0)
+        assert soft[name] == pytest.approx(np.mean(values), rel=1e-3)
+        ends = soft[f"{name}_low"], soft[f"{name}_high"]
+        assert ends == pytest.approx(peer.confidence_interval, abs=0.3 * peer.standard_error)
+    disputed = (members == stats.mode(members).mode).sum(axis=0) < 9
+    assert soft["disagreement_auroc"] == pytest.approx(roc_auc_score(disputed, 1 - shares.max(1)))
+    assert hard["accuracy"] == pytest.approx((guesses == gold).mean()) and "kl" not in hard
+    assert majority["accuracy"] == pytest.approx((stats.mode(members).mode == gold).mean())
+    assert mean["accuracy"] == pytest.approx((members == gold).mean())
+
+
+def test_an_ablation_is_negative_when_leaving_the_features_out_hurts():
+    accuracies = {"paper": 0.8, "without-distance": 0.5, "without-merging": 0.85}
+    accuracies |= {"without-cluster-only": 0.8, "robust": 0.1}
+    scores = pd.DataFrame({"method": [f"transferred_{name}" for name in accuracies]})
+    scores["accuracy"] = accuracies.values()
+    found = tables.transfer({tables.Key("t", "m", 1, False): scores}, [])["ablation"]
+    changes = found[["without_distance", "without_merging", "without_cluster-only"]]
+    assert changes.iloc[0].tolist() == pytest.approx([-30, 5, 0])
+
+
+def test_a_studys_tables_and_findings_equal_a_notebooks(finished):
+    results, folder = load_results(finished.results), finished.results / "settings/own/small/2"
+    examples = pd.read_parquet(finished.results / "tasks/own/examples.parquet")
+    X, y, train = np.load(folder / "vectors.npy"), examples.label, examples.split == "train"
+
+    def accuracy(model):
+        return 100 * model.fit(X[train], y[train]).score(X[~train], y[~train])
+
+    def transferred(name):
+        return accuracy(MetaProbe(weights=finished.results / f"transfer/{name}.json"))
+
+    linear = accuracy(make_pipeline(StandardScaler(), LogisticRegression()))
+    members = load_arrays(folder / "votes.safetensors", "votes")[0]["test_by_member"]
+    ensemble = 100 * (np.unique(y)[members] == y[~train].to_numpy()).mean()
+    for group in ("distance", "merging", "cluster-only"):
+        change = transferred(f"without-{group}") - transferred("paper")
+        assert results["ablation"][f"without_{group}"].item() == pytest.approx(change)
+    assert (
+        f"Transferred to the test group, MetaProbe averages {transferred('paper'):.1f}% (robust "
+        f"variant {transferred('robust'):.1f}%); the ensemble's members {ensemble:.1f}%, logistic "
+        f"regression {linear:.1f}% and the nearest hull {accuracy(DirectProbe()):.1f}%."
+    ) in list(findings(results))
