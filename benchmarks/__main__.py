@@ -2,7 +2,7 @@ import argparse
 import platform
 from pathlib import Path
 
-from benchmarks import ensemble, extraction, geometry, scale
+from benchmarks import ensemble, extraction, geometry, interrupt, scale
 from metaprobe.geometry.kernels import thread_count
 
 BENCHMARKS = {
@@ -10,6 +10,7 @@ BENCHMARKS = {
     "clusters": geometry.clusters,
     "scale": scale.separable,
     "overlap": scale.overlapping,
+    "interrupt": interrupt.delays,
     "ensemble": ensemble.speed,
     "extraction": extraction.speed,
     "universal": ensemble.universal_saving,

@@ -72,7 +72,7 @@ def test_plain_snakemake_refuses_a_repeated_key_too(tmp_path):
 
 
 def embed_rows(model, local, **task):
-    """Run the stages that read `ROWS` and embed them, in this process. Return the vectors' notes."""
+    """Run the stages that read `ROWS` and embed them, in this process. Return the notes."""
     examples, record = "results/s/tasks/t/examples.parquet", "results/s/models/m.json"
     params = {"task": {"train": "a.csv", **task}, "seed": 0, "domain": None}
     inputs = {"files": ["a.csv"], "corpora": []}

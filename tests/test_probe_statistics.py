@@ -40,9 +40,10 @@ def shifted(share, shift, width=768, n=2600, seed=0):
     return X, y
 
 
+@pytest.mark.parametrize("seed", [0, 12])
 @pytest.mark.parametrize(("share", "shift"), [(0.1, 1), (0.03, 1), (0.1, 0.5), (0.5, 0.4)])
-def test_the_linear_probe_is_as_good_as_a_tuned_logistic_regression(share, shift):
-    X, y = shifted(share, shift)
+def test_the_linear_probe_is_as_good_as_a_tuned_logistic_regression(share, shift, seed):
+    X, y = shifted(share, shift, seed=seed)
     search = GridSearchCV(LogisticRegression(max_iter=2000), {"C": np.logspace(-4, 2, 7)})
     peer = make_pipeline(StandardScaler(), search).fit(X[:600], y[:600]).score(X[600:], y[600:])
     rows = measure_vectors(X, y, 600)

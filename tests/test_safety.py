@@ -69,7 +69,7 @@ for work in (
 
 @pytest.mark.slow
 def test_ctrl_c_raises_keyboard_interrupt_in_each_long_step():
-    """Each step takes minutes. `benchmarks` measures how soon it stops."""
+    """Each step takes minutes. The benchmark `interrupt` measures how soon it stops."""
     command = [sys.executable, "-c", INTERRUPTED]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:

@@ -4,12 +4,13 @@ import warnings
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 STRENGTHS = np.logspace(-5, 3, 17)  # scikit-learn's C, for standardised vectors
-MAX_ITERATIONS = 2000
-TOLERANCE = 1e-5  # the default stops before a rare label's intercept has settled
+TEMPERATURES = np.logspace(-7, 3, 41, base=2)
+NOISE = 10  # in a summed loss: about what five confident errors cost
 
 Split = tuple[np.ndarray, np.ndarray]  # the rows to learn from, and the rows held out
 Loss = Callable[[np.ndarray, np.ndarray], float]
@@ -23,7 +24,8 @@ class LinearProbe:
     ) -> None:
         self.vectors, self.codes, self.rows, self.n_classes = vectors, codes, rows, n_classes
         self.seen = np.unique(codes[rows])
-        self.model = LogisticRegression(tol=TOLERANCE, max_iter=MAX_ITERATIONS, warm_start=True)
+        # L-BFGS is several times slower on a model's vectors, whose dimensions are correlated.
+        self.model = LogisticRegression(solver="newton-cg", warm_start=True)
 
     def fit(self, strength: float) -> "LinearProbe":
         if len(self.seen) > 1:
@@ -48,15 +50,14 @@ def cross_entropy(log_probabilities: np.ndarray, codes: np.ndarray) -> float:
     return -log_probabilities[np.arange(len(codes)), codes].sum()
 
 
-def brier_score(log_probabilities: np.ndarray, codes: np.ndarray) -> float:
-    """The squared error of the probabilities.
+def calibrated_brier_score(log_probabilities: np.ndarray, codes: np.ndarray) -> float:
+    """The squared error of the probabilities, at the temperature that suits them best.
 
-    It follows accuracy more closely than the cross-entropy does, which a few confident errors rule,
-    and it is far less noisy than accuracy itself.
+    This follows accuracy, with far less noise. The temperature changes no prediction. Without it, a
+    strong penalty would be rejected for making the probe less confident, even if more accurate.
     """
-    errors = np.exp(log_probabilities)
-    errors[np.arange(len(codes)), codes] -= 1
-    return (errors**2).sum()
+    truth = np.eye(log_probabilities.shape[1])[codes]
+    return min(((softmax(log_probabilities / t, axis=1) - truth) ** 2).sum() for t in TEMPERATURES)
 
 
 def choose_strength(
@@ -64,15 +65,14 @@ def choose_strength(
 ) -> float:
     """The C with the least loss on the held-out rows, searched from the smallest up."""
     probes = [(LinearProbe(vectors, codes, train, n_classes), held) for train, held in splits]
+    gold = np.concatenate([codes[held] for _, held in splits])
     losses: list[float] = []
     with warnings.catch_warnings():  # only the final fit needs to converge
         warnings.simplefilter("ignore", ConvergenceWarning)
         for strength in STRENGTHS:
-            losses.append(
-                sum(
-                    loss(p.fit(strength).log_probabilities(held), codes[held]) for p, held in probes
-                )
-            )
-            if losses[-1] > 1.02 * min(losses):  # past the minimum, where fits are slowest
+            predicted = [probe.fit(strength).log_probabilities(held) for probe, held in probes]
+            losses.append(loss(np.concatenate(predicted), gold))
+            # Past the minimum the fits are slowest. A few errors more or less may be only noise.
+            if losses[-1] > 1.02 * min(losses) + NOISE:
                 break
     return float(STRENGTHS[np.argmin(losses)])

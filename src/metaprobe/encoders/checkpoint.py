@@ -111,24 +111,28 @@ def _fault(spec: ModelSpec, model: Any, report: dict[str, Any]) -> str | None:
     return None
 
 
-@torch.no_grad()
 def _states_depend_on(model: Any, missing: list[str]) -> bool:
-    """Fill the missing weights with NaN, and see whether it reaches the hidden states.
+    """Whether autograd finds a path from the missing weights to the hidden states.
 
-    An unused pooler or decoder passes this test whatever it is called. The NaN stays in place, so a
-    weight that only some texts reach still cannot give a wrong vector.
+    An unused pooler or decoder passes this test whatever it is called. Those weights are then made
+    NaN, so that one which only some texts reach gives an error and not a wrong vector. (NaN alone
+    would be no test: fused attention turns a query of NaN into zeros.)
     """
     parameters = dict(model.named_parameters(remove_duplicate=False))
     unset = [parameters[name] for name in missing if name in parameters]
     if not unset:
         return False
+    model.requires_grad_(False)
     for parameter in unset:
-        parameter.fill_(torch.nan)
-    ids = torch.tensor([[1, 2, 3]])
-    output = _encoder_of(model)(
-        input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True
-    )
-    return any(states.isnan().any() for states in output.hidden_states)
+        parameter.requires_grad_(True)
+    with torch.enable_grad():
+        ids = torch.tensor([[1, 2, 3]])
+        output = _encoder_of(model)(
+            input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True
+        )
+    for parameter in unset:
+        parameter.requires_grad_(False).fill_(torch.nan)
+    return any(states.requires_grad for states in output.hidden_states)
 
 
 def _renaming(model: Any, report: dict[str, Any]) -> dict[str, str]:

@@ -12,7 +12,7 @@ from metaprobe.classifiers.linear import (
     LinearProbe,
     Loss,
     Split,
-    brier_score,
+    calibrated_brier_score,
     choose_strength,
     cross_entropy,
 )
@@ -46,7 +46,7 @@ class ProbeTraining:
         if probe == "mlp":
             right = (self._mlps(vectors, codes, rows).argmax(axis=2) == codes).mean(axis=0)
             return right[test], float(right[validation].mean())
-        scaled, strength = self._scale_and_tune(vectors, codes, rows, brier_score)
+        scaled, strength = self._scale_and_tune(vectors, codes, rows, calibrated_brier_score)
 
         def is_right(known: np.ndarray, scored: np.ndarray | slice) -> np.ndarray:
             fitted = LinearProbe(scaled, codes, known, self.n_classes).fit(strength)
@@ -96,7 +96,8 @@ class ProbeTraining:
     def _scale_and_tune(
         self, vectors: np.ndarray, codes: np.ndarray, rows: np.ndarray, loss: Loss
     ) -> tuple[np.ndarray, float]:
-        scaled = StandardScaler().fit(vectors[rows]).transform(vectors)
+        scaled = vectors.astype(np.float64)  # in float32, the solver's line search can fail
+        scaled = StandardScaler(copy=False).fit(scaled[rows]).transform(scaled)
         needed = -(-ENOUGH_HELD_OUT * PENALTY_FOLDS // len(rows))
         splits = list(islice(self._splits(rows, codes, PENALTY_FOLDS), needed))
         return scaled, choose_strength(scaled, codes, splits, self.n_classes, loss)

@@ -85,7 +85,8 @@ def estimate(study: Study, stage: str, wildcards: Mapping[str, str], gpus: bool 
             draws = config.low_data.draws * len(config.low_data.percents)
             return Work(_NUMBA + 4 * vectors + gram / 10, draws * size.test * size.train * 3e3)
         case "probe_controls":
-            return Work(torch + 8 * vectors + n / 100, 3e5 * config.controls.seeds * n * width)
+            probes = config.controls.seeds + 3  # the linear probe's search costs about three MLPs
+            return Work(torch + 10 * vectors + n / 100, 3e5 * probes * n * width)
         case "probe_domains":
             runs = config.ambiguity.folds * config.ambiguity.repeats
             return Work(torch + 5 * (depth + 1) * vectors, 2e4 * runs * (depth + 1) * n * width)
