@@ -11,7 +11,7 @@ import numpy as np
 import yaml
 
 from metaprobe.artefacts import load_matrix
-from metaprobe.corpora.dataset import Dataset
+from metaprobe.data.dataset import Dataset
 
 
 class Vectors(NamedTuple):

@@ -11,10 +11,10 @@ from torch import nn
 
 from benchmarks.common import compile_kernels, product_rate, real_vectors, timed
 from metaprobe import ClassifierEnsemble, MetaProbe
-from metaprobe.classifiers.committee import Committee, count_votes
-from metaprobe.classifiers.grid import SHAPES, Grid, Member, Training
 from metaprobe.devices import choose_device
-from metaprobe.experiments.statistics import total_variation
+from metaprobe.models.grid import SHAPES, Grid, Member, Training
+from metaprobe.models.trained_ensemble import TrainedEnsemble, count_votes
+from metaprobe.statistics import total_variation
 
 N, WIDTH, CLASSES = 5452, 768, 6  # TREC-6 with a base model
 ROUNDS = 3  # the methods take turns, and each keeps its best time
@@ -26,7 +26,9 @@ def speed(_: Namespace) -> Iterator[str]:
     yield f"on {device}"
 
     def stacked(members: list[Member], epochs: int) -> None:
-        Committee.train(members, vectors, codes, Training(epochs=epochs), seed=0, device=device)
+        TrainedEnsemble.train(
+            members, vectors, codes, Training(epochs=epochs), seed=0, device=device
+        )
 
     def plain(members: list[Member], epochs: int) -> None:
         _plain_loop(
@@ -89,7 +91,9 @@ def reduced_grid(options: Namespace) -> Iterator[str]:
     data = real_vectors("conll04", "distilbert", 6)
     small = ClassifierEnsemble(random_state=1).fit(data.train, data.codes).predict_proba(data.test)
     members = Grid(grid="paper", seeds=options.seeds).members()
-    committee = Committee.train(members, data.train, data.codes, Training(), seed=0, device=None)
+    committee = TrainedEnsemble.train(
+        members, data.train, data.codes, Training(), seed=0, device=None
+    )
     predictions = np.array(list(committee.predictions(data.test, None)))
     large = count_votes(predictions, small.shape[1])
     yield (

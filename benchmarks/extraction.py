@@ -9,7 +9,7 @@ import torch
 from transformers import AutoModel
 
 from benchmarks.common import product_rate, real_vectors, timed
-from metaprobe.corpora.dataset import Dataset
+from metaprobe.data.dataset import Dataset
 from metaprobe.devices import choose_device
 from metaprobe.encoders.extraction import extract
 from metaprobe.encoders.files import fetch_model

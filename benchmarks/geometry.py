@@ -16,8 +16,8 @@ from sklearn.svm import SVC
 
 from benchmarks.common import compile_kernels, real_vectors, timed
 from metaprobe import DirectProbe, geometric_features
-from metaprobe.experiments.sampling import Blends
 from metaprobe.geometry.kernels import thread_count
+from metaprobe.models.metaprobe.sampling import Blends
 
 
 def features(_: Namespace) -> Iterator[str]:

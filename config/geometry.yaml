@@ -7,7 +7,7 @@ models:
 
 tasks:
   requests:
-    train: src/metaprobe/corpora/bundled/requests.train.tsv
+    train: src/metaprobe/data/bundled/requests.train.tsv
     test_fraction: 0 # geometry needs no test examples
 
 settings:

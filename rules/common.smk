@@ -8,11 +8,11 @@ from snakemake.exceptions import WorkflowError
 import metaprobe
 from metaprobe.errors import InputError
 from metaprobe.stages.runner import failures
-from metaprobe.study.config import NAME
-from metaprobe.study.parameters import parameters
-from metaprobe.study.plan import RANDOM, READY, Study
-from metaprobe.study.resources import estimate
-from metaprobe.study.yaml_check import check_yaml
+from metaprobe.pipeline.config import NAME
+from metaprobe.pipeline.parameters import parameters
+from metaprobe.pipeline.plan import RANDOM, READY, Study
+from metaprobe.pipeline.resources import estimate
+from metaprobe.pipeline.yaml_check import check_yaml
 
 try:
     for path in workflow.configfiles if workflow.is_main_process else []:

@@ -1,7 +1,7 @@
 # Input functions that decide by content, and not by date, whether a stored result is out of date.
 from snakemake.logging import logger
 
-from metaprobe.study.freshness import Freshness, Verdict
+from metaprobe.pipeline.freshness import Freshness, Verdict
 
 freshness = Freshness(study)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from metaprobe import InputError
-from metaprobe.corpora import mirror
-from metaprobe.corpora.dataset import read_task
-from metaprobe.corpora.domains import read_domain
-from metaprobe.corpora.spec import TaskSpec
+from metaprobe.data import mirror
+from metaprobe.data.dataset import read_task
+from metaprobe.data.domains import read_domain
+from metaprobe.data.spec import TaskSpec
 from metaprobe.report.published import DATASETS
 
 CONTENT = b"a corpus\n"

@@ -5,12 +5,12 @@ import pytest
 import yaml
 
 from metaprobe import InputError
-from metaprobe.corpora.spec import DomainSpec, TaskSpec
+from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.spec import ModelSpec
+from metaprobe.pipeline.config import Block, Config
+from metaprobe.pipeline.plan import Study
+from metaprobe.pipeline.resources import estimate
 from metaprobe.schema import Section
-from metaprobe.study.config import Block, Config
-from metaprobe.study.plan import Study
-from metaprobe.study.resources import estimate
 
 ROOT = Path(__file__).parents[1]
 

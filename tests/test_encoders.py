@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from metaprobe import InputError, embed
-from metaprobe.corpora.example import Example, Sentence
+from metaprobe.data.example import Example, Sentence
 from metaprobe.encoders.alignment import windows
 from metaprobe.encoders.base import Batcher
 from metaprobe.encoders.extraction import extract, load_encoder

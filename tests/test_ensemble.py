@@ -6,10 +6,10 @@ import torch
 from torch import nn
 
 from metaprobe import ClassifierEnsemble, InputError
-from metaprobe.classifiers import stack
-from metaprobe.classifiers.grid import ACTIVATIONS, Grid, Member, Training, split_into_shards
-from metaprobe.classifiers.stack import Stack, Trainer
 from metaprobe.devices import claim_device, claim_slot
+from metaprobe.models import stack
+from metaprobe.models.grid import ACTIVATIONS, Grid, Member, Training, split_into_shards
+from metaprobe.models.stack import Stack, Trainer
 from tests.tiny import blobs
 
 LAYERS = dict(zip(ACTIVATIONS, [nn.Sigmoid, nn.Tanh, nn.ReLU, nn.LeakyReLU, nn.ELU], strict=True))

@@ -59,7 +59,10 @@ def test_pipelines_pandas_and_torch(estimator):
     ("code", "absent"),
     [
         ("import metaprobe.cli", ["numpy", "torch", "snakemake"]),
-        ("from metaprobe.study import parameters, resources", ["torch", "transformers", "numba"]),
+        (
+            "from metaprobe.pipeline import parameters, resources",
+            ["torch", "transformers", "numba"],
+        ),
         ("from metaprobe import DirectProbe, MetaProbe", ["torch", "transformers", "snakemake"]),
     ],
 )

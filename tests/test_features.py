@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from metaprobe import DirectProbe, InputError, geometric_features
-from metaprobe.experiments.sampling import Blends
 from metaprobe.geometry import layout, pairs, projection
+from metaprobe.models.metaprobe.sampling import Blends
 from tests import oracles
 from tests.tiny import blobs
 
@@ -37,7 +37,7 @@ def test_features_match_libsvm(width, spread, k):
 @pytest.mark.slow
 def test_features_match_libsvm_on_real_vectors(data):
     from metaprobe import embed
-    from metaprobe.corpora.spert import read_spert
+    from metaprobe.data.spert import read_spert
 
     examples = read_spert(data / "conll04/conll04_train.json", "span_pair")[:130]
     spans = [[e.sentence.characters(target) for target in e.targets] for e in examples]

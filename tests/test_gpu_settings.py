@@ -65,7 +65,7 @@ def test_tensor_cores_work_after_torchs_newer_precision_switch():
     """In a process of its own, because torch remembers that the switch was used."""
     program = (
         "import torch\n"
-        "from metaprobe.classifiers.stack import _tensor_cores\n"
+        "from metaprobe.models.stack import _tensor_cores\n"
         "matmul = torch.backends.cuda.matmul\n"
         "for before in ('tf32', 'ieee'):\n"
         "    matmul.fp32_precision = before\n"

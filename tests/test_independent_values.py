@@ -12,12 +12,12 @@ from sklearn.preprocessing import StandardScaler
 
 from metaprobe import DirectProbe, MetaProbe, geometric_features, load_results
 from metaprobe.artefacts import load_arrays
-from metaprobe.corpora.dataset import Dataset
-from metaprobe.corpora.vectors import labelled_rows
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.vectors import labelled_rows
 from metaprobe.experiments import low_data
 from metaprobe.experiments.evaluation import hull_softmax, score_methods
-from metaprobe.experiments.model import Weights
 from metaprobe.geometry.limits import Limits
+from metaprobe.models.metaprobe.weights import Weights
 from metaprobe.report import tables
 from metaprobe.report.findings import findings
 from tests.tiny import blobs

@@ -6,11 +6,11 @@ from sklearn.linear_model import LogisticRegression
 
 from metaprobe import DirectProbe, MetaProbe, geometric_features
 from metaprobe.artefacts import read_stamp
-from metaprobe.experiments.model import FLOOR, Problem, Weights, fit_weights
-from metaprobe.experiments.optimisation import UNIVERSAL, Optimisation
-from metaprobe.experiments.sampling import Blends
 from metaprobe.experiments.transfer import Source, fit_robust
-from metaprobe.experiments.variants import variant_features
+from metaprobe.models.metaprobe.optimisation import UNIVERSAL, Optimisation
+from metaprobe.models.metaprobe.sampling import Blends
+from metaprobe.models.metaprobe.variants import variant_features
+from metaprobe.models.metaprobe.weights import FLOOR, Problem, VotedFeatures, Weights, fit_weights
 from tests.tiny import blobs
 
 
@@ -63,13 +63,13 @@ def test_the_gradient_matches_finite_differences(features, random, variant):
 def test_planted_weights_are_recovered(features, random, optimizer, tolerance):
     votes = random_weights("paper", random).predict_proba(features)
     options = Optimisation(optimizer=optimizer, penalty=0, learning_rate=0.02)
-    learned = fit_weights([(features, votes)], "paper", options)
+    learned = fit_weights([VotedFeatures(features, votes)], "paper", options)
     np.testing.assert_allclose(learned.predict_proba(features), votes, atol=tolerance)
 
 
 def test_selection_finds_the_planted_feature(features):
     votes = Weights("robust", 4, ["centroid_share"], np.array([-9.0])).predict_proba(features)
-    parts = [(features[rows], votes[rows]) for rows in np.split(np.arange(200), 2)]
+    parts = [VotedFeatures(features[rows], votes[rows]) for rows in np.split(np.arange(200), 2)]
     weights, _, steps = fit_robust([Source("a", parts[0]), Source("b", parts[1])])
     assert steps[0]["step"] == "add centroid_share"
     assert weights.values[0] == pytest.approx(-9, abs=1)
@@ -124,7 +124,7 @@ def checkerboard():
     ids=["2 labels", "50 labels", "many clusters a label"],
 )
 def test_the_shipped_weights_are_sound_and_ignore_scale(X, y, monkeypatch):
-    monkeypatch.setattr("metaprobe.classifiers.committee.Committee.train", None)
+    monkeypatch.setattr("metaprobe.models.trained_ensemble.TrainedEnsemble.train", None)
     test = np.arange(len(y)) % 4 == 0
     probe = MetaProbe(weights="universal").fit(X[~test], y[~test])
     assert probe.score(X[test], y[test]) > max(0.85, probe.probe_.score(X[test], y[test]) - 0.03)

@@ -10,8 +10,8 @@ import pytest
 
 from metaprobe import InputError
 from metaprobe.cli import snakemake_command
-from metaprobe.corpora.dataset import read_task
-from metaprobe.corpora.spec import TaskSpec
+from metaprobe.data.dataset import read_task
+from metaprobe.data.spec import TaskSpec
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from metaprobe.corpora.dataset import Dataset
-from metaprobe.corpora.example import Example, Sentence
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.example import Example, Sentence
 from metaprobe.experiments.controls import Controls
 from metaprobe.report import tables
 from metaprobe.report.findings import findings

@@ -8,9 +8,9 @@ from safetensors.numpy import save_file
 
 from metaprobe import InputError
 from metaprobe.artefacts import Stamp
-from metaprobe.corpora.dataset import Dataset, read_file, read_task
-from metaprobe.corpora.domains import read_domain
-from metaprobe.corpora.spec import DomainSpec, TaskSpec
+from metaprobe.data.dataset import Dataset, read_file, read_task
+from metaprobe.data.domains import read_domain
+from metaprobe.data.spec import DomainSpec, TaskSpec
 
 CLEAN = 'text,label\n"Crème, brûlée",NA\n"She said ""no""\nand left",None\nthird,01\nfourth,1.0\n'
 ROWS = [

@@ -132,7 +132,7 @@ def test_a_changed_model_reruns_what_depends_on_it(study, change):
 def test_a_new_algorithm_reruns_its_stage_and_what_follows(study, tmp_path_factory):
     patch = tmp_path_factory.mktemp("patch")
     (patch / "sitecustomize.py").write_text(
-        "from metaprobe.study.parameters import VERSIONS\nVERSIONS['fit_baselines'] += 1\n"
+        "from metaprobe.pipeline.parameters import VERSIONS\nVERSIONS['fit_baselines'] += 1\n"
     )
     study.environment["PYTHONPATH"] = str(patch)
     stages = ("fit_baselines", "evaluate")

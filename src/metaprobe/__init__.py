@@ -8,12 +8,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from metaprobe.classifiers.ensemble import ClassifierEnsemble
     from metaprobe.encoders.extraction import embed
     from metaprobe.errors import InputError
-    from metaprobe.experiments.estimator import MetaProbe
     from metaprobe.geometry.directprobe import DirectProbe
     from metaprobe.geometry.features import geometric_features
+    from metaprobe.models.ensemble import ClassifierEnsemble
+    from metaprobe.models.metaprobe.estimator import MetaProbe
     from metaprobe.report.results import load_results
 
 __version__ = "0.2.0"
@@ -28,10 +28,10 @@ __all__ = [
 ]
 
 _MODULES = {
-    "ClassifierEnsemble": "classifiers.ensemble",
+    "ClassifierEnsemble": "models.ensemble",
     "DirectProbe": "geometry.directprobe",
     "InputError": "errors",
-    "MetaProbe": "experiments.estimator",
+    "MetaProbe": "models.metaprobe.estimator",
     "embed": "encoders.extraction",
     "geometric_features": "geometry.features",
     "load_results": "report.results",

@@ -50,8 +50,8 @@ def main(arguments: list[str] | None = None) -> None:
 
 def init(folder: Path) -> None:
     files = {
-        "config.yaml": _PACKAGE / "study/template.yaml",
-        "data/requests.tsv": _PACKAGE / "corpora/bundled/requests.train.tsv",
+        "config.yaml": _PACKAGE / "pipeline/template.yaml",
+        "data/requests.tsv": _PACKAGE / "data/bundled/requests.train.tsv",
         "profiles/slurm/config.yaml": WORKFLOW / "profiles/slurm/config.yaml",
     }
     for name in files:
@@ -67,7 +67,7 @@ def snakemake_command(arguments: list[str]) -> list[str]:
     def given(*options: str) -> bool:
         return any(argument.startswith(options) for argument in arguments)
 
-    from metaprobe.study.yaml_check import check_yaml
+    from metaprobe.pipeline.yaml_check import check_yaml
 
     defaults = []
     if given("--configfile"):

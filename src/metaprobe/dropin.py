@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from metaprobe.artefacts import write_text
-from metaprobe.corpora.text import filled_lines, read_text
-from metaprobe.corpora.vectors import read_text_matrix
+from metaprobe.data.text import filled_lines, read_text
+from metaprobe.data.vectors import read_text_matrix
 from metaprobe.errors import InputError, suggest
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.clustering import find_clusters

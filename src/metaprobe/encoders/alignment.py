@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from metaprobe.corpora.example import Sentence, Span
+from metaprobe.data.example import Sentence, Span
 from metaprobe.errors import Note
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import torch
 
-from metaprobe.corpora.example import Sentence
+from metaprobe.data.example import Sentence
 from metaprobe.encoders.spec import BATCH_TOKENS
 from metaprobe.errors import Note
 

@@ -14,7 +14,7 @@ import torch
 from torch.nn.functional import conv1d
 from torch.nn.utils.rnn import pad_sequence
 
-from metaprobe.corpora.example import Sentence
+from metaprobe.data.example import Sentence
 from metaprobe.encoders.base import Batcher, Encoder, States
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.errors import InputError, Note

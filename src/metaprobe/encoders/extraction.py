@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from metaprobe.corpora.example import Example, Sentence
+from metaprobe.data.example import Example, Sentence
 from metaprobe.devices import choose_device
 from metaprobe.encoders.base import Encoder
 from metaprobe.encoders.files import fetch_model, sentence_modules

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from metaprobe.corpora.example import Sentence
+from metaprobe.data.example import Sentence
 from metaprobe.devices import linear
 from metaprobe.encoders.alignment import Pieces, align, windows
 from metaprobe.encoders.base import Batcher, Encoder, States

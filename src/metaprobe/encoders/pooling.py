@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import torch
 
-from metaprobe.corpora.example import Span
+from metaprobe.data.example import Span
 from metaprobe.encoders.base import States
 from metaprobe.encoders.spec import OWN_POOLING
 

@@ -8,7 +8,7 @@ import torch
 from sentence_transformers.util import import_module_class
 from tokenizers import normalizers
 
-from metaprobe.corpora.example import Sentence
+from metaprobe.data.example import Sentence
 from metaprobe.encoders.alignment import Pieces
 from metaprobe.encoders.base import States
 from metaprobe.encoders.files import sentence_modules, sentence_options

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
-from metaprobe.classifiers.probes import train_mlps
-from metaprobe.corpora.domains import sentence_key
-from metaprobe.corpora.example import Example
-from metaprobe.corpora.public import AMBIGUOUS
-from metaprobe.experiments.statistics import resamples, weighted_mean
+from metaprobe.data.domains import sentence_key
+from metaprobe.data.example import Example
+from metaprobe.data.public import AMBIGUOUS
+from metaprobe.models.mlp import train_mlps
 from metaprobe.progress import progress
+from metaprobe.statistics import resamples, weighted_mean
 
 Baseline = Callable[[Sequence[Example], np.ndarray, np.ndarray], np.ndarray]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metaprobe.experiments.ambiguity import Protocol, Scores
-from metaprobe.experiments.statistics import interval, side_of_zero
+from metaprobe.statistics import interval, side_of_zero
 
 BEST = "best"  # in place of a pooling or a layer: whichever each run's validation rows prefer
 CHANCE = 0.5

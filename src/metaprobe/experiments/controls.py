@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from metaprobe.classifiers.baselines import lexical, vector_ids
-from metaprobe.corpora.dataset import Dataset
+from metaprobe.data.dataset import Dataset
 from metaprobe.errors import InputError
 from metaprobe.experiments.leads import PROBES, RANDOM_MODEL
-from metaprobe.experiments.probe_training import MIN_EXAMPLES, ProbeTraining
 from metaprobe.experiments.selectivity import control_codes, why_meaningless
-from metaprobe.experiments.statistics import grouped_resamples, interval, weighted_mean
+from metaprobe.models.baselines import lexical, vector_ids
+from metaprobe.models.probe_training import MIN_EXAMPLES, ProbeTraining
 from metaprobe.progress import progress
+from metaprobe.statistics import grouped_resamples, interval, weighted_mean
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,18 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
-from metaprobe.experiments.model import Lesson
-from metaprobe.experiments.statistics import (
+from metaprobe.geometry.features import Features
+from metaprobe.models.metaprobe.weights import VotedFeatures
+from metaprobe.statistics import (
     grouped_resamples,
     interval,
     kl_divergence,
     score_distribution,
     weighted_mean,
 )
-from metaprobe.geometry.features import Features
 
 
-def hull_softmax(sampled: Lesson, test: Features) -> np.ndarray:
+def hull_softmax(sampled: VotedFeatures, test: Features) -> np.ndarray:
     """A softmax of negated hull distances, at the temperature that best fits the sampled votes."""
     features, votes = sampled
     unit = features.label_distances.mean() or 1.0

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from metaprobe.experiments.statistics import grouped_resamples, interval, weighted_mean
+from metaprobe.statistics import grouped_resamples, interval, weighted_mean
 
 PROBES = ("linear", "mlp")
 RANDOM_MODEL = ", random model"  # after a probe's name: the same probe on the untrained model

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy import stats
 
-from metaprobe.classifiers.baselines import logistic_regression
-from metaprobe.corpora.dataset import Dataset
+from metaprobe.data.dataset import Dataset
 from metaprobe.errors import InputError
-from metaprobe.experiments.model import Weights
 from metaprobe.geometry.clustering import find_clusters
 from metaprobe.geometry.features import FeatureExtractor
 from metaprobe.geometry.limits import Limits
 from metaprobe.geometry.ties import tie_counts
+from metaprobe.models.baselines import logistic_regression
+from metaprobe.models.metaprobe.weights import Weights
 from metaprobe.progress import progress
 
 

@@ -5,8 +5,8 @@ from collections import Counter
 
 import numpy as np
 
-from metaprobe.corpora.dataset import Dataset
-from metaprobe.corpora.example import Example
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.example import Example
 
 MIN_TYPES = 5
 MAX_SHARE = 0.5  # of the training examples, for any one word type

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaprobe.experiments.model import Lesson, Weights, fit_weights
-from metaprobe.experiments.optimisation import Optimisation
-from metaprobe.experiments.statistics import total_variation
-from metaprobe.experiments.variants import ROBUST_FEATURES
+from metaprobe.models.metaprobe.optimisation import Optimisation
+from metaprobe.models.metaprobe.variants import ROBUST_FEATURES
+from metaprobe.models.metaprobe.weights import VotedFeatures, Weights, fit_weights
+from metaprobe.statistics import total_variation
 
 PENALTIES = (1e-5, 1e-4, 1e-3, 1e-2)
 SHARPNESSES = (1, 1.25, 1.5, 2, 2.5, 3)
@@ -24,7 +24,7 @@ class Source(NamedTuple):
     """
 
     corpus: str
-    lesson: Lesson
+    lesson: VotedFeatures
 
 
 def fit_robust(sources: Sequence[Source]) -> tuple[Weights, float, list[dict]]:

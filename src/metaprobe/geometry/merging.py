@@ -5,10 +5,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from metaprobe.geometry.fences import Fences
 from metaprobe.geometry.hulls import NO_START, Solver, separation
 from metaprobe.geometry.interrupts import raise_if_stopped
 from metaprobe.geometry.kernels import kernel, lowest
+from metaprobe.geometry.separators import SeparatorCache
 from metaprobe.progress import progress
 
 _WARM_SUPPORT = 12  # smaller supports are found again faster than they are looked up
@@ -104,7 +104,7 @@ class Merger:
         self.members = {point: np.array([point]) for point in range(len(points))}
         self.group_of = {int(point): g for g, group in enumerate(groups) for point in group}
         self.rivals = list(rivals)
-        self.fences = Fences(points, self.owner)
+        self.fences = SeparatorCache(points, self.owner)
         self.supports: dict[frozenset[int], np.ndarray] = {}
         self.last_blocker = np.full(len(points), -1)
         self.effort = 0  # inner products spent solving since a fence was last added

@@ -1,6 +1,6 @@
 """The tables that a study can make, by family, with their captions."""
 
-from metaprobe.study.plan import Study
+from metaprobe.pipeline.plan import Study
 
 TABLES = {
     "data": {"datasets": "The size of each task."},

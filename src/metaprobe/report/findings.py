@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from metaprobe.experiments.leads import PROBES
-from metaprobe.experiments.statistics import MIN_GROUPS, side_of_zero
 from metaprobe.report.figures import setting_names
 from metaprobe.report.tables import Tables, has_margins
+from metaprobe.statistics import MIN_GROUPS, side_of_zero
 
 
 def findings(tables: Tables) -> Iterator[str]:

@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from metaprobe import __version__
 from metaprobe.artefacts import Arrays
-from metaprobe.experiments.variants import ROBUST_FEATURES
+from metaprobe.models.metaprobe.variants import ROBUST_FEATURES
 from metaprobe.report import figures, formats, probe_figures
 from metaprobe.report.catalogue import TABLES
 from metaprobe.report.explorer import confusable_examples

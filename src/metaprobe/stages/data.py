@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from metaprobe import artefacts
-from metaprobe.corpora import dataset as datasets
-from metaprobe.corpora import mirror
-from metaprobe.corpora.dataset import Dataset
-from metaprobe.corpora.domains import read_domain
-from metaprobe.corpora.spec import DomainSpec, TaskSpec
+from metaprobe.data import dataset as datasets
+from metaprobe.data import mirror
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.domains import read_domain
+from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.digests import file_digests
 from metaprobe.encoders import files as model_files
 from metaprobe.encoders.spec import ModelSpec

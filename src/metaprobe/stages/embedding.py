@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from metaprobe.artefacts import load_record, writing_matrix
-from metaprobe.corpora.dataset import Dataset
+from metaprobe.data.dataset import Dataset
 from metaprobe.digests import file_digests
 from metaprobe.encoders.base import Encoder
 from metaprobe.encoders.extraction import extract, load_encoder, vector_width

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from metaprobe.classifiers.committee import Committee, count_votes
-from metaprobe.classifiers.grid import Member, Training
-from metaprobe.classifiers.stack import training_precision
+from metaprobe.models.grid import Member, Training
+from metaprobe.models.stack import training_precision
+from metaprobe.models.trained_ensemble import TrainedEnsemble, count_votes
 from metaprobe.stages.job import Job
 from metaprobe.stages.points import query_points
 
 
 def train_ensemble(job: Job) -> None:
     dataset, vectors = job.dataset(), job.vectors()
-    committee = Committee.train(
+    committee = TrainedEnsemble.train(
         [Member(tuple(hidden), *rest) for hidden, *rest in job.params["members"]],
         vectors[dataset.train],
         dataset.codes[dataset.train],
@@ -30,7 +30,7 @@ def vote(job: Job) -> None:
     n_sampled, gold = job.info("points")["count"], dataset.codes[dataset.test]
     predictions, members = [], []
     for path in job.inputs["members"]:
-        committee = Committee.from_state(job.arrays("members", path), job.loaded[path].info)
+        committee = TrainedEnsemble.from_state(job.arrays("members", path), job.loaded[path].info)
         own = [codes.astype(np.int32) for codes in committee.predictions(points, job.device)]
         predictions += own
         members += [

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from metaprobe.corpora.dataset import Dataset
+from metaprobe.data.dataset import Dataset
 from metaprobe.errors import CONSTANT_LAYER, InputError, Note, places
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.clustering import find_clusters

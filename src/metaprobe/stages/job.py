@@ -14,7 +14,7 @@ from metaprobe.errors import Note
 if TYPE_CHECKING:
     import pandas as pd
 
-    from metaprobe.corpora.dataset import Dataset
+    from metaprobe.data.dataset import Dataset
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Job:
         return list(dict.fromkeys(map(_setting_of, self.inputs.get(name, []))))
 
     def dataset(self) -> "Dataset":
-        from metaprobe.corpora.dataset import Dataset
+        from metaprobe.data.dataset import Dataset
 
         return self._track(self.input("examples"), Dataset.load(self.input("examples")))
 

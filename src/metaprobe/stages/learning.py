@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from metaprobe.experiments.model import Lesson, fit_weights
-from metaprobe.experiments.optimisation import Optimisation
 from metaprobe.experiments.transfer import Source, fit_robust
 from metaprobe.geometry.features import feature_groups
+from metaprobe.models.metaprobe.optimisation import Optimisation
+from metaprobe.models.metaprobe.weights import VotedFeatures, fit_weights
 from metaprobe.stages.geometry import load_features
 from metaprobe.stages.job import Job
 
@@ -47,14 +47,18 @@ def transfer_robust(job: Job) -> None:
     weights.save(path, job.stamp("weights", "transferred robust", **info))
 
 
-def _lessons(job: Job, limit: int | None = None) -> tuple[Lesson, Lesson]:
+def _lessons(job: Job, limit: int | None = None) -> tuple[VotedFeatures, VotedFeatures]:
     """The ensemble's votes on the sampled points and on the test vectors."""
     (sampled, test), votes = load_features(job), job.arrays("votes")
     every = slice(None, None, -(-len(test) // limit) if limit else 1)
-    return (sampled[:limit], votes["sampled"][:limit]), (test[every], votes["test"][every])
+    return VotedFeatures(sampled[:limit], votes["sampled"][:limit]), VotedFeatures(
+        test[every], votes["test"][every]
+    )
 
 
-def _training_group(job: Job) -> tuple[dict[str, tuple[Lesson, Lesson]], dict[str, dict]]:
+def _training_group(
+    job: Job,
+) -> tuple[dict[str, tuple[VotedFeatures, VotedFeatures]], dict[str, dict]]:
     """Each setting's lessons, and the provenance of its votes."""
     lessons, sources = {}, {}
     for setting in job.settings("votes"):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from metaprobe.corpora.dataset import Dataset
-from metaprobe.experiments.sampling import Blends
+from metaprobe.data.dataset import Dataset
+from metaprobe.models.metaprobe.sampling import Blends
 from metaprobe.stages.job import Job
 
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from metaprobe.classifiers.baselines import lexical, surface
-from metaprobe.classifiers.stack import training_precision
 from metaprobe.errors import Note
 from metaprobe.experiments.ambiguity import Protocol
 from metaprobe.experiments.ambiguity_summary import Probed, shared_sentences, summarise
 from metaprobe.experiments.controls import Controls
+from metaprobe.models.baselines import lexical, surface
+from metaprobe.models.stack import training_precision
+from metaprobe.pipeline.plan import RANDOM
 from metaprobe.stages.job import Job
-from metaprobe.study.plan import RANDOM
 
 
 def probe_controls(job: Job) -> None:

@@ -8,14 +8,14 @@ from typing import Any
 import pandas as pd
 
 from metaprobe import artefacts
-from metaprobe.corpora.review import label_notes
+from metaprobe.data.review import label_notes
 from metaprobe.errors import CONSTANT_LAYER, Note
+from metaprobe.pipeline.corrections import FIRST_VERSION
 from metaprobe.report import tables
 from metaprobe.report.catalogue import TABLES
 from metaprobe.report.formats import to_latex, to_tsv
 from metaprobe.report.tables import Key, Tables
 from metaprobe.stages.job import Job
-from metaprobe.study.corrections import FIRST_VERSION
 
 
 def list_results(job: Job) -> None:

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from metaprobe.artefacts import read_stamp, write_text
-from metaprobe.classifiers.baselines import logistic_regression, nearest_neighbour, vector_ids
 from metaprobe.experiments.evaluation import hull_softmax, score_methods
-from metaprobe.experiments.explanation import explain
 from metaprobe.experiments.low_data import low_data
-from metaprobe.experiments.model import Weights
-from metaprobe.experiments.optimisation import weights_path
 from metaprobe.geometry.ties import nearest_label, tie_counts
+from metaprobe.models.baselines import logistic_regression, nearest_neighbour, vector_ids
+from metaprobe.models.metaprobe.explanation import explain
+from metaprobe.models.metaprobe.optimisation import weights_path
+from metaprobe.models.metaprobe.weights import VotedFeatures, Weights
 from metaprobe.report.formats import to_tsv
 from metaprobe.stages.geometry import limits_of, load_features, training_cloud
 from metaprobe.stages.job import Job
@@ -51,7 +51,7 @@ def evaluate(job: Job) -> None:
     }
     votes = job.arrays("votes") if job.inputs["votes"] else {}
     if votes:
-        distributions["hull_softmax"] = hull_softmax((sampled, votes["sampled"]), test)
+        distributions["hull_softmax"] = hull_softmax(VotedFeatures(sampled, votes["sampled"]), test)
     gold, seed = dataset.codes[dataset.test], job.params["seed"]
     sentences = vector_ids(vectors) if dataset.unit == "vector" else dataset.sentence_ids
     scores = score_methods(

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from metaprobe.corpora.example import Example, Sentence
-from metaprobe.corpora.spec import TaskSpec
-from metaprobe.corpora.text import place, read_lines
-from metaprobe.corpora.text_matrix import SAVE_BARE, read_number_rows
+from metaprobe.data.example import Example, Sentence
+from metaprobe.data.spec import TaskSpec
+from metaprobe.data.text import place, read_lines
+from metaprobe.data.text_matrix import SAVE_BARE, read_number_rows
 from metaprobe.errors import InputError
 
 _VECTOR_KEYS = ("vectors", "X", "embeddings")

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from metaprobe.artefacts import load_record, stored_stamp
 from metaprobe.digests import file_digests
 from metaprobe.encoders.files import module_files
-from metaprobe.study import corrections
-from metaprobe.study.plan import Study
+from metaprobe.pipeline import corrections
+from metaprobe.pipeline.plan import Study
 
 
 class Verdict(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from metaprobe.corpora.example import Unit
+from metaprobe.data.example import Unit
 from metaprobe.schema import Section
 
 Format = Literal["csv", "tsv", "jsonl", "conllu", "conll", "spert", "vectors"]

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from metaprobe.classifiers.committee import as_tensor
-from metaprobe.classifiers.grid import Member, Training
-from metaprobe.classifiers.stack import Trainer
 from metaprobe.devices import choose_device
+from metaprobe.models.grid import Member, Training
+from metaprobe.models.stack import Trainer
+from metaprobe.models.trained_ensemble import as_tensor
 
 HIDDEN = (100,)
 MAX_EPOCHS = 100

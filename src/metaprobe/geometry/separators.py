@@ -13,7 +13,7 @@ MAX_INTERVALS = 2**26  # of 8 bytes each
 _LANES = 32  # directions compared in one vectorised step
 
 
-class Fences:
+class SeparatorCache:
     """Clusters are named by one of their points. `owner` maps points to clusters, and is shared."""
 
     def __init__(self, points: np.ndarray, owner: np.ndarray) -> None:

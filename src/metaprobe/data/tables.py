@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from metaprobe.corpora.example import Example, Sentence, Span
-from metaprobe.corpora.spec import TaskSpec
-from metaprobe.corpora.text import MAX_LINE, filled_lines, place, read_lines
+from metaprobe.data.example import Example, Sentence, Span
+from metaprobe.data.spec import TaskSpec
+from metaprobe.data.text import MAX_LINE, filled_lines, place, read_lines
 from metaprobe.errors import InputError, suggest
 
 DELIMITERS = ",\t;|"

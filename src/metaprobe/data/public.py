@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from metaprobe.corpora.conll import conllu_sentences, token_examples
-from metaprobe.corpora.example import Example, Sentence
-from metaprobe.corpora.text import filled_lines, read_lines, read_text
+from metaprobe.data.conll import conllu_sentences, token_examples
+from metaprobe.data.example import Example, Sentence
+from metaprobe.data.text import filled_lines, read_lines, read_text
 from metaprobe.errors import InputError
 
 AMBIGUOUS, UNAMBIGUOUS = "ambiguous", "unambiguous"

@@ -9,13 +9,18 @@ from scipy.optimize import minimize
 from scipy.special import xlogy
 
 from metaprobe.artefacts import PathLike, Stamp, load_record, save_record
-from metaprobe.experiments.optimisation import Optimisation, weights_path
-from metaprobe.experiments.variants import Design, Variant, design, variant_features
 from metaprobe.geometry.features import Features
+from metaprobe.models.metaprobe.optimisation import Optimisation, weights_path
+from metaprobe.models.metaprobe.variants import Design, Variant, design, variant_features
 
 FLOOR = 1e-3  # the share of probability that the robust variant spreads over all labels
 
-Lesson = tuple[Features, np.ndarray]  # some points' features, and the ensemble's votes on them
+
+class VotedFeatures(NamedTuple):
+    """Some points' geometric features, and the ensemble's votes on the same points."""
+
+    features: Features
+    votes: np.ndarray  # (points, labels): each label's share of the votes
 
 
 @dataclass(frozen=True)
@@ -76,9 +81,9 @@ class Problem(NamedTuple):
     entropy: np.ndarray  # (m,) of the votes
 
     @classmethod
-    def build(cls, lessons: Sequence[Lesson], variant: Variant, names: list[str]) -> "Problem":
+    def build(cls, voted: Sequence[VotedFeatures], variant: Variant, names: list[str]) -> "Problem":
         parts = []
-        for features, votes in lessons:
+        for features, votes in voted:
             built = design(features, variant, names)
             slotted = np.take_along_axis(votes, built.labels, axis=1) * (built.labels >= 0)
             # Votes for a masked label are beyond the weights' reach, so they drop out of the loss.
@@ -103,17 +108,17 @@ class Problem(NamedTuple):
 
 
 def fit_weights(
-    lessons: Sequence[Lesson],
+    voted: Sequence[VotedFeatures],
     variant: Variant,
     options: Optimisation,
     *,
     seed: int = 0,
     names: list[str] | None = None,
 ) -> Weights:
-    """Learn from every lesson together, on the named features or all of the variant's."""
-    k = lessons[0][0].values.shape[1]
+    """Learn from all of `voted` together, on the named features or all of the variant's."""
+    k = voted[0].features.values.shape[1]
     names = variant_features(variant, k) if names is None else names
-    problem = Problem.build(lessons, variant, names)
+    problem = Problem.build(voted, variant, names)
     if options.optimizer == "adam":
         return Weights(variant, k, names, _adam(problem, options, seed))
     start, settings = np.zeros(len(names)), {"maxiter": 2000, "ftol": 1e-12, "gtol": 1e-7}

@@ -8,14 +8,14 @@ from sklearn.base import clone
 from metaprobe.artefacts import PathLike
 from metaprobe.base import Arrays, Classifier, State, seed_from
 from metaprobe.errors import InputError, suggest
-from metaprobe.experiments.explanation import explain
-from metaprobe.experiments.model import Weights, fit_weights
-from metaprobe.experiments.optimisation import Optimisation
-from metaprobe.experiments.sampling import Blends
-from metaprobe.experiments.variants import Variant
 from metaprobe.geometry.directprobe import DirectProbe
 from metaprobe.geometry.features import FeatureExtractor, Features
 from metaprobe.geometry.ties import tie_counts
+from metaprobe.models.metaprobe.explanation import explain
+from metaprobe.models.metaprobe.optimisation import Optimisation
+from metaprobe.models.metaprobe.sampling import Blends
+from metaprobe.models.metaprobe.variants import Variant
+from metaprobe.models.metaprobe.weights import VotedFeatures, Weights, fit_weights
 from metaprobe.schema import parse
 
 if TYPE_CHECKING:
@@ -83,14 +83,14 @@ class MetaProbe(Classifier):
             self._weights = given
             return self
 
-        from metaprobe.classifiers.ensemble import ClassifierEnsemble
+        from metaprobe.models.ensemble import ClassifierEnsemble
 
         seed = seed_from(self.random_state)
         teacher = ClassifierEnsemble(random_state=seed) if self.ensemble is None else self.ensemble
         points = Blends.draw(len(vectors), self.n_points, seed).points(vectors)
         votes = clone(teacher).fit(vectors, codes).predict_proba(points)
-        lesson = self._extractor.extract(points), votes
-        self._weights = fit_weights([lesson], self.variant, options, seed=seed)
+        voted = VotedFeatures(self._extractor.extract(points), votes)
+        self._weights = fit_weights([voted], self.variant, options, seed=seed)
         return self
 
     @property

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.preprocessing import StandardScaler
 
-from metaprobe.corpora.example import Example
+from metaprobe.data.example import Example
 
 
 def logistic_regression(train: np.ndarray, codes: np.ndarray, test: np.ndarray) -> np.ndarray:

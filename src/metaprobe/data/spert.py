@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from metaprobe.corpora.example import Example, Sentence, Unit
-from metaprobe.corpora.tables import TOO_DEEP, is_word_list
-from metaprobe.corpora.text import place, read_text
+from metaprobe.data.example import Example, Sentence, Unit
+from metaprobe.data.tables import TOO_DEEP, is_word_list
+from metaprobe.data.text import place, read_text
 from metaprobe.errors import InputError
 
 _SHAPE = (

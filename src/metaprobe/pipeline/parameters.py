@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from metaprobe.artefacts import read_stamp
-from metaprobe.classifiers.grid import Training
-from metaprobe.corpora.catalogue import TASKS
-from metaprobe.corpora.mirror import departures
-from metaprobe.experiments.optimisation import Optimisation
+from metaprobe.data.catalogue import TASKS
+from metaprobe.data.mirror import departures
+from metaprobe.models.grid import Training
+from metaprobe.models.metaprobe.optimisation import Optimisation
+from metaprobe.pipeline.plan import RANDOM, Study
 from metaprobe.schema import Section
-from metaprobe.study.plan import RANDOM, Study
 
 # Snakemake cannot see a change in the library. Raise a stage's number when its results change.
 # If only some of them change, add a check to corrections.py instead.

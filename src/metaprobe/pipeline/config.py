@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
-from metaprobe.classifiers.grid import Grid
-from metaprobe.corpora.spec import DomainSpec, TaskSpec
+from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.spec import Layers
-from metaprobe.experiments.optimisation import Optimisation
 from metaprobe.geometry.limits import MAX_MEMORY_GB, MAX_OVERLAPPING
+from metaprobe.models.grid import Grid
+from metaprobe.models.metaprobe.optimisation import Optimisation
 from metaprobe.schema import Section
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from metaprobe.corpora import public
-from metaprobe.corpora.example import Example, Unit
-from metaprobe.corpora.spec import TaskSpec
-from metaprobe.corpora.spert import read_spert
-from metaprobe.corpora.tables import read_table
+from metaprobe.data import public
+from metaprobe.data.example import Example, Unit
+from metaprobe.data.spec import TaskSpec
+from metaprobe.data.spert import read_spert
+from metaprobe.data.tables import read_table
 
 BUNDLED = Path(__file__).with_name("bundled")
 DIGITS = "digits"  # scikit-learn's 8 × 8 images, as ready vectors

@@ -8,12 +8,12 @@ import logging
 from pathlib import Path
 
 from metaprobe.artefacts import Stamp, load_record, load_table, stored_stamp
-from metaprobe.corpora.dataset import read_task
+from metaprobe.data.dataset import read_task
 from metaprobe.digests import remembered
 from metaprobe.encoders.files import how_to_fetch, sentence_modules
 from metaprobe.encoders.spec import SHAPES, ModelSpec
 from metaprobe.errors import InputError
-from metaprobe.study.plan import RANDOM, Study
+from metaprobe.pipeline.plan import RANDOM, Study
 
 FIRST_VERSION = "0.1.0"
 

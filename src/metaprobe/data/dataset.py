@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from metaprobe.artefacts import PathLike, Stamp, load_table, save_table
-from metaprobe.corpora.catalogue import DIGITS, DOMAIN_TASK, TASKS
-from metaprobe.corpora.conll import read_conll, read_conllu
-from metaprobe.corpora.domains import read_domain
-from metaprobe.corpora.example import Example, Sentence
-from metaprobe.corpora.review import label_notes
-from metaprobe.corpora.spec import DomainSpec, TaskSpec
-from metaprobe.corpora.spert import read_spert
-from metaprobe.corpora.tables import read_table
-from metaprobe.corpora.vectors import labelled_rows, read_vectors
+from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, TASKS
+from metaprobe.data.conll import read_conll, read_conllu
+from metaprobe.data.domains import read_domain
+from metaprobe.data.example import Example, Sentence
+from metaprobe.data.review import label_notes
+from metaprobe.data.spec import DomainSpec, TaskSpec
+from metaprobe.data.spert import read_spert
+from metaprobe.data.tables import read_table
+from metaprobe.data.vectors import labelled_rows, read_vectors
 from metaprobe.errors import InputError, Note, suggest
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from metaprobe.corpora.example import Example, Sentence
-from metaprobe.corpora.spec import TaskSpec
-from metaprobe.corpora.text import place, read_lines
+from metaprobe.data.example import Example, Sentence
+from metaprobe.data.spec import TaskSpec
+from metaprobe.data.text import place, read_lines
 from metaprobe.errors import InputError, places, suggest
 
 CONLLU_COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from metaprobe.base import Arrays, Classifier, State, seed_from
-from metaprobe.classifiers.committee import Committee, count_votes
-from metaprobe.classifiers.grid import Grid
+from metaprobe.models.grid import Grid
+from metaprobe.models.trained_ensemble import TrainedEnsemble, count_votes
 from metaprobe.schema import parse
 
 
@@ -57,7 +57,7 @@ class ClassifierEnsemble(Classifier):
     def fit(self, X: Any, y: Any) -> Self:
         grid = parse(Grid, {name: getattr(self, name) for name in Grid.model_fields})
         vectors, codes = self._check_training(X, y)
-        self._committee = Committee.train(
+        self._committee = TrainedEnsemble.train(
             grid.members(),
             vectors,
             codes,
@@ -86,4 +86,4 @@ class ClassifierEnsemble(Classifier):
         return self._committee.state()
 
     def _restore(self, arrays: Arrays, facts: dict[str, Any]) -> None:
-        self._committee = Committee.from_state(arrays, facts)
+        self._committee = TrainedEnsemble.from_state(arrays, facts)

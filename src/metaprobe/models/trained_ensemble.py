@@ -9,15 +9,15 @@ import numpy as np
 import torch
 
 from metaprobe.artefacts import Arrays
-from metaprobe.classifiers.grid import Member, Training
-from metaprobe.classifiers.stack import Stack, Trainer, plan_stacks
 from metaprobe.devices import choose_device
 from metaprobe.errors import InputError
+from metaprobe.models.grid import Member, Training
+from metaprobe.models.stack import Stack, Trainer, plan_stacks
 from metaprobe.progress import progress
 
 
 @dataclass(frozen=True)
-class Committee:
+class TrainedEnsemble:
     stacks: list[Stack]  # on the CPU
     seconds: list[float]  # each member's share of its stack's training time
 
@@ -31,7 +31,7 @@ class Committee:
         *,
         seed: int,
         device: str | None,
-    ) -> "Committee":
+    ) -> "TrainedEnsemble":
         target, n_classes = choose_device(device), int(codes.max()) + 1
         inputs, labels = as_tensor(vectors, target), torch.tensor(codes, device=target)
         stacks, seconds = [], []
@@ -72,7 +72,7 @@ class Committee:
         return arrays, {"stacks": [stack.members for stack in self.stacks], "seconds": self.seconds}
 
     @classmethod
-    def from_state(cls, arrays: Arrays, facts: dict[str, Any]) -> "Committee":
+    def from_state(cls, arrays: Arrays, facts: dict[str, Any]) -> "TrainedEnsemble":
         stacks = []
         for number, listed in enumerate(facts["stacks"]):
             members = [Member(tuple(hidden), *rest) for hidden, *rest in listed]

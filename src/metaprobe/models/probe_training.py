@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
-from metaprobe.classifiers.linear import (
+from metaprobe.models.linear import (
     LinearProbe,
     Loss,
     Split,
@@ -16,7 +16,7 @@ from metaprobe.classifiers.linear import (
     choose_strength,
     cross_entropy,
 )
-from metaprobe.classifiers.probes import train_mlps
+from metaprobe.models.mlp import train_mlps
 
 # Where the online code's blocks end, as shares of the training set (Voita and Titov 2020).
 BLOCKS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1.0)

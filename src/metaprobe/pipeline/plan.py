@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from metaprobe.artefacts import load_record
-from metaprobe.classifiers.grid import Member, split_into_shards
-from metaprobe.corpora.catalogue import DIGITS, DOMAIN_TASK, DOMAINS, TASKS
-from metaprobe.corpora.spec import DomainSpec, TaskSpec
+from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, DOMAINS, TASKS
+from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.files import model_shape, pools_start_token
 from metaprobe.encoders.spec import MODELS, ModelSpec, Shape, select_layers
 from metaprobe.errors import InputError, suggest
-from metaprobe.experiments.optimisation import weights_path
+from metaprobe.models.grid import Member, split_into_shards
+from metaprobe.models.metaprobe.optimisation import weights_path
+from metaprobe.pipeline.config import Block, Config
 from metaprobe.schema import parse
-from metaprobe.study.config import Block, Config
 
 READY = "vectors"  # stands in for the model of a task with ready vectors; its one layer is 0
 RANDOM = "+random"  # after a model's name: the same architecture, untrained

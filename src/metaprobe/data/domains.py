@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from metaprobe.corpora.catalogue import DOMAINS
-from metaprobe.corpora.example import Example
-from metaprobe.corpora.public import AMBIGUOUS, UNAMBIGUOUS, read_sentence_files
-from metaprobe.corpora.spec import DomainSpec, TaskSpec
-from metaprobe.corpora.tables import read_table
+from metaprobe.data.catalogue import DOMAINS
+from metaprobe.data.example import Example
+from metaprobe.data.public import AMBIGUOUS, UNAMBIGUOUS, read_sentence_files
+from metaprobe.data.spec import DomainSpec, TaskSpec
+from metaprobe.data.tables import read_table
 from metaprobe.errors import InputError, Note, suggest
 from metaprobe.schema import parse
 

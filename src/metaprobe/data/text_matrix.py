@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from metaprobe.corpora.text import filled_lines
+from metaprobe.data.text import filled_lines
 from metaprobe.errors import InputError
 
 SAVE_BARE = "With pandas, save with `to_csv(header=False, index=False)`."

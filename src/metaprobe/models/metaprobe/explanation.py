@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import entropy
 
-from metaprobe.experiments.model import Weights, on_conflicting_vector
-from metaprobe.experiments.variants import design
 from metaprobe.geometry.features import Features
+from metaprobe.models.metaprobe.variants import design
+from metaprobe.models.metaprobe.weights import Weights, on_conflicting_vector
 
 CONFUSABLE = 0.05  # a label other than the first is confusable from this probability up
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from metaprobe.artefacts import stored_stamp
-from metaprobe.corpora.catalogue import DOMAINS, TASKS
+from metaprobe.data.catalogue import DOMAINS, TASKS
 from metaprobe.encoders.spec import BATCH_TOKENS
-from metaprobe.study.plan import READY, Study
+from metaprobe.pipeline.plan import READY, Study
 
 MAX_THREADS = 8
 _FLOPS_A_MINUTE = 60 * 10e9

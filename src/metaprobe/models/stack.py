@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from metaprobe.classifiers.grid import Member, Training
 from metaprobe.devices import ONEDNN, linear
+from metaprobe.models.grid import Member, Training
 
 CPU_STACK_BYTES = 16e6  # weights, gradients and moments should stay in the last-level cache
 _WIDE = 64  # below this many units, one batched product beats a faster product for each member

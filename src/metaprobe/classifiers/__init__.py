@@ -1,1 +1,0 @@
-"""Networks trained side by side as stacked tensors, the ensemble, and baselines."""

@@ -1,0 +1,1 @@
+"""The models that learn from vectors: MetaProbe, the ensemble, probes and baselines."""

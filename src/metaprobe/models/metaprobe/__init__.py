@@ -1,0 +1,1 @@
+"""MetaProbe: predicting an ensemble's label distribution from geometric features."""
