@@ -11,7 +11,7 @@ if not workflow.overwrite_configfiles:
 include: "rules/common.smk"
 include: "rules/profile.smk"
 include: "rules/freshness.smk"
-include: "rules/targets.smk"
+include: "rules/stages.smk"
 
 
 rule all:
@@ -21,17 +21,21 @@ rule all:
     localrule: True
 
 
-include: "rules/data.smk"
-include: "rules/embeddings.smk"
-include: "rules/geometry.smk"
-include: "rules/ensemble.smk"
-include: "rules/metaprobe.smk"
-include: "rules/probes.smk"
-include: "rules/report.smk"
+with stages_completing_rules():
+
+    include: "rules/data.smk"
+    include: "rules/embeddings.smk"
+
+    for name in study.analyses:
+        if Path(workflow.current_basedir.join(f"rules/{name}.smk").get_path_or_uri(secret_free=True)).exists():
+
+            include: f"rules/{name}.smk"
+
+    include: "rules/report.smk"
 
 
-# A named target for each stage and experiment; `snakemake --list-target-rules` shows them.
-for target, files in TARGETS.items():
+# A named target for each stage and analysis; `snakemake --list-target-rules` shows them.
+for target, files in study.targets.items():
 
     rule:
         name:

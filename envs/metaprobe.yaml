@@ -11,6 +11,8 @@ dependencies:
       - h5py>=3.11
       - huggingface-hub>=1.0
       - jinja2>=3.1
+      - lazy-loader>=0.4
+      - loky>=3.5
       - matplotlib>=3.10
       - numba>=0.61
       - numpy>=2.0

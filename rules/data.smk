@@ -1,21 +1,15 @@
+def task_corpora(wildcards):
+    return study.corpus_folders(tasks=[wildcards.task])
+
+
 rule fetch_corpus:
     """Take a public corpus from METAPROBE_DATA, or download it."""
     output:
         corpus=directory(f"{OUT}/corpora/{{corpus}}"),
-    log:
-        f"{OUT}/logs/fetch_corpus/{{corpus}}.log",
     priority: 2
     localrule: True
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=memory("fetch_corpus"),
-        runtime=minutes("fetch_corpus"),
-    params:
-        settings=settings("fetch_corpus"),
     script:
-        "../workflow/scripts/fetch_corpus.py"
+        STAGE
 
 
 rule fetch_model:
@@ -24,19 +18,9 @@ rule fetch_model:
         files=model_files,
     output:
         model=f"{OUT}/models/{{model}}.json",
-    log:
-        f"{OUT}/logs/fetch_model/{{model}}.log",
     localrule: True
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=memory("fetch_model"),
-        runtime=minutes("fetch_model"),
-    params:
-        settings=settings("fetch_model"),
     script:
-        "../workflow/scripts/fetch_model.py"
+        STAGE
 
 
 rule read_task:
@@ -46,38 +30,6 @@ rule read_task:
         corpora=task_corpora,
     output:
         examples=EXAMPLES,
-    log:
-        f"{OUT}/logs/read_task/{{task}}.log",
     priority: 1
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=memory("read_task"),
-        runtime=minutes("read_task"),
-    params:
-        settings=settings("read_task"),
     script:
-        "../workflow/scripts/read_task.py"
-
-
-rule read_domains:
-    """Read, audit and balance the ambiguity domains."""
-    input:
-        files=domain_files,
-        corpora=corpus_folders(domains=study.config.ambiguity.domains),
-    output:
-        examples=SENTENCES,
-    log:
-        f"{OUT}/logs/read_domains.log",
-    priority: 1
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=memory("read_domains"),
-        runtime=minutes("read_domains"),
-    params:
-        settings=settings("read_domains"),
-    script:
-        "../workflow/scripts/read_domains.py"
+        STAGE

@@ -25,11 +25,6 @@ def task_files(wildcards):
     return checked(EXAMPLES.format(**wildcards), files, freshness.examples, files, wildcards.task)
 
 
-def domain_files(wildcards):
-    files = study.files(domains=study.config.ambiguity.domains)
-    return checked(SENTENCES, files, freshness.examples, files)
-
-
 def model_files(wildcards):
     files = study.model(wildcards.model).local_files
     return checked(model_record(wildcards), files, freshness.model, wildcards.model)
@@ -40,11 +35,6 @@ def forward_pass(wildcards):
     layers = "_".join(map(str, study.forward_pass(task, model, layer)))
     folder = f"{OUT}/passes/{task}/{model}/{layers}"
     return checked(folder, [folder], freshness.forward_pass, task, model, layer)
-
-
-def domains_pass(wildcards):
-    folder = f"{OUT}/ambiguity/embeddings/{wildcards.model}"
-    return checked(folder, [folder], freshness.domains_pass, wildcards.model)
 
 
 def vectors_behind(name):

@@ -1,72 +1,96 @@
+from metaprobe.analyses.transfer import ABLATED
+
+metaprobe_plan, transfer_plan = study.analyses["metaprobe"], study.analyses["transfer"]
+
+SHARD = f"{SETTING}/members/{{shard}}.safetensors"
+VOTES = f"{SETTING}/votes.safetensors"
+FEATURES = [f"{SETTING}/{name}" for name in metaprobe_plan.feature_files]
+TRANSFERRED = ["paper", "robust", *ABLATED]
+
+
+def transferred_weights(name):
+    """These weights are an input only for the settings of the test group."""
+    return lambda wildcards: (
+        transfer_plan.weights(name)
+        if (wildcards.task, wildcards.model, int(wildcards.layer)) in transfer_plan.tested
+        else []
+    )
+
+
+rule sample_points:
+    """Blends of training vectors, for MetaProbe to learn from."""
+    input:
+        examples=EXAMPLES,
+    output:
+        points=f"{SETTING}/points.safetensors",
+    script:
+        STAGE
+
+
+rule extract_features:
+    """The geometric features of one shard of the sampled and test points."""
+    input:
+        examples=EXAMPLES,
+        vectors=VECTORS,
+        clusters=f"{SETTING}/clusters.safetensors",
+        points=f"{SETTING}/points.safetensors",
+    output:
+        features=f"{SETTING}/features/{{shard}}.safetensors",
+    resources:
+        **GEOMETRY_LIMITS,
+    script:
+        STAGE
+
+
+rule train_ensemble:
+    """Train one shard of the classifiers."""
+    input:
+        examples=EXAMPLES,
+        vectors=VECTORS,
+    output:
+        members=SHARD if metaprobe_plan.ensemble.keep_members else temp(SHARD),
+    resources:
+        gpu=1,
+    script:
+        STAGE
+
+
+rule vote:
+    """The predicted label distribution: the classifiers' votes on each point."""
+    input:
+        examples=EXAMPLES,
+        vectors=VECTORS,
+        points=f"{SETTING}/points.safetensors",
+        members=[f"{SETTING}/{name}" for name in metaprobe_plan.member_files],
+    output:
+        votes=VOTES,
+    resources:
+        gpu=1,
+    script:
+        STAGE
+
+
+rule fit_baselines:
+    """Logistic regression and the nearest neighbour."""
+    input:
+        examples=EXAMPLES,
+        vectors=vectors_behind("baselines.safetensors"),
+    output:
+        baselines=f"{SETTING}/baselines.safetensors",
+    script:
+        STAGE
+
+
 rule train_metaprobe:
     """Learn both variants' weights from one setting."""
     input:
         features=FEATURES,
         votes=VOTES,
     output:
-        paper=OWN[0],
-        robust=OWN[1],
-    log:
-        f"{OUT}/logs/train_metaprobe/{KEY}.log",
-    benchmark:
-        f"{OUT}/benchmarks/train_metaprobe/{KEY}.tsv"
-    conda:
-        ENV
-    threads: threads_for("train_metaprobe")
-    resources:
-        mem_mb=memory("train_metaprobe"),
-        runtime=minutes("train_metaprobe"),
-    params:
-        settings=settings("train_metaprobe"),
+        paper=f"{SETTING}/weights/paper.json",
+        robust=f"{SETTING}/weights/robust.json",
     script:
-        "../workflow/scripts/train_metaprobe.py"
-
-
-rule transfer_paper:
-    """Learn the paper's variant and its ablations from the training group."""
-    input:
-        features=each(FEATURES, study.sources),
-        votes=each(VOTES, study.sources),
-    output:
-        weights=TRANSFERRED[0],
-        ablated=ABLATED,
-    log:
-        f"{OUT}/logs/transfer_paper.log",
-    benchmark:
-        f"{OUT}/benchmarks/transfer_paper.tsv"
-    conda:
-        ENV
-    threads: threads_for("transfer_paper")
-    resources:
-        mem_mb=memory("transfer_paper"),
-        runtime=minutes("transfer_paper"),
-    params:
-        settings=settings("transfer_paper"),
-    script:
-        "../workflow/scripts/transfer_paper.py"
-
-
-rule transfer_robust:
-    """Choose and learn the robust variant from the training group."""
-    input:
-        features=each(FEATURES, study.sources),
-        votes=each(VOTES, study.sources),
-    output:
-        weights=TRANSFERRED[1],
-    log:
-        f"{OUT}/logs/transfer_robust.log",
-    benchmark:
-        f"{OUT}/benchmarks/transfer_robust.tsv"
-    conda:
-        ENV
-    threads: threads_for("transfer_robust")
-    resources:
-        mem_mb=memory("transfer_robust"),
-        runtime=minutes("transfer_robust"),
-    params:
-        settings=settings("transfer_robust"),
-    script:
-        "../workflow/scripts/transfer_robust.py"
+        STAGE
 
 
 rule evaluate:
@@ -76,48 +100,13 @@ rule evaluate:
         vectors=VECTORS,
         features=FEATURES,
         baselines=f"{SETTING}/baselines.safetensors",
-        votes=VOTES if study.trained else [],
-        own=OWN if study.trained else [],
-        transferred=transferred_weights,
+        votes=VOTES if metaprobe_plan.trained else [],
+        own_paper=f"{SETTING}/weights/paper.json" if metaprobe_plan.trained else [],
+        own_robust=f"{SETTING}/weights/robust.json" if metaprobe_plan.trained else [],
+        **{f"transferred_{name}": transferred_weights(name) for name in TRANSFERRED},
     output:
         scores=f"{SETTING}/scores.parquet",
         explanations=f"{SETTING}/explanations.parquet",
         sheet=f"{SETTING}/explanations.tsv",
-    log:
-        f"{OUT}/logs/evaluate/{KEY}.log",
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=memory("evaluate"),
-        runtime=minutes("evaluate"),
-    params:
-        settings=settings("evaluate"),
     script:
-        "../workflow/scripts/evaluate.py"
-
-
-rule test_low_data:
-    """Transferred weights against a linear probe, on small training sets."""
-    input:
-        examples=EXAMPLES,
-        vectors=vectors_behind("low_data.parquet"),
-        transferred=TRANSFERRED,
-    output:
-        low_data=f"{SETTING}/low_data.parquet",
-    log:
-        f"{OUT}/logs/test_low_data/{KEY}.log",
-    benchmark:
-        f"{OUT}/benchmarks/test_low_data/{KEY}.tsv"
-    conda:
-        ENV
-    threads: threads_for("test_low_data")
-    resources:
-        mem_mb=memory("test_low_data"),
-        runtime=minutes("test_low_data"),
-        max_memory_gb=study.config.geometry.max_memory_gb,
-        max_overlapping=study.config.geometry.max_overlapping,
-    params:
-        settings=settings("test_low_data"),
-    script:
-        "../workflow/scripts/test_low_data.py"
+        STAGE

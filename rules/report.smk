@@ -1,69 +1,37 @@
 rule list_results:
     """Record what the config asks for, and remove the tables that it no longer does."""
     output:
-        contents=CONTENTS,
-    log:
-        f"{OUT}/logs/list_results.log",
+        contents=f"{OUT}/contents.json",
     localrule: True
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=memory("list_results"),
-        runtime=minutes("list_results"),
-    params:
-        settings=settings("list_results", tables=" ".join(MADE)),
     script:
-        "../workflow/scripts/list_results.py"
+        STAGE
 
 
 # One rule for each family of tables, so that asking for a table runs only what it needs.
-for family in families(study):
+for family, analysis in study.families.items():
 
     rule:
         name:
             f"tabulate_{family}"
         input:
-            **table_inputs(family),
-            contents=CONTENTS,
+            **analysis.table_inputs()[family],
+            contents=f"{OUT}/contents.json",
         output:
-            tables=table_files(TABLES[family], [".parquet"]),
-            sheets=report(table_files(TABLES[family], [".tsv"]), category="Tables"),
-            latex=table_files(TABLES[family], [".tex"]),
-        log:
-            f"{OUT}/logs/tabulate/{family}.log",
-        conda:
-            ENV
-        threads: 1
-        resources:
-            mem_mb=memory("tabulate"),
-            runtime=minutes("tabulate"),
-        params:
-            settings=settings("tabulate", family=family),
+            tables=[f"{OUT}/tables/{name}.parquet" for name in analysis.tables[family]],
+            sheets=report([f"{OUT}/tables/{name}.tsv" for name in analysis.tables[family]], category="Tables"),
+            latex=[f"{OUT}/tables/{name}.tex" for name in analysis.tables[family]],
         script:
-            "../workflow/scripts/tabulate.py"
+            STAGE
 
 
 rule write_report:
     """The figures, and the page that holds everything."""
     input:
-        tables=TARGETS["tables"],
-        explanations=each(f"{SETTING}/explanations.parquet", study.settings("metaprobe")),
-        clusters=TARGETS["clusters"],
-        passes=table_inputs("warnings")["passes"],
-        vectors=each(f"{SETTING}/vectors.json", study.settings()),
+        tables=[f"{OUT}/tables/{name}.parquet" for name in study.tables],
+        every_format=study.targets["tables"],
+        **{role: files for plan in study.analyses.values() for role, files in plan.report_inputs().items()},
     output:
         page=report(REPORT, category="Report"),
         figures=report(directory(f"{OUT}/figures"), patterns=["{name}.svg"], category="Figures"),
-    log:
-        f"{OUT}/logs/write_report.log",
-    conda:
-        ENV
-    threads: 1
-    resources:
-        mem_mb=memory("write_report"),
-        runtime=minutes("write_report"),
-    params:
-        settings=settings("write_report"),
     script:
-        "../workflow/scripts/write_report.py"
+        STAGE

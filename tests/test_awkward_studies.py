@@ -5,12 +5,12 @@ import subprocess
 import sys
 
 import pytest
-
-from metaprobe import InputError, load_results
-from metaprobe.artefacts import Stamp, read_stamp, save_record
 from metaprobe.pipeline.plan import Study
 from metaprobe.stages import data, embedding
 from metaprobe.stages.job import Job
+
+from metaprobe import InputError, load_results
+from metaprobe.artefacts import Stamp, read_stamp, save_record
 from tests.studies import ROOT, Folder
 from tests.tiny import save_tiny_decoder
 

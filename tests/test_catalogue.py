@@ -4,13 +4,13 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
+from metaprobe.report.published import DATASETS
 
 from metaprobe import InputError
 from metaprobe.data import mirror
 from metaprobe.data.dataset import read_task
 from metaprobe.data.domains import read_domain
 from metaprobe.data.spec import TaskSpec
-from metaprobe.report.published import DATASETS
 
 CONTENT = b"a corpus\n"
 SHA256 = "sha256:" + hashlib.sha256(CONTENT).hexdigest()

@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 import yaml
+from metaprobe.pipeline.plan import Study
 
 from metaprobe import InputError
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.pipeline.config import Block, Config
-from metaprobe.pipeline.plan import Study
 from metaprobe.pipeline.resources import estimate
 from metaprobe.schema import Section
 

@@ -2,15 +2,15 @@ import re
 
 import numpy as np
 import pytest
+from metaprobe.experiments.ambiguity import Protocol
+from metaprobe.experiments.ambiguity_summary import Probed, shared_sentences, summarise
+from metaprobe.experiments.controls import Controls
 from sklearn.metrics import roc_auc_score
 
 from metaprobe import statistics
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.domains import read_domain
 from metaprobe.data.example import Example, Sentence
-from metaprobe.experiments.ambiguity import Protocol
-from metaprobe.experiments.ambiguity_summary import Probed, shared_sentences, summarise
-from metaprobe.experiments.controls import Controls
 from metaprobe.models.baselines import lexical, surface
 
 N = 900

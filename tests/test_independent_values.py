@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from metaprobe.experiments import low_data
+from metaprobe.experiments.evaluation import hull_softmax, score_methods
+from metaprobe.report.findings import findings
 from scipy import stats
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
@@ -14,12 +17,9 @@ from metaprobe import DirectProbe, MetaProbe, geometric_features, load_results
 from metaprobe.artefacts import load_arrays
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.vectors import labelled_rows
-from metaprobe.experiments import low_data
-from metaprobe.experiments.evaluation import hull_softmax, score_methods
 from metaprobe.geometry.limits import Limits
 from metaprobe.models.metaprobe.weights import Weights
 from metaprobe.report import tables
-from metaprobe.report.findings import findings
 from tests.tiny import blobs
 
 

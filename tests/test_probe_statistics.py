@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from metaprobe.experiments.controls import Controls
+from metaprobe.report.findings import findings
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -11,9 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example, Sentence
-from metaprobe.experiments.controls import Controls
 from metaprobe.report import tables
-from metaprobe.report.findings import findings
 from metaprobe.report.tables import Key
 
 

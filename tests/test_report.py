@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
+from metaprobe.report.findings import findings
 
 from metaprobe import load_results
-from metaprobe.report.findings import findings
 from metaprobe.report.formats import to_latex, to_tsv
 from tests.studies import HOSTILE
 

@@ -5,9 +5,9 @@ import sys
 
 import numpy as np
 import pytest
+from metaprobe.report.catalogue import TABLES
 
 from metaprobe import load_results
-from metaprobe.report.catalogue import TABLES
 from tests.studies import ROOT, SPINE, Folder
 from tests.tiny import save_tiny_model
 

@@ -2,18 +2,9 @@
 
 import hashlib
 import os
-import time
 from pathlib import Path
 
 from metaprobe.errors import InputError
-
-ATTEMPTS = 3
-
-
-def cache_folder() -> Path:
-    import pooch
-
-    return Path(os.environ.get("METAPROBE_CACHE") or pooch.os_cache("metaprobe"))
 
 
 def matches(path: Path, pin: str) -> bool:
@@ -29,16 +20,14 @@ def download(url: str, pin: str | None, remedy: str) -> Path:
     """The cached copy of `url`. `remedy` tells the user what to do if it cannot be had."""
     import pooch
 
-    for attempt in range(ATTEMPTS):
-        try:
-            # pooch moves a download into place only once it is whole.
-            path = Path(pooch.retrieve(url, known_hash=None, path=cache_folder()))
-        except OSError as error:
-            cause = type(error).__name__
-        else:
-            if pin is None or matches(path, pin):
-                return path
-            path.unlink()
-            cause = f"it does not match its checksum, {pin}"
-        time.sleep(0.5 * attempt)
-    raise InputError(f"Could not download {url} ({cause}). {remedy}")
+    name = pooch.utils.unique_file_name(url)
+    folder = os.environ.get("METAPROBE_CACHE") or pooch.os_cache("metaprobe")
+    cache = pooch.create(folder, "", registry={name: None}, urls={name: url}, retry_if_failed=2)
+    try:
+        path = Path(cache.fetch(name))
+    except OSError as error:
+        raise InputError(f"Could not download {url} ({type(error).__name__}). {remedy}") from error
+    if pin and not matches(path, pin):  # checked here, because pooch knows no git blob ids
+        path.unlink()
+        raise InputError(f"The download of {url} does not match its checksum, {pin}. {remedy}")
+    return path

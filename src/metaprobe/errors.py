@@ -1,7 +1,8 @@
 """The error for anything a user can mend, and notes on data that was usable but not clean."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -38,6 +39,23 @@ def one_line_a_kind(notes: Iterable[Note]) -> list[str]:
 def places(first: str, count: int) -> str:
     """The first of the places that a note concerns, and how many more there are."""
     return first if count == 1 else f"{first} and {count - 1} more"
+
+
+def require(place: str, kind: str, name: str, choices: Iterable[str], hint: str = "") -> None:
+    """Refuse a name in the config that is not among the choices."""
+    if name not in (choices := dict.fromkeys(choices)):
+        raise InputError(f"{place}: unknown {kind} {name!r}. {suggest(name, choices)}{hint}")
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Begin the message of any `InputError` with this place in the config."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith(place):
+            raise
+        raise InputError(f"{place}: {error}") from None
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

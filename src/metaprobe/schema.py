@@ -1,10 +1,13 @@
 """The base of every config section: strict about keys, and helpful when one is wrong."""
 
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from metaprobe.errors import InputError, suggest
+
+one_or_more = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+Names = Annotated[list[str], one_or_more]
 
 
 class Section(BaseModel):
@@ -22,6 +25,14 @@ class Section(BaseModel):
 
 
 S = TypeVar("S", bound=Section)
+
+
+def changed(section: Section | None, keys: set[str] | None = None) -> dict[str, Any]:
+    """The keys that differ from their defaults, so that a release that adds one reruns nothing.
+
+    A release that changes a default must therefore raise the version of the stages that use it.
+    """
+    return section.model_dump(mode="json", include=keys, exclude_defaults=True) if section else {}
 
 
 def parse(section: type[S], given: Any) -> S:

@@ -1,6 +1,11 @@
-"""Scores of predicted distributions, and bootstrap intervals over test sentences."""
+"""The statistics that all analyses share: bootstrap intervals, and scores of predictions.
 
-from collections.abc import Callable
+A statistic is an array: its value on the sample, then on each resample. Two methods that are given
+the same seed get the same resamples, so the difference of their arrays is a paired comparison.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import rel_entr
@@ -21,6 +26,7 @@ def kl_divergence(votes: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return rel_entr(votes, smoothed).sum(axis=1)
 
 
+@lru_cache(maxsize=4)
 def resamples(n: int, seed: int) -> np.ndarray:
     """(1 + RESAMPLES, n) counts of each example. Row 0 is the sample itself."""
     drawn = np.random.default_rng(seed).multinomial(n, np.full(n, 1 / n), RESAMPLES)
@@ -41,6 +47,22 @@ def grouped_resamples(groups: np.ndarray, seed: int) -> np.ndarray:
 def weighted_mean(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         return np.asarray(counts @ values.astype(np.float64) / counts.sum(axis=1, dtype=np.float64))
+
+
+def mean_over_strata(strata: Sequence[np.ndarray], seed: int) -> np.ndarray:
+    """The mean of the strata's means, such as a balanced accuracy. Each is resampled by itself."""
+    seeded = enumerate(strata, len(strata) * seed)
+    return np.mean(
+        [weighted_mean(values, resamples(len(values), own)) for own, values in seeded], 0
+    )
+
+
+def placements(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
+    """The share of the other class that each example is rightly ordered against (DeLong 1988)."""
+    below = rankdata(scores)
+    for members in (positive, ~positive):
+        below[members] -= rankdata(scores[members])
+    return np.where(positive, below / (~positive).sum(), 1 - below / positive.sum())
 
 
 def auroc(positive: np.ndarray, scores: np.ndarray, counts: np.ndarray) -> np.ndarray:

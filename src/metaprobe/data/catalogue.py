@@ -56,7 +56,8 @@ def _atis(root: Path, split: Split) -> Iterable[Example]:
 
 def _spert(corpus: str, unit: Unit, sizes: tuple[int, int]) -> Task:
     def read(root: Path, split: Split) -> Iterable[Example]:
-        return read_spert(root / corpus / f"{corpus}_{split}.json", unit)
+        path = root / corpus / f"{corpus}_{split}.json"
+        return read_spert(path, TaskSpec(train=str(path), unit=unit))
 
     return Task(corpus, unit, read, sizes)
 

@@ -5,11 +5,14 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from metaprobe.data.example import Example, Sentence
-from metaprobe.data.spec import TaskSpec
 from metaprobe.data.text import place, read_lines
 from metaprobe.errors import InputError, places, suggest
+
+if TYPE_CHECKING:
+    from metaprobe.data.spec import TaskSpec
 
 CONLLU_COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 
@@ -22,7 +25,7 @@ _FORM, _LEMMA, _MISC = map(CONLLU_COLUMNS.index, ("form", "lemma", "misc"))
 logger = logging.getLogger(__name__)
 
 
-def read_conllu(path: Path, spec: TaskSpec) -> list[Example]:
+def read_conllu(path: Path, spec: "TaskSpec") -> list[Example]:
     """Each word in its sentence, spaced as in the original text."""
     labeller = _conllu_labeller(spec.columns.label)
     column = _FORM if spec.columns.text == "text" else _conllu_column(spec.columns.text, "text")
@@ -157,7 +160,7 @@ def _conllu_labeller(name: str) -> Labeller:
     return feature_value
 
 
-def read_conll(path: Path, spec: TaskSpec) -> list[Example]:
+def read_conll(path: Path, spec: "TaskSpec") -> list[Example]:
     """Token columns, numbered from 1. By default the word is first and the label last."""
     word, label = _column(spec.columns.text, "text", 0), _column(spec.columns.label, "label", -1)
     examples: list[Example] = []

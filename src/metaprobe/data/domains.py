@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from metaprobe.data.catalogue import DOMAINS
+from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example
 from metaprobe.data.public import AMBIGUOUS, UNAMBIGUOUS, read_sentence_files
 from metaprobe.data.spec import DomainSpec, TaskSpec
@@ -27,10 +28,10 @@ def sentence_key(text: str) -> str:
 
 def read_domain(
     name: str, spec: DomainSpec | None, corpora: Path, seed: int
-) -> tuple[list[Example], dict[str, int], list[Note]]:
+) -> tuple[Dataset, dict[str, int]]:
     """A domain's distinct sentences in classes of equal size, with a count of what was left out."""
     examples = list(DOMAINS[name].read(corpora)) if spec is None else _read_own(spec)
-    variants: dict[str, dict[str, Example]] = defaultdict(dict)
+    variants: dict[str, dict[str | None, Example]] = defaultdict(dict)
     for example in examples:
         variants[sentence_key(example.sentence.text)].setdefault(example.label, example)
     contested = [found[AMBIGUOUS] for found in variants.values() if len(found) == 2]
@@ -59,7 +60,7 @@ def read_domain(
         Note("both labels", f"{example.origin}: removed {example.sentence.text!r}")
         for example in contested
     ]
-    return kept, audit, notes
+    return Dataset.from_examples("sentence", kept).with_notes(notes), audit
 
 
 def _read_own(spec: DomainSpec) -> list[Example]:
@@ -70,7 +71,7 @@ def _read_own(spec: DomainSpec) -> list[Example]:
     settings = {"format": "jsonl" if is_json else "csv", "columns": spec.columns, "strip": True}
     task = parse(TaskSpec, {"train": spec.table, **settings})
     examples = read_table(Path(spec.table), task)
-    labels = sorted({example.label for example in examples})
+    labels = sorted({str(example.label) for example in examples})
     if len(labels) != 2 or spec.ambiguous_label not in labels:
         raise InputError(
             f"{spec.table} needs two labels, one of them `ambiguous_label` "

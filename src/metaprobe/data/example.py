@@ -1,4 +1,4 @@
-"""The one type that every reader yields."""
+"""One row of text as a reader yields it, checked. `Dataset.from_examples` makes columns of them."""
 
 import re
 import unicodedata
@@ -58,11 +58,11 @@ class Sentence(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """A labelled sentence, or a labelled part of one. It cannot be built in an invalid state."""
+    """A sentence or a part of one, and its label if any. It cannot be built in an invalid state."""
 
     sentence: Sentence
     targets: tuple[Span, ...]  # word spans: none for a sentence, one for a span, two for a pair
-    label: str
+    label: str | None
     origin: str  # "file, line N", for messages
     trimmed: str = field(default="", compare=False)  # white space cut from the text's end
 
@@ -75,16 +75,9 @@ class Example:
                 f"{self.origin}: the text has {len(text):,} characters, and the limit is "
                 f"{MAX_TEXT:,}. Split it, or look for a quote that is never closed."
             )
-        for role, value in (("text", text), ("label", self.label)):
-            if found := _SURROGATE.search(value):
-                raise InputError(
-                    f"{self.origin}: character {found.start()} of the {role} is {found[0]!a}, half "
-                    "of a surrogate pair, as when an emoji is cut in two. Remove or complete it."
-                )
-        label = unicodedata.normalize("NFC", self.label.strip())
-        if not label:
-            raise InputError(f"{self.origin}: the label is empty. Fill it in or remove the row.")
-        object.__setattr__(self, "label", label)
+        _refuse_surrogates(text, "text", self.origin)
+        if self.label is not None:
+            object.__setattr__(self, "label", checked_label(self.label, self.origin))
         for start, end in self.targets:
             if not 0 <= start < end <= len(words):
                 raise InputError(
@@ -93,7 +86,9 @@ class Example:
                 )
 
     @classmethod
-    def from_offsets(cls, text: str, spans: Sequence[Span], label: str, origin: str) -> "Example":
+    def from_offsets(
+        cls, text: str, spans: Sequence[Span], label: str | None, origin: str
+    ) -> "Example":
         """An example whose targets are character spans, which may begin or end inside a word."""
         sentence = Sentence.from_text(text, (edge for span in spans for edge in span))
         targets = []
@@ -107,10 +102,21 @@ class Example:
             targets.append((inside[0], inside[-1] + 1))
         return cls(sentence, tuple(targets), label, origin)
 
-    @property
-    def target_texts(self) -> list[str]:
-        text = self.sentence.text
-        return [text[slice(*self.sentence.characters(target))] for target in self.targets]
+
+def checked_label(label: str, origin: str) -> str:
+    """The label without its outer white space, and in one spelling of its accents (NFC)."""
+    _refuse_surrogates(label, "label", origin)
+    if not label.strip():
+        raise InputError(f"{origin}: the label is empty. Fill it in or remove the row.")
+    return unicodedata.normalize("NFC", label.strip())
+
+
+def _refuse_surrogates(value: str, role: str, origin: str) -> None:
+    if found := _SURROGATE.search(value):
+        raise InputError(
+            f"{origin}: character {found.start()} of the {role} is {found[0]!a}, half of a "
+            "surrogate pair, as when an emoji is cut in two. Remove or complete it."
+        )
 
 
 def _is_punctuation(character: str) -> bool:

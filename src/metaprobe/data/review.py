@@ -1,12 +1,32 @@
 """Notes on a task's labels and settings that are usable, but may not be what the user meant."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 
+from metaprobe.data.dataset import Dataset
 from metaprobe.errors import Note
 
 # How Hugging Face exports, token classification, CoNLL files and pandas write "no label".
 _PLACEHOLDERS = {"-1", "-1.0", "-100", "-100.0", "_", "nan", "NaN", "<NA>"}
+
+
+def review(dataset: Dataset) -> list[Note]:
+    """Notes on unusual labels, and on test examples that training has too."""
+    test, labels = dataset.rows("test"), dataset.columns["labels"]
+    unseen = Counter(labels[test[dataset.codes[test] < 0]])
+    notes = [
+        Note("label only in test", f"{label!r}: {count} test example(s), counted as errors")
+        for label, count in sorted(unseen.items())
+    ]
+    notes += label_notes([*dataset.classes, *unseen])
+    keys: list = dataset.group_ids().tolist()
+    if dataset.targets is not None:
+        keys = list(zip(keys, map(bytes, dataset.targets), strict=True))
+    seen = set(keys[dataset.train])
+    if leaked := [dataset.origins[row] for row in test if keys[row] in seen]:
+        detail = f"{len(leaked)} test example(s) are in training too; the first: {leaked[0]}"
+        notes.append(Note("leakage", detail))
+    return notes
 
 
 def label_notes(labels: Collection[str]) -> list[Note]:

@@ -7,38 +7,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from metaprobe.data.example import Unit
+from metaprobe.data.formats import FORMATS
 from metaprobe.schema import Section
 
-Format = Literal["csv", "tsv", "jsonl", "conllu", "conll", "spert", "vectors"]
-
-_SUFFIXES: dict[str, Format] = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".conllu": "conllu",
-    ".conll": "conll",
-    ".json": "spert",
-    ".npy": "vectors",
-    ".npz": "vectors",
-    ".safetensors": "vectors",
-}
-_UNITS: dict[Format, tuple[Unit, ...]] = {
-    "conllu": ("token",),
-    "conll": ("token",),
-    "spert": ("span", "span_pair"),
-}
-_TABLES: tuple[Format, ...] = ("csv", "tsv", "jsonl")
-_FORMAT_KEYS: dict[str, tuple[Format, ...]] = {
-    "unit": (*_TABLES, "conllu", "conll", "spert"),
-    "columns": (*_TABLES, "conllu", "conll"),
-    "offsets": _TABLES,
-    "strip": _TABLES,
-    "quoted": ("csv", "tsv"),
-    "empty_nodes": ("conllu",),
-    "train_labels": ("vectors",),
-    "test_labels": ("vectors",),
-}
+FormatName = Literal[*FORMATS]  # type: ignore[valid-type]
 
 
 class Columns(Section):
@@ -60,7 +32,7 @@ class TaskSpec(Section):
 
     train: str | None = None
     test: str | None = None
-    format: Format | None = None
+    format: FormatName | None = None
     unit: Unit | None = None
     columns: Columns = Columns()
     offsets: Literal["words", "characters"] = "words"
@@ -96,8 +68,7 @@ class TaskSpec(Section):
             if extra := self.model_fields_set - {"max_train", "max_test"}:
                 raise ValueError(f"{', '.join(sorted(extra))} needs `train`, the path of a file")
             return self
-        allowed = _UNITS.get(self.file_format)
-        if allowed and self.task_unit not in allowed:
+        if self.task_unit not in (allowed := FORMATS[self.file_format].units):
             raise ValueError(f"set `unit` to {' or '.join(allowed)} for {self.file_format} files")
         unused = sorted(self.columns.model_fields_set - set(self.roles))
         if self.task_unit == "sentence" and self.offsets == "characters":
@@ -110,19 +81,22 @@ class TaskSpec(Section):
         return self
 
     @property
-    def file_format(self) -> Format:
+    def file_format(self) -> str:
         suffix = Path((self.train or "").lower().removesuffix(".gz")).suffix
-        known = self.format or ("vectors" if self.train_labels else _SUFFIXES.get(suffix))
+        implied = next((name for name, kind in FORMATS.items() if suffix in kind.suffixes), None)
+        known = self.format or ("vectors" if self.train_labels else implied)
         if known is None:
             raise ValueError(
                 f"the format of {self.train} is not clear from its name; set `format` to one of "
-                f"{', '.join(dict.fromkeys(_SUFFIXES.values()))}"
+                f"{', '.join(FORMATS)}"
             )
         return known
 
     @property
     def task_unit(self) -> Unit:
-        return self.unit or ("token" if self.file_format in ("conllu", "conll") else "sentence")
+        return self.unit or (
+            "token" if FORMATS[self.file_format].units == ("token",) else "sentence"
+        )
 
     @property
     def roles(self) -> list[str]:
@@ -143,9 +117,8 @@ class TaskSpec(Section):
     @property
     def unused_keys(self) -> list[str]:
         """The keys that were given, but mean nothing for these files."""
-        unused = set(_FORMAT_KEYS) - {
-            key for key, formats in _FORMAT_KEYS.items() if self.file_format in formats
-        }
+        particular = {key for kind in FORMATS.values() for key in kind.keys}
+        unused = particular - set(FORMATS[self.file_format].keys)
         unused.add("test_fraction" if self.test else "test_labels")
         return sorted(unused & self.model_fields_set)
 

@@ -3,12 +3,15 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from metaprobe.data.example import Example, Sentence, Unit
 from metaprobe.data.tables import TOO_DEEP, is_word_list
 from metaprobe.data.text import place, read_text
 from metaprobe.errors import InputError
+
+if TYPE_CHECKING:
+    from metaprobe.data.spec import TaskSpec
 
 _SHAPE = (
     "A SpERT record has `tokens`, `entities` (type, start, end) and `relations` (type, and head "
@@ -16,9 +19,9 @@ _SHAPE = (
 )
 
 
-def read_spert(path: Path, unit: Unit, encoding: str | None = None) -> list[Example]:
+def read_spert(path: Path, spec: "TaskSpec") -> list[Example]:
     """Every entity (unit `span`) or every relation (unit `span_pair`)."""
-    text = read_text(path, encoding)
+    text = read_text(path, spec.encoding)
     try:
         records = json.loads(text)
     except json.JSONDecodeError as error:
@@ -34,7 +37,7 @@ def read_spert(path: Path, unit: Unit, encoding: str | None = None) -> list[Exam
     for number, record in enumerate(records, 1):
         origin = f"{path}, record {number}"
         try:
-            examples += _examples(record, unit, origin)
+            examples += _examples(record, spec.task_unit, origin)
         except (KeyError, TypeError) as error:
             raise InputError(f"{origin}: {error} is missing or wrong. {_SHAPE}") from None
     return examples

@@ -7,12 +7,14 @@ import reprlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from metaprobe.data.example import Example, Sentence, Span
-from metaprobe.data.spec import TaskSpec
 from metaprobe.data.text import MAX_LINE, filled_lines, place, read_lines
 from metaprobe.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from metaprobe.data.spec import TaskSpec
 
 DELIMITERS = ",\t;|"
 HEADER_SEARCH = 30  # lines in which the header must stand
@@ -21,7 +23,7 @@ TOO_DEEP = "the JSON is nested too deeply to read. Save flat records."
 Row = tuple[str, list[Any]]  # a place, and the value of each wanted column
 
 
-def read_table(path: Path, spec: TaskSpec) -> list[Example]:
+def read_table(path: Path, spec: "TaskSpec") -> list[Example]:
     names = [getattr(spec.columns, role) for role in spec.roles]
     if spec.file_format == "jsonl":
         rows = _json_rows(path, names, spec.encoding)
@@ -30,7 +32,7 @@ def read_table(path: Path, spec: TaskSpec) -> list[Example]:
     return [_example(origin, values, names, spec) for origin, values in rows]
 
 
-def _example(origin: str, values: list[Any], names: list[str], spec: TaskSpec) -> Example:
+def _example(origin: str, values: list[Any], names: list[str], spec: "TaskSpec") -> Example:
     text, label, *positions = values
     if isinstance(label, bool):
         label = json.dumps(label)
@@ -57,7 +59,7 @@ def _example(origin: str, values: list[Any], names: list[str], spec: TaskSpec) -
 
 
 def _text_example(
-    text: str, spans: tuple[Span, ...], label: str, origin: str, spec: TaskSpec
+    text: str, spans: tuple[Span, ...], label: str, origin: str, spec: "TaskSpec"
 ) -> Example:
     if not spans or spec.offsets == "characters":
         return Example.from_offsets(text, spans, label, origin)
@@ -119,7 +121,7 @@ def _json_rows(path: Path, names: list[str], encoding: str | None) -> Iterator[R
         yield origin, [values[i] for i in _locate(list(record), names, origin)]
 
 
-def _delimited_rows(path: Path, names: list[str], spec: TaskSpec) -> Iterator[Row]:
+def _delimited_rows(path: Path, names: list[str], spec: "TaskSpec") -> Iterator[Row]:
     lines = read_lines(path, spec.encoding)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     first, delimiter, header = _find_header(path, lines, names)

@@ -2,24 +2,28 @@
 
 import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from metaprobe.data.example import Example, Sentence
-from metaprobe.data.spec import TaskSpec
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.example import checked_label
 from metaprobe.data.text import place, read_lines
 from metaprobe.data.text_matrix import SAVE_BARE, read_number_rows
 from metaprobe.errors import InputError
+
+if TYPE_CHECKING:
+    from metaprobe.data.spec import TaskSpec
 
 _VECTOR_KEYS = ("vectors", "X", "embeddings")
 _LABEL_KEYS = ("labels", "y")
 
 
-def read_vectors(
-    path: Path, labels_path: Path | None, spec: TaskSpec
-) -> tuple[list[Example], np.ndarray]:
+def read_vectors(path: Path, spec: "TaskSpec") -> Dataset:
     """A matrix with a row for each example, labelled by a second file or from inside this one."""
+    labels_path = Path(spec.train_labels) if spec.train_labels else None
     arrays = _arrays(path, spec.encoding)
     vectors = _matrix(path, arrays)
     if labels_path is not None and labels_path.suffix.lower() != ".npy":
@@ -42,10 +46,10 @@ def read_vectors(
             "labels. Give one label for each vector, with no header and no blank lines. "
             + SAVE_BARE
         )
-    return labelled_rows(labels, origins, path.name), vectors
+    return vector_dataset(vectors, labels, origins, path.name)
 
 
-def _as_text(labels: np.ndarray, path: Path, spec: TaskSpec) -> list[str]:
+def _as_text(labels: np.ndarray, path: Path, spec: "TaskSpec") -> list[str]:
     if labels.dtype.kind == "f" and "nan" not in spec.ignore_labels and np.isnan(labels).any():
         raise InputError(
             f"{path}, row {np.isnan(labels).argmax() + 1}: the label is NaN. Label that row, or "
@@ -75,12 +79,14 @@ def _refuse_row_numbers(labels: list[str], path: Path) -> None:
         )
 
 
-def labelled_rows(labels: list[str], origins: list[str], source: str) -> list[Example]:
-    """Examples that have no text: their row stands in for it."""
-    return [
-        Example(Sentence.from_words([f"{source} row {row}"]), (), label, origin)
-        for row, (label, origin) in enumerate(zip(labels, origins, strict=True), 1)
-    ]
+def vector_dataset(
+    vectors: np.ndarray, labels: list[str], origins: list[str], source: str
+) -> Dataset:
+    """Ready vectors, whose rows are named after their `source`."""
+    names = (f"{source} row {row}" for row in range(1, len(labels) + 1))
+    checked = map(checked_label, labels, origins)
+    dataset = Dataset.from_columns("vector", origins, labels=checked, row_names=names)
+    return replace(dataset, vectors=vectors)
 
 
 def read_text_matrix(path: Path) -> np.ndarray:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.dataset import spans as as_spans
 from metaprobe.data.example import Example, Sentence
 from metaprobe.devices import choose_device
 from metaprobe.encoders.base import Encoder
@@ -43,16 +45,17 @@ def load_encoder(
     return HuggingFaceEncoder(spec, choose_device(device), random_seed)
 
 
-def vector_width(encoder: Encoder, examples: Sequence[Example], layer: int) -> int:
-    return encoder.layer_width(layer) * max(1, len(examples[0].targets))
+def vector_width(encoder: Encoder, dataset: Dataset, layer: int) -> int:
+    return encoder.layer_width(layer) * max(1, len(dataset.columns["targets"][0]) // 2)
 
 
-def extract(encoder: Encoder, examples: Sequence[Example], outputs: Outputs) -> list[Note]:
+def extract(encoder: Encoder, dataset: Dataset, outputs: Outputs) -> list[Note]:
     """Fill `outputs`, which may be memory maps. Return notes on the texts that were unusual."""
     layers = sorted({layer for _, layer in outputs})
     rows_of: dict[Sentence, list[int]] = defaultdict(list)
-    for row, example in enumerate(examples):
-        rows_of[example.sentence].append(row)
+    targets = list(map(as_spans, dataset.columns["targets"]))
+    for row, sentence in enumerate(dataset.sentences):
+        rows_of[sentence].append(row)
     sentences = sorted(rows_of, key=lambda sentence: -len(sentence.text))
     blocks = (sentences[start : start + BLOCK] for start in range(0, len(sentences), BLOCK))
     encoded = (states for block in blocks for states in encoder.encode(block, layers))
@@ -65,16 +68,16 @@ def extract(encoder: Encoder, examples: Sequence[Example], outputs: Outputs) -> 
             noted[note].append(rows[0])
         for row, pooling in product(rows, poolings):
             how = encoder.default_pooling if pooling == "auto" else pooling
-            vectors = pool_example(states, examples[row].targets, how)
+            vectors = pool_example(states, targets[row], how)
             for layer, vector in zip(layers, map(np.asarray, vectors), strict=True):
                 if not np.isfinite(vector).all():
                     raise InputError(
-                        f"{examples[row].origin}: the model's states are not finite. "
+                        f"{dataset.origins[row]}: the model's states are not finite. "
                         "Set the model's `precision` to float32 or bfloat16."
                     )
                 outputs[pooling, layer][row] = vector
     return [
-        Note(kind, f"{places(examples[min(rows)].origin, len(rows))}: {detail}")
+        Note(kind, f"{places(dataset.origins[min(rows)], len(rows))}: {detail}")
         for (kind, detail), rows in noted.items()
     ]
 
@@ -89,19 +92,46 @@ def embed(
     revision: str | None = None,
     device: str | None = None,
 ) -> np.ndarray:
-    """Turn texts into float32 vectors.
+    """Turn texts, or spans within them, into vectors.
 
     Parameters
     ----------
-    texts : one string for each example.
-    model : a catalogue name such as "roberta-base", a Hugging Face id, or a folder.
-    spans : for each text, the character offsets `(start, end)` of a target, or a pair of those.
-        Without them, each vector stands for its whole text.
-    layer : a number (0 is the embedding layer) or "last", giving shape (texts, width); or a list,
-        a range such as "0-6", or "all", giving shape (layers, texts, width) by ascending layer.
-    pooling : how a whole text is pooled. "auto" takes a sentence-transformers model's own
-        pooling, an encoder's first token, a decoder's last, and otherwise the mean of the words.
-    device : a torch device. The default is CUDA if there is one.
+    texts : iterable of str
+        One text for each example. No text is truncated.
+    model : str
+        A name from the catalogue, such as "roberta-base", a Hugging Face id, or a folder.
+    spans : iterable, optional
+        For each text, the character offsets `(start, end)` of a target, or a pair of those. A
+        target's vector is the mean of its words, and a pair's is the two side by side. Without
+        `spans`, each vector stands for its whole text.
+    layer : int, str or list of int
+        One layer, as a number or "last"; or several, as a list, a range such as "0-6", or "all".
+        Layer 0 is the embedding layer.
+    pooling : {"auto", "first", "last", "mean", "sum", "max", "product"}
+        How a whole text is pooled. "auto" takes a sentence-transformers model's own pooling, an
+        encoder's first token, a decoder's last token, and otherwise the mean of the words.
+    revision : str, optional
+        The commit, tag or branch of a model on the Hugging Face hub.
+    device : str, optional
+        A torch device. The default is CUDA if there is a GPU.
+
+    Returns
+    -------
+    ndarray of float32
+        Its shape is (texts, width) for one layer, and (layers, texts, width) for several, with
+        the layers in ascending order.
+
+    Examples
+    --------
+    >>> texts = ["She sat on the bank.", "The bank raised its rates."]
+    >>> embed(texts, "distilbert").shape
+    (2, 768)
+    >>> embed(texts, "distilbert", spans=[(15, 19), (4, 8)], layer="all").shape
+    (7, 2, 768)
+
+    References
+    ----------
+    The section "Vectors" of docs/method.md defines the alignment and each pooling.
     """
     if isinstance(texts, str) or not (texts := list(texts)):
         raise InputError("`texts` must be a list of one or more strings.")
@@ -114,7 +144,8 @@ def embed(
     for index, (text, target) in enumerate(zip(texts, targets, strict=True)):
         if not isinstance(text, str):
             raise InputError(f"texts[{index}] is {text!r}, not a string.")
-        examples.append(Example.from_offsets(text, target, "unlabelled", f"texts[{index}]"))
+        examples.append(Example.from_offsets(text, target, None, f"texts[{index}]"))
+    dataset = Dataset.from_examples("span" if targets[0] else "sentence", examples)
 
     fields = {**MODELS.get(model, {"source": str(model)}), "revision": revision}
     spec = parse(ModelSpec, {**fields, "sentence_pooling": pooling})
@@ -122,13 +153,13 @@ def embed(
     encoder = load_encoder(spec.model_copy(update=fetch_model(spec)), device, None, own_pooling)
     single = np.ndim(layer) == 0 and (str(layer).isdecimal() or layer == "last")
     layers = select_layers([str(item) for item in np.atleast_1d(layer)], encoder.depth)
-    widths = [vector_width(encoder, examples, number) for number in layers]
+    widths = [vector_width(encoder, dataset, number) for number in layers]
     vectors = np.zeros((len(layers), len(texts), max(widths)), np.float32)
     outputs = {
         (str(pooling), number): matrix[:, :width]
         for number, matrix, width in zip(layers, vectors, widths, strict=True)
     }
-    notes = extract(encoder, examples, outputs)
+    notes = extract(encoder, dataset, outputs)
     if len(set(widths)) > 1:
         detail = (
             f"the model's dense layers make its last layer {widths[-1]} wide and the others "

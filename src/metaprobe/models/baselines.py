@@ -1,7 +1,6 @@
 """Classifiers that a probe's score should be read against."""
 
 import unicodedata
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.preprocessing import StandardScaler
 
-from metaprobe.data.example import Example
+from metaprobe.data.dataset import Dataset, first_seen
 
 
 def logistic_regression(train: np.ndarray, codes: np.ndarray, test: np.ndarray) -> np.ndarray:
@@ -22,36 +21,29 @@ def logistic_regression(train: np.ndarray, codes: np.ndarray, test: np.ndarray) 
 
 def nearest_neighbour(train: np.ndarray, codes: np.ndarray, test: np.ndarray) -> np.ndarray:
     """The nearest training vector's label; if it has several, the commonest there."""
-    centre, ids = train.mean(axis=0, dtype=np.float64), vector_ids(train)
+    centre, ids = train.mean(axis=0, dtype=np.float64), first_seen(map(np.ndarray.tobytes, train))
     counts = sparse.csr_array((np.ones(len(ids)), (ids, codes)))
     nearest = ids[pairwise_distances_argmin(test - centre, train - centre)]
     # Labels that are level there go by their share of the whole training set.
     return (counts[nearest].toarray() + np.bincount(codes) / len(codes)).argmax(axis=1)
 
 
-def vector_ids(vectors: np.ndarray) -> np.ndarray:
-    """A number for each row, which identical rows share."""
-    seen: dict[bytes, int] = {}
-    return np.array([seen.setdefault(row.tobytes(), len(seen)) for row in vectors])
-
-
-def lexical(examples: Sequence[Example], codes: np.ndarray, train: np.ndarray) -> np.ndarray:
+def lexical(dataset: Dataset, codes: np.ndarray, train: np.ndarray) -> np.ndarray:
     """Probabilities for every example, from TF-IDF of its words and word pairs.
 
     Each target's words form a block of their own, beside those of the whole sentence.
     """
-    fields = zip(
-        *([example.sentence.text, *example.target_texts] for example in examples), strict=True
-    )
+    pairs = zip(dataset.columns["texts"], dataset.target_spans, strict=True)
+    rows = ([text, *(text[start:end] for start, end in targets)] for text, targets in pairs)
     blocks = []
-    for texts in fields:
+    for texts in zip(*rows, strict=True):
         vectoriser = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|[^\w\s]")
         blocks.append(vectoriser.fit([texts[row] for row in train]).transform(texts))
     features = sparse.hstack(blocks, format="csr")
     return _probabilities(features[train], codes[train], features, 10.0)
 
 
-def surface(examples: Sequence[Example], codes: np.ndarray, train: np.ndarray) -> np.ndarray:
+def surface(dataset: Dataset, codes: np.ndarray, train: np.ndarray) -> np.ndarray:
     """Probabilities for every example, from its length, its case and its final punctuation."""
     features = np.array(
         [
@@ -64,7 +56,7 @@ def surface(examples: Sequence[Example], codes: np.ndarray, train: np.ndarray) -
                 text[-1] == ".",
                 unicodedata.category(text[-1]).startswith("P"),
             )
-            for text, words in (example.sentence for example in examples)
+            for text, words in dataset.sentences
         ]
     )
     return logistic_regression(features[train], codes[train], features)

@@ -1,1 +1,1 @@
-"""A study's config, and what the Snakefile derives from it. Nothing here loads torch or numba."""
+"""Running a study: its config, its plan, and the jobs that Snakemake starts."""

@@ -1,20 +1,17 @@
-"""The schema of a study's config. config/README.md describes every key."""
+"""The schema of a study's config, with every analysis's sections. See config/README.md."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, create_model
 
+from metaprobe.analyses import registered
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.spec import Layers
-from metaprobe.geometry.limits import MAX_MEMORY_GB, MAX_OVERLAPPING
-from metaprobe.models.grid import Grid
-from metaprobe.models.metaprobe.optimisation import Optimisation
-from metaprobe.schema import Section
+from metaprobe.schema import Names, Section, one_or_more
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
-
-Analysis = Literal["geometry", "metaprobe", "controls"]
+ANALYSES = registered()
 
 
 def _check_name(name: str) -> str:
@@ -23,10 +20,9 @@ def _check_name(name: str) -> str:
     return name
 
 
-_listed = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 _mapping = BeforeValidator(lambda given: given or {})
 Name = Annotated[str, AfterValidator(_check_name)]
-Names = Annotated[list[str], _listed]
+AnalysisName = Literal[*(name for name, plan in ANALYSES.items() if plan.per_setting)]  # type: ignore[valid-type]
 
 
 class Block(Section):
@@ -35,73 +31,22 @@ class Block(Section):
     tasks: Names = Field(min_length=1)
     models: Names = []
     layers: Layers = "last"
-    analyses: Annotated[list[Analysis], _listed] = Field(
+    analyses: Annotated[list[AnalysisName], one_or_more] = Field(
         default=["geometry", "metaprobe"], min_length=1
     )
     group: Literal["train", "test"] | None = None
 
 
-class Geometry(Section):
-    solver: Literal["wolfe", "cbc", "highs", "gurobi"] = "wolfe"
-    max_memory_gb: PositiveInt = MAX_MEMORY_GB
-    max_overlapping: PositiveInt = MAX_OVERLAPPING
-
-
-class Ensemble(Grid):
-    shards: PositiveInt | None = None
-    keep_members: bool = True
-
-
-class MetaProbe(Optimisation):
-    weights: str | None = None
-    train: bool | None = None
-    k: int = Field(default=10, ge=2)
-    points: PositiveInt = 2000
-    shards: PositiveInt | None = None
-    transfer_points: PositiveInt = 2000
-
-    @property
-    def trains(self) -> bool:
-        return self.weights is None if self.train is None else self.train
-
-
-class LowData(Section):
-    tasks: Names = []
-    percents: list[Annotated[float, Field(gt=0, le=100)]] = Field(
-        default=[float(p) for p in range(1, 11)], min_length=1
-    )
-    draws: int = Field(default=50, ge=2)
-
-
-class Controls(Section):
-    seeds: PositiveInt = 3
-    random_model: bool = True
-    selectivity: bool = True
-    description_length: bool = True
-
-
-class Ambiguity(Section):
-    domains: Names = []
-    models: Names = Field(default=["bert", "gpt2"], min_length=1)
-    layers: Layers = "all"
-    poolings: Annotated[list[Literal["mean", "sum", "product", "max"]], _listed] = Field(
-        default=["mean", "sum", "product"], min_length=1
-    )
-    folds: int = Field(default=5, ge=2, le=10)
-    repeats: PositiveInt = 3
-    random_model: bool = True
-
-
-class Config(Section):
+class CoreConfig(Section):
     study: Name
     seed: int = Field(default=0, ge=0)
     settings: list[Block] = []
     tasks: Annotated[dict[Name, TaskSpec], _mapping] = {}
     models: Annotated[dict[Name, dict], _mapping] = {}  # laid over the catalogue's, then checked
     domains: Annotated[dict[Name, DomainSpec], _mapping] = {}
-    geometry: Geometry = Geometry()
-    ensemble: Ensemble = Ensemble()
-    metaprobe: MetaProbe = MetaProbe()
-    low_data: LowData = LowData()
-    controls: Controls = Controls()
-    ambiguity: Ambiguity = Ambiguity()
+
+
+_sections: dict[str, Any] = {
+    key: (schema, schema()) for plan in ANALYSES.values() for key, schema in plan.sections.items()
+}
+Config = create_model("Config", __base__=CoreConfig, **_sections)

@@ -1,19 +1,22 @@
 """Which stored results of version 0.1.0 are wrong, and must be made again.
 
-Raising a stage's number in `parameters.VERSIONS` would redo all of its results. These checks spare
+Raising a stage's version would redo all of its results. These checks spare
 the hours of embeddings and ensembles that were right. Each returns a reason to rerun, or None.
 """
 
 import logging
 from pathlib import Path
 
-from metaprobe.artefacts import Stamp, load_record, load_table, stored_stamp
-from metaprobe.data.dataset import read_task
+from metaprobe.artefacts import Stamp, load_record, stored_stamp
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.review import label_notes
+from metaprobe.data.tasks import read_task
 from metaprobe.digests import remembered
 from metaprobe.encoders.files import how_to_fetch, sentence_modules
 from metaprobe.encoders.spec import SHAPES, ModelSpec
-from metaprobe.errors import InputError
-from metaprobe.pipeline.plan import RANDOM, Study
+from metaprobe.errors import CONSTANT_LAYER, InputError, Note
+from metaprobe.pipeline.settings import RANDOM
+from metaprobe.pipeline.study import Study
 
 FIRST_VERSION = "0.1.0"
 
@@ -38,8 +41,7 @@ def of_vectors(study: Study, stamp: Stamp, model: str, task: str | None) -> str 
     spec = study.model(model)
     if stamp.version != FIRST_VERSION or not spec.source or spec.source in SHAPES:
         return None
-    record_path = Path(study.folder, "models", f"{model.removesuffix(RANDOM)}.json")
-    if not stored_stamp(record_path):
+    if not stored_stamp(record_path := study.record(model)):
         return None
     record = load_record(record_path, "model")[0]
     local = spec.model_copy(update=record["local"])
@@ -73,14 +75,25 @@ def of_predictions(output: str) -> str | None:
     return f"metaprobe {FIRST_VERSION} broke ties between labels by their order"
 
 
+def current_notes(stamp: Stamp) -> list[Note]:
+    """A result's notes, with those of version 0.1.0 brought up to date."""
+    if stamp.version == FIRST_VERSION and stamp.kind == "clusters":
+        summary = stamp.info["summary"]
+        # Vectors that do not vary at all are given a radius of exactly 1.
+        if summary["conflicting_examples"] == summary["examples"] and summary["radius"] == 1:
+            return [CONSTANT_LAYER]
+    notes = [Note(*note) for note in stamp.info["notes"]]
+    return notes + (label_notes(stamp.info["classes"]) if stamp.kind == "examples" else [])
+
+
 def _reads_the_same(study: Study, path: str, task: str) -> bool:
-    stored, stamp = load_table(path, "examples")
+    stored, stamp = Dataset.load(path)
     try:
         dataset = read_task(task, study.task(task), corpora=Path(), seed=study.config.seed)
     except InputError:
         return False
-    rows, stored_rows = (t.drop(columns="origin").to_json() for t in (dataset.to_table(), stored))
-    return rows == stored_rows and dataset.size == stamp.info["size"]
+    rows, stored_rows = (d.to_table().drop(columns="origin").to_json() for d in (dataset, stored))
+    return rows == stored_rows and dataset.size["width"] == stamp.info["size"]["width"]
 
 
 def _loads_as_named(spec: ModelSpec) -> bool:

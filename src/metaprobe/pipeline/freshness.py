@@ -12,7 +12,7 @@ from metaprobe.artefacts import load_record, stored_stamp
 from metaprobe.digests import file_digests
 from metaprobe.encoders.files import module_files
 from metaprobe.pipeline import corrections
-from metaprobe.pipeline.plan import Study
+from metaprobe.pipeline.study import Study
 
 
 class Verdict(NamedTuple):

@@ -1,23 +1,22 @@
-"""The report: one HTML file that needs no network."""
+"""The report: one HTML file that needs no network. Each analysis supplies its own sections."""
 
 import base64
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
+from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 import pandas as pd
+import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from metaprobe import __version__
-from metaprobe.artefacts import Arrays
-from metaprobe.models.metaprobe.variants import ROBUST_FEATURES
-from metaprobe.report import figures, formats, probe_figures
-from metaprobe.report.catalogue import TABLES
-from metaprobe.report.explorer import confusable_examples
-from metaprobe.report.findings import findings
+from metaprobe.artefacts import load_record
+from metaprobe.pipeline.job import Job
+from metaprobe.report import formats
 from metaprobe.report.style import STYLE, Drawing
 from metaprobe.report.tables import Tables
 
@@ -25,75 +24,41 @@ MAX_ROWS = 200  # of a table in the page; its TSV file has them all
 _PACKAGES = ("snakemake", "numpy", "numba", "scikit-learn", "torch", "transformers")
 
 
-@dataclass(frozen=True)
-class Report:
-    study: str
-    config: str  # as YAML
-    tables: Tables
-    clusters: Mapping[str, tuple[Arrays, list[str]]]  # by setting, with its labels
-    explanations: Mapping[str, pd.DataFrame]
-    revisions: Mapping[str, str]  # by model
-    costs: pd.DataFrame
+def render(job: Job, tables: Tables) -> tuple[str, list[Drawing]]:
+    """The page, and the figures in it."""
+    drawings: list[Drawing] = []
 
-    def render(self) -> tuple[str, list[Drawing]]:
-        """The page, and the figures in it."""
+    def embedded(drawing: Drawing) -> str:
+        drawings.append(drawing)
+        return "data:image/svg+xml;base64," + base64.b64encode(drawing.svg.encode()).decode()
+
+    options: Any = {"autoescape": True, "trim_blocks": True, "lstrip_blocks": True}
+    jinja = Environment(loader=PackageLoader(__package__), undefined=StrictUndefined, **options)
+    jinja.filters |= {"display": formats.display, "heading": formats.heading, "embedded": embedded}
+    jinja.tests["numeric"] = formats.is_numeric
+    jinja.globals.update(tables=tables, captions=job.study.captions, max_rows=MAX_ROWS, menu=[])
+    macros = jinja.get_template("macros.html").module
+    jinja.globals.update(
+        {name: getattr(macros, name) for name in ("section", "table", "draw", "grid")}
+    )
+
+    findings, sections = [], []
+    for plan in dict.fromkeys(job.study.families.values()):
+        report = import_module(f"{plan.__module__}.report")
+        findings += list(report.findings(tables)) if hasattr(report, "findings") else []
+        source = (files(plan.__module__) / "section.html").read_text(encoding="utf-8")
         with mpl.rc_context(STYLE):
-            drawn = {section: list(drawings) for section, drawings in self._figures()}
-            views = {
-                n: list(figures.cluster_views(n, *found)) for n, found in self.clusters.items()
-            }
-        examples = [e for item in self.explanations.items() for e in confusable_examples(*item)]
-        environment = Environment(
-            loader=PackageLoader("metaprobe.report"),
-            autoescape=True,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        environment.filters |= {"display": formats.display, "heading": formats.heading, "uri": _uri}
-        environment.tests["numeric"] = formats.is_numeric
-        page = environment.get_template("report.html").render(
-            report=self,
-            tables=self.tables,
-            captions={name: text for family in TABLES.values() for name, text in family.items()},
-            findings=list(findings(self.tables)),
-            figures=drawn,
-            views=views,
-            closest=self._closest_pairs(),
-            examples=sorted(examples, key=lambda example: -example["doubt"]),
-            versions={"metaprobe": __version__, **dict(_versions()), **self.revisions},
-            glossary=pd.DataFrame(list(ROBUST_FEATURES.items()), columns=["feature", "meaning"]),
-            max_rows=MAX_ROWS,
-        )
-        return page, [drawing for group in (*drawn.values(), *views.values()) for drawing in group]
-
-    def _figures(self) -> Iterator[tuple[str, Any]]:
-        tables = self.tables
-        if "geometry" in tables:
-            yield "geometry", figures.geometry_by_layer(tables["geometry"])
-        for name, caption in (
-            ("accuracy", "MetaProbe beside its baselines."),
-            ("transfer", "Transferred weights beside baselines that saw the task."),
-        ):
-            if name in tables:
-                yield name, [figures.comparison(tables[name], name, caption)]
-        if "weights" in tables:
-            yield "distributions", [figures.match_to_votes(tables["distributions"])]
-            yield "weights", figures.learned_weights(tables["weights"])
-        for name in ("weight_correlations", "ablation", "low_data"):
-            if len(tables.get(name, ())):
-                yield name, [getattr(figures, name)(tables[name])]
-        if "controls" in tables:
-            yield "controls", probe_figures.controls(tables["controls"])
-        if "ambiguity_scores" in tables:
-            scores, transfer = tables["ambiguity_scores"], tables["ambiguity_transfer"]
-            yield "ambiguity", probe_figures.ambiguity(scores, transfer)
-
-    def _closest_pairs(self) -> dict[str, pd.DataFrame]:
-        if (pairs := self.tables.get("label_distances")) is None:
-            return {}
-        groups = pairs.groupby(figures.setting_names(pairs))
-        return {name: rows.head(5).iloc[:, 3:] for name, rows in groups}
+            sections.append(jinja.from_string(source).render(job=job, report=report))
+    config = job.params["config"]
+    page = jinja.get_template("report.html").render(
+        study=config["study"],
+        config=yaml.safe_dump(config, sort_keys=False, default_flow_style=None, allow_unicode=True),
+        findings=findings,
+        sections=sections,
+        versions=dict(_versions(job)),
+        costs=stage_costs(job.study_folder / "benchmarks"),
+    )
+    return page, drawings
 
 
 def stage_costs(benchmarks: Path) -> pd.DataFrame:
@@ -113,11 +78,14 @@ def stage_costs(benchmarks: Path) -> pd.DataFrame:
     ).reset_index()
 
 
-def _uri(svg: str) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
-
-
-def _versions() -> Iterator[tuple[str, str]]:
+def _versions(job: Job) -> Iterator[tuple[str, str]]:
+    """Those of the libraries, and the commit of each model from the hub."""
+    yield "metaprobe", __version__
+    for model in job.study.models:
+        if Path(path := job.study.record(model)).exists() and (
+            commit := load_record(path, "model")[0]["local"].get("revision")
+        ):
+            yield model, commit
     for package in _PACKAGES:
         try:
             yield package, version(package)

@@ -11,11 +11,34 @@ from metaprobe.errors import InputError
 
 
 def load_results(folder: PathLike) -> dict[str, pd.DataFrame]:
-    """Every table of the study in `folder` (such as "results/demo"), by name.
+    """Read the tables of a finished study.
 
-    "explanations" is keyed by setting too, as in "explanations/trec-6/roberta-base/12". Results
-    that the study's config no longer asks for are left out. If a table is older than the results
-    that it was made from, there is a warning.
+    Results that the study's config no longer asks for are left out. If a table is older than the
+    results that it was made from, there is a warning.
+
+    Parameters
+    ----------
+    folder : str or path
+        The study's folder, such as "results/demo".
+
+    Returns
+    -------
+    dict of str to pandas.DataFrame
+        Each table by its name, such as "geometry". Each setting's explanations have a name such
+        as "explanations/trec-6/roberta-base/12".
+
+    Examples
+    --------
+    >>> results = load_results("results/tiny")
+    >>> results["geometry"][["task", "model", "layer"]]
+        task    model  layer
+    0    own    small      1
+    1    own    small      2
+    2  ready  vectors      0
+
+    References
+    ----------
+    docs/outputs.md lists the tables and their columns.
     """
     tables = {path.stem: path for path in sorted(Path(folder, "tables").glob("*.parquet"))}
     if not tables:

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from metaprobe.report.formats import heading
+
 # Okabe and Ito's palette, which stays distinct under colour blindness; markers carry the rest.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#333333"]
 MARKERS = "os^DvPX*"
+_LEVELS = {"lexical": "--", "tfidf": "--", "surface": "-.", "majority": ":", "chance": ":"}
 
 STYLE: Any = {
     "font.size": 9,
@@ -85,6 +88,21 @@ def band(axes: Axes, x: Sequence, rows: pd.DataFrame, name: str, index: int, **l
     colour = look(index)["color"]
     axes.fill_between(x, rows.accuracy_low, rows.accuracy_high, color=colour, alpha=0.15, lw=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
+def label_rows(axes: Any, names: Collection[str]) -> None:
+    """Name each row of a chart, and shade every other one."""
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    for row in range(0, len(names), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="#f1f3f5", zorder=0, lw=0)
+
+
+def levels(axes: Axes, values: pd.Series) -> None:
+    """A horizontal line for each baseline among `values`."""
+    for name, style in _LEVELS.items():
+        if name in values:
+            axes.axhline(values[name], color="#555555", ls=style, lw=1, gid=heading(name))
 
 
 def finish(figure: Figure, name: str, caption: str) -> Drawing:

@@ -1,0 +1,59 @@
+SENTENCES = f"{OUT}/ambiguity/sentences.parquet"
+
+
+def domain_files(wildcards):
+    files = study.files(domains=study.config.ambiguity.domains)
+    return checked(SENTENCES, files, freshness.examples, files)
+
+
+def domains_pass(wildcards):
+    folder = f"{OUT}/ambiguity/embeddings/{wildcards.model}"
+    return checked(folder, [folder], freshness.domains_pass, wildcards.model)
+
+
+rule read_domains:
+    """Read, audit and balance the ambiguity domains."""
+    input:
+        files=domain_files,
+        corpora=study.corpus_folders(domains=study.config.ambiguity.domains),
+    output:
+        examples=SENTENCES,
+    priority: 1
+    script:
+        STAGE
+
+
+rule embed_domains:
+    """One forward pass over the ambiguity domains, for every layer and pooling."""
+    input:
+        examples=SENTENCES,
+        model=model_record,
+    output:
+        layers=directory(f"{OUT}/ambiguity/embeddings/{{model}}"),
+    resources:
+        gpu=1,
+    script:
+        STAGE
+
+
+rule probe_domains:
+    """The ambiguity probes of one model and pooling, for every layer and domain."""
+    input:
+        examples=SENTENCES,
+        layers=domains_pass,
+    output:
+        log_odds=f"{OUT}/ambiguity/probes/{{model}}/{{pooling}}.safetensors",
+    resources:
+        gpu=1,
+    script:
+        STAGE
+
+
+rule fit_domain_baselines:
+    """Logistic regression on the words alone, and on the surface, in the probes' own folds."""
+    input:
+        examples=SENTENCES,
+    output:
+        baselines=f"{OUT}/ambiguity/baselines.safetensors",
+    script:
+        STAGE

@@ -1,0 +1,9 @@
+from .encoders.extraction import embed as embed
+from .errors import InputError as InputError
+from .geometry.directprobe import DirectProbe as DirectProbe
+from .geometry.features import geometric_features as geometric_features
+from .models.ensemble import ClassifierEnsemble as ClassifierEnsemble
+from .models.metaprobe.estimator import MetaProbe as MetaProbe
+from .report.results import load_results as load_results
+
+__version__: str

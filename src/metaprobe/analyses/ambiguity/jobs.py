@@ -1,0 +1,42 @@
+"""Reading the ambiguity domains, and fitting their baselines."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from metaprobe.analyses.ambiguity.protocol import Protocol
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.domains import read_domain
+from metaprobe.data.spec import DomainSpec
+from metaprobe.digests import file_digests
+from metaprobe.models.baselines import lexical, surface
+from metaprobe.pipeline.core.data import save_examples
+from metaprobe.pipeline.job import Job
+
+BASELINES = {"tfidf": lexical, "surface": surface}
+
+
+def read_domains(job: Job) -> None:
+    domains, audits, hashes = {}, {}, {}
+    for name, fields in job.params["domains"].items():
+        spec = DomainSpec(**fields) if fields else None
+        hashes.update(file_digests(spec.files if spec else [], job.study_folder))
+        corpora = job.study_folder / "corpora"
+        domains[name], audits[name] = read_domain(name, spec, corpora, job.params["seed"])
+    joined = Dataset.join(domains)
+    save_examples(job, joined.select(train=np.arange(len(joined))), hashes, audits=audits)
+
+
+def load_protocol(job: Job) -> Protocol:
+    """The stored sentences form one split, and the audits say how many each domain has."""
+    dataset, audits = job.dataset(), job.info("examples")["audits"]
+    domains = np.repeat(list(audits), [audit["kept"] for audit in audits.values()])
+    options = (job.params[name] for name in ("folds", "repeats", "seed"))
+    return Protocol(replace(dataset, splits=domains), *options)
+
+
+def fit_domain_baselines(job: Job) -> None:
+    protocol = load_protocol(job)
+    job.save_arrays(
+        "baselines", {name: protocol.baseline(fit)[0] for name, fit in BASELINES.items()}
+    )

@@ -1,0 +1,94 @@
+"""The findings and figures of the ambiguity probes."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from metaprobe.report.style import (
+    Drawing,
+    band,
+    finish,
+    heat_map,
+    legend,
+    levels,
+    look,
+    panels,
+)
+from metaprobe.report.tables import Tables
+
+
+def findings(tables: Tables) -> Iterator[str]:
+    scores, verdicts = tables["ambiguity_scores"], tables["ambiguity_verdicts"]
+    best = scores[(scores.pooling == "best") & (scores.layer == "best")]
+    within, across = best.accuracy[best.train == best.test], best.accuracy[best.train != best.test]
+    elsewhere = f" and {across.mean():.3f} on the others" if len(across) else ""
+    yield (
+        f"The ambiguity probe averages {within.mean():.3f} on the domain that it learned from"
+        f"{elsewhere}; chance is 0.5."
+    )
+    wins = verdicts[verdicts.beats_baseline]
+    where = f" ({', '.join(wins.model + ' on ' + wins.domain)})" if len(wins) else ""
+    yield (
+        f"It beats its best baseline in {len(wins)} of {len(verdicts)} pairs of model and "
+        f"domain{where}."
+    )
+
+
+def figures(scores: pd.DataFrame, transfer: pd.DataFrame) -> Iterator[Drawing]:
+    models, domains = scores.model.unique(), scores.train.unique()
+    best = scores[(scores.pooling == "best") & (scores.layer == "best")]
+    figure, axes = panels(len(models), size=(2.3 + 0.45 * len(domains), 1.9 + 0.4 * len(domains)))
+    for panel, model in zip(axes, models, strict=True):
+        matrix = best[best.model == model].pivot(index="train", columns="test", values="accuracy")
+        image = heat_map(
+            panel, matrix.reindex(index=domains, columns=domains), cmap="RdBu_r", vmin=0, vmax=1
+        )
+        panel.set(title=model, xlabel="tested on", ylabel="trained on")
+    figure.colorbar(image, ax=axes, shrink=0.7, label="accuracy (chance is 0.5)")
+    caption = "Transfer between domains, with pooling and layer chosen on validation data."
+    yield finish(figure, "ambiguity-transfer", caption)
+
+    layered = scores[scores.layer.str.isdecimal()].astype({"layer": int})
+    yield _by_layer(
+        layered[layered.train == layered.test], "ambiguity-within", "Within each domain."
+    )
+    for source, rows in layered[layered.train != layered.test].groupby("train", sort=False):
+        yield _by_layer(
+            rows, f"ambiguity-from-{source}", f"Trained on {source}, tested on the others."
+        )
+
+    means = transfer[transfer.layer.str.isdecimal()].astype({"layer": int})
+    if len(means):
+        groups = means.groupby(["model", "train"], sort=False)
+        figure, axes = panels(len(groups), columns=len(domains), size=(2.1, 1.9), sharey=True)
+        for panel, ((model, source), rows) in zip(axes, groups, strict=True):
+            for index, (pooling, line) in enumerate(rows.groupby("pooling", sort=False)):
+                panel.plot(line.layer, line.mean_accuracy, gid=pooling, markersize=3, **look(index))
+            levels(panel, pd.Series({"chance": 0.5}))
+            panel.set(title=f"{model} from {source}", xlabel="layer")
+        legend(figure)
+        yield finish(figure, "ambiguity-mean-transfer", "Mean accuracy on the other domains.")
+
+
+def _by_layer(rows: pd.DataFrame, name: str, caption: str) -> Drawing:
+    groups = rows.groupby(["model", "test"], sort=False)
+    order = sorted(groups, key=lambda group: group[0][0])
+    figure, axes = panels(
+        len(order),
+        columns=rows.test.nunique(),
+        size=(max(2.1, 7 / rows.test.nunique()), 2.3),
+        sharey=True,
+    )
+    for panel, ((model, test), own) in zip(axes, order, strict=True):
+        for index, (pooling, line) in enumerate(own.groupby("pooling", sort=False)):
+            band(panel, line.layer, line, pooling, index)
+            if "random_model" in line:
+                colour = look(index)["color"]
+                label = f"{pooling}, random model"
+                panel.plot(
+                    line.layer, line.random_model, lw=0.9, ls=(0, (1, 1)), color=colour, gid=label
+                )
+        levels(panel, own.iloc[0])
+        panel.set(title=f"{model} on {test}", xlabel="layer")
+    legend(figure, 5 if rows.test.nunique() > 3 else 3)
+    return finish(figure, name, f"{caption} Bands are 95% intervals.")

@@ -1,0 +1,52 @@
+"""The tables of the ambiguity probes."""
+
+import numpy as np
+import pandas as pd
+
+from metaprobe.analyses import published
+from metaprobe.analyses.ambiguity import Plan
+from metaprobe.analyses.ambiguity.jobs import BASELINES, load_protocol
+from metaprobe.analyses.ambiguity.summary import Probed, shared_sentences, summarise
+from metaprobe.pipeline.job import Job
+from metaprobe.pipeline.settings import RANDOM
+from metaprobe.report.tables import Tables
+
+
+def ambiguity(job: Job) -> Tables:
+    plan, protocol, stored = Plan.of(job.study), load_protocol(job), job.arrays("baselines")
+
+    def stacked(model: str) -> np.ndarray:
+        return np.stack([job.arrays("log_odds", path)["log_odds"] for path in plan.log_odds(model)])
+
+    models = {}
+    for model in plan.options.models:
+        trained, layers = stacked(model), job.loaded[plan.log_odds(model)[0]].info["layers"]
+        random = stacked(model + RANDOM) if plan.options.random_model else None
+        models[model] = Probed(list(plan.options.poolings), layers, trained, random)
+    scores, verdicts = summarise(protocol, models, {name: stored[name] for name in BASELINES})
+    shared = shared_sentences(protocol)
+    audits = [
+        {"domain": domain, **audit, "shared_with": shared[domain]}
+        for domain, audit in job.info("examples")["audits"].items()
+    ]
+    table = pd.DataFrame(scores)
+    keys = zip(table.test, table.model, table.pooling, strict=True)
+    figures = pd.Series([published.AMBIGUITY.get(key, np.nan) for key in keys])
+    figures = figures.where(
+        (table.train == "hvg") & (table.layer == "all") & job.params["standard"]
+    )
+    if figures.notna().any():
+        table["published_accuracy"] = figures
+    away = table[table.train != table.test]
+    groups = ["model", "pooling", "layer", "train"]
+    means = away.groupby(groups, sort=False).accuracy.mean().rename("mean_accuracy").to_frame()
+    # The paper's mean leaves out AmbiEnt, which it did not use.
+    paper_domains = away[(away.train == "hvg") & away.test.isin(["coco", "lava", "curated"])]
+    if len(paper_domains):
+        means["mean_on_paper_domains"] = paper_domains.groupby(groups).accuracy.mean()
+    return {
+        "ambiguity_verdicts": pd.DataFrame(verdicts),
+        "ambiguity_scores": table,
+        "ambiguity_transfer": means.reset_index(),
+        "ambiguity_audit": pd.DataFrame(audits),
+    }

@@ -1,0 +1,62 @@
+"""Linear and MLP probes, beside the controls that say whether their accuracy means anything."""
+
+from pydantic import PositiveInt
+
+from metaprobe.errors import InputError as InputError
+from metaprobe.errors import at as at
+from metaprobe.errors import require as require
+from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
+from metaprobe.pipeline.resources import NUMBA as NUMBA
+from metaprobe.pipeline.resources import PYTHON as PYTHON
+from metaprobe.pipeline.resources import Size as Size
+from metaprobe.pipeline.resources import Work, size_of
+from metaprobe.pipeline.resources import stored_size as stored_size
+from metaprobe.pipeline.settings import RANDOM, READY, Setting
+from metaprobe.schema import Names as Names
+from metaprobe.schema import Section
+from metaprobe.schema import changed as changed
+from metaprobe.schema import one_or_more as one_or_more
+
+
+class Options(Section):
+    seeds: PositiveInt = 3
+    random_model: bool = True
+    selectivity: bool = True
+    description_length: bool = True
+
+
+class Plan(Analysis):
+    options: Options
+    sections = {"controls": Options}
+    per_setting = True
+    tables = {
+        "controls": {
+            "controls": "Probes and their controls, with 95% bootstrap intervals over test "
+            "sentences. The best layer is chosen by validation accuracy. A lead is the paired "
+            "difference from the best control, in points.",
+        },
+    }
+
+    def untrained(self, model: str) -> list[str]:
+        """The name of a model's untrained twin, if it is to be probed too."""
+        return [model + RANDOM] if self.options.random_model and model != READY else []
+
+    def other_settings(self) -> list[Setting]:
+        return [s._replace(model=name) for s in self.settings for name in self.untrained(s.model)]
+
+    @stage(version=2)
+    def probe_controls(self, task: str, model: str, layer: str) -> JobPlan:
+        size = size_of(self.study, task, model)
+        probes = self.options.seeds + 3  # the linear probe's search costs about three MLPs
+        memory = self.torch_mb + 10 * size.vectors_mb + size.examples / 100
+        parameters = {"seed": self.seed, **self.options.model_dump()}
+        return JobPlan(parameters, Work(memory, 3e5 * probes * size.numbers))
+
+    def table_inputs(self) -> dict[str, Files]:
+        return {"controls": {"controls": self.paths("controls.parquet")}} if self.settings else {}
+
+    def noted_results(self) -> dict[str, str]:
+        return self.noted("controls.parquet")
+
+    def targets(self) -> Files:
+        return {"controls": self.table_files("controls")}

@@ -1,0 +1,37 @@
+"""The tables of the tasks' sizes and of the warnings."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from metaprobe.analyses import published
+from metaprobe.analyses.datasets import Plan
+from metaprobe.artefacts import read_stamp
+from metaprobe.pipeline.corrections import current_notes
+from metaprobe.pipeline.job import Job
+from metaprobe.report.tables import Tables
+
+
+def data(job: Job) -> Tables:
+    study, rows = job.study, []
+    standard = {setting.task for setting in study.settings() if study.is_standard(setting)}
+    for task, path in zip(study.tasks, job.inputs["examples"], strict=True):
+        info = read_stamp(path).info
+        sizes = {split: info["size"][split] for split in ("train", "test")}
+        sizes["labels"] = len(info["classes"])
+        theirs = published.columns(
+            sizes, published.DATASETS.get(task, ()) if task in standard else ()
+        )
+        rows.append({"task": task, "unit": info["unit"], **sizes, **theirs})
+    return {"datasets": pd.DataFrame(rows).convert_dtypes()}
+
+
+def warnings(job: Job) -> Tables:
+    rows = []
+    for path, where in Plan.of(job.study).all_noted.items():
+        # Every matrix in the folder of a forward pass has the same notes.
+        stamp = read_stamp(min(Path(path).glob("*.json")) if Path(path).is_dir() else path)
+        rows += [(where, *note) for note in current_notes(stamp)]
+    table = pd.DataFrame(list(dict.fromkeys(rows)), columns=["where", "kind", "detail"])
+    alike = table.groupby(["kind", "detail"], sort=False, as_index=False)
+    return {"warnings": alike.agg({"where": ", ".join})[table.columns]}

@@ -1,0 +1,64 @@
+"""DirectProbe's clusters of each setting, and the margins between its labels."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveInt
+
+from metaprobe.errors import InputError as InputError
+from metaprobe.errors import at as at
+from metaprobe.errors import require as require
+from metaprobe.geometry.limits import MAX_MEMORY_GB, MAX_OVERLAPPING
+from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
+from metaprobe.pipeline.resources import NUMBA, Work, size_of
+from metaprobe.pipeline.resources import PYTHON as PYTHON
+from metaprobe.pipeline.resources import Size as Size
+from metaprobe.pipeline.resources import stored_size as stored_size
+from metaprobe.pipeline.settings import RANDOM as RANDOM
+from metaprobe.pipeline.settings import READY as READY
+from metaprobe.pipeline.settings import Setting as Setting
+from metaprobe.schema import Names as Names
+from metaprobe.schema import Section
+from metaprobe.schema import changed as changed
+from metaprobe.schema import one_or_more as one_or_more
+
+
+class Options(Section):
+    solver: Literal["wolfe", "cbc", "highs", "gurobi"] = "wolfe"
+    # The limits change no result, so they are left out wherever the config is recorded.
+    max_memory_gb: PositiveInt = Field(default=MAX_MEMORY_GB, exclude=True)
+    max_overlapping: PositiveInt = Field(default=MAX_OVERLAPPING, exclude=True)
+
+
+class Plan(Analysis):
+    options: Options
+    sections = {"geometry": Options}
+    per_setting, needs_test = True, False
+    tables = {
+        "geometry": {
+            "geometry": "Clusters and margins. A margin is the least distance between the hulls "
+            "of two labels; a relative one is divided by the data's RMS radius.",
+            "label_distances": "The margin between each two labels, closest first.",
+        },
+    }
+
+    @stage(version=1)
+    def cluster(self, task: str, model: str, layer: str) -> JobPlan:
+        size = size_of(self.study, task, model)
+        separators = min(512, size.train / 60)
+        memory = NUMBA + 8 * size.vectors_mb + size.gram_mb + separators
+        return JobPlan(
+            {"solver": self.options.solver}, Work(memory, 8 * size.train**2 * size.width)
+        )
+
+    def table_inputs(self) -> dict[str, Files]:
+        inputs = self.report_inputs() | {"vectors": self.paths("vectors.npy")}
+        return {"geometry": inputs} if self.settings else {}
+
+    def report_inputs(self) -> Files:
+        return {"clusters": self.paths("clusters.safetensors")}
+
+    def noted_results(self) -> dict[str, str]:
+        return self.noted("clusters.safetensors")
+
+    def targets(self) -> Files:
+        return self.report_inputs() | {"geometry": self.table_files(*self.tables["geometry"])}

@@ -1,0 +1,68 @@
+"""Clustering one setting, and what later stages need to use its clusters."""
+
+import numpy as np
+
+from metaprobe.data.dataset import Dataset
+from metaprobe.errors import CONSTANT_LAYER, Note, places
+from metaprobe.geometry.cloud import Cloud
+from metaprobe.geometry.clustering import find_clusters
+from metaprobe.geometry.layout import Layout
+from metaprobe.geometry.limits import Limits
+from metaprobe.geometry.summary import label_distances, plane_view, summarise
+from metaprobe.pipeline.job import Job
+
+
+def cluster(job: Job) -> None:
+    dataset, vectors = job.dataset(), job.vectors()
+    layout = find_clusters(
+        vectors[dataset.train],
+        dataset.codes[dataset.train],
+        solver=job.params["solver"],
+        threads=job.threads,
+        limits=limits_of(job),
+    )
+    job.notes += _conflict_notes(dataset, layout.cloud)
+    summary = summarise(layout) | nearest_hull_accuracy(layout, dataset, vectors)
+    shown, plane = plane_view(layout)
+    arrays = {
+        "ids": layout.ids,
+        "labels": layout.codes,
+        **layout.stored_distances(),
+        "label_distances": label_distances(layout),
+        "plane_examples": shown,
+        "plane": plane,
+    }
+    job.save_arrays("clusters", arrays, classes=dataset.classes, summary=summary)
+
+
+def nearest_hull_accuracy(
+    layout: Layout, dataset: Dataset, vectors: np.ndarray
+) -> dict[str, float]:
+    """Empty for a task with no test examples."""
+    if not len(gold := dataset.codes[dataset.test]):
+        return {}
+    return {"nearest_hull_accuracy": float((layout.predict(vectors[dataset.test]) == gold).mean())}
+
+
+def _conflict_notes(dataset: Dataset, cloud: Cloud) -> list[Note]:
+    """One note for each vector that has several labels, at the examples of the rarer ones."""
+    if cloud.is_constant:
+        return [CONSTANT_LAYER]
+    notes, counts, origins, labels = [], cloud.counts, dataset.origins, dataset.columns["labels"]
+    first_rows = np.unique(cloud.point_of, return_index=True)[1]
+    for commonest, *others in cloud.conflicting_groups():
+        usual, odd = first_rows[commonest], first_rows[others[0]]
+        detail = (
+            f"{places(origins[odd], counts[others].sum())}: this {labels[odd]!r} has the same "
+            f"vector as the {labels[usual]!r} of {places(origins[usual], counts[commonest])}"
+        )
+        notes.append(Note("conflicting labels", detail))
+    return notes
+
+
+def training_cloud(dataset: Dataset, vectors: np.ndarray) -> Cloud:
+    return Cloud.from_vectors(vectors[dataset.train], dataset.codes[dataset.train])
+
+
+def limits_of(job: Job) -> Limits:
+    return Limits(job.resources["max_memory_gb"], job.resources["max_overlapping"])

@@ -1,0 +1,206 @@
+"""The ensemble's label distributions, and the MetaProbe that predicts them from geometry."""
+
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import Field, PositiveInt
+
+from metaprobe.artefacts import load_record, read_stamp
+from metaprobe.encoders.files import pools_start_token
+from metaprobe.errors import InputError, at
+from metaprobe.errors import require as require
+from metaprobe.models.grid import Grid, Member, Training, split_into_shards
+from metaprobe.models.metaprobe.optimisation import Optimisation, weights_path
+from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
+from metaprobe.pipeline.resources import NUMBA, Work, size_of
+from metaprobe.pipeline.resources import PYTHON as PYTHON
+from metaprobe.pipeline.resources import Size as Size
+from metaprobe.pipeline.resources import stored_size as stored_size
+from metaprobe.pipeline.settings import RANDOM as RANDOM
+from metaprobe.pipeline.settings import READY, Setting
+from metaprobe.schema import Names as Names
+from metaprobe.schema import Section as Section
+from metaprobe.schema import changed
+from metaprobe.schema import one_or_more as one_or_more
+
+OWN_WEIGHTS = ("weights/paper.json", "weights/robust.json")
+
+
+class EnsembleOptions(Grid):
+    shards: PositiveInt | None = None
+    keep_members: bool = True
+
+
+class Options(Optimisation):
+    weights: str | None = None
+    train: bool | None = None
+    k: int = Field(default=10, ge=2)
+    points: PositiveInt = 2000
+    shards: PositiveInt | None = None
+    transfer_points: PositiveInt = 2000
+
+    @property
+    def trains(self) -> bool:
+        return self.weights is None if self.train is None else self.train
+
+
+class Plan(Analysis):
+    options: Options
+    sections = {"ensemble": EnsembleOptions, "metaprobe": Options}
+    per_setting, implies = True, ("geometry",)
+    tables = {
+        "accuracy": {
+            "accuracy": "Test accuracy in percent. MetaProbe uses the weights that it learned on "
+            "the same setting or, under “given”, those that the config names.",
+            "distributions": "Every method's accuracy and, if an ensemble was trained, its match "
+            "to the votes, with 95% bootstrap intervals over test sentences.",
+        },
+        "ensemble": {
+            "ensemble": "The classifiers' test accuracy in percent, and their total training time.",
+            "members": "Each classifier's test accuracy in percent, and its training time.",
+        },
+    }
+
+    @property
+    def ensemble(self) -> EnsembleOptions:
+        return self.study.config.ensemble
+
+    @property
+    def trained(self) -> list[Setting]:
+        """The settings that get an ensemble."""
+        return self.settings if self.options.trains else []
+
+    @property
+    def n_points(self) -> int:
+        return self.options.points if self.options.trains else 0
+
+    @property
+    def feature_files(self) -> list[str]:
+        shards = self.options.shards or max(1, -(-self.n_points // 5000))
+        return [f"features/{shard}.safetensors" for shard in range(shards)]
+
+    @cached_property
+    def ensemble_shards(self) -> list[list[Member]]:
+        members = self.ensemble.members()
+        return split_into_shards(members, self.ensemble.shards or min(8, -(-len(members) // 12)))
+
+    @property
+    def member_files(self) -> list[str]:
+        return [f"members/{shard}.safetensors" for shard in range(len(self.ensemble_shards))]
+
+    @property
+    def point_mb(self) -> float:
+        """The memory that one point's features take."""
+        return 8e-6 * self.options.k * (14 + 6 * self.options.k)
+
+    @property
+    def optimisation(self) -> dict:
+        return {"seed": self.seed, "options": changed(self.options, set(Optimisation.model_fields))}
+
+    def check(self) -> None:
+        if self.options.weights:
+            if not Path(path := weights_path(self.options.weights)).is_file():
+                raise InputError(
+                    f"metaprobe.weights: there is no file {path} (seen from {Path.cwd()})."
+                )
+            with at("metaprobe.weights"):
+                k = load_record(path, "weights")[0]["k"]
+            if k != self.options.k:
+                raise InputError(f"metaprobe.k: the given weights look at {k} clusters. Set it so.")
+        elif not self.options.trains:
+            raise InputError(
+                "metaprobe.train: with no training, give `weights`, such as universal."
+            )
+        for setting in self.settings:
+            task, model, layer = setting
+            is_text = model != READY and self.study.unit(task) == "sentence"
+            if layer == 0 and is_text and pools_start_token(self.study.model(model)):
+                raise InputError(
+                    f"{setting}: at layer 0 an encoder's first token is the same for every "
+                    "sentence, which leaves MetaProbe nothing to learn. Start `layers` at 1, or "
+                    "set the model's `sentence_pooling` to mean or last."
+                )
+
+    @stage(version=1)
+    def sample_points(self, task: str, **_: str) -> JobPlan:
+        work = Work(NUMBA + size_of(self.study, task).examples / 200)
+        return JobPlan({"seed": self.seed, "points": self.n_points}, work)
+
+    @stage(version=1, module="ensemble_jobs")
+    def train_ensemble(self, task: str, model: str, layer: str, shard: str) -> JobPlan:
+        size, members = size_of(self.study, task, model), self.ensemble_shards[int(shard)]
+        weights = sum(member.n_weights(size.width, 50) for member in members)
+        parameters = {
+            "seed": self.seed,
+            "training": changed(self.ensemble, set(Training.model_fields)),
+            "members": [[list(hidden), *rest] for hidden, *rest in members],
+        }
+        memory = self.torch_mb + 2 * size.vectors_mb + 16e-6 * weights
+        return JobPlan(parameters, Work(memory, 6 * weights * size.train * self.ensemble.epochs))
+
+    @stage(version=1, module="ensemble_jobs")
+    def vote(self, task: str, model: str, layer: str) -> JobPlan:
+        size, shards = size_of(self.study, task, model), self.ensemble_shards
+        weights = [sum(member.n_weights(size.width, 50) for member in shard) for shard in shards]
+        points = self.n_points + size.test
+        held = 8e-6 * max(weights) + 16e-6 * points * (size.width + sum(map(len, shards)))
+        return JobPlan({}, Work(self.torch_mb + size.vectors_mb + held, 2 * sum(weights) * points))
+
+    @stage(version=1)
+    def extract_features(self, task: str, model: str, **_: str) -> JobPlan:
+        size, shards = size_of(self.study, task, model), len(self.feature_files)
+        points = (self.n_points + size.test) / shards
+        held = min(550, 8e-6 * points * size.train) + points * (
+            3 * self.point_mb + 32e-6 * size.width
+        )
+        work = Work(NUMBA + 4 * size.vectors_mb + size.gram_mb + held, 3e4 * points * size.train)
+        return JobPlan({"k": self.options.k, "shards": shards}, work)
+
+    @stage(version=1)
+    def fit_baselines(self, task: str, model: str, layer: str) -> JobPlan:
+        size = size_of(self.study, task, model)
+        return JobPlan({}, Work(NUMBA + 7 * size.vectors_mb, 2e4 * size.train * size.width))
+
+    @stage(version=1)
+    def train_metaprobe(self, task: str, **_: str) -> JobPlan:
+        points = self.n_points + size_of(self.study, task).test
+        return JobPlan(self.optimisation, Work(NUMBA + 5 * points * self.point_mb, 1e6 * points))
+
+    @stage(version=2)
+    def evaluate(self, task: str, model: str, layer: str) -> JobPlan:
+        size, given = size_of(self.study, task, model), self.options.weights
+        parameters: dict = {"seed": self.seed}
+        if given:  # by content, because the shipped weights' path changes with each installation
+            parameters |= {"given": given, "given_digest": read_stamp(weights_path(given)).digest}
+        points = self.n_points + size.test
+        memory = NUMBA + 4 * size.vectors_mb + 5 * points * self.point_mb
+        return JobPlan(parameters, Work(memory, 1e6 * points))
+
+    def table_inputs(self) -> dict[str, Files]:
+        found = {"accuracy": {"scores": self.paths("scores.parquet")}} if self.settings else {}
+        return found | (
+            {"ensemble": {"votes": self.paths("votes.safetensors")}} if self.trained else {}
+        )
+
+    def noted_results(self) -> dict[str, str]:
+        return self.noted(*self.feature_files, "baselines.safetensors", "scores.parquet")
+
+    def report_inputs(self) -> Files:
+        return {"explanations": self.paths("explanations.parquet")}
+
+    def other_results(self) -> list[str]:
+        return [f"explanations/{setting}" for setting in self.settings]
+
+    def targets(self) -> Files:
+        paths, trained = self.study.paths, self.trained
+        return {
+            "points": paths(trained, "points.safetensors"),
+            "ensembles": paths(trained, *self.member_files),
+            "distributions": paths(trained, "votes.safetensors"),
+            "features": self.paths(*self.feature_files),
+            "weights": paths(trained, *OWN_WEIGHTS),
+            "baselines": self.paths("baselines.safetensors"),
+            "evaluation": [*self.paths("scores.parquet"), f"{self.study.folder}/contents.json"],
+            "accuracy": self.table_files("accuracy", "distributions"),
+            "statistics": self.table_files("ensemble", "members"),
+        }

@@ -1,0 +1,48 @@
+"""Training one shard of an ensemble, and counting the votes of them all."""
+
+import numpy as np
+
+from metaprobe.analyses.metaprobe.points import query_points
+from metaprobe.models.grid import Member, Training
+from metaprobe.models.stack import training_precision
+from metaprobe.models.trained_ensemble import TrainedEnsemble, count_votes
+from metaprobe.pipeline.job import Job
+
+
+def train_ensemble(job: Job) -> None:
+    dataset, vectors = job.dataset(), job.vectors()
+    ensemble = TrainedEnsemble.train(
+        [Member(tuple(hidden), *rest) for hidden, *rest in job.params["members"]],
+        vectors[dataset.train],
+        dataset.codes[dataset.train],
+        Training(**job.params["training"]),
+        seed=job.params["seed"],
+        device=job.device,
+    )
+    arrays, facts = ensemble.state()
+    facts |= {"device": job.device, "dtype": training_precision(job.device)}
+    job.save_arrays("members", arrays, job.wildcards["shard"], **facts)
+
+
+def vote(job: Job) -> None:
+    dataset = job.dataset()
+    _, points = query_points(job, dataset, job.vectors(), slice(None))
+    n_sampled, gold = job.info("points")["count"], dataset.codes[dataset.test]
+    predictions, members = [], []
+    for path in job.inputs["members"]:
+        ensemble = TrainedEnsemble.from_state(job.arrays("members", path), job.loaded[path].info)
+        own = [codes.astype(np.int32) for codes in ensemble.predictions(points, job.device)]
+        predictions += own
+        members += [
+            {
+                "architecture": member.architecture,
+                "replicate": member.replicate,
+                "accuracy": float((codes[n_sampled:] == gold).mean()),
+                "seconds": seconds,
+            }
+            for member, codes, seconds in zip(ensemble.members, own, ensemble.seconds, strict=True)
+        ]
+    by_member = np.array(predictions)
+    sampled, test = np.split(count_votes(by_member, len(dataset.classes)), [n_sampled])
+    arrays = {"sampled": sampled, "test": test, "test_by_member": by_member[:, n_sampled:]}
+    job.save_arrays("votes", arrays, classes=dataset.classes, members=members)

@@ -1,0 +1,57 @@
+"""The tables of each method's accuracy, and of the ensemble's members."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from metaprobe.analyses import published
+from metaprobe.artefacts import read_stamp
+from metaprobe.pipeline.job import Job
+from metaprobe.pipeline.settings import Setting
+from metaprobe.report.tables import Tables, in_percent, stack
+
+BASELINES = ["logistic_regression", "nearest_hull", "nearest_neighbour", "ensemble_mean"]
+
+
+def accuracy(job: Job) -> Tables:
+    scores = {s: job.within(s).table("scores") for s in job.study.settings("metaprobe")}
+    methods = {"metaprobe": "own_paper", "robust": "own_robust", "given": "given"}
+    return {
+        "accuracy": comparison(job, scores, methods, published.OWN),
+        "distributions": in_percent(stack(scores)),
+    }
+
+
+def comparison(
+    job: Job, scores: Mapping[Setting, pd.DataFrame], methods: dict[str, str], figures: Mapping
+) -> pd.DataFrame:
+    """A row for each setting, and a column of accuracy for each method and baseline."""
+    columns = methods | {name: name for name in BASELINES}
+    rows = []
+    for setting, table in scores.items():
+        found = 100 * table.set_index("method").accuracy
+        row = {column: found[method] for column, method in columns.items() if method in found}
+        if theirs := published.look_up(job, figures, setting):
+            absolute = (theirs[0], theirs[0] + theirs[1], theirs[0] + theirs[2])
+            row |= published.columns(["metaprobe", "linear", "nearest"], absolute)
+        rows.append(setting._asdict() | row)
+    return pd.DataFrame(rows)
+
+
+def ensemble(job: Job) -> Tables:
+    pairs = zip(job.study.settings("metaprobe"), job.inputs["votes"], strict=True)
+    members = {setting: pd.DataFrame(read_stamp(path).info["members"]) for setting, path in pairs}
+    rows = [
+        {
+            **setting._asdict(),
+            "members": len(table),
+            "accuracy": 100 * table.accuracy.mean(),
+            "deviation": 100 * table.accuracy.std(ddof=0),
+            "seconds": table.seconds.sum(),
+            **published.columns(
+                ["accuracy", "deviation"], published.look_up(job, published.ENSEMBLES, setting)
+            ),
+        }
+        for setting, table in members.items()
+    ]
+    return {"ensemble": pd.DataFrame(rows), "members": in_percent(stack(members))}

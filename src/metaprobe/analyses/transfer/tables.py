@@ -1,0 +1,34 @@
+"""The tables of transferred weights, and of their ablations."""
+
+import pandas as pd
+
+from metaprobe.analyses import published
+from metaprobe.analyses.metaprobe.tables import comparison
+from metaprobe.analyses.transfer import FEATURE_GROUPS, Plan
+from metaprobe.pipeline.job import Job
+from metaprobe.report.tables import Tables
+
+
+def transfer(job: Job) -> Tables:
+    scores = {s: job.within(s).table("scores") for s in Plan.of(job.study).tested}
+    job.record("weights", job.input("robust"))
+    steps, ablations = job.info("robust")["selection"], []
+    for setting, table in scores.items():
+        changes = ablation(table)
+        theirs = published.columns(changes, published.look_up(job, published.ABLATIONS, setting))
+        ablations.append(setting._asdict() | changes | theirs)
+    methods = {"metaprobe": "transferred_paper", "robust": "transferred_robust"}
+    return {
+        "transfer": comparison(job, scores, methods, published.TRANSFERRED),
+        "ablation": pd.DataFrame(ablations),
+        "robust_selection": pd.DataFrame(steps, columns=["step", "penalty", "total_variation"]),
+    }
+
+
+def ablation(scores: pd.DataFrame) -> dict[str, float]:
+    """The change in points when each group of features is left out. It is negative if that hurts."""
+    found = 100 * scores.set_index("method").accuracy
+    return {
+        f"without_{group}": found[f"transferred_without-{group}"] - found["transferred_paper"]
+        for group in FEATURE_GROUPS
+    }

@@ -1,1 +1,0 @@
-"""MetaProbe, the ambiguity study, controls and statistics, on arrays."""

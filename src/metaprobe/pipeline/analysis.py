@@ -1,0 +1,165 @@
+"""What an analysis declares, so that the workflow and the report need to know none by name.
+
+An analysis is a folder in `metaprobe.analyses`, laid out as docs/architecture.md describes. Its
+`__init__.py` defines a subclass of `Analysis` called `Plan`. Snakemake imports that module to build
+the graph, so it must import nothing slow, such as torch, numba or pandas.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+from metaprobe.pipeline.resources import CUDA, NUMBA, TORCH, Work
+from metaprobe.pipeline.settings import Setting
+from metaprobe.schema import Section
+
+if TYPE_CHECKING:
+    from metaprobe.pipeline.study import Study
+
+Files = dict[str, list[str]]  # paths, by their role or their target's name
+TABLES_VERSION = 2
+TABLE_SUFFIXES = (".tsv", ".tex", ".parquet")
+
+
+class JobPlan(NamedTuple):
+    """What is known of a job before it runs.
+
+    Attributes
+    ----------
+    parameters : everything that can change the job's result, and nothing else. Snakemake reruns
+        the job when they change, so devices, threads and limits stay out.
+    work : an estimate, from which the job's threads, memory and runtime follow.
+    """
+
+    parameters: Mapping[str, Any] = {}
+    work: Work = Work()
+
+
+class Stage(NamedTuple):
+    """One rule's step of work.
+
+    Attributes
+    ----------
+    function : the function that does the work on a `Job`, as "module:name".
+    version : Snakemake cannot see a change in the library, so raise this when the results change.
+        If only some results of a costly stage change, add a check to corrections.py instead.
+    plan : takes a job's wildcards as keyword arguments.
+    log : the folder under logs/ and benchmarks/.
+    """
+
+    function: str
+    version: int
+    plan: Callable[..., JobPlan]
+    log: str
+
+
+def stage(version: int, module: str = "jobs") -> Callable[[Any], Any]:
+    """Mark a method as the plan of the stage, and the rule, that has its name.
+
+    The work is done by the function of the same name in the analysis's `module`.
+    """
+
+    def mark(method: Any) -> Any:
+        method.version, method.module = version, module
+        return method
+
+    return mark
+
+
+class Analysis:
+    """One analysis's part in one study.
+
+    Attributes
+    ----------
+    sections : its top-level keys in the config, with their schemas.
+    tables : its families of tables, and each table's caption. A family is made by one job, which
+        calls the function of the family's name in the analysis's `tables` module.
+    per_setting : whether a block of `settings` may list it under `analyses`.
+    implies : the analyses that its settings get too.
+    needs_test : whether its tasks must have test examples.
+    options : its own section of the config, which is the one that has its name.
+    settings : the settings that ask for it.
+    """
+
+    sections: ClassVar[dict[str, type[Section]]] = {}
+    tables: ClassVar[dict[str, dict[str, str]]] = {}
+    per_setting: ClassVar[bool] = False
+    implies: ClassVar[tuple[str, ...]] = ()
+    needs_test: ClassVar[bool] = True
+
+    def __init__(self, study: "Study") -> None:
+        self.study, self.seed = study, study.config.seed
+        self.name = self.__module__.rpartition(".")[2]
+        self.options: Any = getattr(study.config, self.name, None)
+        self.settings: list[Setting] = study.settings(self.name)
+        self.torch_mb = TORCH + CUDA * study.may_use_gpus
+
+    @classmethod
+    def of(cls, study: "Study") -> Self:
+        return next(plan for plan in study.analyses.values() if isinstance(plan, cls))
+
+    def check(self) -> None:
+        """Raise an `InputError` if the config asks for something that cannot be done."""
+
+    def table_inputs(self) -> dict[str, Files]:
+        """The files that each family is made from, for the families that this study has."""
+        return {}
+
+    def targets(self) -> Files:
+        """The files behind each named target. Several analyses may add to one target."""
+        return {}
+
+    def noted_results(self) -> dict[str, str]:
+        """The files whose notes go in the table of warnings, each with the place to name there."""
+        return {}
+
+    def report_inputs(self) -> Files:
+        """What its section of the report needs besides its tables."""
+        return {}
+
+    def other_results(self) -> list[str]:
+        """The names that `load_results` gives its results, besides its tables."""
+        return []
+
+    def models(self) -> list[str]:
+        """The models that it uses besides those of the settings."""
+        return []
+
+    def other_settings(self) -> list[Setting]:
+        """The vectors that it needs besides its settings', so that their layers share a pass."""
+        return []
+
+    def plan_tables(self, family: str) -> JobPlan:
+        settings = self.study.settings()
+        standard = [str(setting) for setting in settings if self.study.is_standard(setting)]
+        parameters = {"family": family, "standard": standard, "seed": self.seed}
+        return JobPlan(parameters, Work(2 * NUMBA + 20 * len(settings), 1e11))
+
+    def paths(self, *names: str) -> list[str]:
+        """The files of these names in each of its settings' folders."""
+        return self.study.paths(self.settings, *names)
+
+    def noted(self, *names: str) -> dict[str, str]:
+        """Those files as `noted_results`."""
+        return {path: str(s) for s in self.settings for path in self.study.paths([s], *names)}
+
+    def table_files(self, *names: str, suffixes: Iterable[str] = TABLE_SUFFIXES) -> list[str]:
+        """The files of those of these tables that the study has."""
+        made = [name for name in names if name in self.study.tables]
+        return [f"{self.study.folder}/tables/{name}{end}" for name in made for end in suffixes]
+
+    def stages(self) -> dict[str, Stage]:
+        found = {
+            name: Stage(
+                f"{self.__module__}.{m.module}:{name}", m.version, getattr(self, name), name
+            )
+            for name, m in vars(type(self)).items()
+            if hasattr(m, "version")
+        }
+        for family in self.tables:
+            function = "metaprobe.pipeline.core.reporting:tabulate"
+            plan = partial(self.plan_tables, family)
+            found[f"tabulate_{family}"] = Stage(
+                function, TABLES_VERSION, plan, f"tabulate/{family}"
+            )
+        return found

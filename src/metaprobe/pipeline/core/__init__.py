@@ -1,0 +1,77 @@
+"""The stages that every analysis builds on: fetching, reading, embedding, and the report."""
+
+from functools import cache
+
+from metaprobe.data.mirror import departures
+from metaprobe.encoders.spec import BATCH_TOKENS
+from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
+from metaprobe.pipeline.resources import NUMBA, PYTHON, Size, Work, size_of
+from metaprobe.pipeline.settings import RANDOM
+from metaprobe.schema import changed
+
+_MODEL_FILES = {"source", "revision", "trust_remote_code", "options", "weights"}
+_departures = cache(departures)  # it reads the corpus, and a job's plan is asked for several times
+
+
+class Plan(Analysis):
+    def targets(self) -> Files:
+        study = self.study
+        return {
+            "downloads": study.corpus_folders(study.tasks) + list(map(study.record, study.models)),
+            "examples": list(map(study.examples, study.tasks)),
+            "embeddings": study.paths(study.settings(), "vectors.npy"),
+            "tables": self.table_files(*study.tables),
+            "report": [f"{study.folder}/report.html"],
+        }
+
+    @stage(version=1, module="data")
+    def fetch_corpus(self, corpus: str) -> JobPlan:
+        return JobPlan({"departures": _departures(corpus)})
+
+    @stage(version=1, module="data")
+    def fetch_model(self, model: str) -> JobPlan:
+        return JobPlan({"model": changed(self.study.model(model), _MODEL_FILES)})
+
+    @stage(version=1, module="data")
+    def read_task(self, task: str) -> JobPlan:
+        study, size = self.study, size_of(self.study, task)
+        spec, domain = study.task(task), study.domain(study.domain_of(task))
+        return JobPlan(
+            {"seed": self.seed, "task": changed(spec), "domain": changed(domain)},
+            Work(PYTHON + size.examples / 200 + 4 * size.vectors_mb * study.is_ready(task)),
+        )
+
+    @stage(version=1, module="data")
+    def ready_vectors(self, task: str, **_: str) -> JobPlan:
+        return self.read_task(task)
+
+    @stage(version=1, module="embedding")
+    def embed(self, task: str, model: str, layers: str) -> JobPlan:
+        return self.plan_embedding(model, size_of(self.study, task, model), len(layers.split("_")))
+
+    def plan_embedding(self, model: str, size: Size, outputs: int) -> JobPlan:
+        """One forward pass that fills `outputs` matrices."""
+        depth, width = self.study.shape(model)
+        weights = 12 * depth * width**2
+        # A batch's states come back to the host, and a GPU's batches are the larger.
+        batch = 24e-6 * BATCH_TOKENS["cuda" if self.study.may_use_gpus else "cpu"] * depth * width
+        held = 8e-6 * (weights + 50_000 * width) + batch + outputs * size.vectors_mb
+        seed = self.seed if model.endswith(RANDOM) else None
+        return JobPlan(
+            {"model": changed(self.study.model(model)), "random_seed": seed},
+            Work(self.torch_mb + held + size.examples / 200, 3 * weights * size.tokens),
+        )
+
+    @stage(version=1, module="data")
+    def pick_layer(self, **_: str) -> JobPlan:
+        return JobPlan()
+
+    @stage(version=1, module="reporting")
+    def list_results(self) -> JobPlan:
+        others = [name for plan in self.study.analyses.values() for name in plan.other_results()]
+        return JobPlan({"results": [*self.study.tables, *others]})
+
+    @stage(version=3, module="reporting")
+    def write_report(self) -> JobPlan:
+        shown = {key: value for key, value in changed(self.study.config).items() if value != {}}
+        return JobPlan({"config": shown}, Work(2 * NUMBA + 20 * len(self.study.settings()), 1e11))

@@ -1,0 +1,106 @@
+"""Fetching corpora and models, and reading tasks."""
+
+import logging
+import os
+import shutil
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from metaprobe import artefacts
+from metaprobe.data import mirror, tasks
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.spec import DomainSpec, TaskSpec
+from metaprobe.digests import file_digests
+from metaprobe.encoders import files as model_files
+from metaprobe.encoders.spec import ModelSpec
+from metaprobe.errors import InputError, Note
+from metaprobe.pipeline.job import Job
+
+logger = logging.getLogger(__name__)
+
+
+def fetch_corpus(job: Job) -> None:
+    """Copy a corpus into the study's folder, where every compute node can see it."""
+    for file, digest in job.params["departures"].items():
+        logger.warning("%s differs from the pinned file. Using it (SHA-256 %s).", file, digest)
+    folder = job.output("corpus")
+    hashes = {}
+    for pin in mirror.pins(job.wildcards["corpus"]):
+        with artefacts.atomic(folder.parent / pin.file) as scratch:
+            shutil.copyfile(mirror.locate(pin), scratch)
+            hashes[pin.file] = artefacts.file_digest(scratch)
+    artefacts.save_record(folder / "source.json", {"sha256": hashes}, job.stamp("corpus"))
+
+
+def fetch_model(job: Job) -> None:
+    spec = ModelSpec(**job.params["model"])
+    # A change of local weights must change this record, or Snakemake would keep what follows.
+    hashes = file_digests(spec.local_files, job.study_folder)
+    local = model_files.fetch_model(spec)
+    stamp = job.stamp("model", files=model_files.fetched_files(local))
+    artefacts.save_record(job.output("model"), {"local": local, "sha256": hashes}, stamp)
+
+
+def read_task(job: Job) -> None:
+    hashes = _task_digests(job)  # first, so that a file that changes meanwhile is read again
+    dataset = _read(job)
+    # For each ending that was trimmed from texts: the first such row, and their number.
+    endings = list(dataset.columns.get("trimmed", ()))
+    trimmed = {end: (endings.index(end), count) for end, count in Counter(endings).items() if end}
+    save_examples(job, dataset, hashes, trimmed=trimmed)
+
+
+def _task_digests(job: Job) -> dict[str, str]:
+    files = TaskSpec(**job.params["task"]).files
+    files += DomainSpec(**job.params["domain"]).files if job.params["domain"] else []
+    return file_digests(files, job.study_folder)
+
+
+def save_examples(job: Job, dataset: Dataset, hashes: dict[str, str], **info: Any) -> None:
+    job.notes += dataset.notes
+    for folder in job.inputs["corpora"]:
+        record, stamp = artefacts.load_record(Path(folder, "source.json"), "corpus")
+        hashes = hashes | record["sha256"]
+        job.notes += [Note(*note) for note in stamp.info["notes"]]
+    stamp = job.stamp("examples", sha256=hashes, size=dataset.size, **info)
+    replace(dataset, notes=job.notes).save(job.output("examples"), stamp)
+
+
+def ready_vectors(job: Job) -> None:
+    job.dataset()
+    vectors = _read(job).vectors
+    for path, digest in _task_digests(job).items():
+        if digest != job.info("examples")["sha256"].get(path):
+            raise InputError(
+                f"{path} has changed since its labels were read into {job.input('examples')}. "
+                "Run the study again, which reads both anew."
+            )
+    if vectors is None:
+        raise InputError(f"Task {job.wildcards['task']!r} is text. Ask for it with a model's name.")
+    with artefacts.writing_matrix(
+        job.output("vectors"), vectors.shape, job.stamp("vectors")
+    ) as out:
+        out[:] = vectors
+
+
+def pick_layer(job: Job) -> None:
+    """Give one layer of a forward pass its own path, without copying it where links work."""
+    for name in ("vectors", "stamp"):
+        source = Path(job.input("layers"), job.wildcards["layer"] + job.output(name).suffix)
+        with artefacts.atomic(job.output(name)) as scratch:
+            try:
+                os.link(source, scratch)
+            except OSError:
+                shutil.copyfile(source, scratch)
+
+
+def _read(job: Job) -> Dataset:
+    return tasks.read_task(
+        job.wildcards["task"],
+        TaskSpec(**job.params["task"]),
+        corpora=job.study_folder / "corpora",
+        seed=job.params["seed"],
+        domain=DomainSpec(**job.params["domain"]) if job.params["domain"] else None,
+    )

@@ -1,0 +1,119 @@
+"""A job's files and parameters, with loaders that keep track of where its inputs came from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from metaprobe import artefacts
+from metaprobe.artefacts import Arrays, Stamp
+from metaprobe.data.dataset import Dataset
+from metaprobe.errors import Note
+from metaprobe.pipeline.settings import Setting
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from metaprobe.pipeline.study import Study
+
+
+@dataclass
+class Job:
+    """One run of a stage.
+
+    Attributes
+    ----------
+    inputs, outputs : the rule's files, by the names that the rule gives them.
+    params : the `parameters` of the job's plan, and its stage's version.
+    config : the study's whole config. A change in it reruns nothing, so use `params` for values.
+    function : the stage's function, as "module:name".
+    notes : what was unusual. They are stored in the stamps of the job's outputs.
+    loaded : the stamps of the inputs that have been read, by path.
+    """
+
+    inputs: Mapping[str, list[str]]
+    outputs: Mapping[str, list[str]]
+    params: Mapping[str, Any]
+    wildcards: Mapping[str, str]
+    config: Mapping[str, Any]
+    resources: Mapping[str, Any] = field(default_factory=dict)
+    threads: int = 1
+    rule: str = ""
+    function: str = ""
+    log: str = ""
+    device: str = "cpu"
+    notes: list[Note] = field(default_factory=list)
+    loaded: dict[str, Stamp] = field(default_factory=dict)
+
+    def input(self, name: str) -> str:
+        return self.inputs[name][0]
+
+    def output(self, name: str) -> Path:
+        return Path(self.outputs[name][0])
+
+    @cached_property
+    def study(self) -> "Study":
+        from metaprobe.pipeline.study import Study
+
+        return Study(self.config)
+
+    @property
+    def study_folder(self) -> Path:
+        return Path("results", str(self.config["study"]))
+
+    @property
+    def setting(self) -> Setting:
+        return Setting(
+            self.wildcards["task"], self.wildcards["model"], int(self.wildcards["layer"])
+        )
+
+    def within(self, setting: Setting) -> "Job":
+        """This job with only the inputs of one setting, for a job that spans several."""
+        (folder,) = self.study.paths([setting], "")
+        own = {k: [path for path in v if path.startswith(folder)] for k, v in self.inputs.items()}
+        own["examples"] = [self.study.examples(setting.task)]
+        return replace(self, inputs=own, loaded={})
+
+    def dataset(self) -> Dataset:
+        return self._track(self.input("examples"), Dataset.load(self.input("examples")))
+
+    def matrix(self, path: str | Path) -> np.ndarray:
+        return self._track(path, artefacts.load_matrix(path, "vectors"))
+
+    def vectors(self) -> np.ndarray:
+        return self.matrix(self.input("vectors"))
+
+    def arrays(self, kind: str, path: str | None = None) -> Arrays:
+        path = path or self.input(kind)
+        return self._track(path, artefacts.load_arrays(path, kind))
+
+    def table(self, kind: str, path: str | None = None) -> "pd.DataFrame":
+        path = path or self.input(kind)
+        return self._track(path, artefacts.load_table(path, kind))
+
+    def record(self, kind: str, path: str) -> dict[str, Any]:
+        return self._track(path, artefacts.load_record(path, kind))
+
+    def info(self, name: str) -> dict[str, Any]:
+        """What the stamp of an input that is already loaded says."""
+        return self.loaded[self.input(name)].info
+
+    def stamp(self, kind: str, part: str = "", **info: Any) -> Stamp:
+        lineage = artefacts.lineage(self.loaded)
+        return Stamp(kind, dict(self.params), lineage, {"notes": self.notes, **info}, part)
+
+    def save_arrays(self, kind: str, arrays: Arrays, part: str = "", **info: Any) -> None:
+        artefacts.save_arrays(self.output(kind), arrays, self.stamp(kind, part, **info))
+
+    def save_table(self, kind: str, rows: Any, **info: Any) -> None:
+        import pandas as pd
+
+        artefacts.save_table(self.output(kind), pd.DataFrame(rows), self.stamp(kind, **info))
+
+    def _track(self, path: str | Path, loaded: tuple[Any, Stamp]) -> Any:
+        content, self.loaded[str(path)] = loaded
+        artefacts.lineage(self.loaded)  # refuse a mismatch before any work is done
+        return content

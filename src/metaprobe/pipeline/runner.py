@@ -1,0 +1,138 @@
+"""Running a job: its log, its device, its warnings and its errors."""
+
+import logging
+import os
+import resource
+import sys
+import time
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, NamedTuple, TextIO
+
+from metaprobe.errors import InputError, Note, one_line_a_kind
+from metaprobe.pipeline.job import Job
+
+_FAILED = "\nError in "
+
+
+class Usage(NamedTuple):
+    seconds: float
+    peak_mb: int  # of the whole process, which may have run other jobs before
+
+
+def job_of(snakemake: Any) -> Job:
+    """The job that a rule's `snakemake` object describes."""
+    return Job(
+        inputs=_named(snakemake.input),
+        outputs=_named(snakemake.output),
+        params=snakemake.params.settings,
+        wildcards=dict(snakemake.wildcards.items()),
+        config=snakemake.config,
+        resources=dict(snakemake.resources.items()),
+        threads=snakemake.threads,
+        rule=snakemake.rule,
+        function=snakemake.params.function,
+        log=str(snakemake.log[0]),
+    )
+
+
+def run(job: Job) -> Usage | None:
+    """Do the job. If it fails, give the cause in the terminal and in its log, and return None."""
+    started = time.perf_counter()
+    with _logged(job) as terminal, ExitStack() as held:
+        try:
+            if "gpu" in job.resources:
+                job.device = held.enter_context(_device(job))
+            resolve_name(job.function)(job)
+        except Exception as error:
+            cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+            message = f"{_FAILED}{job.rule}: {cause}\nDetails: {job.log}\n"
+            print(message, file=terminal)
+            with suppress(OSError):  # the cause may be a full disk
+                traceback.print_exc()
+                print(message, flush=True)
+            return None
+        # Logged warnings have been shown already.
+        for line in one_line_a_kind(note for note in job.notes if note.kind != "warning"):
+            for stream in (sys.stdout, terminal):
+                print(f"Note from {job.rule}: {line}", file=stream, flush=True)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        usage = Usage(
+            time.perf_counter() - started, peak >> (20 if sys.platform == "darwin" else 10)
+        )
+        print(
+            f"\nFinished on {job.device} in {usage.seconds:.1f} s of {job.resources.get('runtime')} "
+            f"min. Process {os.getpid()} has had a peak of {usage.peak_mb} MB of "
+            f"{job.resources.get('mem_mb')} MB.",
+            flush=True,
+        )
+        return usage
+
+
+def failures(logs: Path, since: float) -> str:
+    """The causes in the logs written since a time, for the end of a run that failed."""
+    recent = (path for path in sorted(logs.rglob("*.log")) if path.stat().st_mtime >= since)
+    parts = (path.read_text(errors="replace").rpartition(_FAILED) for path in recent)
+    return "".join(marker + cause.rstrip() + "\n" for _, marker, cause in parts if marker)
+
+
+def _named(files: Any) -> dict[str, list[str]]:
+    return {
+        name: [str(path) for path in ([paths] if isinstance(paths, str) else paths)]
+        for name, paths in files.items()
+    }
+
+
+def _device(job: Job) -> Any:
+    import torch
+
+    from metaprobe.devices import claim_device
+
+    torch.set_num_threads(job.threads)
+    gpus = job.resources["gpu"] or int("gpu" in str(job.resources.get("gres", "")))
+    return claim_device(
+        gpus, granted="SLURM_JOB_ID" in os.environ or "METAPROBE_GPUS" in os.environ
+    )
+
+
+@contextmanager
+def _logged(job: Job) -> Iterator[TextIO]:
+    """Send all output to the log, compiled libraries' too, and yield the real terminal.
+
+    All of it is undone afterwards, because the process may go on to another job.
+    """
+    with ExitStack() as undo:
+        terminal = undo.enter_context(os.fdopen(os.dup(2), "w"))
+        log = undo.enter_context(Path(job.log).open("w"))
+        for descriptor in (1, 2):
+            os.dup2(log.fileno(), descriptor)
+            undo.callback(os.dup2, terminal.fileno(), descriptor)
+        logging.captureWarnings(True)
+        undo.enter_context(warnings.catch_warnings())  # or a warning is shown once in a process
+        for logger in map(logging.getLogger, ("metaprobe", "py.warnings")):
+            logger.addHandler(handler := _Notes(job, terminal))
+            undo.callback(logger.removeHandler, handler)
+        yield terminal
+
+
+class _Notes(logging.Handler):
+    """Shows a warning in the terminal and the log, and keeps it for the report."""
+
+    def __init__(self, job: Job, terminal: TextIO) -> None:
+        super().__init__(logging.WARNING)
+        self.job, self.terminal = job, terminal
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        print(message)
+        if record.name == "py.warnings":  # "file:line: Category: message", then the source line
+            if not any(kind in message for kind in ("SolverWarning", "ConvergenceWarning")):
+                return
+            message = message.splitlines()[0].partition("Warning: ")[2]
+        if Note("warning", message) not in self.job.notes:
+            self.job.notes.append(Note("warning", message))
+            print(f"Warning: {message}", file=self.terminal, flush=True)

@@ -1,0 +1,28 @@
+"""Processes that run one light job after another, so that the libraries are imported only once.
+
+Starting Python and loading the compiled solvers takes seconds, and clustering a small layer takes
+milliseconds. Each worker has an executor of its own, so a crash fails only the job that it ran.
+loky ends a worker that has been idle for a while or whose memory has grown, and starts another.
+"""
+
+from queue import Empty, LifoQueue
+
+from loky import ProcessPoolExecutor
+
+from metaprobe.pipeline.job import Job
+from metaprobe.pipeline.runner import Usage, run
+
+IDLE_SECONDS = 60
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_idle: LifoQueue[ProcessPoolExecutor] = LifoQueue()
+
+
+def run_in_worker(job: Job) -> Usage | None:
+    """As `run`, on one thread of an idle worker, or of a new one if all are busy."""
+    try:
+        worker = _idle.get_nowait()
+    except Empty:
+        worker = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, env=_ONE_THREAD)
+    usage = worker.submit(run, job).result()
+    _idle.put(worker)
+    return usage

@@ -1,1 +1,0 @@
-"""One function for each rule: load the job's inputs, call the library, store the outputs."""

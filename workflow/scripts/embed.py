@@ -1,4 +1,0 @@
-from metaprobe.stages.embedding import embed
-from metaprobe.stages.runner import run
-
-run(embed)

@@ -1,4 +1,0 @@
-from metaprobe.stages.embedding import embed_domains
-from metaprobe.stages.runner import run
-
-run(embed_domains)

@@ -1,4 +1,0 @@
-from metaprobe.stages.reporting import tabulate
-from metaprobe.stages.runner import run
-
-run(tabulate)

@@ -1,4 +1,0 @@
-from metaprobe.stages.learning import train_metaprobe
-from metaprobe.stages.runner import run
-
-run(train_metaprobe)

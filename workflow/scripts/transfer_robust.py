@@ -1,4 +1,0 @@
-from metaprobe.stages.learning import transfer_robust
-from metaprobe.stages.runner import run
-
-run(transfer_robust)
