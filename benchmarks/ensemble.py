@@ -91,10 +91,10 @@ def reduced_grid(options: Namespace) -> Iterator[str]:
     data = real_vectors("conll04", "distilbert", 6)
     small = ClassifierEnsemble(random_state=1).fit(data.train, data.codes).predict_proba(data.test)
     members = Grid(grid="paper", seeds=options.seeds).members()
-    committee = TrainedEnsemble.train(
+    trained = TrainedEnsemble.train(
         members, data.train, data.codes, Training(), seed=0, device=None
     )
-    predictions = np.array(list(committee.predictions(data.test, None)))
+    predictions = np.array(list(trained.predictions(data.test, None)))
     large = count_votes(predictions, small.shape[1])
     yield (
         f"conll04, the reduced 21 against {len(members)} others: total variation "

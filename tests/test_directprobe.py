@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import ortho_group
 
 from metaprobe import DirectProbe, InputError, geometric_features
-from metaprobe.geometry import clustering, fences
+from metaprobe.geometry import clustering, separators
 from metaprobe.geometry.layout import Layout
 from tests import oracles
 from tests.tiny import blobs, same_partition
@@ -68,10 +68,10 @@ def test_a_linear_programme_gives_the_same_clusters(solver):
     np.testing.assert_allclose(probe.cluster_distances_, expected.cluster_distances_)
 
 
-def test_evicting_fences_changes_nothing(monkeypatch):
+def test_evicting_cached_directions_changes_nothing(monkeypatch):
     X, y = blobs(0, n=150, width=5, spread=2)
     expected = DirectProbe().fit(X, y).cluster_ids_
-    monkeypatch.setattr(fences, "MAX_DIRECTIONS", 32)
+    monkeypatch.setattr(separators, "MAX_DIRECTIONS", 32)
     assert (DirectProbe().fit(X, y).cluster_ids_ == expected).all()
 
 

@@ -29,7 +29,7 @@ def test_the_reduced_grid_keeps_the_proportions():
     assert Counter(m.activation for m in members if m.hidden) == dict.fromkeys(ACTIVATIONS, 4)
 
 
-def test_shards_hold_every_member_once_at_like_cost():
+def test_shards_hold_every_member_once_at_similar_cost():
     members = Grid(grid="paper").members()
     shards = split_into_shards(members, 8)
     costs = [sum(member.n_weights(768, 10) for member in shard) for shard in shards]
@@ -82,10 +82,10 @@ def test_votes_are_hard_and_do_not_depend_on_grouping(monkeypatch, random):
         hidden=[(), (32,)], activations=["relu", "tanh"], seeds=3, epochs=20, device="cpu"
     )
     together = ensemble.fit(X, y).predict_proba(queries)
-    assert len(ensemble._committee.stacks) == 2
+    assert len(ensemble._trained.stacks) == 2
     monkeypatch.setattr(stack, "CPU_STACK_BYTES", 1)
     np.testing.assert_array_equal(ensemble.fit(X, y).predict_proba(queries), together)
-    assert len(ensemble._committee.stacks) == 9
+    assert len(ensemble._trained.stacks) == 9
     np.testing.assert_allclose(9 * together, np.round(9 * together), atol=1e-12)
     assert together.max(axis=1).min() < 1
 

@@ -81,11 +81,11 @@ def test_more_points_begin_with_the_same_ones(random):
 
 
 @pytest.mark.parametrize("variant", ["paper", "robust"])
-def test_it_imitates_its_teacher_and_explains_itself(variant):
+def test_it_imitates_its_ensemble_and_explains_itself(variant):
     X, y = blobs(0, n=60, width=40, spread=3)
-    teacher = LogisticRegression()
-    probe = MetaProbe(variant=variant, ensemble=teacher, n_points=400).fit(X[::2], y[::2])
-    assert (probe.predict(X[1::2]) == teacher.fit(X[::2], y[::2]).predict(X[1::2])).mean() > 0.9
+    ensemble = LogisticRegression()
+    probe = MetaProbe(variant=variant, ensemble=ensemble, n_points=400).fit(X[::2], y[::2])
+    assert (probe.predict(X[1::2]) == ensemble.fit(X[::2], y[::2]).predict(X[1::2])).mean() > 0.9
     explained = probe.explain(X[1::2])
     shares = np.sort(explained.filter(regex="^p:").to_numpy() - (variant == "robust") * FLOOR / 3)
     log_odds = np.log(shares[:, -1] / shares[:, -2])

@@ -90,7 +90,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _check_vectors(self, X: Any, reset: bool = False) -> np.ndarray:
         if not reset:
             check_is_fitted(self)
-        return validate_data(self, _untorch(X), reset=reset, dtype=[np.float64, np.float32])
+        return validate_data(self, _from_torch(X), reset=reset, dtype=[np.float64, np.float32])
 
 
 def seed_from(random_state: Any) -> int:
@@ -100,17 +100,16 @@ def seed_from(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-def _untorch(values: Any) -> Any:
+def _from_torch(values: Any) -> Any:
     if not hasattr(values, "detach"):
         return values
     values = values.detach().cpu()
-    return (
-        values.float() if values.is_floating_point() and values.itemsize < 4 else values
-    ).numpy()
+    is_narrow_float = values.is_floating_point() and values.itemsize < 4
+    return (values.float() if is_narrow_float else values).numpy()
 
 
 def _label_array(y: Any) -> np.ndarray:
-    y = _untorch(y)
+    y = _from_torch(y)
     # NumPy would turn [1, "1"] into two equal strings, and a list of tuples into a matrix.
     if isinstance(y, list | tuple):
         kinds = set(map(type, y))

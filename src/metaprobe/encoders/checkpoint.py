@@ -62,18 +62,18 @@ def loads_as_named(spec: ModelSpec) -> bool:
     """Whether plain `from_pretrained` gives this checkpoint's real hidden states."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    return not _fault(spec, *_from_pretrained(spec, "auto"))
+    return not _loading_problem(spec, *_from_pretrained(spec, "auto"))
 
 
 def _load_trained(spec: ModelSpec, dtype: torch.dtype) -> Any:
     model, report = _from_pretrained(spec, dtype)
-    fault = _fault(spec, model, report)
-    if fault and (renaming := _renaming(model, report)):
+    problem = _loading_problem(spec, model, report)
+    if problem and (renaming := _renaming(model, report)):
         del model  # so that two copies are never in memory
         model, report = _from_pretrained(spec, dtype, key_mapping=renaming)
-        fault = _fault(spec, model, report)
-    if fault:
-        raise InputError(f"{spec.source} {fault}")
+        problem = _loading_problem(spec, model, report)
+    if problem:
+        raise InputError(f"{spec.source} {problem}")
     return model
 
 
@@ -92,19 +92,21 @@ def _encoder_of(model: Any) -> Any:
     return (model.get_encoder() if model.config.is_encoder_decoder or has_both else model).eval()
 
 
-def _fault(spec: ModelSpec, model: Any, report: dict[str, Any]) -> str | None:
+def _loading_problem(spec: ModelSpec, model: Any, report: dict[str, Any]) -> str | None:
     """Why the loaded model's hidden states are not the checkpoint's, if they are not."""
     missing, unused = sorted(report["missing_keys"]), sorted(report["unexpected_keys"])
     adapters = list(filter(_ADAPTER.search, unused))
     if _states_depend_on(model, missing):
         remedy = _MERGE if adapters else "Save the model itself, with save_pretrained."
-        instead = f" It holds weights that do not fit, such as {_some(unused)}." if unused else ""
+        instead = (
+            f" It holds weights that do not fit, such as {_first_few(unused)}." if unused else ""
+        )
         return (
             f"lacks {len(missing)} of the weights of a {type(model).__name__}, which would be "
-            f"left random: {_some(missing)}.{instead} {remedy}"
+            f"left random: {_first_few(missing)}.{instead} {remedy}"
         )
     if adapters:
-        return f"holds adapter weights that would be left out: {_some(adapters)}. {_MERGE}"
+        return f"holds adapter weights that would be left out: {_first_few(adapters)}. {_MERGE}"
     has_adapter = Path(str(spec.source), "adapter_config.json").exists()
     if has_adapter and not getattr(model, "peft_config", None):
         return f"has an adapter (adapter_config.json) that would be left out. {_MERGE}"
@@ -142,15 +144,14 @@ def _renaming(model: Any, report: dict[str, Any]) -> dict[str, str]:
     names = [name for name, _ in model.named_parameters()]
     # DPR's two encoders are the same BERT, under a prefix each.
     levels = zip(*(name.split(".") for name in names), strict=False)
-    ours = "".join(
-        f"{level[0]}." for level in takewhile(lambda parts: len(set(parts)) == 1, levels)
-    )
-    first = names[0].removeprefix(ours)
-    theirs = {name.removesuffix(first) for name in unused if f".{name}".endswith(f".{first}")}
-    if len(theirs) == 1 and theirs != {ours}:
-        renaming[f"^{re.escape(theirs.pop())}"] = ours
+    shared = takewhile(lambda parts: len(set(parts)) == 1, levels)
+    model_prefix = "".join(f"{level[0]}." for level in shared)
+    first = names[0].removeprefix(model_prefix)
+    prefixes = {name.removesuffix(first) for name in unused if f".{name}".endswith(f".{first}")}
+    if len(prefixes) == 1 and prefixes != {model_prefix}:
+        renaming[f"^{re.escape(prefixes.pop())}"] = model_prefix
     return renaming
 
 
-def _some(names: list[str]) -> str:
+def _first_few(names: list[str]) -> str:
     return ", ".join(names[:4]) + (", …" if len(names) > 4 else "")

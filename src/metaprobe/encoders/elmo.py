@@ -86,11 +86,11 @@ class ElmoEncoder(Encoder):
         embedded = [torch.stack([vectors[token] for token in tokens]) for tokens in bounded]
 
         # Reversing before padding starts the backward stack at each sentence's own end.
-        ahead = self._stack(0, pad_sequence(embedded), memory)
-        behind = self._stack(1, pad_sequence([rows.flip(0) for rows in embedded]), memory)
+        forwards = self._stack(0, pad_sequence(embedded), memory)
+        backwards = self._stack(1, pad_sequence([rows.flip(0) for rows in embedded]), memory)
         return [
             torch.cat(
-                [ahead[layers, 1 : n - 1, row], behind[layers, 1 : n - 1, row].flip(1)], 2
+                [forwards[layers, 1 : n - 1, row], backwards[layers, 1 : n - 1, row].flip(1)], 2
             ).cpu()
             for row, n in enumerate(map(len, bounded))
         ]
@@ -106,9 +106,8 @@ class ElmoEncoder(Encoder):
             ).amax(2)
             for i in range(len(self.cnn["filters"]))
         ]
-        hidden = {"relu": torch.relu, "tanh": torch.tanh}[self.cnn["activation"]](
-            torch.cat(banks, 1)
-        )
+        activation = {"relu": torch.relu, "tanh": torch.tanh}[self.cnn["activation"]]
+        hidden = activation(torch.cat(banks, 1))
 
         def affine(inputs: torch.Tensor, group: str, name: str) -> torch.Tensor:
             return inputs @ weights[f"{group}/W_{name}"] + weights[f"{group}/b_{name}"]
@@ -143,11 +142,14 @@ class ElmoEncoder(Encoder):
         zeros = torch.zeros_like(inputs[0]), inputs.new_zeros(inputs.shape[1], len(projection))
         output, cell = memory.get((direction, layer), zeros)
         outputs = []
-        for driven in inputs @ from_input + self.weights[f"{name}/B"]:
-            admit, candidate, forget, emit = (driven + output @ from_output).chunk(4, dim=1)
-            cell = (forget + 1).sigmoid() * cell + admit.sigmoid() * candidate.tanh()
+        for input_term in inputs @ from_input + self.weights[f"{name}/B"]:
+            in_gate, candidate, forget, out_gate = (input_term + output @ from_output).chunk(
+                4, dim=1
+            )
+            cell = (forget + 1).sigmoid() * cell + in_gate.sigmoid() * candidate.tanh()
             cell = cell.clamp(-cell_clip, cell_clip)
-            output = ((emit.sigmoid() * cell.tanh()) @ projection).clamp(-output_clip, output_clip)
+            output = (out_gate.sigmoid() * cell.tanh()) @ projection
+            output = output.clamp(-output_clip, output_clip)
             outputs.append(output)
         memory[direction, layer] = output, cell
         return torch.stack(outputs)

@@ -33,74 +33,71 @@ def find_clusters(
     cloud = Cloud.from_vectors(vectors, codes)
     # A point that another label shares overlaps it in any company, so it stays single. Setting such
     # points aside keeps one repeated sentence from sending two whole labels through the merging.
-    pinned = cloud.conflicts
-    free = [group[~pinned[group]] for group in group_by(cloud.codes)]
-    free = [group for group in free if len(group)]
+    groups = [group[~cloud.conflicts[group]] for group in group_by(cloud.codes)]
+    groups = [group for group in groups if len(group)]
 
     def compare(pair: tuple[int, int]) -> Separation:
-        first, second = free[pair[0]], free[pair[1]]
+        first, second = groups[pair[0]], groups[pair[1]]
         return separation(
             cloud.points, first, second, verdict_only=solver != "wolfe", solver=solver
         )
 
-    rivals = [[points] for points in _pinned_inside(cloud, free, np.flatnonzero(pinned), threads)]
-    pairs = list(combinations(range(len(free)), 2))
+    rivals = [[points] for points in _conflicts_inside(cloud, groups, threads)]
+    pairs = list(combinations(range(len(groups)), 2))
     distances = {}
     results = progress("comparing labels", parallel_map(compare, pairs, threads), len(pairs))
     for (one, other), result in zip(pairs, results, strict=True):
         if result.overlap:
-            rivals[one].append(free[other])
-            rivals[other].append(free[one])
+            rivals[one].append(groups[other])
+            rivals[other].append(groups[one])
         elif result.exact:
             distances[one, other] = result.distance
     blockers = [np.concatenate(parts) for parts in rivals]
-    contested = [g for g in range(len(free)) if len(blockers[g])]
+    overlapping = [g for g in range(len(groups)) if len(blockers[g])]
 
-    owner = np.arange(len(cloud.points))
-    for group in free:
-        owner[group] = group[0]
-    if contested:
-        groups, blockers = [free[g] for g in contested], [blockers[g] for g in contested]
-        involved = np.unique(np.concatenate(groups + blockers))
+    merged_into = np.arange(len(cloud.points))
+    for group in groups:
+        merged_into[group] = group[0]
+    if overlapping:
+        to_merge, blockers = [groups[g] for g in overlapping], [blockers[g] for g in overlapping]
+        involved = np.unique(np.concatenate(to_merge + blockers))
         limits.check_merging(len(involved), vectors.shape[1])
         limits.check_memory("Merging", (12 * len(vectors) + 16 * len(involved)) * vectors.shape[1])
-        everyone = len(involved) == len(cloud.points)
+        uses_all = len(involved) == len(cloud.points)
         merger = Merger(
-            cloud.points if everyone else cloud.points[involved],
+            cloud.points if uses_all else cloud.points[involved],
             cloud.counts[involved],
-            [np.searchsorted(involved, group) for group in groups],
+            [np.searchsorted(involved, group) for group in to_merge],
             [np.searchsorted(involved, points) for points in blockers],
             solver,
         )
-        owner[involved] = involved[merger.run()]
+        merged_into[involved] = involved[merger.run()]
 
-    ids = _number_clusters(cloud, owner, pinned)
+    ids = _number_clusters(cloud, merged_into)
     cluster_of = np.empty(len(cloud.points), int)
     cluster_of[cloud.point_of] = ids
     known = {
-        frozenset(cluster_of[[free[one][0], free[other][0]]].tolist()): distance
+        frozenset(cluster_of[[groups[one][0], groups[other][0]]].tolist()): distance
         for (one, other), distance in distances.items()
-        if one not in contested and other not in contested
+        if one not in overlapping and other not in overlapping
     }
     return Layout(cloud, ids, threads=threads, limits=limits, known=known)
 
 
-def _pinned_inside(
-    cloud: Cloud, free: list[np.ndarray], pinned: np.ndarray, threads: int
-) -> list[np.ndarray]:
-    """For each group of free points, the pinned points of other labels that lie in its hull."""
+def _conflicts_inside(cloud: Cloud, groups: list[np.ndarray], threads: int) -> list[np.ndarray]:
+    """For each group of groups points, the conflicting points of other labels that lie in its hull."""
 
     def inside(group: np.ndarray) -> np.ndarray:
-        foreign = pinned[cloud.codes[pinned] != cloud.codes[group[0]]]
+        foreign = np.flatnonzero(cloud.conflicts & (cloud.codes != cloud.codes[group[0]]))
         return foreign[project(cloud.points, group, cloud.points[foreign]).distances == 0]
 
-    return list(parallel_map(inside, free, threads))
+    return list(parallel_map(inside, groups, threads))
 
 
-def _number_clusters(cloud: Cloud, owner: np.ndarray, pinned: np.ndarray) -> np.ndarray:
+def _number_clusters(cloud: Cloud, merged_into: np.ndarray) -> np.ndarray:
     """Each example's cluster, numbered by label and then by first example."""
     examples = np.arange(len(cloud.point_of))
-    names = np.where(pinned[cloud.point_of], -1 - examples, owner[cloud.point_of])
+    names = np.where(cloud.conflicts[cloud.point_of], -1 - examples, merged_into[cloud.point_of])
     _, first, ids = np.unique(names, return_index=True, return_inverse=True)
     order = np.lexsort((first, cloud.codes[cloud.point_of[first]]))
     return np.argsort(order)[ids]

@@ -9,7 +9,7 @@ from metaprobe.errors import InputError
 from metaprobe.geometry.hulls import Separation, separation
 from metaprobe.geometry.interrupts import interruptible, raise_if_stopped
 from metaprobe.geometry.layout import Layout, group_by
-from metaprobe.geometry.pairs import ClusterPair, Side
+from metaprobe.geometry.pairs import ClusterPair, ProjectedCluster
 from metaprobe.geometry.projection import GRAM_LIMIT, project
 from metaprobe.progress import progress
 
@@ -88,7 +88,7 @@ class FeatureExtractor:
         summaries = layout.map(lambda group: _summarise(self.points, group, counts[group]), groups)
         self.centroids, spreads = map(np.array, zip(*summaries, strict=True))
         sizes = np.array([counts[group].sum() for group in groups])
-        self.profiles = np.column_stack([sizes / len(layout.ids), spreads])
+        self.cluster_features = np.column_stack([sizes / len(layout.ids), spreads])
         self.eligible_hulls = layout.hull_of[self.eligible]
         between = layout.between_hulls[np.ix_(self.eligible_hulls, self.eligible_hulls)]
         self.between = between / (between.max() or 1.0)
@@ -108,10 +108,8 @@ class FeatureExtractor:
         projected = layout.map(lambda members: self._project(members, queries), hulls)
         sides = list(progress("projecting", projected, len(hulls)))
         to_all = radius * np.column_stack([side.distances for side in sides])
-        to_hulls, to_centroids = (
-            to_all[:, self.eligible_hulls],
-            radius * _distances(queries, self.centroids),
-        )
+        to_hulls = to_all[:, self.eligible_hulls]
+        to_centroids = radius * _distances(queries, self.centroids)
         near = np.argsort(to_hulls, axis=1, kind="stable")[:, : self.k]  # indexes into `eligible`
         clusters = self.eligible[near]
         labels = layout.codes[clusters]
@@ -120,7 +118,7 @@ class FeatureExtractor:
             return np.take_along_axis(values, near, axis=1)
 
         distances = nearest(to_hulls)
-        span, positions, overlap, changes = self._ask_pairs(
+        span, positions, overlap, changes = self._pair_features(
             queries, self.eligible_hulls[near], sides
         )
         ranks = np.arange(near.shape[1])
@@ -133,7 +131,7 @@ class FeatureExtractor:
             return np.pad(array, widths, constant_values=fill)
 
         columns = [
-            self.profiles[near],
+            self.cluster_features[near],
             pad(self.between[near[:, :, None], near[:, None, :]], 2),
             distances == 0,
             nearest(_softmax(-to_hulls)),
@@ -153,13 +151,15 @@ class FeatureExtractor:
             label_distances=layout.by_label(to_all),
         )
 
-    def _project(self, members: np.ndarray, queries: np.ndarray) -> Side:
+    def _project(self, members: np.ndarray, queries: np.ndarray) -> ProjectedCluster:
         strips = np.array_split(members, -(-len(members) // GRAM_LIMIT))
         cross = np.hstack([queries @ self.points[strip].T for strip in strips])
-        return Side(members, *project(self.points, members, queries, cross=cross), cross)
+        return ProjectedCluster(
+            members, *project(self.points, members, queries, cross=cross), cross
+        )
 
-    def _ask_pairs(
-        self, queries: np.ndarray, clusters: np.ndarray, sides: list[Side]
+    def _pair_features(
+        self, queries: np.ndarray, clusters: np.ndarray, sides: list[ProjectedCluster]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Visit each pair of clusters once, with all the queries that have both among their k.
 
@@ -172,22 +172,21 @@ class FeatureExtractor:
         keys = clusters[rows, firsts] * len(sides) + clusters[rows, seconds]
         pairs, which = np.unique(keys, return_inverse=True)
 
-        def ask(task: tuple[tuple[int, int], np.ndarray]) -> None:
-            pair, questions = task
-            row, i, j = rows[questions], firsts[questions], seconds[questions]
+        def fill(task: tuple[tuple[int, int], np.ndarray]) -> None:
+            pair, entries = task
+            row, i, j = rows[entries], firsts[entries], seconds[entries]
             both = sides[pair[0]], sides[pair[1]]
-            answers = ClusterPair(self.points, queries, both, self._base(pair)).answer(row)
+            found = ClusterPair(self.points, queries, both, self._base(pair)).features(row)
             for joined, cell in enumerate([(row, i, j), (row, j, i)]):
-                span[cell], positions[cell] = answers.span, answers.position[joined]
-                overlap[cell], changes[cell] = answers.overlap[joined], answers.changes[joined]
+                span[cell], positions[cell] = found.span, found.position[joined]
+                overlap[cell], changes[cell] = found.overlap[joined], found.changes[joined]
 
         def cost(task: tuple[tuple[int, int], np.ndarray]) -> int:
             return len(task[1]) * sum(len(sides[cluster].members) for cluster in task[0])
 
-        tasks = zip(
-            (divmod(key, len(sides)) for key in pairs.tolist()), group_by(which), strict=False
-        )
-        done = self.layout.map(ask, sorted(tasks, key=cost, reverse=True))
+        decoded = (divmod(key, len(sides)) for key in pairs.tolist())
+        tasks = zip(decoded, group_by(which), strict=False)
+        done = self.layout.map(fill, sorted(tasks, key=cost, reverse=True))
         for _ in progress("cluster pairs", done, len(pairs)):
             pass
         return span, positions, overlap, changes

@@ -17,43 +17,43 @@ _WARM_SUPPORT = 12  # smaller supports are found again faster than they are look
 class PairQueue:
     """Same-label pairs of clusters by the distance between centroids, without listing them all.
 
-    A pair belongs to its younger cluster, which holds only its few nearest untried elders. The heap
+    A pair belongs to its younger cluster, which holds only its few nearest untried neighbours. The heap
     has one entry for each cluster. A refused pair stays refused when either side grows, because
     supersets of overlapping hulls overlap.
     """
 
     def __init__(self, points: np.ndarray, counts: np.ndarray, groups: list[np.ndarray]) -> None:
-        self.centroids, self.masses = points.copy(), counts.astype(float)
-        self.born = np.arange(len(points))  # -1 once absorbed
+        self.centroids, self.sizes = points.copy(), counts.astype(float)
+        self.created = np.arange(len(points))  # -1 once absorbed
         self.clock = len(points)
-        self.peers = {int(point): group for group in groups for point in group}
+        self.same_label = {int(point): group for group in groups for point in group}
         self.refused: dict[int, set[int]] = defaultdict(set)
         self.waiting: dict[int, list[tuple[float, int, int]]] = {}
         self.heap: list[tuple[float, int, int, int, int]] = []
-        for cluster in progress("finding neighbours", list(self.peers)):
+        for cluster in progress("finding neighbours", list(self.same_label)):
             self._refill(cluster)
 
     def pop(self) -> tuple[int, int] | None:
         """The closest untried pair. Answer with `merge` or `refuse` before asking again."""
         while self.heap:
-            _, born, elder_born, cluster, elder = heapq.heappop(self.heap)
-            if self.born[cluster] != born:
+            _, created, earlier_created, cluster, earlier = heapq.heappop(self.heap)
+            if self.created[cluster] != created:
                 continue
-            if self.born[elder] == elder_born:
-                return cluster, elder
-            self._offer(cluster)
+            if self.created[earlier] == earlier_created:
+                return cluster, earlier
+            self._push_next(cluster)
         return None
 
-    def refuse(self, cluster: int, elder: int) -> None:
-        self.refused[cluster].add(elder)
-        self.refused[elder].add(cluster)
-        self._offer(cluster)
+    def refuse(self, cluster: int, earlier: int) -> None:
+        self.refused[cluster].add(earlier)
+        self.refused[earlier].add(cluster)
+        self._push_next(cluster)
 
     def merge(self, kept: int, absorbed: int) -> None:
-        self.masses[kept] += self.masses[absorbed]
-        share = self.masses[absorbed] / self.masses[kept]
+        self.sizes[kept] += self.sizes[absorbed]
+        share = self.sizes[absorbed] / self.sizes[kept]
         self.centroids[kept] += share * (self.centroids[absorbed] - self.centroids[kept])
-        self.born[kept], self.born[absorbed] = self.clock, -1
+        self.created[kept], self.created[absorbed] = self.clock, -1
         self.clock += 1
         self.waiting.pop(absorbed)
         for other in self.refused.pop(absorbed, ()):
@@ -62,12 +62,12 @@ class PairQueue:
             self.refused[kept].add(other)
         self._refill(kept)
 
-    def _offer(self, cluster: int) -> None:
+    def _push_next(self, cluster: int) -> None:
         waiting = self.waiting[cluster]
         while waiting:
-            distance, elder_born, elder = waiting.pop()
-            if self.born[elder] == elder_born:
-                entry = (distance, int(self.born[cluster]), elder_born, cluster, elder)
+            distance, earlier_created, earlier = waiting.pop()
+            if self.created[earlier] == earlier_created:
+                entry = (distance, int(self.created[cluster]), earlier_created, cluster, earlier)
                 heapq.heappush(self.heap, entry)
                 return
         self._refill(cluster)
@@ -75,13 +75,13 @@ class PairQueue:
     def _refill(self, cluster: int) -> None:
         raise_if_stopped()
         refused = np.fromiter(self.refused.get(cluster, ()), np.int64)
-        elders, distances = _nearest_elders(
-            self.centroids, self.born, self.peers[cluster], cluster, refused
+        neighbours, distances = _nearest_earlier(
+            self.centroids, self.created, self.same_label[cluster], cluster, refused
         )
-        entries = zip(distances.tolist(), self.born[elders].tolist(), elders.tolist(), strict=True)
-        self.waiting[cluster] = list(entries)[::-1]
-        if len(elders):
-            self._offer(cluster)
+        columns = distances.tolist(), self.created[neighbours].tolist(), neighbours.tolist()
+        self.waiting[cluster] = list(zip(*columns, strict=True))[::-1]
+        if len(neighbours):
+            self._push_next(cluster)
 
 
 class Merger:
@@ -100,14 +100,14 @@ class Merger:
     ) -> None:
         self.points, self.solver = points, solver
         self.queue = PairQueue(points, counts, groups)
-        self.owner = np.arange(len(points))
+        self.cluster_of = np.arange(len(points))
         self.members = {point: np.array([point]) for point in range(len(points))}
         self.group_of = {int(point): g for g, group in enumerate(groups) for point in group}
         self.rivals = list(rivals)
-        self.fences = SeparatorCache(points, self.owner)
+        self.separators = SeparatorCache(points, self.cluster_of)
         self.supports: dict[frozenset[int], np.ndarray] = {}
         self.last_blocker = np.full(len(points), -1)
-        self.effort = 0  # inner products spent solving since a fence was last added
+        self.work = 0  # inner products spent solving since a fence was last added
 
     def run(self) -> np.ndarray:
         """Each point's cluster, named by one of its points."""
@@ -118,29 +118,28 @@ class Merger:
                 if self._is_blocked(kept, absorbed, union):
                     self.queue.refuse(*pair)
                     continue
-                self.owner[self.members.pop(absorbed)] = kept
+                self.cluster_of[self.members.pop(absorbed)] = kept
                 self.members[kept] = union
-                self.fences.merge(kept, absorbed)
+                self.separators.merge(kept, absorbed)
                 self.queue.merge(kept, absorbed)
                 bar.update()
-        return self.owner
+        return self.cluster_of
 
     def _is_blocked(self, kept: int, absorbed: int, union: np.ndarray) -> bool:
         group = self.group_of[kept]
-        self.rivals[group] = rivals = _living(self.rivals[group], self.owner)
-        suspects = self.fences.unsettled(kept, absorbed, rivals)
-        if len(suspects) > 1:
-            suspects = _by_suspicion(
-                suspects, self.queue.centroids, self.owner, self.last_blocker, kept, absorbed
+        self.rivals[group] = rivals = _drop_absorbed(self.rivals[group], self.cluster_of)
+        candidates = self.separators.not_separated(kept, absorbed, rivals)
+        if len(candidates) > 1:
+            candidates = _likely_blockers_first(
+                candidates, self.queue.centroids, self.cluster_of, self.last_blocker, kept, absorbed
             )
-        while len(suspects):
-            rival, suspects = int(suspects[0]), suspects[1:]
+        while len(candidates):
+            rival, candidates = int(candidates[0]), candidates[1:]
             members, key = self.members[rival], frozenset((kept, rival))
             start = NO_START
             if key in self.supports:
-                start = np.flatnonzero(
-                    np.isin(np.concatenate([union, members]), self.supports[key])
-                )
+                both = np.concatenate([union, members])
+                start = np.flatnonzero(np.isin(both, self.supports[key]))
             result = separation(
                 self.points, union, members, start=start, verdict_only=True, solver=self.solver
             )
@@ -150,22 +149,22 @@ class Merger:
                 self.last_blocker[kept] = self.last_blocker[absorbed] = rival
                 return True
             # A fence costs a pass over all points. Build one when solving has cost as much, so
-            # that fences never dominate, and hard or frequent questions are the ones to get them.
-            self.effort += 5 * (len(union) + len(members)) + 2 * len(result.support) ** 2
-            self.effort += 200_000 // self.points.shape[1]  # the fixed cost of a question
-            if self.effort >= len(self.points):
-                self.effort = 0
-                self.fences.add(result.normal)
-                suspects = self.fences.unsettled(kept, absorbed, suspects)
+            # that separators never dominate, and hard or frequent questions are the ones to get them.
+            self.work += 5 * (len(union) + len(members)) + 2 * len(result.support) ** 2
+            self.work += 200_000 // self.points.shape[1]  # the fixed cost of a question
+            if self.work >= len(self.points):
+                self.work = 0
+                self.separators.add(result.normal)
+                candidates = self.separators.not_separated(kept, absorbed, candidates)
         return False
 
 
 @kernel
-def _living(clusters: np.ndarray, owner: np.ndarray) -> np.ndarray:
+def _drop_absorbed(clusters: np.ndarray, cluster_of: np.ndarray) -> np.ndarray:
     count = 0
     for cluster in clusters:
         clusters[count] = cluster
-        count += owner[cluster] == cluster
+        count += cluster_of[cluster] == cluster
     return clusters[:count]
 
 
@@ -178,37 +177,40 @@ def _squared_distance(one: np.ndarray, other: np.ndarray) -> float:
 
 
 @kernel
-def _nearest_elders(
-    centroids: np.ndarray, born: np.ndarray, peers: np.ndarray, cluster: int, refused: np.ndarray
+def _nearest_earlier(
+    centroids: np.ndarray,
+    created: np.ndarray,
+    same_label: np.ndarray,
+    cluster: int,
+    refused: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The nearest untried older peers; more of them for a cluster that is often refused."""
-    distances = np.full(len(peers), np.inf)
-    for i, peer in enumerate(peers):
-        if 0 <= born[peer] < born[cluster]:
-            distances[i] = _squared_distance(centroids[peer], centroids[cluster])
-    for peer in refused:
-        distances[np.searchsorted(peers, peer)] = np.inf
+    """The nearest untried older same_label; more of them for a cluster that is often refused."""
+    distances = np.full(len(same_label), np.inf)
+    for i, other in enumerate(same_label):
+        if 0 <= created[other] < created[cluster]:
+            distances[i] = _squared_distance(centroids[other], centroids[cluster])
+    for other in refused:
+        distances[np.searchsorted(same_label, other)] = np.inf
     chosen = np.empty(min(8 + len(refused), 128), np.int64)
     chosen = chosen[: lowest(distances, np.inf, chosen)]
-    return peers[chosen], distances[chosen]
+    return same_label[chosen], distances[chosen]
 
 
 @kernel
-def _by_suspicion(
-    suspects: np.ndarray,
+def _likely_blockers_first(
+    candidates: np.ndarray,
     centroids: np.ndarray,
-    owner: np.ndarray,
+    cluster_of: np.ndarray,
     last_blocker: np.ndarray,
     one: int,
     other: int,
 ) -> np.ndarray:
     """Likely blockers first: those that blocked either cluster last, then the nearest."""
-    keys = np.empty(len(suspects))
-    for i, suspect in enumerate(suspects):
-        keys[i] = np.sqrt(_squared_distance(centroids[suspect], centroids[one])) + np.sqrt(
-            _squared_distance(centroids[suspect], centroids[other])
-        )
+    keys = np.empty(len(candidates))
+    for i, candidate in enumerate(candidates):
+        keys[i] = np.sqrt(_squared_distance(centroids[candidate], centroids[one]))
+        keys[i] += np.sqrt(_squared_distance(centroids[candidate], centroids[other]))
         for blocker in (last_blocker[one], last_blocker[other]):
-            if blocker >= 0 and owner[blocker] == suspect:
+            if blocker >= 0 and cluster_of[blocker] == candidate:
                 keys[i] = -1
-    return suspects[np.argsort(keys)]
+    return candidates[np.argsort(keys)]

@@ -7,14 +7,14 @@ import numpy as np
 
 from metaprobe.geometry.hulls import Separation, separation
 from metaprobe.geometry.kernels import OVERLAP, dot, kernel
-from metaprobe.geometry.projection import GRAM_LIMIT, gram_pays, project
+from metaprobe.geometry.projection import GRAM_LIMIT, gram_is_faster, project
 from metaprobe.geometry.tableau import VIOLATION, Tableau
 from metaprobe.geometry.wolfe import QUERY
 
 BATCH = 192  # queries at a time: enough for fast products, few enough to stay in the cache
 
 
-class Side(NamedTuple):
+class ProjectedCluster(NamedTuple):
     """One cluster, and what projecting the queries on it left behind."""
 
     members: np.ndarray
@@ -23,7 +23,7 @@ class Side(NamedTuple):
     cross: np.ndarray  # queries @ points[members].T
 
 
-class PairAnswers(NamedTuple):
+class PairFeatures(NamedTuple):
     """The leading axis of two is the cluster that the query joins, or is measured towards."""
 
     span: np.ndarray  # (m,) distance to the joint hull
@@ -36,7 +36,11 @@ class ClusterPair:
     """Two clusters' points in one order: the base support, then from the margin outwards."""
 
     def __init__(
-        self, points: np.ndarray, queries: np.ndarray, sides: tuple[Side, Side], base: Separation
+        self,
+        points: np.ndarray,
+        queries: np.ndarray,
+        sides: tuple[ProjectedCluster, ProjectedCluster],
+        base: Separation,
     ) -> None:
         self.points, self.queries, self.sides, self.base = points, queries, sides, base
         members = np.concatenate([side.members for side in sides])
@@ -54,34 +58,32 @@ class ClusterPair:
             self.values = (scores + self.bias)[order]
         self.order, self.members, self.signs = order, members[order], signs[order]
 
-    def answer(self, rows: np.ndarray) -> PairAnswers:
+    def features(self, rows: np.ndarray) -> PairFeatures:
         """For `queries[rows]`."""
         count = len(rows)
-        answers = PairAnswers(
+        found = PairFeatures(
             self._span(rows),
             np.zeros((2, count)),
             np.zeros((2, count), bool),
             np.zeros((2, count, 3)),
         )
         if self.base.overlap:
-            return answers
+            return found
         values = _scores(self.queries, rows, self.normal) + self.bias
-        answers.position[:] = values, -values
-        answers.overlap[:] = [other.distances[rows] == 0 for other in self.sides[::-1]]
+        found.position[:] = values, -values
+        found.overlap[:] = [other.distances[rows] == 0 for other in self.sides[::-1]]
         # A query beyond the margin on its new cluster's side changes nothing.
-        pending = (answers.position < 1 - VIOLATION) & ~answers.overlap
+        pending = (found.position < 1 - VIOLATION) & ~found.overlap
         tableau = self._tableau(int(pending.sum()))
         for joined in range(2):
             for batch in _batches(np.flatnonzero(pending[joined])):
                 normals = self._new_normals(rows[batch], values[batch], joined, tableau)
                 lengths = np.sqrt(np.vecdot(normals, normals))
                 apart = (lengths > 0) & (lengths <= 2 / OVERLAP)
-                answers.overlap[joined, batch[~apart]] = True
-                answers.changes[joined, batch[apart]] = self._changes(
-                    normals[apart], lengths[apart]
-                )
-        answers.changes[answers.overlap] = 1
-        return answers
+                found.overlap[joined, batch[~apart]] = True
+                found.changes[joined, batch[apart]] = self._changes(normals[apart], lengths[apart])
+        found.changes[found.overlap] = 1
+        return found
 
     @cached_property
     def _near(self) -> tuple[np.ndarray, np.ndarray]:
@@ -96,7 +98,7 @@ class ClusterPair:
         """Start each projection from the nearer cluster's. A query inside either needs none."""
         first, second = self.sides
         span = np.minimum(first.distances[rows], second.distances[rows])
-        gram = self._near[1] if gram_pays(len(self.members), len(rows)) else None
+        gram = self._near[1] if gram_is_faster(len(self.members), len(rows)) else None
         ranks = np.split(np.argsort(self.order), [len(first.members)])
         nearer = second.distances[rows] < first.distances[rows]
         for side, rank, chosen in zip(self.sides, ranks, (~nearer, nearer), strict=True):
@@ -112,10 +114,10 @@ class ClusterPair:
                 ).distances
         return span
 
-    def _tableau(self, n_questions: int) -> Tableau | None:
+    def _tableau(self, n_solves: int) -> Tableau | None:
         """The tableau, if it would repay its making and the support leaves room to pivot."""
         n_support, size = len(self.base.support), min(len(self.members), GRAM_LIMIT)
-        saved = n_questions * (100 * size + 10 * n_support**2)
+        saved = n_solves * (100 * size + 10 * n_support**2)
         if saved < size**2 or n_support > min(self.points.shape[1], size):
             return None
         coefficients = 2 * self.base.weights / self.base.distance**2

@@ -27,7 +27,7 @@ class Projections(NamedTuple):
     supports: np.ndarray  # (queries, ≤ KEPT_SUPPORT) positions in `members`, padded with -1
 
 
-def gram_pays(n_points: int, n_queries: int) -> bool:
+def gram_is_faster(n_points: int, n_queries: int) -> bool:
     """A query from coordinates costs about as much as 100 rows of a Gram matrix."""
     return n_points <= min(GRAM_LIMIT, 100 * n_queries)
 
@@ -49,7 +49,7 @@ def project(
     distances, gaps = np.full(len(queries), np.inf), np.zeros(len(queries))
     supports = np.full((len(queries), min(len(members), KEPT_SUPPORT)), -1, np.int32)
     starts = np.empty((len(queries), 0), np.int32) if starts is None else starts
-    if gram is None and gram_pays(len(members), len(queries)):
+    if gram is None and gram_is_faster(len(members), len(queries)):
         local = points[members]
         gram = local @ local.T
     if gram is not None:
@@ -57,8 +57,8 @@ def project(
         _project_all(gram, cross, queries, starts, distances, gaps, supports, stop_flag())
         raise_if_stopped()
 
-    open_questions = ~np.isfinite(distances) | ~((distances < OVERLAP) | is_tight(gaps, distances))
-    for row in np.flatnonzero(open_questions):
+    unproved = ~np.isfinite(distances) | ~((distances < OVERLAP) | is_tight(gaps, distances))
+    for row in np.flatnonzero(unproved):
         start = starts[row][starts[row] >= 0].astype(np.int64)
         result = separation(points, members, np.array([QUERY]), query=queries[row], start=start)
         distances[row] = result.distance

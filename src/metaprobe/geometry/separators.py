@@ -14,10 +14,10 @@ _LANES = 32  # directions compared in one vectorised step
 
 
 class SeparatorCache:
-    """Clusters are named by one of their points. `owner` maps points to clusters, and is shared."""
+    """Clusters are named by one of their points. `cluster_of` maps points to clusters, and is shared."""
 
-    def __init__(self, points: np.ndarray, owner: np.ndarray) -> None:
-        self.points, self.owner = points, owner
+    def __init__(self, points: np.ndarray, cluster_of: np.ndarray) -> None:
+        self.points, self.cluster_of = points, cluster_of
         blocks = int(np.clip(min(MAX_INTERVALS // len(points), MAX_DIRECTIONS) // _LANES, 1, None))
         # An interval from -∞ to ∞ separates nothing. Blocks come first, and are filled when needed.
         self.intervals = np.empty((blocks, len(points), 2, _LANES), np.float32)
@@ -34,26 +34,26 @@ class SeparatorCache:
             self.blocks += 1
         self.last_used[slot] = self.clock
         direction = normal / np.sqrt(normal @ normal)
-        _measure(self.points, self.owner, direction, self.intervals[block], lane)
+        _fill_intervals(self.points, self.cluster_of, direction, self.intervals[block], lane)
 
-    def unsettled(self, one: int, other: int, rivals: np.ndarray) -> np.ndarray:
+    def not_separated(self, one: int, other: int, rivals: np.ndarray) -> np.ndarray:
         """The rivals that no kept direction separates from the union of two clusters."""
         self.clock += 1
         intervals = self.intervals[: self.blocks]
-        return _unsettled(intervals, one, other, rivals, self.hints, self.last_used, self.clock)
+        return _not_separated(intervals, one, other, rivals, self.hints, self.last_used, self.clock)
 
     def merge(self, kept: int, absorbed: int) -> None:
         _merge(self.intervals[: self.blocks], kept, absorbed)
 
 
 @kernel
-def _measure(
-    points: np.ndarray, owner: np.ndarray, direction: np.ndarray, block: np.ndarray, lane: int
+def _fill_intervals(
+    points: np.ndarray, cluster_of: np.ndarray, direction: np.ndarray, block: np.ndarray, lane: int
 ) -> None:
     for point in range(len(points)):
         block[point, 0, lane], block[point, 1, lane] = np.inf, -np.inf
     for point in range(len(points)):
-        score, cluster = dot(points[point], direction), owner[point]
+        score, cluster = dot(points[point], direction), cluster_of[point]
         pad = OVERLAP / 2 + 2e-7 * abs(score)  # half the tolerance, and float32's rounding
         block[cluster, 0, lane] = min(block[cluster, 0, lane], score - pad)
         block[cluster, 1, lane] = max(block[cluster, 1, lane], score + pad)
@@ -68,7 +68,7 @@ def _merge(intervals: np.ndarray, kept: int, absorbed: int) -> None:
 
 
 @kernel
-def _unsettled(
+def _not_separated(
     intervals: np.ndarray,
     one: int,
     other: int,

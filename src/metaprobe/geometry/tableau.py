@@ -100,13 +100,13 @@ class Tableau:
         cross[:, n_support:] -= border @ self.solved
         diagonals = np.vecdot(queries, queries) - np.vecdot(border, solved)
 
-        coefficients, normals, masses = _resolve_all(
+        coefficients, normals, dual_sums = _resolve_all(
             self.table, self.points, queries, cross, diagonals, values - side, side, stop_flag()
         )
         raise_if_stopped()
         normals += coefficients @ self.points[:n_support]
         # Strong duality, |w|² = Σ |β|, checked in coordinates: it fails if rounding built up.
-        return normals, np.abs(np.vecdot(normals, normals) - masses) < 1e-6 * masses
+        return normals, np.abs(np.vecdot(normals, normals) - dual_sums) < 1e-6 * dual_sums
 
 
 @kernel
@@ -132,7 +132,7 @@ def _resolve_all(
     )
     free, ranks = np.empty(slot), np.empty(slot)
     coefficients, normals = np.zeros((len(queries), n_support)), np.zeros(queries.shape)
-    masses = np.zeros(len(queries))
+    dual_sums = np.zeros(len(queries))
     for row in range(len(queries)):
         if stop[0]:
             break
@@ -146,12 +146,12 @@ def _resolve_all(
             if point < n_support:
                 free[point] = 0
             else:
-                masses[row] += abs(amount)
+                dual_sums[row] += abs(amount)
                 add_scaled(normals[row], amount, queries[row] if point == slot else points[point])
         for j in range(n_support if size else 0):
             coefficients[row, j] = free[j]
-            masses[row] += abs(free[j])
-    return coefficients, normals, masses
+            dual_sums[row] += abs(free[j])
+    return coefficients, normals, dual_sums
 
 
 @kernel
@@ -165,16 +165,16 @@ def _pivot(table: Table, changes: Changes, free: np.ndarray, ranks: np.ndarray) 
         size = _change(table, changes, 0, np.argmin(ranks[: table.n_support]))
         size = _change(table, changes, size, slot)
     chosen = np.empty(MAX_BLOCK, np.int64)
-    horizon = min(slot, 2 * table.n_support + 64)
+    n_checked = min(slot, 2 * table.n_support + 64)
     for attempt in range(MAX_ROUNDS):
         size = _undo_wrong_changes(table, changes, size)
         if not (changes.points[:size] == slot).any():
             return 0
         # It is large blocks that can cycle, so they shrink in late rounds.
         block = chosen[: max(1, min(MAX_BLOCK, 8 + size) >> max(0, attempt // 4 - 3))]
-        count = _violations(table, changes, size, free[:horizon], ranks, block)
-        if count == 0 and horizon < slot:  # far points rarely matter, so they come last
-            horizon = slot
+        count = _violations(table, changes, size, free[:n_checked], ranks, block)
+        if count == 0 and n_checked < slot:  # far points rarely matter, so they come last
+            n_checked = slot
             count = _violations(table, changes, size, free, ranks, block)
         if count == 0:
             return size

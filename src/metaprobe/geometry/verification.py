@@ -14,7 +14,7 @@ from metaprobe.progress import progress
 @interruptible
 def verify(layout: Layout, solver: Solver = "wolfe") -> dict[str, int]:
     cloud, members, codes = layout.cloud, layout.members, layout.codes
-    points, pinned = cloud.points, cloud.conflicts
+    points, conflicting = cloud.points, cloud.conflicts
     if (codes[layout.ids] != cloud.codes[cloud.point_of]).any():
         raise AssertionError("A cluster holds more than one label.")
     if (layout.sizes[layout.ids[cloud.conflicting_examples]] > 1).any():
@@ -24,7 +24,7 @@ def verify(layout: Layout, solver: Solver = "wolfe") -> dict[str, int]:
     members, codes = [members[cluster] for cluster in layout.hulls], codes[layout.hulls]
     centroids = np.array([points[group].mean(axis=0) for group in members])
 
-    def ask(first: np.ndarray, second: np.ndarray) -> Separation:
+    def compare(first: np.ndarray, second: np.ndarray) -> Separation:
         return separation(points, first, second, verdict_only=True, solver=solver)
 
     def is_blocked(one: int, other: int) -> bool:
@@ -32,7 +32,7 @@ def verify(layout: Layout, solver: Solver = "wolfe") -> dict[str, int]:
         rivals = np.flatnonzero(codes != codes[one])
         offsets = centroids[rivals] - points[union].mean(axis=0)
         return any(
-            _shares_a_point(points, union, members[rival], ask(union, members[rival]))
+            _shares_a_point(points, union, members[rival], compare(union, members[rival]))
             for rival in rivals[np.argsort(np.vecdot(offsets, offsets))]
         )
 
@@ -42,12 +42,12 @@ def verify(layout: Layout, solver: Solver = "wolfe") -> dict[str, int]:
         first, second = members[one], members[other]
         named, times = f"{layout.hulls[one]} and {layout.hulls[other]}", copies[one] * copies[other]
         if codes[one] == codes[other]:
-            # A pinned point is itself the point that any union with it shares with another label.
-            if not (pinned[first[0]] or pinned[second[0]] or is_blocked(one, other)):
+            # A conflicting point is itself the point that any union with it shares with another label.
+            if not (conflicting[first[0]] or conflicting[second[0]] or is_blocked(one, other)):
                 raise AssertionError(f"Clusters {named} could still merge.")
             counts["common_points"] += int(times)
-        elif not (pinned[first[0]] and pinned[second[0]]):
-            normal = ask(first, second).normal
+        elif not (conflicting[first[0]] and conflicting[second[0]]):
+            normal = compare(first, second).normal
             if not (points[first] @ normal).min() > (points[second] @ normal).max():
                 raise AssertionError(f"No hyperplane separates clusters {named}.")
             counts["hyperplanes"] += int(times)

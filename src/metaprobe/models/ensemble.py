@@ -57,24 +57,20 @@ class ClassifierEnsemble(Classifier):
     def fit(self, X: Any, y: Any) -> Self:
         grid = parse(Grid, {name: getattr(self, name) for name in Grid.model_fields})
         vectors, codes = self._check_training(X, y)
-        self._committee = TrainedEnsemble.train(
-            grid.members(),
-            vectors,
-            codes,
-            grid,
-            seed=seed_from(self.random_state),
-            device=self.device,
+        seed = seed_from(self.random_state)
+        self._trained = TrainedEnsemble.train(
+            grid.members(), vectors, codes, grid, seed=seed, device=self.device
         )
         return self
 
     @property
     def architectures_(self) -> list[str]:
-        return [member.architecture for member in self._committee.members]
+        return [member.architecture for member in self._trained.members]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(m, labels): the share of members that predict each label."""
         vectors = self._check_vectors(X)
-        predictions = np.array(list(self._committee.predictions(vectors, self.device)))
+        predictions = np.array(list(self._trained.predictions(vectors, self.device)))
         return count_votes(predictions, len(self.classes_))
 
     def predict(self, X: Any) -> np.ndarray:
@@ -83,7 +79,7 @@ class ClassifierEnsemble(Classifier):
         return self.classes_[shares.argmax(axis=1)]
 
     def _state(self) -> State:
-        return self._committee.state()
+        return self._trained.state()
 
     def _restore(self, arrays: Arrays, facts: dict[str, Any]) -> None:
-        self._committee = TrainedEnsemble.from_state(arrays, facts)
+        self._trained = TrainedEnsemble.from_state(arrays, facts)

@@ -134,7 +134,7 @@ class Trainer:
         self.optimiser = torch.optim.AdamW(
             self.stack.parameters, training.learning_rate, fused=True, capturable=inputs.is_cuda
         )
-        self.graphs = _Graphs()
+        self.graphs = _CudaGraphs()
 
     def run_epoch(self) -> None:
         orders = np.stack([random.permutation(self.n) for random in self.randoms])
@@ -152,7 +152,7 @@ class Trainer:
         self.optimiser.step()
 
 
-class _Graphs:
+class _CudaGraphs:
     """Replays a step as one CUDA graph for each batch size, so that launches do not bound it."""
 
     WARM_UP = 3  # eager steps before a capture, in which torch allocates its workspaces
@@ -174,10 +174,8 @@ class _Graphs:
                 return
             if size not in self.graphs:
                 self.graphs[size] = graph, captured = torch.cuda.CUDAGraph(), rows.clone()
-                with torch.cuda.graph(
-                    graph, stream=torch.cuda.Stream()
-                ):  # records, without running
-                    step(captured)
+                with torch.cuda.graph(graph, stream=torch.cuda.Stream()):
+                    step(captured)  # this records the step, and does not run it
             graph, captured = self.graphs[size]
             captured.copy_(rows)
             graph.replay()

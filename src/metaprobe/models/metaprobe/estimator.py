@@ -86,9 +86,9 @@ class MetaProbe(Classifier):
         from metaprobe.models.ensemble import ClassifierEnsemble
 
         seed = seed_from(self.random_state)
-        teacher = ClassifierEnsemble(random_state=seed) if self.ensemble is None else self.ensemble
+        ensemble = ClassifierEnsemble(random_state=seed) if self.ensemble is None else self.ensemble
         points = Blends.draw(len(vectors), self.n_points, seed).points(vectors)
-        votes = clone(teacher).fit(vectors, codes).predict_proba(points)
+        votes = clone(ensemble).fit(vectors, codes).predict_proba(points)
         voted = VotedFeatures(self._extractor.extract(points), votes)
         self._weights = fit_weights([voted], self.variant, options, seed=seed)
         return self

@@ -26,9 +26,9 @@ def explain(
         return np.einsum("mk,mkf->mf", built.labels == ranking[:, [rank]], built.rows)
 
     # A masked runner-up has no score: the first label then won for want of a rival.
-    contested = (built.labels == ranking[:, [1]]).any(axis=1) | (built.n_zero > 0)
-    contested &= ~on_conflicting_vector(features, ties)  # there, no feature had a say
-    contributions = (row_of(0) - row_of(1)) * weights.values * contested[:, None]
+    has_two_scores = (built.labels == ranking[:, [1]]).any(axis=1) | (built.n_zero > 0)
+    has_two_scores &= ~on_conflicting_vector(features, ties)  # there, no feature had a say
+    contributions = (row_of(0) - row_of(1)) * weights.values * has_two_scores[:, None]
     summary = {
         "predicted": [classes[code] for code in ranking[:, 0]],
         "runner_up": [classes[code] for code in ranking[:, 1]],

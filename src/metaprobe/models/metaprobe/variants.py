@@ -43,16 +43,16 @@ def variant_features(variant: Variant, k: int) -> list[str]:
 def design(features: Features, variant: Variant, names: list[str]) -> Design:
     """Only the named features are kept."""
     labels = features.labels
-    alike = (labels[:, :, None] == labels[:, None, :]) & (labels >= 0)[:, None, :]
-    leads = (labels >= 0) & (alike.argmax(axis=2) == np.arange(labels.shape[1]))
+    same_label = (labels[:, :, None] == labels[:, None, :]) & (labels >= 0)[:, None, :]
+    has_slot = (labels >= 0) & (same_label.argmax(axis=2) == np.arange(labels.shape[1]))
     if variant == "paper":
         kept = features.values[..., [features.names.index(name) for name in names]]
-        rows = alike.astype(float) @ kept  # a label's score sums over its clusters
-        n_zero = features.label_distances.shape[1] - leads.sum(axis=1)
+        rows = same_label.astype(float) @ kept  # a label's score sums over its clusters
+        n_zero = features.label_distances.shape[1] - has_slot.sum(axis=1)
     else:
-        rows = _robust_rows(features, ~alike & leads[:, None, :], names)
+        rows = _robust_rows(features, ~same_label & has_slot[:, None, :], names)
         n_zero = np.zeros(len(labels))
-    return Design(rows * leads[..., None], np.where(leads, labels, -1), n_zero)
+    return Design(rows * has_slot[..., None], np.where(has_slot, labels, -1), n_zero)
 
 
 def _robust_rows(features: Features, rivals: np.ndarray, names: list[str]) -> np.ndarray:

@@ -36,10 +36,8 @@ class Weights:
         No cluster describes a training vector that has several labels, so a point that is such a
         vector gets the shares of its labels.
         """
-        built, n_labels = (
-            design(features, self.variant, self.names),
-            features.label_distances.shape[1],
-        )
+        built = design(features, self.variant, self.names)
+        n_labels = features.label_distances.shape[1]
         log_slots, log_zero = _log_probabilities(built, self.values)
         unslotted = np.exp(log_zero, where=built.n_zero > 0, out=np.zeros(len(log_zero)))
         result = np.tile(unslotted[:, None], n_labels)
