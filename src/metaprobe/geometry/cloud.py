@@ -32,7 +32,7 @@ class Cloud:
         for start in range(0, len(rows), _STRIP):
             points[start : start + _STRIP] = vectors[rows[start : start + _STRIP]] - centre
         largest = max(points.max(), -points.min()) or 1.0
-        points /= largest  # first, so that the squares can neither overflow nor vanish
+        points /= largest  # scale down first, so that the squares cannot overflow or underflow
         spread = np.sqrt(np.average(np.einsum("ij,ij->i", points, points), weights=counts)) or 1.0
         points /= spread
         return cls(points, point_of, codes[rows], centre, float(largest * spread))
@@ -43,6 +43,7 @@ class Cloud:
         return np.bincount(self.point_of)
 
     def scale(self, vectors: np.ndarray) -> np.ndarray:
+        """Centre and scale new vectors in the same way as the training points."""
         return np.ascontiguousarray((vectors - self.centre) / self.radius)
 
     @property
@@ -75,7 +76,7 @@ class Cloud:
         return mask
 
     def conflicting_groups(self) -> list[np.ndarray]:
-        """For each vector that has several labels, its points: the one with most examples first."""
+        """The points of each vector that has several labels, from most examples to fewest."""
         from scipy.cluster.hierarchy import DisjointSet
 
         groups, counts = DisjointSet(np.flatnonzero(self.conflicts).tolist()), self.counts
@@ -85,9 +86,13 @@ class Cloud:
 
     @cached_property
     def _conflicting_pairs(self) -> np.ndarray:
+        """The pairs of points that have different labels and lie within `OVERLAP` of each other.
+
+        An orthogonal projection never lengthens a distance. So a search in a few random dimensions
+        finds every such pair, along with some false ones that the full distance then rules out.
+        """
         from scipy.spatial import KDTree
 
-        # Projecting never lengthens a distance, so a few directions find every candidate pair.
         width = self.points.shape[1]
         basis, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(width, min(width, 6))))
         pairs = KDTree(self.points @ basis).query_pairs(OVERLAP, output_type="ndarray")

@@ -1,7 +1,8 @@
-"""DirectProbe's clusters (Zhou and Srikumar 2021), merging only where that can be needed.
+"""DirectProbe's clusters (Zhou and Srikumar 2021), skipping the merging wherever possible.
 
-Subsets of disjoint hulls are disjoint. So a label whose whole hull overlaps no other label's is one
-cluster, and only overlapping labels can block each other's merges.
+If two hulls are disjoint, so are the hulls of any of their subsets. A label whose whole hull
+overlaps no other label's therefore ends as one cluster, and only labels that overlap can block each
+other's merges.
 """
 
 from itertools import combinations
@@ -28,11 +29,14 @@ def find_clusters(
     threads: int = 1,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Layout:
-    """Cluster finite (n, d) vectors whose labels are coded from 0."""
+    """Cluster finite (n, d) vectors whose labels are coded from 0.
+
+    A vector with two labels can never merge, because any cluster that held it would overlap the
+    other label. Such points are set aside before the labels are compared. Otherwise one repeated
+    sentence would send two whole labels through the slow merging.
+    """
     limits.check_memory("Clustering {:,} × {:,} vectors".format(*vectors.shape), 12 * vectors.size)
     cloud = Cloud.from_vectors(vectors, codes)
-    # A point that another label shares overlaps it in any company, so it stays single. Setting such
-    # points aside keeps one repeated sentence from sending two whole labels through the merging.
     groups = [group[~cloud.conflicts[group]] for group in group_by(cloud.codes)]
     groups = [group for group in groups if len(group)]
 
@@ -85,7 +89,7 @@ def find_clusters(
 
 
 def _conflicts_inside(cloud: Cloud, groups: list[np.ndarray], threads: int) -> list[np.ndarray]:
-    """For each group of groups points, the conflicting points of other labels that lie in its hull."""
+    """For each group of points, the conflicting points of other labels that lie in its hull."""
 
     def inside(group: np.ndarray) -> np.ndarray:
         foreign = np.flatnonzero(cloud.conflicts & (cloud.codes != cloud.codes[group[0]]))
@@ -95,7 +99,10 @@ def _conflicts_inside(cloud: Cloud, groups: list[np.ndarray], threads: int) -> l
 
 
 def _number_clusters(cloud: Cloud, merged_into: np.ndarray) -> np.ndarray:
-    """Each example's cluster, numbered by label and then by first example."""
+    """Each example's cluster, numbered by label and then by first example.
+
+    Every example of a conflicting point gets a cluster of its own.
+    """
     examples = np.arange(len(cloud.point_of))
     names = np.where(cloud.conflicts[cloud.point_of], -1 - examples, merged_into[cloud.point_of])
     _, first, ids = np.unique(names, return_index=True, return_inverse=True)

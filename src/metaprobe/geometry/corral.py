@@ -1,11 +1,15 @@
 """The working set of Wolfe's minimum-norm-point method (Wolfe 1976), for two hulls.
 
-Points pᵢ have sides sᵢ = ±1 and weights λᵢ ≥ 0 that sum to 1 on each side, so w = Σ λᵢ sᵢ pᵢ joins
-a point of one hull to a point of the other. The method minimises |w|² by turns: admit points that
-lie on the wrong side of the planes normal to w, then `descend` to the best w that they allow.
+"Corral" is Wolfe's own term for this set: the few affinely independent points whose weighted sum is
+the current solution. Other active-set methods would call it the active set.
 
-The matrix kept factorised is Mᵢⱼ = sᵢ sⱼ pᵢ·pⱼ + [sᵢ = sⱼ]. The second term adds a constant to
-|w|² = λᵀMλ − 2, and makes M positive definite even when the hulls touch.
+Points pᵢ have sides sᵢ = ±1 and weights λᵢ ≥ 0 that sum to 1 on each side, so w = Σ λᵢ sᵢ pᵢ joins
+a point of one hull to a point of the other. The method minimises |w|² by alternating two steps. It
+admits points that lie on the wrong side of the planes normal to w, and then it descends to the
+shortest w that the members allow.
+
+The matrix kept factorised is Mᵢⱼ = sᵢ sⱼ pᵢ·pⱼ + [sᵢ = sⱼ]. The second term adds only a constant,
+since |w|² = λᵀMλ − 2, and it makes M positive definite even when the hulls touch.
 """
 
 from typing import NamedTuple
@@ -15,15 +19,21 @@ import numpy as np
 from metaprobe.geometry import factor
 from metaprobe.geometry.kernels import kernel
 
-MAX_BLOCK = 64  # points admitted in one turn
-DEPENDENT = 2e-14  # a relative pivot this small is rounding: the point adds no direction
+MAX_BLOCK = 64  # the most points that are admitted in one iteration
+DEPENDENT = 2e-14  # a smaller relative pivot means that the point depends on the members
 
 
 class Corral(NamedTuple):
+    """Preallocated arrays, of which only the first `size` entries are in use.
+
+    `upper` and `pivots` are the factorisation of M (see `factor`). Before it calls `admit`, the
+    caller fills `products` with the new point's inner product with each member.
+    """
+
     members: np.ndarray
     sides: np.ndarray
     weights: np.ndarray
-    products: np.ndarray  # the caller puts a candidate's inner product with each member here
+    products: np.ndarray
     upper: np.ndarray
     pivots: np.ndarray
     scratch: np.ndarray
@@ -44,7 +54,10 @@ def new_corral(capacity: int) -> Corral:
 
 @kernel
 def block_size(size: int) -> int:
-    """How many points to admit at once. Large blocks save passes over the data, but waste some."""
+    """How many points to admit at once, when the corral has `size` members.
+
+    Larger blocks need fewer passes over the data, but more of their points are dropped again.
+    """
     return min(MAX_BLOCK, 4 + size // 3)
 
 
@@ -56,9 +69,9 @@ def slack(squared_distance: float) -> float:
 
 @kernel
 def admit(corral: Corral, size: int, point: int, side: float, squared_norm: float) -> int:
-    """Add a point, unless it depends on the members, and return the new size.
+    """Add a point, unless it is affinely dependent on the members, and return the new size.
 
-    The first point of each side takes all its weight; later ones enter with none.
+    The first point of each side enters with weight 1, and later ones with weight 0.
     """
     if size == len(corral.members):
         return size
@@ -82,7 +95,7 @@ def descend(corral: Corral, size: int) -> int:
         target = _affine_minimiser(corral, size)
         before = size
         for i in range(size - 1, -1, -1):
-            if target[i] <= 0 and weights[i] <= 0:  # a newcomer that would block any step
+            if target[i] <= 0 and weights[i] <= 0:  # a new member, which would block any step
                 size = _drop(corral, size, i)
         if size < before:
             continue
@@ -119,7 +132,7 @@ def _affine_minimiser(corral: Corral, size: int) -> np.ndarray:
         plus[i] = blend / determinant
     factor.backward(corral.upper, pivots, size, plus)
 
-    # Rounding leaves each sum a little off 1, which would move w by that much of a whole point.
+    # Renormalise: a rounding error of ε in a sum would move w by ε times a whole point.
     on_plus = on_minus = 0.0
     for i in range(size):
         on_plus += plus[i] * (corral.sides[i] > 0)

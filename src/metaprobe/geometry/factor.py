@@ -9,7 +9,7 @@ import numpy as np
 
 from metaprobe.geometry.kernels import kernel
 
-# Unsigned indexes spare numba the check for negative ones, which would stop vectorisation.
+# With unsigned indexes numba skips its check for negative ones, which would prevent vectorisation.
 _u = np.uint64
 
 
@@ -36,9 +36,10 @@ def backward(upper: np.ndarray, pivots: np.ndarray, size: int, vector: np.ndarra
 def append(
     upper: np.ndarray, pivots: np.ndarray, size: int, column: np.ndarray, diagonal: float
 ) -> float:
-    """Border M with `column` (overwritten) and `diagonal`, and return the new pivot.
+    """Extend M by `column` (which is overwritten) and `diagonal`, and return the new pivot.
 
-    A pivot near 0 means that the row depends on the others: then leave `size` as it was.
+    A pivot near 0 means that the new row depends linearly on the others. The caller then rejects
+    the row simply by not increasing its `size`.
     """
     forward(upper, size, column)
     for k in range(size):

@@ -30,6 +30,7 @@ def feature_names(k: int = 10) -> list[str]:
 
 
 def feature_groups(k: int = 10) -> dict[str, slice]:
+    """The columns that each of the three groups of features takes in `feature_names(k)`."""
     return {
         "cluster-only": slice(0, 3 + k),
         "distance": slice(3 + k, 6 + 2 * k),
@@ -72,6 +73,11 @@ def geometric_features(probe: "DirectProbe", X: Any, k: int = 10) -> Features:
 
 
 class FeatureExtractor:
+    """Computes the features of queries, and keeps what does not depend on them between calls.
+
+    Features are computed for the `eligible` clusters only, which are those of two or more examples.
+    """
+
     @interruptible
     def __init__(self, layout: Layout, k: int) -> None:
         if not isinstance(k, int | np.integer) or k < 1:
@@ -161,9 +167,11 @@ class FeatureExtractor:
     def _pair_features(
         self, queries: np.ndarray, clusters: np.ndarray, sides: list[ProjectedCluster]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Visit each pair of clusters once, with all the queries that have both among their k.
+        """Compute what depends on two clusters, for every pair among each query's k nearest.
 
-        Here, as in `sides`, clusters are numbered among the layout's distinct hulls.
+        Each pair of clusters is visited once, with all the queries that have both among their k.
+        The results are indexed by (query, rank i, rank j), and `PairFeatures` describes them. Here,
+        as in `sides`, clusters are numbered among the layout's distinct hulls.
         """
         count, k = clusters.shape
         span, positions = np.zeros((2, count, k, k))
@@ -192,11 +200,16 @@ class FeatureExtractor:
         return span, positions, overlap, changes
 
     def _base(self, pair: tuple[int, int]) -> Separation:
+        """The separation of two clusters before any query joins them.
+
+        Only results with a large support are cached. The others are quick to solve again, and there
+        may be millions of them.
+        """
         if pair in self._bases:
             return self._bases[pair]
         clusters = self.layout.hulls[list(pair)]
         base = separation(self.points, *(self.layout.members[cluster] for cluster in clusters))
-        if len(base.support) > 32:  # the others are cheap, and may be millions
+        if len(base.support) > 32:
             self._bases[pair] = base
         return base
 
@@ -204,8 +217,8 @@ class FeatureExtractor:
 def _eligible_clusters(layout: Layout) -> np.ndarray:
     """The clusters of two or more examples.
 
-    Where every vector has several labels there are none, and each repeated vector then stands as a
-    cluster of its commonest label.
+    If there are none, as when every vector has several labels, then each conflicting vector serves
+    as a cluster of its commonest label, provided that this label has it at least twice.
     """
     if (layout.sizes >= 2).any():
         return np.flatnonzero(layout.sizes >= 2)
@@ -218,7 +231,11 @@ def _eligible_clusters(layout: Layout) -> np.ndarray:
 def _summarise(
     points: np.ndarray, members: np.ndarray, counts: np.ndarray
 ) -> tuple[np.ndarray, tuple[float, float]]:
-    """A cluster's centroid; and the mean and deviation of its distances, over their maximum."""
+    """A cluster's centroid, and its features `c_average` and `c_std`.
+
+    These are the mean and the standard deviation of the distances between its examples, each
+    divided by the largest such distance. The distances are computed in blocks, to bound the memory.
+    """
     strips = [slice(start, start + 1024) for start in range(0, len(members), 1024)]
     centroid = sum(counts[strip] @ points[members[strip]] for strip in strips) / counts.sum()
     total = squares = largest = 0.0

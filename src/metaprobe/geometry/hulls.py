@@ -1,4 +1,7 @@
-"""Two convex hulls: whether they overlap and how far apart they are, always with a witness."""
+"""Whether two convex hulls overlap, and how far apart they are.
+
+Every answer comes with a witness, which proves it: a common point, or a separating plane.
+"""
 
 import warnings
 from typing import Any, Literal, NamedTuple
@@ -38,15 +41,17 @@ class Separation(NamedTuple):
 
     @property
     def exact(self) -> bool:
+        """Whether the distance is known, because the hulls overlap or the two bounds agree."""
         return self.overlap or is_tight(self.gap, self.distance)
 
     @property
     def decided(self) -> bool:
+        """Whether it is known if the hulls overlap, even though the distance may not be."""
         return self.gap >= OVERLAP or self.exact
 
 
 def is_tight(gap: Any, distance: Any) -> Any:
-    """Whether the bounds on a distance, or on each of an array of them, have met."""
+    """Whether the lower and upper bounds on a distance agree. They may also be arrays."""
     return distance - gap <= 1e-7 * distance + 1e-8
 
 
@@ -60,16 +65,18 @@ def separation(
     verdict_only: bool = False,
     solver: Solver = "wolfe",
 ) -> Separation:
-    """Compare the hulls of `points[first]` and `points[second]`; the index `QUERY` is `query`.
+    """Compare the hulls of `points[first]` and `points[second]`.
 
-    The result is `exact`, with `normal` joining the nearest points, or with `verdict_only` at least
-    `decided`. `solver` is who gives a verdict. `start` is as for `nearest_points`.
+    The special index `QUERY` stands for the vector `query`. The result is `exact`, and its `normal`
+    joins the two nearest points. With `verdict_only`, the caller needs to know only whether the
+    hulls overlap, so the result may be merely `decided`. `solver` applies to that case alone, since
+    distances always come from Wolfe's method. `start` is a warm start, as for `nearest_points`.
     """
     if verdict_only and solver != "wolfe":
         result = _by_programme(points, query, first, second, solver)
         if result.decided:
             return result
-    # A verdict's plane is kept to settle later questions, so ask for a fairly wide one.
+    # Merging reuses a verdict's plane for other pairs, so ask for one with a fairly wide gap.
     goal = 0.6 if verdict_only else 1.0
     support, weights, normal, gap = nearest_points(points, query, first, second, start, goal)
     result = Separation(support, weights, normal, gap, float(np.sqrt(normal @ normal)))
@@ -132,7 +139,10 @@ def _measure(
     weights: np.ndarray,
     normal: np.ndarray | None,
 ) -> Separation:
-    """The bounds that another solver's weights and normal prove, whatever its own tolerances."""
+    """Turn another solver's weights and normal into a `Separation`.
+
+    Both bounds are recomputed from the points, so they hold whatever that solver's tolerances were.
+    """
     parts = [part + (part.sum() == 0) for part in np.split(weights, [len(sides[0])])]
     signed = np.concatenate([parts[0] / parts[0].sum(), -parts[1] / parts[1].sum()])
     difference = signed @ np.concatenate(sides)

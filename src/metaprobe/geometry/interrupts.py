@@ -35,11 +35,17 @@ def raise_if_stopped() -> None:
 
 
 def thread_pool(threads: int, stop: np.ndarray) -> ThreadPoolExecutor:
-    """A pool whose threads obey the flag `stop`."""
+    """A pool in whose threads `stop_flag` returns `stop`."""
     return ThreadPoolExecutor(threads, initializer=lambda: setattr(_thread, "stop", stop))
 
 
 def interruptible(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Decorate `work` so that it runs in another thread, and Ctrl-C can stop it.
+
+    After an interrupt, the main thread waits half a second for the work to stop. A large matrix
+    product may take longer than that, and then finishes in the background.
+    """
+
     @wraps(work)
     def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
         if threading.current_thread() is not threading.main_thread():
@@ -55,6 +61,6 @@ def interruptible(work: Callable[Arguments, Result]) -> Callable[Arguments, Resu
         finally:
             stop[0] = True
             pool.shutdown(wait=False)
-            wait(futures, timeout=0.5)  # a large matrix product may take longer, and end unwatched
+            wait(futures, timeout=0.5)
 
     return run

@@ -11,14 +11,17 @@ from threadpoolctl import ThreadpoolController
 
 from metaprobe.geometry.interrupts import raise_if_stopped, stop_flag, thread_pool
 
-OVERLAP = 1e-6  # hulls closer than this share of the data's RMS radius overlap
+OVERLAP = 1e-6  # hulls count as overlapping if closer than this share of the data's RMS radius
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
 def kernel(function: Callable) -> Any:
-    # Sums may be reordered, so that they vectorise; infinities and NaN keep their meaning.
+    """Compile a function with numba, so that it runs without the interpreter's lock.
+
+    The compiler may reorder sums in order to vectorise them. Infinities and NaN keep their meaning.
+    """
     options: dict[str, Any] = {
         "nogil": True,
         "error_model": "numpy",
@@ -40,7 +43,10 @@ def thread_count(n_jobs: int | None) -> int:
 def parallel_map(
     work: Callable[[Task], Result], tasks: Iterable[Task], threads: int
 ) -> Iterator[Result]:
-    """Results in order. Each task has one BLAS thread, so `threads` changes no bit of them."""
+    """Run `work` on each task in a pool of threads, and yield the results in order.
+
+    Each task is limited to one BLAS thread, so the results are identical for any `threads`.
+    """
 
     def unless_stopped(task: Task) -> Result:
         raise_if_stopped()
@@ -80,7 +86,10 @@ def add_scaled(total: np.ndarray, scale: float, term: np.ndarray) -> None:
 def combine_rows(
     total: np.ndarray, matrix: np.ndarray, rows: np.ndarray, scales: np.ndarray
 ) -> None:
-    """total += scales @ matrix[rows, :len(total)], four rows a pass to spare loads and stores."""
+    """total += scales @ matrix[rows, :len(total)].
+
+    Each pass adds four rows, which saves loads and stores of `total`.
+    """
     whole = len(rows) - len(rows) % 4
     for r in range(0, whole, 4):
         a, b, c, d = matrix[rows[r]], matrix[rows[r + 1]], matrix[rows[r + 2]], matrix[rows[r + 3]]
@@ -93,7 +102,10 @@ def combine_rows(
 
 @kernel
 def lowest(values: np.ndarray, below: float, chosen: np.ndarray) -> int:
-    """Fill `chosen` with positions of the lowest values under `below`, in order; count them."""
+    """Fill `chosen` with the positions of the lowest values under `below`, lowest first.
+
+    Returns how many were found, which is at most `len(chosen)`.
+    """
     count = 0
     for i in range(len(values)):
         value = values[i]

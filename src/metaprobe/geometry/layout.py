@@ -16,28 +16,31 @@ from metaprobe.geometry.ties import nearest_label, tie_counts
 from metaprobe.progress import progress
 
 CHUNK = 4096  # queries handled at a time, at most
-STORED_CLUSTERS = 1000  # a matrix between this many clusters takes 8 MB
+STORED_CLUSTERS = 1000  # the distance matrix of this many clusters takes 8 MB
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
 def group_by(codes: np.ndarray) -> list[np.ndarray]:
-    """The positions of each code from 0 up, in order."""
+    """For each code 0, 1, 2 and so on, the ascending positions at which it occurs."""
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
 def read_distances(arrays: Mapping[str, np.ndarray]) -> np.ndarray | None:
-    """Whichever matrix `Layout.stored_distances` gave."""
+    """The matrix that `Layout.stored_distances` put among `arrays`, or None if there is none."""
     return arrays.get("distances", arrays.get("hull_distances"))
 
 
 class Layout:
-    """Distances that it returns are in the user's units; `members` index `cloud.points`.
+    """A partition of the training examples into clusters, and the distances to their hulls.
 
-    Each example of a vector that has several labels is a cluster of its own, so thousands of
-    clusters can have one hull. All work is done on the distinct hulls: `hulls` has the first
-    cluster of each, and `hull_of` has each cluster's place among them.
+    `ids` has each example's cluster, and `members` has each cluster's rows in `cloud.points`. All
+    the distances that it returns are in the user's units.
+
+    When a vector has several labels, each of its examples is a cluster of its own, so thousands of
+    clusters can have the same hull. All work is therefore done on the distinct hulls. `hulls` lists
+    the first cluster that has each one, and `hull_of` gives each cluster's position in that list.
     """
 
     def __init__(
@@ -50,9 +53,10 @@ class Layout:
         known: dict[frozenset[int], float] | None = None,
         distances: np.ndarray | None = None,
     ) -> None:
-        """`known` has scaled distances of some pairs; `distances` is a stored matrix.
+        """Distances that are already known can be passed in, to save solving for them again.
 
-        That matrix may be between the clusters, or between their distinct hulls.
+        `known` maps some pairs of clusters to their distance, in the cloud's scaled units.
+        `distances` is a whole stored matrix, between either the clusters or their distinct hulls.
         """
         self.cloud, self.ids, self.threads, self.limits = cloud, ids, threads, limits
         self.members = [np.unique(cloud.point_of[examples]) for examples in group_by(ids)]
@@ -76,7 +80,11 @@ class Layout:
         return parallel_map(work, tasks, max(1, min(self.threads, affordable)))
 
     def chunks(self, n_queries: int) -> list[slice]:
-        """Equal slices of queries, whose products with all the points fit in half a gigabyte."""
+        """Split the queries into chunks of equal size.
+
+        The inner products of a chunk with all the points take at most half a gigabyte, unless that
+        would limit a chunk to fewer than 256 queries.
+        """
         count = -(-n_queries // int(np.clip(2**26 // len(self.cloud.points), 256, CHUNK)))
         return [slice(n_queries * i // count, n_queries * (i + 1) // count) for i in range(count)]
 
@@ -92,7 +100,10 @@ class Layout:
 
     @interruptible
     def _measure(self, vectors: np.ndarray, keep: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """What `keep` makes of the distances to the distinct hulls, for a chunk at a time."""
+        """Compute each vector's distances to the distinct hulls, and return `keep(distances)`.
+
+        `keep` is applied to one chunk of rows at a time, so the full matrix need never be held.
+        """
         kept = np.empty((len(vectors), keep(np.zeros((1, len(self.hulls)))).shape[1]))
         for chunk in progress("projecting", self.chunks(len(vectors))):
             kept[chunk] = keep(self._project(self.cloud.scale(vectors[chunk])))
@@ -108,7 +119,11 @@ class Layout:
         return self.between_hulls[np.ix_(self.hull_of, self.hull_of)]
 
     def stored_distances(self) -> dict[str, np.ndarray]:
-        """The matrix between clusters or, where repeats would make that large, between hulls."""
+        """The arrays to store, so that a loaded layout need not solve for its distances again.
+
+        This is the matrix between the clusters. If repeated vectors would make that large, it is
+        the matrix between the distinct hulls.
+        """
         if len(self.members) <= max(len(self.hulls), STORED_CLUSTERS):
             return {"distances": self.distances}
         return {"hull_distances": self.between_hulls, "hull_of": self.hull_of}
@@ -144,7 +159,7 @@ class Layout:
         return distances
 
     def _project(self, queries: np.ndarray) -> np.ndarray:
-        """(m, distinct hulls)."""
+        """(m, distinct hulls): the distance from each query to each hull, in scaled units."""
 
         def column(cluster: int) -> np.ndarray:
             return project(self.cloud.points, self.members[cluster], queries).distances
@@ -152,6 +167,6 @@ class Layout:
         return np.column_stack(list(self.map(column, self.hulls)))
 
     def by_label(self, distances: np.ndarray) -> np.ndarray:
-        """(…, distinct hulls) → (…, labels): the least over each label's hulls."""
+        """(…, distinct hulls) → (…, labels): the least distance among each label's hulls."""
         groups = group_by(self.codes[self.hulls])
         return np.stack([distances[..., group].min(-1) for group in groups], -1)

@@ -1,4 +1,4 @@
-"""Sizes beyond which the geometry refuses at once, rather than run out of memory or time."""
+"""Size limits, so that work which would exhaust memory or time is refused before it starts."""
 
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ class Limits(NamedTuple):
 
     def check_merging(self, n_points: int, width: int) -> None:
         if n_points > self.max_overlapping:
-            # Quadratic growth from the part-of-speech benchmark at 64 dimensions.
+            # This extrapolates quadratically from the part-of-speech benchmark at 64 dimensions.
             minutes = 0.5 * (n_points / 16_860) ** 2 * max(1, width / 64) ** 0.5
             raise InputError(
                 f"{n_points:,} points belong to labels whose hulls overlap, and `max_overlapping` "

@@ -19,8 +19,8 @@ def separate(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Maximise a − b, where w·p ≥ a on `first`, w·q ≤ b on `second`, and each |wᵢ| ≤ 1.
 
-    The optimum is the L1 distance between the hulls. Returns w, which separates them if anything
-    does, and the dual weights of the points, which give a common point if nothing does.
+    The optimum is the L1 distance between the hulls. Returns w and the dual weights of the points.
+    If the hulls are disjoint, w separates them. If they overlap, the weights give a common point.
     """
     with warnings.catch_warnings():
         # PuLP 3.3 deprecates this interface in favour of one that PuLP 2.9 lacks.

@@ -11,20 +11,25 @@ from metaprobe.geometry.kernels import kernel, lowest
 from metaprobe.geometry.separators import SeparatorCache
 from metaprobe.progress import progress
 
-_WARM_SUPPORT = 12  # smaller supports are found again faster than they are looked up
+_WARM_SUPPORT = 12  # only larger supports are kept as warm starts; solving smaller ones is faster
 
 
 class PairQueue:
-    """Same-label pairs of clusters by the distance between centroids, without listing them all.
+    """A priority queue of the pairs of clusters that share a label, closest centroids first.
 
-    A pair belongs to its younger cluster, which holds only its few nearest untried neighbours. The heap
-    has one entry for each cluster. A refused pair stays refused when either side grows, because
-    supersets of overlapping hulls overlap.
+    Listing every pair would take quadratic memory. Instead, each pair belongs to whichever of its
+    two clusters was created later, and a merge counts as creating a cluster. In `waiting`, a
+    cluster lists only a few of the nearest earlier clusters that it has not tried, and it refills
+    that list when it runs out. The heap holds just the best pair of each cluster.
+
+    A cluster is named by one of its points. Entries record when their clusters were created, so an
+    entry whose cluster has since merged is recognised and skipped. A refused pair stays refused
+    when either side grows, because supersets of overlapping hulls overlap too.
     """
 
     def __init__(self, points: np.ndarray, counts: np.ndarray, groups: list[np.ndarray]) -> None:
         self.centroids, self.sizes = points.copy(), counts.astype(float)
-        self.created = np.arange(len(points))  # -1 once absorbed
+        self.created = np.arange(len(points))  # -1 once merged into another cluster
         self.clock = len(points)
         self.same_label = {int(point): group for group in groups for point in group}
         self.refused: dict[int, set[int]] = defaultdict(set)
@@ -34,7 +39,7 @@ class PairQueue:
             self._refill(cluster)
 
     def pop(self) -> tuple[int, int] | None:
-        """The closest untried pair. Answer with `merge` or `refuse` before asking again."""
+        """The closest untried pair. Call `merge` or `refuse` on it before the next `pop`."""
         while self.heap:
             _, created, earlier_created, cluster, earlier = heapq.heappop(self.heap)
             if self.created[cluster] != created:
@@ -63,6 +68,7 @@ class PairQueue:
         self._refill(kept)
 
     def _push_next(self, cluster: int) -> None:
+        """Put the cluster's nearest pair that is still valid on the heap."""
         waiting = self.waiting[cluster]
         while waiting:
             distance, earlier_created, earlier = waiting.pop()
@@ -85,9 +91,10 @@ class PairQueue:
 
 
 class Merger:
-    """Merges the points of each group until every remaining merge would overlap a rival.
+    """Merges the points of each group until any further merge would overlap another label.
 
-    `rivals[g]` lists the points that might block group g. Points in no group stay single.
+    Each group holds the points of one label. `rivals[g]` lists the points of other labels that
+    might block a merge in group g. Points that are in no group remain clusters of one point.
     """
 
     def __init__(
@@ -107,7 +114,7 @@ class Merger:
         self.separators = SeparatorCache(points, self.cluster_of)
         self.supports: dict[frozenset[int], np.ndarray] = {}
         self.last_blocker = np.full(len(points), -1)
-        self.work = 0  # inner products spent solving since a fence was last added
+        self.work = 0  # inner products spent on solving since a direction was last cached
 
     def run(self) -> np.ndarray:
         """Each point's cluster, named by one of its points."""
@@ -126,6 +133,13 @@ class Merger:
         return self.cluster_of
 
     def _is_blocked(self, kept: int, absorbed: int, union: np.ndarray) -> bool:
+        """Whether the hull of `union`, the points of two clusters, overlaps any rival cluster.
+
+        The solver runs only for the rivals that no cached direction separates from the union.
+        Caching a direction costs a pass over all the points, so one is cached only when solving has
+        cost as much since the last. Caching then never dominates the time, and the directions tend
+        to come from the pairs that are hardest or most often compared.
+        """
         group = self.group_of[kept]
         self.rivals[group] = rivals = _drop_absorbed(self.rivals[group], self.cluster_of)
         candidates = self.separators.not_separated(kept, absorbed, rivals)
@@ -148,10 +162,8 @@ class Merger:
             if result.overlap:
                 self.last_blocker[kept] = self.last_blocker[absorbed] = rival
                 return True
-            # A fence costs a pass over all points. Build one when solving has cost as much, so
-            # that separators never dominate, and hard or frequent questions are the ones to get them.
             self.work += 5 * (len(union) + len(members)) + 2 * len(result.support) ** 2
-            self.work += 200_000 // self.points.shape[1]  # the fixed cost of a question
+            self.work += 200_000 // self.points.shape[1]  # the fixed cost of calling the solver
             if self.work >= len(self.points):
                 self.work = 0
                 self.separators.add(result.normal)
@@ -161,6 +173,7 @@ class Merger:
 
 @kernel
 def _drop_absorbed(clusters: np.ndarray, cluster_of: np.ndarray) -> np.ndarray:
+    """Remove, in place, the clusters that have been merged into others."""
     count = 0
     for cluster in clusters:
         clusters[count] = cluster
@@ -184,7 +197,10 @@ def _nearest_earlier(
     cluster: int,
     refused: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The nearest untried older same_label; more of them for a cluster that is often refused."""
+    """The nearest earlier clusters of its label that `cluster` has not tried.
+
+    Returns them with their squared distances. A cluster that has often been refused gets more.
+    """
     distances = np.full(len(same_label), np.inf)
     for i, other in enumerate(same_label):
         if 0 <= created[other] < created[cluster]:
@@ -205,7 +221,11 @@ def _likely_blockers_first(
     one: int,
     other: int,
 ) -> np.ndarray:
-    """Likely blockers first: those that blocked either cluster last, then the nearest."""
+    """Sort the rivals that might block the merge of `one` and `other`, likeliest first.
+
+    Those that last blocked either cluster lead. The rest follow by the sum of their centroid's
+    distances to the two centroids.
+    """
     keys = np.empty(len(candidates))
     for i, candidate in enumerate(candidates):
         keys[i] = np.sqrt(_squared_distance(centroids[candidate], centroids[one]))

@@ -1,4 +1,8 @@
-"""What two clusters say about a batch of queries: the joint hull, and the margin between them."""
+"""The features that depend on two clusters, for a batch of queries.
+
+They are a query's distance to the hull of both clusters, its position in the margin between them,
+and how that margin changes when the query joins either one.
+"""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -15,7 +19,7 @@ BATCH = 192  # queries at a time: enough for fast products, few enough to stay i
 
 
 class ProjectedCluster(NamedTuple):
-    """One cluster, and what projecting the queries on it left behind."""
+    """One cluster's points, with the `Projections` of all the queries on its hull."""
 
     members: np.ndarray
     distances: np.ndarray
@@ -24,16 +28,25 @@ class ProjectedCluster(NamedTuple):
 
 
 class PairFeatures(NamedTuple):
-    """The leading axis of two is the cluster that the query joins, or is measured towards."""
+    """The results for m queries.
+
+    Where an array has a leading axis of length 2, that axis says which of the two clusters the
+    query joins, or towards which its position is measured.
+    """
 
     span: np.ndarray  # (m,) distance to the joint hull
     position: np.ndarray  # (2, m): 1 on that cluster's edge of the margin, -1 on the other's
     overlap: np.ndarray  # (2, m) whether joining makes the hulls overlap
-    changes: np.ndarray  # (2, m, 3): mdis, mcos and mhd
+    changes: np.ndarray  # (2, m, 3): the features x_mdis, x_mcos and x_mhd
 
 
 class ClusterPair:
-    """Two clusters' points in one order: the base support, then from the margin outwards."""
+    """Two clusters, and the hard-margin SVM between them.
+
+    `base` is their separation before any query joins. The points of both are kept in one order: the
+    support vectors of `base` come first, and the rest follow by their distance from the margin. The
+    points that a query is likeliest to affect are thus at the front.
+    """
 
     def __init__(
         self,
@@ -59,7 +72,7 @@ class ClusterPair:
         self.order, self.members, self.signs = order, members[order], signs[order]
 
     def features(self, rows: np.ndarray) -> PairFeatures:
-        """For `queries[rows]`."""
+        """The features of `queries[rows]`."""
         count = len(rows)
         found = PairFeatures(
             self._span(rows),
@@ -87,7 +100,10 @@ class ClusterPair:
 
     @cached_property
     def _near(self) -> tuple[np.ndarray, np.ndarray]:
-        """The points nearest the margin, and their Gram matrix with a spare row and column."""
+        """The points nearest the margin, and their Gram matrix.
+
+        The matrix has a spare last row and column, which `Tableau` uses for the query.
+        """
         local = self.points[np.append(self.members[:GRAM_LIMIT], 0)]
         return local[:-1], local @ local.T
 
@@ -95,7 +111,11 @@ class ClusterPair:
         return _interleave(self.sides[0].cross, self.sides[1].cross, rows, self.order[:GRAM_LIMIT])
 
     def _span(self, rows: np.ndarray) -> np.ndarray:
-        """Start each projection from the nearer cluster's. A query inside either needs none."""
+        """Each query's distance to the convex hull of both clusters together.
+
+        Each solve starts from the query's projection on the nearer cluster. A query that is inside
+        either cluster is at distance 0, and needs no solve.
+        """
         first, second = self.sides
         span = np.minimum(first.distances[rows], second.distances[rows])
         gram = self._near[1] if gram_is_faster(len(self.members), len(rows)) else None
@@ -115,7 +135,11 @@ class ClusterPair:
         return span
 
     def _tableau(self, n_solves: int) -> Tableau | None:
-        """The tableau, if it would repay its making and the support leaves room to pivot."""
+        """A `Tableau`, or None if building it costs more than solving each query from coordinates.
+
+        It is also None if the base SVM has more support vectors than there are dimensions, or than
+        the Gram matrix covers, or if their system is singular.
+        """
         n_support, size = len(self.base.support), min(len(self.members), GRAM_LIMIT)
         saved = n_solves * (100 * size + 10 * n_support**2)
         if saved < size**2 or n_support > min(self.points.shape[1], size):
@@ -129,12 +153,16 @@ class ClusterPair:
     def _new_normals(
         self, rows: np.ndarray, values: np.ndarray, joined: int, tableau: Tableau | None
     ) -> np.ndarray:
-        """The normal once each query has joined a cluster; 0 if the hulls then overlap."""
+        """The SVM's normal after each query joins the cluster `joined`, or 0 if the hulls overlap.
+
+        The tableau covers only the points near the margin, so its solutions are checked against the
+        rest. Any query that it fails on is solved from coordinates.
+        """
         queries, sign = self.queries[rows], 1.0 - 2 * joined
         normals, solved = np.zeros_like(queries), np.zeros(len(rows), bool)
         if tableau is not None:
             normals, solved = tableau.resolve(queries, self._cross(rows), values, sign)
-            # The tableau may have left far points out. The query is on the new margin's edge.
+            # The query lies on the edge of the new margin, which determines the bias.
             biases = sign - np.vecdot(normals, queries)
             for far in _batches(np.arange(GRAM_LIMIT, len(self.members))):
                 far_values = normals @ self.points[self.members[far]].T + biases[:, None]
@@ -151,6 +179,7 @@ class ClusterPair:
         return result.normal * (0 if result.overlap else 2 / result.distance**2)
 
     def _changes(self, normals: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """(m, 3): x_mdis, x_mcos and x_mhd, which compare the new normals with the base one."""
         length = np.linalg.norm(self.normal)
         moved = np.abs(normals - self.normal).sum(axis=1)
         changes = [

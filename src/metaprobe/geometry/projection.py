@@ -1,4 +1,7 @@
-"""Distances from many queries to one hull, on inner products that a matrix product supplies."""
+"""Distances from many queries to one hull.
+
+This is Wolfe's method on precomputed inner products, which come from fast matrix products.
+"""
 
 from typing import NamedTuple
 
@@ -18,8 +21,8 @@ from metaprobe.geometry.interrupts import raise_if_stopped, stop_flag
 from metaprobe.geometry.kernels import OVERLAP, combine_rows, dot, kernel, lowest
 from metaprobe.geometry.wolfe import QUERY
 
-GRAM_LIMIT = 6144  # points whose inner products are ever held at once: 300 MB
-KEPT_SUPPORT = 64  # members remembered from each projection, to start the next from
+GRAM_LIMIT = 6144  # the most points in one Gram matrix, which then takes 300 MB
+KEPT_SUPPORT = 64  # support points that are kept from each projection, to warm-start another
 
 
 class Projections(NamedTuple):
@@ -28,7 +31,10 @@ class Projections(NamedTuple):
 
 
 def gram_is_faster(n_points: int, n_queries: int) -> bool:
-    """A query from coordinates costs about as much as 100 rows of a Gram matrix."""
+    """Whether a Gram matrix is within the limit, and saves more time than it takes to compute.
+
+    Solving one query from coordinates costs about as much as computing 100 of the matrix's rows.
+    """
     return n_points <= min(GRAM_LIMIT, 100 * n_queries)
 
 
@@ -43,8 +49,10 @@ def project(
 ) -> Projections:
     """Project each query on the hull of `points[members]`.
 
-    A caller that has the members' `gram`, or `cross` = queries @ members.T, may pass them.
-    `starts` is like the `supports` returned.
+    A caller that already has the members' Gram matrix can pass it as `gram`, and their inner
+    products with the queries, `queries @ points[members].T`, as `cross`. `starts` holds a warm
+    start for each query, in the format of `Projections.supports`. Any distance that the inner
+    products cannot prove is solved again from coordinates.
     """
     distances, gaps = np.full(len(queries), np.inf), np.zeros(len(queries))
     supports = np.full((len(queries), min(len(members), KEPT_SUPPORT)), -1, np.int32)
@@ -102,7 +110,11 @@ def _project(
     scores: np.ndarray,
     chosen: np.ndarray,
 ) -> tuple[int, float, float]:
-    """Wolfe's method with the query as the second hull, and always the corral's first member."""
+    """Wolfe's method for one query, which is the second hull and the corral's first member.
+
+    `norm` is the query's squared norm. Returns the corral's size, and an upper and a lower bound on
+    the distance.
+    """
     size = admit(corral, 0, QUERY, -1.0, norm)
     for point in start:
         if point >= 0:

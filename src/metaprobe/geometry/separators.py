@@ -1,7 +1,8 @@
-"""Separating directions kept from earlier questions, which settle most later ones unsolved.
+"""Cached directions prove most pairs of clusters disjoint without solving.
 
-Along each kept direction, a cluster covers an interval, and a merged cluster covers the span of
-its parts' intervals. Two clusters whose intervals are apart along any one direction are disjoint.
+Each direction is the normal of a plane that separated an earlier pair. Projected on it, a cluster
+covers an interval, and a merged cluster covers the smallest interval that contains those of its
+parts. If the intervals of two clusters are apart along any one direction, their hulls are disjoint.
 """
 
 import numpy as np
@@ -14,19 +15,26 @@ _LANES = 32  # directions compared in one vectorised step
 
 
 class SeparatorCache:
-    """Clusters are named by one of their points. `cluster_of` maps points to clusters, and is shared."""
+    """Each cluster's interval along each cached direction.
+
+    A cluster is named by one of its points. `cluster_of` maps points to clusters, and the caller
+    keeps that same array up to date as it merges them.
+
+    `intervals` is indexed by (block, cluster, low or high end, lane), where a block holds `_LANES`
+    directions. A block is initialised only when it is first needed. Its unused lanes then run from
+    -∞ to ∞, so that they separate nothing.
+    """
 
     def __init__(self, points: np.ndarray, cluster_of: np.ndarray) -> None:
         self.points, self.cluster_of = points, cluster_of
         blocks = int(np.clip(min(MAX_INTERVALS // len(points), MAX_DIRECTIONS) // _LANES, 1, None))
-        # An interval from -∞ to ∞ separates nothing. Blocks come first, and are filled when needed.
         self.intervals = np.empty((blocks, len(points), 2, _LANES), np.float32)
         self.last_used = np.full(blocks * _LANES, -1)
-        self.hints = np.zeros(len(points), np.int64)  # the direction that last cleared a cluster
+        self.hints = np.zeros(len(points), np.int64)  # the direction that last separated each one
         self.blocks = self.clock = 0
 
     def add(self, normal: np.ndarray) -> None:
-        """Keep a direction, in place of the one longest unused if there is no room."""
+        """Cache a direction. If the cache is full, it replaces the least recently used one."""
         slot = int(self.last_used.argmin())
         block, lane = divmod(slot, _LANES)
         if block == self.blocks:
@@ -37,7 +45,7 @@ class SeparatorCache:
         _fill_intervals(self.points, self.cluster_of, direction, self.intervals[block], lane)
 
     def not_separated(self, one: int, other: int, rivals: np.ndarray) -> np.ndarray:
-        """The rivals that no kept direction separates from the union of two clusters."""
+        """The rivals that no cached direction separates from the union of two clusters."""
         self.clock += 1
         intervals = self.intervals[: self.blocks]
         return _not_separated(intervals, one, other, rivals, self.hints, self.last_used, self.clock)
@@ -97,7 +105,10 @@ def _not_separated(
 
 @kernel
 def _separating(intervals: np.ndarray, union: np.ndarray, rival: int, hint: int) -> int:
-    """A direction along which the rival is clear of the union, trying `hint` first; or -1."""
+    """The slot of a direction that separates the rival from the union, or -1 if none does.
+
+    The slot `hint` is tried first.
+    """
 
     def apart(block: int, lane: int) -> bool:
         return (intervals[block, rival, 0, lane] > union[block, 0, 1, lane]) | (

@@ -1,4 +1,4 @@
-"""A layout in a few numbers, and in two dimensions."""
+"""Summary statistics of a layout, and a two-dimensional view of it for plots."""
 
 import numpy as np
 
@@ -40,14 +40,17 @@ def summarise(layout: Layout) -> dict[str, float]:
 
 
 def plane_view(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
-    """Some examples, and their place on the plane along which the labels' centroids vary most."""
+    """The rows of a sample of the examples, and their coordinates in a plane.
+
+    The plane is the one along which the labels' centroids vary most.
+    """
     cloud, random = layout.cloud, np.random.default_rng(0)
     shown = np.sort(random.permutation(len(layout.ids))[:PLANE_POINTS])
     points, codes = cloud.points[cloud.point_of[shown]], cloud.codes[cloud.point_of[shown]]
     centroids = np.array(
         [points[codes == code].mean(axis=0) for code in range(codes.max() + 1) if code in codes]
     )
-    # Two centroids span only a line; a trace of the points themselves supplies the second axis.
+    # Two centroids span only a line, so some points, with a tiny weight, supply the second axis.
     spread = np.vstack([centroids - centroids.mean(axis=0), 1e-3 * points[:200]])
     axes = np.linalg.svd(spread, full_matrices=False)[2][:2]
     plane = points @ axes.T * cloud.radius

@@ -7,9 +7,11 @@ the rest, N. Solving for the other one gives, with K = [G_SS 1; 1ᵀ 0] and B = 
     β_S = β⁰ + H σ_S − C β_N        H = (K⁻¹)_SS,  C = (K⁻¹B)_S
     σ_N = σ⁰ + Cᵀσ_S + R β_N        R = G_NN − BᵀK⁻¹B.
 
-That is the tableau. A new point adds one row to it, and its solution differs from the base one in
-a few points that leave S or join it. So each question is a small system over those changes, grown
-by block principal pivoting. Negating its rows for S makes the system symmetric quasi-definite.
+Here G is the Gram matrix, and β⁰ and σ⁰ are the *base* solution, which has no new point. These
+equations are the tableau, as in the simplex method. A new point (a query) adds one row to it, and
+the new solution differs from the base in only a few points that leave S or join it. So each query
+needs just a small linear system over those points, which are found by block principal pivoting.
+Negating that system's rows for S makes it symmetric quasi-definite, so `factor` can update it.
 """
 
 from typing import NamedTuple
@@ -23,20 +25,22 @@ from metaprobe.geometry.kernels import add_scaled, combine_rows, kernel, lowest
 MAX_CHANGES = 1024
 MAX_ROUNDS = 60
 MAX_BLOCK = 48
-VIOLATION = 1e-9  # of the half margin
-DEPENDENT = 1e-10  # a relative pivot this small is rounding
+VIOLATION = 1e-9  # a constraint may be violated by this share of half the margin
+DEPENDENT = 1e-10  # a smaller relative pivot means that the point depends on the others
 
 
 class Table(NamedTuple):
-    """Each point has a free quantity (β on S, σ on N) and a held one, which is 0 in the base.
+    """The tableau's arrays, in a form that the compiled functions can take.
 
-    The last entry of every array is a slot for the query.
+    Each point has a *free* quantity (β on S, σ on N) and a *held* one (σ on S, β on N), which is 0
+    in the base solution. A point changes its role when its held quantity is released from 0 and its
+    free one is set to 0. The last entry of every array is a slot for the query.
     """
 
     effects: np.ndarray  # row j: how every free quantity moves with j's held one
     base: np.ndarray  # the free quantities of the base solution
     priorities: np.ndarray  # sᵢ/√effectsᵢᵢ, which ranks violations by the objective's change
-    allowance: np.ndarray  # how negative a ranked quantity may be
+    allowance: np.ndarray  # how far below 0 priority × free quantity may be, as a tolerance
     n_support: int
 
 
@@ -44,17 +48,18 @@ class Changes(NamedTuple):
     """The points whose roles differ from the base, and the factorised system over them."""
 
     points: np.ndarray
-    amounts: np.ndarray  # their released quantities
+    amounts: np.ndarray  # the values of their held quantities, once released
     upper: np.ndarray
     pivots: np.ndarray
     scratch: np.ndarray
 
 
 class Tableau:
-    """`points` has the base support first, then the rest from the margin outwards.
+    """The base SVM, prepared so that it can be solved again quickly with any one point added.
 
-    `coefficients` is β on the support, and `values` is f on all the points. `gram` has a spare last
-    row and column, and is overwritten.
+    `points` has the base support first, and then the rest from the margin outwards. `coefficients`
+    is β on the support, and `values` is f on all the points. `gram` must have a spare last row and
+    column, and is overwritten.
     """
 
     def __init__(
@@ -73,7 +78,7 @@ class Tableau:
         self.points, self.inverse = points, np.linalg.inv(system)
         self.solved = self.inverse @ border
 
-        for start in range(0, n_rest, 256):  # in strips, to need no second matrix
+        for start in range(0, n_rest, 256):  # in strips, to avoid a second large matrix
             strip = slice(start, start + 256)
             gram[rest, rest][strip] -= border[:, strip].T @ self.solved
         gram[support, support] = self.inverse[:-1, :-1]
@@ -105,7 +110,7 @@ class Tableau:
         )
         raise_if_stopped()
         normals += coefficients @ self.points[:n_support]
-        # Strong duality, |w|² = Σ |β|, checked in coordinates: it fails if rounding built up.
+        # At the optimum |w|² = Σ |β| (strong duality). This fails if rounding errors built up.
         return normals, np.abs(np.vecdot(normals, normals) - dual_sums) < 1e-6 * dual_sums
 
 
@@ -120,7 +125,11 @@ def _resolve_all(
     side: float,
     stop: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each query's β on the base support, the rest of its normal, and Σ |β| (0 if unsolved)."""
+    """Solve for each query in turn.
+
+    Returns, for each query, β on the base support, the part of the normal that comes from all other
+    points, and Σ |β|. That sum is 0 if the query could not be solved.
+    """
     slot, n_support = len(points), table.n_support
     capacity = min(slot + 1, MAX_CHANGES)
     changes = Changes(
@@ -156,10 +165,10 @@ def _resolve_all(
 
 @kernel
 def _pivot(table: Table, changes: Changes, free: np.ndarray, ranks: np.ndarray) -> int:
-    """Find the changes that the query brings, and count them; 0 means failure."""
+    """Fill `changes` with the points that change roles. Return their number, or 0 on failure."""
     slot = len(free)
     size = _change(table, changes, 0, slot)
-    if size == 0:  # the query is an affine blend of the support, so a member must make way first
+    if size == 0:  # the query depends affinely on the support, so one member must leave first
         for j in range(table.n_support):
             ranks[j] = table.priorities[slot] * table.effects[slot, j] / table.base[j]
         size = _change(table, changes, 0, np.argmin(ranks[: table.n_support]))
@@ -170,10 +179,10 @@ def _pivot(table: Table, changes: Changes, free: np.ndarray, ranks: np.ndarray) 
         size = _undo_wrong_changes(table, changes, size)
         if not (changes.points[:size] == slot).any():
             return 0
-        # It is large blocks that can cycle, so they shrink in late rounds.
+        # Pivoting on large blocks can cycle, so the blocks shrink in later rounds.
         block = chosen[: max(1, min(MAX_BLOCK, 8 + size) >> max(0, attempt // 4 - 3))]
         count = _violations(table, changes, size, free[:n_checked], ranks, block)
-        if count == 0 and n_checked < slot:  # far points rarely matter, so they come last
+        if count == 0 and n_checked < slot:  # far points rarely matter, so check them last
             n_checked = slot
             count = _violations(table, changes, size, free, ranks, block)
         if count == 0:
@@ -195,7 +204,10 @@ def _violations(
     ranks: np.ndarray,
     block: np.ndarray,
 ) -> int:
-    """Compute the leading free quantities, and put the worst with a wrong sign in `block`."""
+    """Compute the free quantities of the first `len(free)` points, and find those of wrong sign.
+
+    The worst of these violations go in `block`, and their number is returned.
+    """
     base, priorities, allowance = table.base, table.priorities, table.allowance
     for j in range(len(free)):
         free[j] = base[j]

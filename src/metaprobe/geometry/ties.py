@@ -1,4 +1,7 @@
-"""Choosing a label where the nearest training vector has several: the commonest there wins."""
+"""Breaking ties between labels, when the nearest training vector has several.
+
+The label that has most examples at that vector wins.
+"""
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -6,7 +9,7 @@ from scipy.spatial.distance import cdist
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.kernels import OVERLAP
 
-_TIE = 2 * OVERLAP  # vectors count as the same within OVERLAP, and so do their distances
+_TIE = 2 * OVERLAP  # two distances tie within this, since equal vectors may be OVERLAP apart
 
 
 def tie_counts(cloud: Cloud, vectors: np.ndarray, label_distances: np.ndarray) -> np.ndarray:
@@ -29,9 +32,9 @@ def tie_counts(cloud: Cloud, vectors: np.ndarray, label_distances: np.ndarray) -
 
 
 def nearest_label(cloud: Cloud, label_distances: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The label of each row's nearest hull, given its `tie_counts`.
+    """The label of each row's nearest hull, with ties broken by its `tie_counts`.
 
-    Labels that are level even in those counts go by their share of the whole training set.
+    If those counts are equal too, the label that is commoner in the whole training set wins.
     """
     overall = np.bincount(cloud.codes, cloud.counts) / len(cloud.point_of)
     return np.where(

@@ -1,4 +1,8 @@
-"""Checking a layout from witnesses. A solver proposes each one; plain arithmetic judges it."""
+"""Checking that a layout's clusters are pure, disjoint, and impossible to merge further.
+
+A solver proposes a witness for each pair of clusters: a separating hyperplane or a common point.
+Plain arithmetic then checks that witness, so the check does not rely on the solver being right.
+"""
 
 from itertools import combinations
 
@@ -42,7 +46,7 @@ def verify(layout: Layout, solver: Solver = "wolfe") -> dict[str, int]:
         first, second = members[one], members[other]
         named, times = f"{layout.hulls[one]} and {layout.hulls[other]}", copies[one] * copies[other]
         if codes[one] == codes[other]:
-            # A conflicting point is itself the point that any union with it shares with another label.
+            # Any union with a conflicting point shares that very point with another label.
             if not (conflicting[first[0]] or conflicting[second[0]] or is_blocked(one, other)):
                 raise AssertionError(f"Clusters {named} could still merge.")
             counts["common_points"] += int(times)
@@ -57,6 +61,7 @@ def verify(layout: Layout, solver: Solver = "wolfe") -> dict[str, int]:
 def _shares_a_point(
     points: np.ndarray, first: np.ndarray, second: np.ndarray, witness: Separation
 ) -> bool:
+    """Whether the witness gives a convex combination of `first` that equals one of `second`."""
     support, weights = witness.support, witness.weights
     return bool(
         np.linalg.norm(weights @ points[support]) < OVERLAP

@@ -1,4 +1,7 @@
-"""The nearest points of two hulls, from coordinates. Memory is that of the support alone."""
+"""The nearest points of two hulls, by Wolfe's method (see `corral`) on the points' coordinates.
+
+No Gram matrix of all the points is built. The only matrix covers the current support.
+"""
 
 import numpy as np
 
@@ -71,7 +74,7 @@ def _nearest_points(
             gap = 0.0
             break
 
-        # Members of a side all score alike, up to rounding. Measure from the least of them.
+        # The members of a side have equal scores up to rounding, so take the least as its level.
         level_first = level_second = np.inf
         for i in range(size):
             score = dot(_vector(points, query, corral.members[i]), difference)
@@ -107,7 +110,10 @@ def _nearest_points(
 
 @kernel
 def _with_both_sides(start: np.ndarray, split: int) -> np.ndarray:
-    """`start`, led by one position from each side."""
+    """Reorder `start` so that it begins with one position from each hull.
+
+    If it has none from a hull, that hull's first point is used.
+    """
     positions = np.empty(len(start) + 2, np.int64)
     positions[0], positions[1], count = -1, -1, 2
     for position in start:
