@@ -1,4 +1,8 @@
-"""The stacked trainer against plain loops; the reduced grid; and what the shipped weights save."""
+"""Benchmarks of the ensemble.
+
+They time the stacked trainer against plain training loops, compare the reduced grid's votes with
+the full grid's, and measure the time that MetaProbe's shipped weights save.
+"""
 
 import warnings
 from argparse import Namespace
@@ -53,7 +57,7 @@ def speed(_: Namespace) -> Iterator[str]:
             peaks += [product_rate(device)] if headline else []
         ours, *others = np.min(times, axis=0) / [count, 1, 1][: len(methods)]
         sizes = members[0].layer_sizes(WIDTH, CLASSES)
-        # Three products a layer, but the first layer's inputs need no gradient.
+        # Each layer takes three matrix products, except the first, whose inputs need no gradient.
         rate = (
             N * epochs * (6 * sum(a * b for a, b in sizes) - 2 * WIDTH * sizes[0][1]) / ours / 1e9
         )

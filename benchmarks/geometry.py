@@ -1,4 +1,4 @@
-"""Features against libsvm, and clusters against the authors' DirectProbe."""
+"""Benchmarks of the features against libsvm, and of clustering against the authors' code."""
 
 import configparser
 import os
@@ -42,7 +42,10 @@ def features(_: Namespace) -> Iterator[str]:
 
 
 def _libsvm_features(probe: DirectProbe, vectors: np.ndarray, queries: np.ndarray) -> None:
-    """One fit for each question, on every core. The fits that all points share are not charged."""
+    """Solve one SVM for each distance that the features need, using every core.
+
+    The SVMs between two clusters, which all queries share, are left out of the timing.
+    """
     sizes = np.bincount(probe.cluster_ids_)
     hulls = [vectors[probe.cluster_ids_ == cluster] for cluster in np.flatnonzero(sizes > 1)]
 
@@ -86,7 +89,10 @@ def clusters(options: Namespace) -> Iterator[str]:
 def _run_original(
     options: Namespace, vectors: np.ndarray, codes: np.ndarray
 ) -> tuple[float, float, np.ndarray]:
-    """Seconds to cluster and to measure distances, by its own log; and its clusters."""
+    """Run the authors' DirectProbe.
+
+    Returns the seconds that its log shows for clustering and for distances, and its cluster ids.
+    """
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for split, rows in (("train", slice(None)), ("test", slice(1))):
@@ -111,8 +117,9 @@ def _run_original(
         config["clustering"] = settings
         with (folder / "config.ini").open("w") as stream:
             config.write(stream)
-        # It asks for 30 processes, whose start would swamp a small machine's time. Gurobi's free
-        # licence takes 2000 points, and one thread; beyond that it uses its own libsvm fallback.
+        # Their code starts 30 processes, which would dominate the time on a small machine. Gurobi's
+        # free licence allows one thread and 2000 points; with more, their code falls back to
+        # libsvm.
         environment, backend = dict(os.environ), "sequential"
         if len(vectors) > 2000:
             environment["GRB_LICENSE_FILE"], backend = str(folder / "labels.txt"), "threading"

@@ -1,4 +1,4 @@
-"""The definitions in docs/method.md, written plainly over libsvm and a linear programme."""
+"""Slow, direct versions of the definitions in docs/method.md, to check the fast ones against."""
 
 from itertools import combinations
 

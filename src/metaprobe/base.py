@@ -13,11 +13,13 @@ from metaprobe.errors import InputError
 
 State = tuple[Arrays, dict[str, Any]]  # a fitted estimator's arrays, and its other facts as JSON
 
-# All that a saved file may name. Calling anything else that it named would let it run code.
+# A saved file may name only these classes. If it could name others, loading it could run any code.
 _ESTIMATORS = ("ClassifierEnsemble", "DirectProbe", "MetaProbe")
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
+    """The base of the public estimators. A subclass supplies `_state` and `_restore`."""
+
     classes_: np.ndarray
     n_features_in_: int
 
@@ -60,7 +62,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _check_training(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Finite vectors, and each label's index in `classes_`, which this sets."""
+        """Check the data and set `classes_`. Return the vectors, and each label's index in it."""
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"

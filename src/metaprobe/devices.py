@@ -1,4 +1,4 @@
-"""Choosing a torch device, and the fastest float32 product on it."""
+"""Choosing and reserving a torch device, and the fastest float32 matrix product on it."""
 
 import getpass
 import logging
@@ -16,14 +16,14 @@ from filelock import FileLock, Timeout
 
 logger = logging.getLogger(__name__)
 
-# torch's float32 products go to MKL, which leaves AVX-512 unused on AMD processors. oneDNN, which
-# torch also ships, uses it on any make, and is twice as fast there for wide layers.
+# torch computes float32 products with MKL, which does not use AVX-512 on AMD processors. oneDNN,
+# which torch also ships, uses it on any processor, and is twice as fast on AMD's for wide layers.
 ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(
     torch.ops.mkldnn, "_linear_pointwise"
 )
 
-# glibc gives freed memory back to the system, to be faulted in again by the next batch, until it
-# has once freed a larger block (of at most 32 MB). This one is never touched, so it is free.
+# glibc returns freed memory to the system, so every batch would fault it in again. Freeing one
+# larger block (of at most 32 MB) stops that. This block is never written to, so it costs nothing.
 torch.empty(31 * 2**20, dtype=torch.uint8)
 
 
@@ -41,13 +41,17 @@ def choose_device(device: str | None) -> torch.device:
 
 
 def usable_gpus(granted: bool = False) -> int:
-    """How many GPUs torch can use. Warn if there is one that it cannot, or one was `granted`."""
+    """How many GPUs torch can use.
+
+    If there are none, this warns in two cases: the machine has a GPU that torch cannot use, or
+    `granted` says that a GPU was reserved for this job.
+    """
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         if torch.cuda.is_available():
             return torch.cuda.device_count()
     complaints = " ".join(str(warning.message) for warning in caught)
-    # torch complains only the first time. It can still count the GPUs through NVML after that.
+    # torch warns only the first time. After that, its count through NVML still reveals the GPU.
     if complaints or (torch.version.cuda and torch.cuda.device_count()):
         _warn_once(
             f"torch {torch.__version__} cannot use this machine's GPU, so the work runs on the "
@@ -96,7 +100,10 @@ def claim_device(gpus: int, granted: bool) -> Iterator[str]:
 
 @contextmanager
 def claim_slot(folder: Path, names: list[str]) -> Iterator[int]:
-    """Wait for one of the named locks, and yield its index. A killed job's lock frees itself."""
+    """Wait until one of the named locks is free, hold it, and yield its index.
+
+    The operating system releases the lock of a job that is killed.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as held:
         while True:

@@ -1,4 +1,7 @@
-"""A stand-in for the original DirectProbe's `main.py`: the same files in, the same files out."""
+"""A drop-in replacement for `main.py` of the original DirectProbe.
+
+It reads the same config and input files, and writes the same output files.
+"""
 
 import configparser
 import logging

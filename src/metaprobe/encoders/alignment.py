@@ -1,4 +1,4 @@
-"""From a tokenizer's pieces to words, and from a long text to windows that fit a model."""
+"""Aligning a tokenizer's subword pieces with words, and splitting long texts into windows."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -17,14 +17,14 @@ class Pieces(NamedTuple):
 
 class Window(NamedTuple):
     seen: slice  # the pieces that the model is shown
-    kept: slice  # those among them, counted from the window's start, whose states are used
+    kept: slice  # the part of the window whose states are used, counted from its start
 
 
 def align(sentence: Sentence, ids: Sequence[int], offsets: Sequence[Span], unknown: int) -> Pieces:
     """Give each word the pieces whose characters overlap its own.
 
-    A piece that straddles two words serves both. A word that the tokenizer erased gets the unknown
-    token in its place.
+    A piece that straddles two words belongs to both. If the tokenizer dropped a word entirely, the
+    unknown token is inserted in its place.
     """
     starts, ends = zip(*sentence.words, strict=True)
     owned: list[list[int]] = [[] for _ in starts]
@@ -50,10 +50,10 @@ def align(sentence: Sentence, ids: Sequence[int], offsets: Sequence[Span], unkno
 
 
 def windows(length: int, limit: int) -> list[Window]:
-    """Cover `length` pieces with windows of at most `limit`.
+    """Cover `length` pieces with overlapping windows of at most `limit` pieces.
 
-    Each piece is kept from one window, in which it has a quarter of the limit or more on each
-    side, unless the text ends sooner.
+    Each piece's state is taken from exactly one window. There it has at least a quarter of the
+    limit as context on each side, unless the text ends sooner.
     """
     if length <= limit:
         return [Window(slice(0, length), slice(0, length))]

@@ -24,17 +24,20 @@ class States(NamedTuple):
     first: torch.Tensor  # (layers, width): the first position, such as [CLS]
     last: torch.Tensor  # (layers, width): the last position
     notes: list[Note]
-    own: Sequence[torch.Tensor] = ()  # for each layer, from a model with pooling of its own
+    own: Sequence[torch.Tensor] = ()  # each layer's vector by the model's own pooling, if any
 
 
 class Encoder(Protocol):
     depth: int
     width: int
     default_pooling: str
-    dtype: str  # that the model computes in
+    dtype: str  # the number format that the model computes in
 
     def encode(self, sentences: Sequence[Sentence], layers: list[int]) -> Iterator[States]:
-        """The states of each sentence, in whichever order batches best. Layers are ascending."""
+        """Yield each sentence's states, in whichever order is best for batching.
+
+        `layers` must be in ascending order.
+        """
 
     def layer_width(self, layer: int) -> int:
         """The width of a word's or a sentence's vector."""
@@ -49,7 +52,10 @@ class Encoder(Protocol):
 
 
 class Batcher:
-    """Runs sequences in padded batches of at most `tokens`, halved whenever memory runs out."""
+    """Runs sequences through a model in batches of at most `tokens` tokens, padding included.
+
+    When memory runs out, the limit drops to half of that batch's size and the batch is tried again.
+    """
 
     def __init__(self, device: torch.device) -> None:
         self.tokens = BATCH_TOKENS["cuda" if device.type == "cuda" else "cpu"]

@@ -59,7 +59,7 @@ def load_checkpoint(
 
 
 def loads_as_named(spec: ModelSpec) -> bool:
-    """Whether plain `from_pretrained` gives this checkpoint's real hidden states."""
+    """Whether a plain `from_pretrained`, with no weights renamed, loads the model correctly."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     return not _loading_problem(spec, *_from_pretrained(spec, "auto"))
@@ -93,7 +93,7 @@ def _encoder_of(model: Any) -> Any:
 
 
 def _loading_problem(spec: ModelSpec, model: Any, report: dict[str, Any]) -> str | None:
-    """Why the loaded model's hidden states are not the checkpoint's, if they are not."""
+    """Why the loaded model would not give the checkpoint's hidden states, or None if it would."""
     missing, unused = sorted(report["missing_keys"]), sorted(report["unexpected_keys"])
     adapters = list(filter(_ADAPTER.search, unused))
     if _states_depend_on(model, missing):
@@ -116,9 +116,10 @@ def _loading_problem(spec: ModelSpec, model: Any, report: dict[str, Any]) -> str
 def _states_depend_on(model: Any, missing: list[str]) -> bool:
     """Whether autograd finds a path from the missing weights to the hidden states.
 
-    An unused pooler or decoder passes this test whatever it is called. Those weights are then made
-    NaN, so that one which only some texts reach gives an error and not a wrong vector. (NaN alone
-    would be no test: fused attention turns a query of NaN into zeros.)
+    There is no such path from an unused pooler or decoder, whatever its name. The missing weights
+    are then filled with NaN. If one of them is used only for certain texts, those texts cause an
+    error and not a wrong vector. NaN alone would not be a sufficient test, because fused attention
+    turns a query of NaN into zeros.
     """
     parameters = dict(model.named_parameters(remove_duplicate=False))
     unset = [parameters[name] for name in missing if name in parameters]
@@ -138,11 +139,15 @@ def _states_depend_on(model: Any, missing: list[str]) -> bool:
 
 
 def _renaming(model: Any, report: dict[str, Any]) -> dict[str, str]:
-    """Patterns that remove a wrapper's prefix from the checkpoint's names, if there is only one."""
+    """A `key_mapping` that makes the checkpoint's weight names match the model's.
+
+    It removes the prefix that torch.compile adds. It also replaces the prefix of a wrapper module
+    by the model's own, provided that the checkpoint has only one such prefix.
+    """
     unused = [re.sub(_COMPILED, "", name) for name in report["unexpected_keys"]]
     renaming = {_COMPILED: ""} if set(unused) != set(report["unexpected_keys"]) else {}
     names = [name for name, _ in model.named_parameters()]
-    # DPR's two encoders are the same BERT, under a prefix each.
+    # The model's names may share a prefix too: each of DPR's two encoders is a BERT under its own.
     levels = zip(*(name.split(".") for name in names), strict=False)
     shared = takewhile(lambda parts: len(set(parts)) == 1, levels)
     model_prefix = "".join(f"{level[0]}." for level in shared)

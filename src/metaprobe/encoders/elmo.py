@@ -26,7 +26,11 @@ Memory = dict[tuple[int, int], tuple[torch.Tensor, torch.Tensor]]  # (direction,
 
 
 class ElmoEncoder(Encoder):
-    """Layer 0 is the token encoder's output, twice; the others join the two LSTM directions."""
+    """ELMo as an `Encoder`.
+
+    Layer 0 is the character-based token vector, concatenated with itself. Each later layer
+    concatenates the states of the forward and the backward LSTM.
+    """
 
     default_pooling = "mean"
     dtype = "float32"
@@ -113,7 +117,7 @@ class ElmoEncoder(Encoder):
             return inputs @ weights[f"{group}/W_{name}"] + weights[f"{group}/b_{name}"]
 
         for group in (f"CNN_high_{i}" for i in range(self.cnn["n_highway"])):
-            gate = affine(hidden, group, "carry").sigmoid()  # despite its name, it gates the new
+            gate = affine(hidden, group, "carry").sigmoid()  # despite its name, weights the transform
             hidden = torch.lerp(hidden, affine(hidden, group, "transform").relu(), gate)
         return affine(hidden, "CNN_proj", "proj")
 

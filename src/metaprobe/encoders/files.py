@@ -1,4 +1,4 @@
-"""Bringing a model's files to this machine, and what can be learned of it without loading it."""
+"""Fetching a model's files, and reading what they say about it without loading its weights."""
 
 import json
 from pathlib import Path
@@ -40,7 +40,7 @@ def model_shape(spec: ModelSpec) -> Shape:
 def pools_start_token(spec: ModelSpec) -> bool:
     """Whether a sentence's vector is certain to be that of a fixed start token, such as [CLS].
 
-    Only loading a model tells for sure, so this knows the BERT family alone.
+    In general only loading the model can tell, so this is true only for the BERT family.
     """
     if not spec.source or spec.sentence_pooling not in ("auto", "first"):
         return False
@@ -54,7 +54,10 @@ def pools_start_token(spec: ModelSpec) -> bool:
 
 
 def sentence_modules(folder: Path) -> list[dict[str, str]]:
-    """The steps that follow the transformer in a sentence-transformers model; none in any other."""
+    """The modules that follow the transformer in a sentence-transformers model.
+
+    The list is empty for any other kind of model.
+    """
     if not (folder / "modules.json").is_file():
         return []
     # Rerankers and sparse encoders are saved in the same way, but embed no sentence.
@@ -76,7 +79,10 @@ def module_files(folder: Path) -> list[str]:
 
 
 def fetch_model(spec: ModelSpec) -> dict[str, str]:
-    """Bring a model's files to this machine; return the fields of a spec that needs no network."""
+    """Download a model's files, unless they are local or cached.
+
+    Returns the fields of `spec` that must be replaced so that loading it needs no network.
+    """
     if spec.options and spec.weights:
         return {"options": str(_elmo_file(spec.options)), "weights": str(_elmo_file(spec.weights))}
     patterns = ["*.json", "*.txt", "*.model", "*.safetensors"] + ["*.py"] * spec.trust_remote_code
@@ -92,7 +98,7 @@ def fetch_model(spec: ModelSpec) -> dict[str, str]:
 
 
 def fetched_files(local: dict[str, str]) -> list[str]:
-    """The files behind what `fetch_model` returned."""
+    """The paths of a model's files, given what `fetch_model` returned for it."""
     if "source" not in local:
         return list(local.values())
     folder = Path(local["source"])
@@ -100,7 +106,7 @@ def fetched_files(local: dict[str, str]) -> list[str]:
 
 
 def is_complete(local: dict[str, str], files: list[str]) -> bool:
-    """Whether a fetched model is all still there. Caches get pruned, in whole or in part."""
+    """Whether all of a fetched model's files still exist, since a cache may have been pruned."""
     if "source" in local:
         folder = Path(local["source"])
         # Only the modules with settings or weights of their own have a folder.
@@ -110,7 +116,7 @@ def is_complete(local: dict[str, str], files: list[str]) -> bool:
 
 
 def how_to_fetch(spec: ModelSpec, revision: str | None) -> str:
-    """A way to restore a pruned cache that leaves a study's results alone."""
+    """Advice on restoring a model's missing files without making a study's results stale."""
     if not revision:
         return "Restore its files."
     return f"On a machine with a network, run `hf download {spec.source} --revision {revision}`."

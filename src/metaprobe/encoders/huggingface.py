@@ -24,7 +24,10 @@ logger = logging.getLogger(__name__)
 
 
 class HuggingFaceEncoder(Encoder):
-    """`spec.source` is a local folder. With `random_seed`, the weights are freshly initialised."""
+    """A Hugging Face model as an `Encoder`, loaded from the local folder `spec.source`.
+
+    With `random_seed`, the model has the same architecture but freshly initialised weights.
+    """
 
     def __init__(
         self, spec: ModelSpec, device: torch.device, random_seed: int | None = None
@@ -54,7 +57,7 @@ class HuggingFaceEncoder(Encoder):
         return one != another
 
     def tokenize(self, sentences: Sequence[Sentence]) -> list[Pieces]:
-        # Whole texts, so that each word is tokenised in context and keeps its leading space.
+        # Tokenise whole texts, so that each word is seen in context and keeps its leading space.
         encoded = self.tokenizer(
             [sentence.text for sentence in sentences],
             add_special_tokens=False,
@@ -105,7 +108,10 @@ class HuggingFaceEncoder(Encoder):
 
     @torch.no_grad()
     def _forward(self, batch: Sequence[list[int]], layers: list[int]) -> list[torch.Tensor]:
-        """Each input's (layers, tokens, width) states. Padding goes right, so positions hold."""
+        """Each input's states, of shape (layers, tokens, width).
+
+        Inputs are padded on the right, so that padding does not shift any token's position.
+        """
         lengths = torch.tensor([len(ids) for ids in batch])
         longest = int(lengths.max())
         ids = torch.tensor([ids + [self.padding] * (longest - len(ids)) for ids in batch])

@@ -1,4 +1,4 @@
-"""Whole texts as a sentence-transformers model embeds them, through that library's own modules."""
+"""Embedding whole texts as sentence-transformers does, with that library's own modules."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +18,11 @@ from metaprobe.errors import InputError, Note
 
 
 class SentenceModelEncoder(HuggingFaceEncoder):
-    """Every layer gets the model's pooling. The last also gets its dense layers and normalising."""
+    """A sentence-transformers model as an `Encoder`.
+
+    The model's own pooling is applied at every layer. The last layer's vector then also passes
+    through the model's dense layers and normalisation.
+    """
 
     def __init__(
         self, spec: ModelSpec, device: torch.device, random_seed: int | None = None
@@ -66,7 +70,10 @@ class SentenceModelEncoder(HuggingFaceEncoder):
 
     @torch.no_grad()
     def _pool(self, tokens: torch.Tensor, layers: list[int]) -> list[torch.Tensor]:
-        """(layers, tokens, width) → a vector for each layer. The layers stand in for a batch."""
+        """Pool (layers, tokens, width) into a vector for each layer.
+
+        The library's modules expect a batch of texts, so the layers are passed as that batch.
+        """
         features = {
             "token_embeddings": tokens,
             "attention_mask": torch.ones(tokens.shape[:2], dtype=torch.long),

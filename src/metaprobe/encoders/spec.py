@@ -1,4 +1,4 @@
-"""How a config describes a model and its layers, and the models that it can name."""
+"""How a config describes a model and its layers, and the models that have a short name."""
 
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self

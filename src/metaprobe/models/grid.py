@@ -1,4 +1,4 @@
-"""Which classifiers an ensemble holds, and how they split into shards of like cost."""
+"""Which classifiers an ensemble holds, and how they are split into shards of similar cost."""
 
 import zlib
 from collections.abc import Sequence
@@ -19,6 +19,8 @@ SHAPES: list[Hidden] = [(), *product(_WIDTHS), *product(_WIDTHS, _WIDTHS)]
 
 
 class Member(NamedTuple):
+    """One classifier of an ensemble. `replicate` numbers the seeds of the same architecture."""
+
     hidden: Hidden  # the widths of the hidden layers; none for a linear classifier
     activation: str
     replicate: int
@@ -28,7 +30,7 @@ class Member(NamedTuple):
         return "-".join([*map(str, self.hidden), self.activation]) if self.hidden else "linear"
 
     def random(self, seed: int) -> np.random.Generator:
-        """The source of this member's initial weights and its orders of examples."""
+        """The generator for this member's initial weights and its shuffling of the examples."""
         return np.random.default_rng([seed, zlib.crc32(self.architecture.encode()), self.replicate])
 
     def layer_sizes(self, width: int, n_classes: int) -> list[tuple[int, int]]:
@@ -45,10 +47,12 @@ class Training(Section):
 
 
 class Grid(Training):
-    """`paper` crosses every shape with every activation and ten seeds: 1010 members.
+    """The members of an ensemble, and how they are trained.
 
-    `reduced` has each shape once, with the activations in rotation: 21 members in the same
-    proportions. `hidden`, `activations` and `seeds` replace that part of either.
+    The `paper` grid combines every shape of hidden layers with every activation and ten seeds,
+    which gives 1010 members. The `reduced` grid has each shape once and takes the activations in
+    turn, which gives 21 members in about the same proportions. `hidden`, `activations` and `seeds`
+    each override that part of either grid.
     """
 
     grid: Literal["reduced", "paper"] = "reduced"
@@ -64,7 +68,7 @@ class Grid(Training):
         return self
 
     def members(self) -> list[Member]:
-        """Grouped by shape, and within a shape by activation."""
+        """The members, grouped by shape and, within a shape, by activation."""
         rotate = self.grid == "reduced" and self.activations is None
         replicates = range(self.seeds or (10 if self.grid == "paper" else 1))
         members = []
@@ -79,7 +83,11 @@ class Grid(Training):
 
 
 def split_into_shards(members: list[Member], count: int) -> list[list[Member]]:
-    """At most `count` consecutive runs of like cost, so that members of one shape stay together."""
+    """Split the members into at most `count` shards of similar training cost.
+
+    Each shard is a consecutive run, so that members of one shape mostly stay together and can be
+    trained as one stack.
+    """
     costs = np.array([member.n_weights(768, 10) for member in members])
     shard = ((np.cumsum(costs) - costs / 2) * count / costs.sum()).astype(int)
     return [[members[i] for i in np.flatnonzero(shard == number)] for number in np.unique(shard)]

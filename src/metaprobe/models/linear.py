@@ -8,16 +8,19 @@ from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-STRENGTHS = np.logspace(-5, 3, 17)  # scikit-learn's C, for standardised vectors
+STRENGTHS = np.logspace(-5, 3, 17)  # values of scikit-learn's C (larger means less penalty)
 TEMPERATURES = np.logspace(-7, 3, 41, base=2)
-NOISE = 10  # in a summed loss: about what five confident errors cost
+NOISE = 10  # a rise in the summed loss that may be chance: about five confident errors
 
 Split = tuple[np.ndarray, np.ndarray]  # the rows to learn from, and the rows held out
 Loss = Callable[[np.ndarray, np.ndarray], float]
 
 
 class LinearProbe:
-    """Logistic regression on some rows of standardised `vectors`, whichever labels they have."""
+    """Logistic regression, trained on the given `rows` of standardised `vectors`.
+
+    Those rows may lack some of the `n_classes` labels, or even have only one.
+    """
 
     def __init__(
         self, vectors: np.ndarray, codes: np.ndarray, rows: np.ndarray, n_classes: int
@@ -29,16 +32,17 @@ class LinearProbe:
 
     def fit(self, strength: float) -> "LinearProbe":
         if len(self.seen) > 1:
-            with warnings.catch_warnings():  # many labels with few examples are no mistake here
+            with warnings.catch_warnings():  # scikit-learn warns if most labels are rare
                 warnings.filterwarnings("ignore", "The number of unique classes")
                 self.model.set_params(C=strength)
                 self.model.fit(self.vectors[self.rows], self.codes[self.rows])
         return self
 
     def log_probabilities(self, rows: np.ndarray | slice) -> np.ndarray:
-        """(rows, classes), as if each label had one more example (Laplace's rule).
+        """(rows, classes): log-probabilities, smoothed as if each label had one more example.
 
-        That gives a label that training lacks a finite cost, and changes no prediction.
+        This is Laplace's rule. It gives a finite loss to a label that the training rows lack, and
+        it changes no prediction.
         """
         vectors = self.vectors[rows]
         shares = np.zeros((len(vectors), self.n_classes))
@@ -51,10 +55,11 @@ def cross_entropy(log_probabilities: np.ndarray, codes: np.ndarray) -> float:
 
 
 def calibrated_brier_score(log_probabilities: np.ndarray, codes: np.ndarray) -> float:
-    """The squared error of the probabilities, at the temperature that suits them best.
+    """The summed squared error of the probabilities, at the temperature that minimises it.
 
-    This follows accuracy, with far less noise. The temperature changes no prediction. Without it, a
-    strong penalty would be rejected for making the probe less confident, even if more accurate.
+    This score tracks accuracy, but is far less noisy. The temperature changes no prediction.
+    Without it, a strong penalty would be rejected for making the probe less confident, even when it
+    also made the probe more accurate.
     """
     truth = np.eye(log_probabilities.shape[1])[codes]
     return min(((softmax(log_probabilities / t, axis=1) - truth) ** 2).sum() for t in TEMPERATURES)
@@ -63,7 +68,11 @@ def calibrated_brier_score(log_probabilities: np.ndarray, codes: np.ndarray) -> 
 def choose_strength(
     vectors: np.ndarray, codes: np.ndarray, splits: Sequence[Split], n_classes: int, loss: Loss
 ) -> float:
-    """The C with the least loss on the held-out rows, searched from the smallest up."""
+    """The C with the least loss on the held-out rows.
+
+    The search goes from the smallest C upwards. The fits beyond the best C are the slowest, so it
+    stops once the loss has risen above its minimum by more than noise could explain.
+    """
     probes = [(LinearProbe(vectors, codes, train, n_classes), held) for train, held in splits]
     gold = np.concatenate([codes[held] for _, held in splits])
     losses: list[float] = []
@@ -72,7 +81,6 @@ def choose_strength(
         for strength in STRENGTHS:
             predicted = [probe.fit(strength).log_probabilities(held) for probe, held in probes]
             losses.append(loss(np.concatenate(predicted), gold))
-            # Past the minimum the fits are slowest. A few errors more or less may be only noise.
             if losses[-1] > 1.02 * min(losses) + NOISE:
                 break
     return float(STRENGTHS[np.argmin(losses)])

@@ -12,8 +12,8 @@ from metaprobe.models.trained_ensemble import as_tensor
 
 HIDDEN = (100,)
 MAX_EPOCHS = 100
-PATIENCE = 5  # epochs, or as many as make MIN_STEPS, without a better validation loss
-MIN_STEPS = 20
+PATIENCE = 5  # stop after this many epochs without a better validation loss
+MIN_STEPS = 20  # on a small training set, the patience is raised to cover this many steps
 
 
 def train_mlps(
@@ -30,8 +30,9 @@ def train_mlps(
 ) -> np.ndarray:
     """Log-probabilities (probes, n, classes) for every row, from each probe's best epoch.
 
-    `vectors` is (n, width), or (probes, n, width) with a matrix for each of `replicates`. Only the
-    rows `train` are learned from, or used to standardise; `validation` only decides when to stop.
+    One probe is trained for each of `replicates`. `vectors` is (n, width), or (probes, n, width) to
+    give each probe its own inputs. Only the rows `train` are used for learning and for
+    standardising. The rows `validation` serve only for early stopping.
     """
     inputs = as_tensor(vectors, choose_device(device))
     labels = torch.tensor(codes, device=inputs.device)
@@ -42,7 +43,7 @@ def train_mlps(
     training = Training()
     trainer = Trainer(members, inputs[..., train, :], labels[train], n_classes, training, seed)
     stack, held_out = trainer.stack, inputs[..., validation, :]
-    # Start from the labels' frequencies. Adam would need thousands of steps to find a rare one's.
+    # Start the biases at the labels' log frequencies: a rare one takes Adam thousands of steps.
     prior = np.log(np.bincount(codes[train], minlength=n_classes) + 1)
     stack.biases[-1] += as_tensor(prior - prior.mean(), inputs.device)
     patience = max(patience, -(-MIN_STEPS // -(-len(train) // training.batch_size)))

@@ -21,26 +21,31 @@ from metaprobe.models.mlp import train_mlps
 # Where the online code's blocks end, as shares of the training set (Voita and Titov 2020).
 BLOCKS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1.0)
 MIN_EXAMPLES = 10
-VALIDATION_FOLDS = 10  # one of which is held out, to stop the MLP and to choose a layer
-PENALTY_FOLDS = 5  # of the cross-validation that chooses the linear probe's penalty
-ENOUGH_HELD_OUT = 1000  # examples, beyond which that cross-validation skips its other folds
+VALIDATION_FOLDS = 10  # one fold is held out, for early stopping and for choosing a layer
+PENALTY_FOLDS = 5  # folds of the cross-validation that chooses the linear probe's penalty
+ENOUGH_HELD_OUT = 1000  # that cross-validation stops once it has held out this many examples
 
 
 @dataclass(frozen=True)
 class ProbeTraining:
-    """A `probe` is "linear", "mlp", or "majority", which knows only how common each label is.
+    """Trains probes on one task, with the same splits for every probe and layer.
 
-    Vectors and codes have the training examples first. No split parts the examples of a group.
+    A `probe` is "linear" or "mlp". The online code also takes "majority", which knows only how
+    common each label is. In `vectors` and `codes`, the training examples come first and the test
+    examples after them. The examples of a group always stay on the same side of a split.
     """
 
-    groups: np.ndarray  # of the training examples
+    groups: np.ndarray  # the group of each training example
     n_classes: int
     seeds: int
     seed: int
     device: str | None
 
     def score(self, probe: str, vectors: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, float]:
-        """Each test example's share of right answers over the seeds; and validation accuracy."""
+        """Train a probe, and return its results on the test set and its validation accuracy.
+
+        The result for each test example is the share of the seeds that predicted it correctly.
+        """
         rows, test = self.order, slice(len(self.groups), None)
         train, validation = next(self._splits(rows, codes, VALIDATION_FOLDS))
         if probe == "mlp":
@@ -55,7 +60,11 @@ class ProbeTraining:
         return is_right(rows, test).astype(float), float(is_right(train, validation).mean())
 
     def online_code(self, probe: str, vectors: np.ndarray, codes: np.ndarray) -> float:
-        """Bits to send the training labels, each block by a probe trained on those before it."""
+        """The description length of the training labels, in bits.
+
+        The labels are sent in blocks. The first block uses a uniform code, and each later one is
+        coded by a probe that was trained on all the blocks before it.
+        """
         vectors, codes = vectors[self.order], codes[self.order]
         in_order = replace(self, groups=self.groups[self.order])
         bits = self.block_ends[0] * np.log2(self.n_classes)
@@ -73,7 +82,11 @@ class ProbeTraining:
 
     @cached_property
     def block_ends(self) -> np.ndarray:
-        """Each block ends with a group, and the first holds two, so that one can be held out."""
+        """Where each block of the online code ends, as a position in `order`.
+
+        No block ends in the middle of a group. The first holds at least two groups, so that one of
+        them can be held out.
+        """
         changes = np.flatnonzero(np.diff(self.groups[self.order])) + 1
         boundaries = np.append(changes, len(self.groups))[1:]
         wanted = [max(MIN_EXAMPLES, round(share * len(self.groups))) for share in BLOCKS]

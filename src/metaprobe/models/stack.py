@@ -17,11 +17,11 @@ from torch.nn import functional
 from metaprobe.devices import ONEDNN, linear
 from metaprobe.models.grid import Member, Training
 
-CPU_STACK_BYTES = 16e6  # weights, gradients and moments should stay in the last-level cache
-_WIDE = 64  # below this many units, one batched product beats a faster product for each member
+CPU_STACK_BYTES = 16e6  # a stack's weights, gradients and moments should fit the last-level cache
+_WIDE = 64  # for narrower matrices, one batched product is faster than oneDNN on each member
 
 _aten = torch.ops.aten
-# Each activation in place, and its derivative (from the output) applied in place to a gradient.
+# For each activation: its in-place function, its backward op, and that op's extra arguments.
 _ACTIVATIONS: dict[str, tuple[Callable, Callable, tuple]] = {
     "sigmoid": (torch.sigmoid_, _aten.sigmoid_backward.grad_input, ()),
     "tanh": (torch.tanh_, _aten.tanh_backward.grad_input, ()),
@@ -38,7 +38,11 @@ _ACTIVATIONS: dict[str, tuple[Callable, Callable, tuple]] = {
 
 
 class Stack:
-    """Layer l has `weights[l]` (members, outputs, inputs) and `biases[l]` (members, outputs)."""
+    """The parameters of several networks that have the same shape.
+
+    Layer l has `weights[l]`, of shape (members, outputs, inputs), and `biases[l]`, of shape
+    (members, outputs). The members may differ in their activations.
+    """
 
     def __init__(
         self, members: Sequence[Member], weights: list[Tensor], biases: list[Tensor]
@@ -57,7 +61,7 @@ class Stack:
         n_classes: int,
         device: torch.device,
     ) -> "Stack":
-        """Uniform within ±1/√inputs, as `torch.nn.Linear` does."""
+        """A stack whose parameters are uniform within ±1/√inputs, like `torch.nn.Linear`'s."""
 
         def draw(inputs: int, *shape: int) -> Tensor:
             unit = np.stack([random.random(shape, np.float32) for random in randoms])
@@ -77,7 +81,10 @@ class Stack:
         return torch.cat([self._forward(part)[-1] for part in inputs.split(1024, dim=1)], dim=1)
 
     def set_gradients(self, inputs: Tensor, targets: Tensor) -> None:
-        """Of each member's mean cross-entropy. `targets` is (members, n, classes), one-hot."""
+        """Set each parameter's `grad` to the gradient of its member's mean cross-entropy.
+
+        `targets` is one-hot, of shape (members, n, classes).
+        """
         *outputs, logits = self._forward(inputs)
         gradient = logits.softmax(2).sub_(targets).div_(inputs.shape[1])
         for layer in reversed(range(len(self.weights))):
@@ -110,7 +117,10 @@ def _product(left: Tensor, right: Tensor) -> Tensor:
 
 
 class Trainer:
-    """Trains a new stack. `inputs` is (n, width), or (members, n, width) to give each its own."""
+    """Initialises a stack, and trains it one epoch at a time.
+
+    `inputs` is (n, width), or (members, n, width) to give each member its own inputs.
+    """
 
     def __init__(
         self,
@@ -153,7 +163,10 @@ class Trainer:
 
 
 class _CudaGraphs:
-    """Replays a step as one CUDA graph for each batch size, so that launches do not bound it."""
+    """Records a training step as a CUDA graph, one for each batch size, and replays it.
+
+    Launching the step's many small kernels one by one would take longer than running them.
+    """
 
     WARM_UP = 3  # eager steps before a capture, in which torch allocates its workspaces
 
@@ -187,8 +200,8 @@ def _tensor_cores(enabled: bool) -> Iterator[None]:
     if not enabled:
         yield
         return
-    # Once a program has used torch's newer switch, reading the older ones raises. The newer one
-    # can always be read, but torch has it only from 2.9.
+    # Use `fp32_precision` where torch has it (from 2.9). Reading the older `allow_tf32` raises an
+    # error once a program has set the newer switch, whereas the newer one can always be read.
     matmul = torch.backends.cuda.matmul
     is_new = torch.__version__ >= "2.9"
     switch, on = ("fp32_precision", "tf32") if is_new else ("allow_tf32", True)
@@ -201,14 +214,14 @@ def _tensor_cores(enabled: bool) -> Iterator[None]:
 
 
 def training_precision(device: str) -> str:
-    """What the products in training are computed in, for a result's stamp."""
+    """The number format of the matrix products in training, which a stored result records."""
     return "tf32" if torch.device(device).type == "cuda" else "float32"
 
 
 def plan_stacks(
     members: Sequence[Member], width: int, n_classes: int, device: torch.device
 ) -> list[list[Member]]:
-    """Group consecutive members of one shape into stacks that suit the device."""
+    """Group consecutive members of one shape into stacks that fit the device's memory budget."""
     budget = torch.cuda.mem_get_info(device)[0] / 4 if device.type == "cuda" else CPU_STACK_BYTES
     stacks = []
     for _, group in groupby(members, key=lambda member: member.hidden):

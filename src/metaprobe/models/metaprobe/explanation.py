@@ -17,7 +17,12 @@ CONFUSABLE = 0.05  # a label other than the first is confusable from this probab
 def explain(
     weights: Weights, features: Features, classes: Sequence[Any], ties: np.ndarray
 ) -> pd.DataFrame:
-    """A row for each point. Its contributions sum to the first label's score less the second's."""
+    """The data frame that `MetaProbe.explain` describes, with a row for each point.
+
+    A row's contributions sum to the predicted label's score minus the runner-up's. They are all 0
+    if the runner-up is masked, and so has no score. They are also 0 at a training vector that has
+    several labels, because the prediction there comes from counts and not from features.
+    """
     probabilities = weights.predict_proba(features, ties)
     ranking = np.argsort(-probabilities, axis=1, kind="stable")
     built = design(features, weights.variant, weights.names)
@@ -25,9 +30,8 @@ def explain(
     def row_of(rank: int) -> np.ndarray:
         return np.einsum("mk,mkf->mf", built.labels == ranking[:, [rank]], built.rows)
 
-    # A masked runner-up has no score: the first label then won for want of a rival.
     has_two_scores = (built.labels == ranking[:, [1]]).any(axis=1) | (built.n_zero > 0)
-    has_two_scores &= ~on_conflicting_vector(features, ties)  # there, no feature had a say
+    has_two_scores &= ~on_conflicting_vector(features, ties)
     contributions = (row_of(0) - row_of(1)) * weights.values * has_two_scores[:, None]
     summary = {
         "predicted": [classes[code] for code in ranking[:, 0]],

@@ -1,4 +1,7 @@
-"""Where MetaProbe's weights come from, apart from the model so that a config loads quickly."""
+"""The options for fitting MetaProbe's weights, and the location of the shipped ones.
+
+They are kept apart from the model, so that reading a config does not import the solvers.
+"""
 
 from pathlib import Path
 from typing import Literal
@@ -17,7 +20,11 @@ def weights_path(name: PathLike) -> PathLike:
 
 
 class Optimisation(Section):
-    """`adam` with these defaults and no penalty is the paper's; `lbfgs` reads only `penalty`."""
+    """How the weights are fitted.
+
+    The paper's method is `adam` with these defaults and a `penalty` of 0. `lbfgs` uses `penalty`
+    and ignores the options after it.
+    """
 
     optimizer: Literal["lbfgs", "adam"] = "lbfgs"
     penalty: float = Field(default=1e-5, ge=0)

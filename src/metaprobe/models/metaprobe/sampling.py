@@ -7,7 +7,10 @@ import numpy as np
 
 
 class Blends(NamedTuple):
-    """Point i is `share[i]` of one training vector and the rest of another."""
+    """Convex combinations of pairs of training vectors.
+
+    Point i is `share[i] * vectors[first[i]] + (1 - share[i]) * vectors[second[i]]`.
+    """
 
     first: np.ndarray
     second: np.ndarray
@@ -15,11 +18,11 @@ class Blends(NamedTuple):
 
     @classmethod
     def draw(cls, n_train: int, count: int, seed: int) -> "Blends":
-        """A larger `count` with the same seed begins with the same points."""
+        """Draw `count` blends. A larger `count` with the same seed begins with the same ones."""
         first, second, share = np.random.default_rng(seed).random((count, 3)).T
         return cls((first * n_train).astype(int), (second * n_train).astype(int), share)
 
     def points(self, vectors: np.ndarray, rows: np.ndarray | EllipsisType = ...) -> np.ndarray:
-        # In float64, so that a blend of two points of a cluster lies inside its hull.
+        # `share` is float64, so rounding cannot push a blend out of the hull of its two vectors.
         share = self.share[rows, None]
         return share * vectors[self.first[rows]] + (1 - share) * vectors[self.second[rows]]

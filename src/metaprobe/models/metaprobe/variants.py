@@ -1,4 +1,7 @@
-"""The two forms of MetaProbe, as ways to turn cluster features into one row for each label."""
+"""The two forms of MetaProbe, as ways to turn cluster features into one row for each label.
+
+A label's *rivals* are the other labels that have a cluster among the point's k nearest.
+"""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -9,7 +12,7 @@ from metaprobe.geometry.features import Features, feature_names
 
 Variant = Literal["paper", "robust"]
 
-# Each is built from ratios of lengths or of counts, and a far rival adds nothing to any of them.
+# All are built from ratios, so scale does not matter, and a distant rival has almost no effect.
 ROBUST_FEATURES = {
     "hull_share": "distance to the label's hull, over that plus the nearest rival's",
     "centroid_share": "the same for centroids",
@@ -29,11 +32,17 @@ ROBUST_FEATURES = {
 
 
 class Design(NamedTuple):
-    """A point's labels sit in the slots of their nearest clusters; the other slots are empty."""
+    """The design matrix: for each point, a row of features for each nearby label.
+
+    A point has k slots, one for each of its nearest clusters. A label's row is in the slot of that
+    label's nearest cluster, and the remaining slots are empty. A label that has no cluster among
+    the k has no slot. The paper variant gives it a score of 0, whereas the robust variant masks it,
+    so that it is left out of the softmax.
+    """
 
     rows: np.ndarray  # (m, k, features)
     labels: np.ndarray  # (m, k) label codes, -1 in an empty slot
-    n_zero: np.ndarray  # (m,) labels without a slot that score 0, rather than being masked
+    n_zero: np.ndarray  # (m,) how many labels have no slot and score 0; 0 if they are masked
 
 
 def variant_features(variant: Variant, k: int) -> list[str]:
@@ -41,7 +50,7 @@ def variant_features(variant: Variant, k: int) -> list[str]:
 
 
 def design(features: Features, variant: Variant, names: list[str]) -> Design:
-    """Only the named features are kept."""
+    """Build a variant's design matrix, with a column for each feature in `names`."""
     labels = features.labels
     same_label = (labels[:, :, None] == labels[:, None, :]) & (labels >= 0)[:, None, :]
     has_slot = (labels >= 0) & (same_label.argmax(axis=2) == np.arange(labels.shape[1]))

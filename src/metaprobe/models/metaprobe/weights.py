@@ -31,10 +31,11 @@ class Weights:
     values: np.ndarray
 
     def predict_proba(self, features: Features, ties: np.ndarray | None = None) -> np.ndarray:
-        """(m, labels). `ties` holds the points' `tie_counts`.
+        """(m, labels): the predicted distribution. `ties` holds the points' `tie_counts`.
 
-        No cluster describes a training vector that has several labels, so a point that is such a
-        vector gets the shares of its labels.
+        The features cannot describe a training vector that has several labels, because its examples
+        belong to no larger cluster. A point that equals such a vector is therefore given the shares
+        that the labels have there.
         """
         built = design(features, self.variant, self.names)
         n_labels = features.label_distances.shape[1]
@@ -67,16 +68,20 @@ class Weights:
 
 
 def on_conflicting_vector(features: Features, ties: np.ndarray) -> np.ndarray:
+    """Mask of the points that equal a training vector which has several labels."""
     return ties.any(axis=1) & (features.label_distances.min(axis=1) == 0)
 
 
 class Problem(NamedTuple):
-    """Points from any number of settings, with the ensemble's votes arranged by slot."""
+    """The training data for the weights, pooled from any number of settings.
+
+    The ensemble's votes are arranged in the same slots as the rows of the `Design`.
+    """
 
     design: Design
     votes: np.ndarray  # (m, k)
     zero_votes: np.ndarray  # (m,) the votes for all the labels that score 0
-    entropy: np.ndarray  # (m,) of the votes
+    entropy: np.ndarray  # (m,) the entropy of the votes
 
     @classmethod
     def build(cls, voted: Sequence[VotedFeatures], variant: Variant, names: list[str]) -> "Problem":
@@ -84,7 +89,7 @@ class Problem(NamedTuple):
         for features, votes in voted:
             built = design(features, variant, names)
             slotted = np.take_along_axis(votes, built.labels, axis=1) * (built.labels >= 0)
-            # Votes for a masked label are beyond the weights' reach, so they drop out of the loss.
+            # No weight can affect a masked label, so its votes are left out of the cross-entropy.
             rest = (1 - slotted.sum(axis=1)) * (built.n_zero > 0)
             parts.append((*built, slotted, rest, -xlogy(votes, votes).sum(axis=1)))
         columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
@@ -125,7 +130,10 @@ def fit_weights(
 
 
 def _adam(problem: Problem, options: Optimisation, seed: int) -> np.ndarray:
-    """Adam (Kingma and Ba 2015) with its usual constants; 60 numbers do not warrant torch."""
+    """Adam (Kingma and Ba 2015) with its usual constants.
+
+    It is written out because importing torch would be a heavy price for fitting 60 weights.
+    """
     values, mean, square = np.zeros((3, problem.design.rows.shape[2]))
     random, step = np.random.default_rng(seed), 0
     for _ in range(options.epochs):
@@ -141,7 +149,7 @@ def _adam(problem: Problem, options: Optimisation, seed: int) -> np.ndarray:
 
 
 def _log_probabilities(built: Design, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of each slot's label, and of each single label that scores 0."""
+    """The log-probability of each slot's label (m, k), and of any one label that scores 0 (m,)."""
     scores = (built.rows.reshape(-1, len(values)) @ values).reshape(built.labels.shape)
     scores[built.labels < 0] = -np.inf
     zero = np.where(built.n_zero > 0, 0, -np.inf)
