@@ -24,12 +24,53 @@ class Classifier(ClassifierMixin, BaseEstimator):
     n_features_in_: int
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy. A label that training never saw counts as an error."""
+        """Measure the accuracy of `predict` on labelled vectors.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The vectors to classify, one in each row.
+        y : array-like of shape (n_queries,)
+            The true label of each vector. A label that training never saw counts as an error.
+        sample_weight : array-like of shape (n_queries,), default=None
+            The weight of each vector in the average. By default, all count equally.
+
+        Returns
+        -------
+        accuracy : float
+            The weighted share of the vectors whose label was predicted correctly.
+        """
         pairs = zip(self.predict(X).tolist(), _label_array(y).tolist(), strict=True)
         return float(np.average([ours == gold for ours, gold in pairs], weights=sample_weight))
 
     def save(self, path: PathLike) -> None:
-        """Write the fitted estimator to one safetensors file."""
+        """Write the fitted estimator to one safetensors file, which `load` reads.
+
+        The file of a `DirectProbe` or a `MetaProbe` contains the training vectors.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. If it exists already, it is replaced.
+
+        Raises
+        ------
+        InputError
+            If a label or a parameter cannot be stored. Labels must be strings, numbers, None or
+            tuples of those, and a `MetaProbe`'s `ensemble` must be None or a `ClassifierEnsemble`.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> from tempfile import TemporaryDirectory
+        >>> from metaprobe import DirectProbe
+        >>> probe = DirectProbe().fit([[0], [1], [3], [4]], ["a", "a", "b", "b"])
+        >>> with TemporaryDirectory() as folder:
+        ...     probe.save(Path(folder, "probe.safetensors"))
+        ...     loaded = DirectProbe.load(Path(folder, "probe.safetensors"))
+        >>> loaded.predict([[0.5], [5]]).tolist()
+        ['a', 'b']
+        """
         check_is_fitted(self)
         arrays, facts = self._state()
         facts |= {
@@ -43,7 +84,20 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read what `save` wrote. No pickle is involved, so the file cannot run code."""
+        """Read an estimator that `save` wrote.
+
+        The file holds no pickle, so loading it cannot run code.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to read. It must have been saved by an estimator of this class.
+
+        Returns
+        -------
+        estimator : instance of this class
+            The fitted estimator, with the parameters and labels that it was saved with.
+        """
         arrays, stamp = load_arrays(path, cls.__name__)
         with reading(path):
             loaded = cls(**{name: _from_json(value) for name, value in stamp.parameters.items()})

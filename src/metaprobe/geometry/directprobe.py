@@ -20,21 +20,77 @@ from metaprobe.geometry.verification import verify
 class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier):
     """Cluster labelled vectors so that the convex hulls of different labels are disjoint.
 
+    DirectProbe [1]_ describes how a representation lays out a task, without training a classifier.
+    It starts with a cluster for each point. It then merges clusters of the same label, closest
+    first, unless the merged convex hull would overlap a cluster of another label.
+
+    If each label ends as one cluster, every pair of labels is linearly separable. The distance
+    between two clusters is that between their hulls, which is twice the margin of a hard-margin
+    SVM.
+
     Parameters
     ----------
-    solver : who decides whether two hulls overlap: "wolfe", or a linear programme solved by "cbc",
-        "highs" or "gurobi". Distances always come from Wolfe's method.
-    n_jobs : threads; -1 uses every core. Results do not depend on it.
-    max_memory_gb : work that is estimated to need more is refused at once.
-    max_overlapping : the most points that overlapping labels may hold; merging is quadratic in it.
+    solver : {"wolfe", "cbc", "highs", "gurobi"}, default="wolfe"
+        The method that decides whether two hulls overlap. The default is Wolfe's minimum-norm-point
+        method, and the others name a solver of linear programmes. Distances always come from
+        Wolfe's method.
+    n_jobs : int or None, default=-1
+        The number of threads to use, where -1 means every core and None means one. The results do
+        not depend on it.
+    max_memory_gb : float, default=16
+        Any step that is estimated to need more gigabytes than this raises an `InputError` before it
+        starts.
+    max_overlapping : int, default=100000
+        If the labels whose hulls overlap have more points than this, `fit` raises an `InputError`.
+        The time that merging takes grows with the square of that number.
 
     Attributes
     ----------
-    classes_ : (labels,) sorted.
-    cluster_ids_ : (n,) the cluster of each training point.
-    cluster_classes_ : (c,) the label of each cluster.
-    cluster_distances_ : (c, c) distances between hulls, computed on first use.
-    conflicts_ : the training points that coincide with one of another label. Each stays single.
+    classes_ : ndarray of shape (n_classes,)
+        The distinct labels, in sorted order.
+    n_features_in_ : int
+        The width of the training vectors.
+    cluster_ids_ : ndarray of shape (n_samples,)
+        The cluster of each training example. Clusters are numbered from 0, by label and then by
+        their first example.
+    cluster_classes_ : ndarray of shape (n_clusters,)
+        The label of each cluster.
+    cluster_distances_ : ndarray of shape (n_clusters, n_clusters)
+        The Euclidean distances between the clusters' hulls, computed on first use.
+    conflicts_ : ndarray of shape (n_conflicts,)
+        The rows of the training examples whose vector also occurs with another label. Each of them
+        is a cluster of its own.
+
+    References
+    ----------
+    .. [1] Yichu Zhou and Vivek Srikumar. "DirectProbe: Studying Representations without
+       Classifiers". Proceedings of NAACL-HLT 2021, pages 5070-5083.
+
+    Examples
+    --------
+    On this line, "b" lies between two groups of "a", so "a" needs two clusters.
+
+    >>> from metaprobe import DirectProbe
+    >>> X = [[0], [1], [3], [4], [7], [8]]
+    >>> y = ["a", "a", "b", "b", "a", "a"]
+    >>> probe = DirectProbe().fit(X, y)
+    >>> probe.cluster_ids_.tolist()
+    [0, 0, 2, 2, 1, 1]
+    >>> probe.cluster_classes_.tolist()
+    ['a', 'a', 'b']
+    >>> probe.cluster_distances_.round(6).tolist()
+    [[0.0, 6.0, 2.0], [6.0, 0.0, 3.0], [2.0, 3.0, 0.0]]
+
+    A new vector gets the label of the nearest hull.
+
+    >>> probe.transform([[5]]).round(6).tolist()
+    [[4.0, 2.0, 1.0]]
+    >>> probe.predict([[5], [6]]).tolist()
+    ['b', 'a']
+    >>> probe.score([[5], [6]], ["b", "b"])
+    0.5
+    >>> probe.verify()
+    {'hyperplanes': 2, 'common_points': 1}
     """
 
     def __init__(
@@ -51,6 +107,24 @@ class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier)
         self.max_overlapping = max_overlapping
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Find the clusters of the training vectors.
+
+        A warning is given if any vector occurs with more than one label; see `conflicts_`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training vectors, as a NumPy array, a data frame or a torch tensor. Every value must
+            be finite.
+        y : array-like of shape (n_samples,)
+            The label of each vector. There must be at least two distinct labels, which may have any
+            hashable type except fractional floats.
+
+        Returns
+        -------
+        self : DirectProbe
+            The fitted estimator.
+        """
         if self.solver not in get_args(Solver):
             hint = suggest(str(self.solver), get_args(Solver))
             raise InputError(f"There is no solver {self.solver!r}. {hint}")
@@ -65,21 +139,75 @@ class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier)
         return self._layout.distances
 
     def transform(self, X: Any) -> np.ndarray:
-        """(m, c): the distance from each row to each cluster's hull, 0 inside it."""
+        """Measure the distance from each vector to each cluster's convex hull.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The vectors to measure, one in each row.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, n_clusters)
+            The Euclidean distances, in the units of `X`. A vector inside a hull is at distance 0.
+
+        Examples
+        --------
+        The two hulls here are the intervals [0, 1] and [3, 4].
+
+        >>> from metaprobe import DirectProbe
+        >>> probe = DirectProbe().fit([[0], [1], [3], [4]], ["a", "a", "b", "b"])
+        >>> probe.transform([[0.5], [6]]).round(6).tolist()
+        [[0.0, 2.5], [5.0, 2.0]]
+        """
         vectors = self._check_vectors(X)
         return self._layout.hull_distances(vectors)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The label of the nearest hull. Of a vector's several labels, the commonest there."""
+        """Predict the label of the cluster whose hull is nearest to each vector.
+
+        If the nearest is a training vector that has several labels, the label that it has most
+        often wins. Equal counts go to the label that is commoner in the whole training set.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The vectors to classify, one in each row.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_queries,)
+            The predicted label of each vector, taken from `classes_`.
+        """
         vectors = self._check_vectors(X)
         return self.classes_[self._layout.predict(vectors)]
 
     def verify(self) -> dict[str, int]:
-        """Prove the clusters right from witnesses, or raise `AssertionError`.
+        """Prove that the clusters are correct, by checking a witness for each pair of them.
 
-        Each pair of clusters with different labels must have a separating hyperplane, and each pair
-        with one label a point that their joint hull shares with another label's. Returns how many
-        witnesses of each kind were checked.
+        Two clusters of different labels must have a hyperplane that separates them. Two clusters of
+        the same label must have a reason not to merge: a point that their joint hull shares with a
+        cluster of another label. A pair of examples from `conflicts_` whose labels differ is
+        skipped, since the two may coincide.
+
+        Returns
+        -------
+        counts : dict of str to int
+            How many pairs had each kind of witness, under "hyperplanes" and "common_points".
+
+        Raises
+        ------
+        AssertionError
+            If a cluster mixes labels or has merged a conflicting example, or if a pair of clusters
+            has no witness.
+
+        Examples
+        --------
+        The "b" in the middle is separated from each "a", and it keeps those two from merging.
+
+        >>> from metaprobe import DirectProbe
+        >>> DirectProbe().fit([[0], [1], [2]], ["a", "b", "a"]).verify()
+        {'hyperplanes': 2, 'common_points': 1}
         """
         check_is_fitted(self)
         return verify(self._layout, self.solver)

@@ -25,24 +25,83 @@ if TYPE_CHECKING:
 class MetaProbe(Classifier):
     """Predict an ensemble's label distribution from the geometry of DirectProbe's clusters.
 
+    MetaProbe [1]_ predicts how classifiers would vote on a vector, rather than its true label. It
+    clusters the training vectors with `DirectProbe` [2]_, and describes a new vector by its
+    `geometric_features`. A linear function of those features scores each label, and a softmax turns
+    the scores into a distribution. The weights of that function are either learned, by minimising
+    the KL divergence from an ensemble's votes, or loaded from a file.
+
     Parameters
     ----------
-    weights : "universal" for the shipped weights, or the path of weights that a study wrote. No
-        classifier is then trained, and the parameters from `variant` to `penalty` are not used.
-    variant : "paper" sums 60 features over each label's clusters. "robust" uses a few scale-free
-        ones, and masks the labels that have no cluster nearby.
-    k : the number of nearest clusters that are looked at.
-    n_points : blends of training vectors to learn from.
-    ensemble : a classifier with `predict_proba` to imitate; the default is `ClassifierEnsemble()`.
-    optimizer : "lbfgs", or the paper's "adam".
-    penalty : the ridge penalty on the weights.
-    probe : a `DirectProbe` whose parameters to use, such as its threads and limits.
+    weights : str or path-like, default=None
+        The weights to use instead of learning them: "universal" for those that ship with the
+        package, or the path of a file that a study wrote. No classifier is then trained, and
+        `variant`, `k`, `n_points`, `ensemble`, `optimizer` and `penalty` have no effect.
+    variant : {"paper", "robust"}, default="paper"
+        The form of the model. "paper" sums the geometric features (60 when `k` is 10) over each
+        label's nearby clusters. "robust" uses a few features that do not depend on the vectors'
+        scale, and gives almost no probability to a label that has no cluster nearby.
+    k : int, default=10
+        The number of nearest clusters that are considered for each vector.
+    n_points : int, default=2000
+        The number of points to learn the weights from. Each is a random convex combination of two
+        training vectors, and its target is the ensemble's votes on it.
+    ensemble : classifier, default=None
+        The classifier to imitate, which must have `predict_proba`. A copy of it is fitted on the
+        training set. The default is a `ClassifierEnsemble` with its default grid.
+    optimizer : {"lbfgs", "adam"}, default="lbfgs"
+        The method that minimises the loss. The loss is convex, which suits L-BFGS, whereas "adam"
+        is the paper's mini-batch descent.
+    penalty : float, default=1e-5
+        The strength of the ridge (L2) penalty on the weights.
+    probe : DirectProbe, default=None
+        A probe whose parameters, such as its threads and limits, are used for the clustering. A
+        copy of it is fitted. The default is `DirectProbe()`.
+    random_state : int, RandomState instance or None, default=0
+        The seed for the sampled points, the default ensemble and the batches of "adam".
 
     Attributes
     ----------
-    classes_ : (labels,) sorted.
-    probe_ : the fitted `DirectProbe`.
-    weights_ : each feature's weight, by name.
+    classes_ : ndarray of shape (n_classes,)
+        The distinct labels, in sorted order.
+    n_features_in_ : int
+        The width of the training vectors.
+    probe_ : DirectProbe
+        The fitted probe, which holds the clusters.
+    weights_ : dict of str to float
+        The weight of each feature, by the feature's name.
+
+    References
+    ----------
+    .. [1] Yichu Zhou and Vivek Srikumar. "METAPROBE: A Representation- and Task-Agnostic Probe".
+       Proceedings of the 6th BlackboxNLP Workshop: Analyzing and Interpreting Neural Networks for
+       NLP, 2023. doi:10.18653/v1/2023.blackboxnlp-1.18
+    .. [2] Yichu Zhou and Vivek Srikumar. "DirectProbe: Studying Representations without
+       Classifiers". Proceedings of NAACL-HLT 2021, pages 5070-5083.
+
+    Examples
+    --------
+    With the shipped weights, no classifier is trained. The point 2 is halfway between the two
+    labels, so classifiers are expected to split evenly on it.
+
+    >>> from metaprobe import MetaProbe
+    >>> X, y = [[0], [1], [3], [4]], ["a", "a", "b", "b"]
+    >>> shipped = MetaProbe(weights="universal").fit(X, y)
+    >>> shipped.predict_proba([[0.5], [2], [3.5]]).round(2).tolist()
+    [[1.0, 0.0], [0.5, 0.5], [0.0, 1.0]]
+    >>> shipped.predict([[0.5], [3.5]]).tolist()
+    ['a', 'b']
+    >>> shipped.explain([[0.5]])["nearest_clusters"].tolist()
+    [[0, 1]]
+
+    Otherwise the weights are learned, here by imitating a logistic regression.
+
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> learned = MetaProbe(ensemble=LogisticRegression(), n_points=100).fit(X, y)
+    >>> len(learned.weights_)
+    60
+    >>> learned.score([[0.5], [3.5]], ["a", "b"])
+    1.0
     """
 
     def __init__(
@@ -69,6 +128,24 @@ class MetaProbe(Classifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Cluster the training vectors, and then learn or load the weights.
+
+        Unless `weights` is given, this also trains the ensemble and collects its votes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training vectors, as a NumPy array, a data frame or a torch tensor. Every value must
+            be finite.
+        y : array-like of shape (n_samples,)
+            The label of each vector. There must be at least two distinct labels, which may have any
+            hashable type except fractional floats.
+
+        Returns
+        -------
+        self : MetaProbe
+            The fitted estimator.
+        """
         options = parse(Optimisation, {"optimizer": self.optimizer, "penalty": self.penalty})
         if self.variant not in get_args(Variant):
             hint = suggest(str(self.variant), get_args(Variant))
@@ -98,18 +175,75 @@ class MetaProbe(Classifier):
         return self._weights.record()["weights"]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """(m, labels): the predicted label distribution."""
+        """Predict the share of classifiers that would vote for each label.
+
+        A vector that occurs in the training set with several labels gets the shares of those
+        labels.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The vectors to classify, one in each row.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_queries, n_classes)
+            The predicted distributions, in the order of `classes_`. Each row sums to 1.
+        """
         features, ties = self._measure(X)
         return self._weights.predict_proba(features, ties)
 
     def predict(self, X: Any) -> np.ndarray:
+        """Predict the label that most classifiers would vote for.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The vectors to classify, one in each row.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_queries,)
+            The predicted label of each vector, taken from `classes_`.
+        """
         probabilities = self.predict_proba(X)
         return self.classes_[probabilities.argmax(axis=1)]
 
     def explain(self, X: Any) -> "pd.DataFrame":
-        """A row for each point: its two likeliest labels, its distribution (`p:<label>`) and that
-        distribution's entropy in bits, the confusable labels, the nearest clusters, and how far
-        each feature favours the first label over the second (`contribution:<feature>`).
+        """Show each vector's predicted distribution, and which features led to it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The vectors to explain, one in each row.
+
+        Returns
+        -------
+        explanation : pandas.DataFrame
+            A row for each vector, with these columns.
+
+            - `predicted` and `runner_up` are the two likeliest labels.
+            - `entropy` is the entropy of the predicted distribution, in bits.
+            - `confusable` lists the other labels whose probability is at least 0.05.
+            - `nearest_clusters` lists the ids of the nearest clusters, nearest first.
+            - `p:<label>` is the probability of that label.
+            - `contribution:<feature>` is how much that feature favours the predicted label over the
+              runner-up. The contributions sum to the difference between the two labels' scores.
+              They are all 0 if the robust variant finds no cluster of the runner-up nearby, or if
+              the vector occurs in the training set with several labels.
+
+        Examples
+        --------
+        The first point is inside the hull of "a". The second is only just nearer to "a" than to
+        "b".
+
+        >>> from metaprobe import MetaProbe
+        >>> probe = MetaProbe(weights="universal").fit([[0], [1], [3], [4]], ["a", "a", "b", "b"])
+        >>> explanation = probe.explain([[0.5], [1.9]])
+        >>> explanation[["predicted", "runner_up", "confusable"]]
+          predicted runner_up confusable
+        0         a         b         []
+        1         a         b        [b]
         """
         features, ties = self._measure(X)
         return explain(self._weights, features, self.classes_.tolist(), ties)
