@@ -117,7 +117,9 @@ class ElmoEncoder(Encoder):
             return inputs @ weights[f"{group}/W_{name}"] + weights[f"{group}/b_{name}"]
 
         for group in (f"CNN_high_{i}" for i in range(self.cnn["n_highway"])):
-            gate = affine(hidden, group, "carry").sigmoid()  # despite its name, weights the transform
+            gate = affine(
+                hidden, group, "carry"
+            ).sigmoid()  # despite its name, weights the transform
             hidden = torch.lerp(hidden, affine(hidden, group, "transform").relu(), gate)
         return affine(hidden, "CNN_proj", "proj")
 

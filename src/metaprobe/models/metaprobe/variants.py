@@ -12,7 +12,7 @@ from metaprobe.geometry.features import Features, feature_names
 
 Variant = Literal["paper", "robust"]
 
-# All are built from ratios, so scale does not matter, and a distant rival has almost no effect.
+# Each is built from ratios of lengths or of counts, and none grows with the number of far rivals.
 ROBUST_FEATURES = {
     "hull_share": "distance to the label's hull, over that plus the nearest rival's",
     "centroid_share": "the same for centroids",
