@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.special import softmax
 
 from metaprobe.errors import InputError
 from metaprobe.geometry.hulls import Separation, separation
@@ -197,8 +198,8 @@ class FeatureExtractor:
             self.cluster_features[near],
             pad(self.between[near[:, :, None], near[:, None, :]], 2),
             distances == 0,
-            nearest(_softmax(-to_hulls)),
-            nearest(_softmax(-to_centroids)),
+            nearest(softmax(-to_hulls, axis=1)),
+            nearest(softmax(-to_centroids, axis=1)),
             pad(span / np.where(largest > 0, largest, 1), 2),
             (overlap & rivals).any(axis=2),
             *(pad(changes[..., kind], 2) for kind in range(3)),
@@ -315,10 +316,11 @@ def _summarise(
 
 
 def _distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The Euclidean distances between the rows of two matrices, by way of one matrix product.
+
+    In hundreds of dimensions, this is several times faster than scipy's `cdist`. scikit-learn's
+    `euclidean_distances` uses the same formula, but checks its inputs on every call, which takes
+    far longer than the arithmetic for a small cluster.
+    """
     squared = (left**2).sum(axis=1)[:, None] + (right**2).sum(axis=1) - 2 * left @ right.T
     return np.sqrt(np.maximum(squared, 0))
-
-
-def _softmax(scores: np.ndarray) -> np.ndarray:
-    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return weights / weights.sum(axis=1, keepdims=True)

@@ -79,7 +79,7 @@ def separation(
     # Merging reuses a verdict's plane for other pairs, so ask for one with a fairly wide gap.
     goal = 0.6 if verdict_only else 1.0
     support, weights, normal, gap = nearest_points(points, query, first, second, start, goal)
-    result = Separation(support, weights, normal, gap, float(np.sqrt(normal @ normal)))
+    result = Separation(support, weights, normal, gap, float(np.linalg.norm(normal)))
     if result.decided if verdict_only else result.exact:
         return result
 

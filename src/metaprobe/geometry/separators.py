@@ -41,7 +41,7 @@ class SeparatorCache:
             self.intervals[block, :, 0], self.intervals[block, :, 1] = -np.inf, np.inf
             self.blocks += 1
         self.last_used[slot] = self.clock
-        direction = normal / np.sqrt(normal @ normal)
+        direction = normal / np.linalg.norm(normal)
         _fill_intervals(self.points, self.cluster_of, direction, self.intervals[block], lane)
 
     def not_separated(self, one: int, other: int, rivals: np.ndarray) -> np.ndarray:

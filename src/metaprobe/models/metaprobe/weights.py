@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import xlogy
+from scipy.special import entr
 
 from metaprobe.artefacts import PathLike, Stamp, load_record, save_record
 from metaprobe.geometry.features import Features
@@ -91,7 +91,7 @@ class Problem(NamedTuple):
             slotted = np.take_along_axis(votes, built.labels, axis=1) * (built.labels >= 0)
             # No weight can affect a masked label, so its votes are left out of the cross-entropy.
             rest = (1 - slotted.sum(axis=1)) * (built.n_zero > 0)
-            parts.append((*built, slotted, rest, -xlogy(votes, votes).sum(axis=1)))
+            parts.append((*built, slotted, rest, entr(votes).sum(axis=1)))
         columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
         return cls(Design(*columns[:3]), *columns[3:])
 
@@ -149,7 +149,11 @@ def _adam(problem: Problem, options: Optimisation, seed: int) -> np.ndarray:
 
 
 def _log_probabilities(built: Design, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The log-probability of each slot's label (m, k), and of any one label that scores 0 (m,)."""
+    """The log-probability of each slot's label (m, k), and of any one label that scores 0 (m,).
+
+    The log-sum-exp is written out because it is the inner loop of fitting, which scipy's
+    `log_softmax` and `logsumexp` would slow down.
+    """
     scores = (built.rows.reshape(-1, len(values)) @ values).reshape(built.labels.shape)
     scores[built.labels < 0] = -np.inf
     zero = np.where(built.n_zero > 0, 0, -np.inf)
