@@ -1,4 +1,8 @@
-"""The stacked trainer against plain loops; the reduced grid; and what the shipped weights save."""
+"""Benchmarks of the ensemble.
+
+They time the stacked trainer against plain training loops, compare the reduced grid's votes with
+the full grid's, and measure the time that MetaProbe's shipped weights save.
+"""
 
 import warnings
 from argparse import Namespace
@@ -53,7 +57,7 @@ def speed(_: Namespace) -> Iterator[str]:
             peaks += [product_rate(device)] if headline else []
         ours, *others = np.min(times, axis=0) / [count, 1, 1][: len(methods)]
         sizes = members[0].layer_sizes(WIDTH, CLASSES)
-        # Three products a layer, but the first layer's inputs need no gradient.
+        # Each layer takes three matrix products, except the first, whose inputs need no gradient.
         rate = (
             N * epochs * (6 * sum(a * b for a, b in sizes) - 2 * WIDTH * sizes[0][1]) / ours / 1e9
         )
@@ -91,10 +95,10 @@ def reduced_grid(options: Namespace) -> Iterator[str]:
     data = real_vectors("conll04", "distilbert", 6)
     small = ClassifierEnsemble(random_state=1).fit(data.train, data.codes).predict_proba(data.test)
     members = Grid(grid="paper", seeds=options.seeds).members()
-    committee = TrainedEnsemble.train(
+    trained = TrainedEnsemble.train(
         members, data.train, data.codes, Training(), seed=0, device=None
     )
-    predictions = np.array(list(committee.predictions(data.test, None)))
+    predictions = np.array(list(trained.predictions(data.test, None)))
     large = count_votes(predictions, small.shape[1])
     yield (
         f"conll04, the reduced 21 against {len(members)} others: total variation "

@@ -13,21 +13,64 @@ from metaprobe.errors import InputError
 
 State = tuple[Arrays, dict[str, Any]]  # a fitted estimator's arrays, and its other facts as JSON
 
-# All that a saved file may name. Calling anything else that it named would let it run code.
+# A saved file may name only these classes. If it could name others, loading it could run any code.
 _ESTIMATORS = ("ClassifierEnsemble", "DirectProbe", "MetaProbe")
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
+    """The base of the public estimators. A subclass supplies `_state` and `_restore`."""
+
     classes_: np.ndarray
     n_features_in_: int
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy. A label that training never saw counts as an error."""
+        """Measure the accuracy of `predict` on labelled vectors.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The vectors to classify, one in each row.
+        y : array-like of shape (n_queries,)
+            The true label of each vector. A label that training never saw counts as an error.
+        sample_weight : array-like of shape (n_queries,), default=None
+            The weight of each vector in the average. By default, all count equally.
+
+        Returns
+        -------
+        accuracy : float
+            The weighted share of the vectors whose label was predicted correctly.
+        """
         pairs = zip(self.predict(X).tolist(), _label_array(y).tolist(), strict=True)
         return float(np.average([ours == gold for ours, gold in pairs], weights=sample_weight))
 
     def save(self, path: PathLike) -> None:
-        """Write the fitted estimator to one safetensors file."""
+        """Write the fitted estimator to one safetensors file, which `load` reads.
+
+        The file of a `DirectProbe` or a `MetaProbe` contains the training vectors.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. If it exists already, it is replaced.
+
+        Raises
+        ------
+        InputError
+            If a label or a parameter cannot be stored. Labels must be strings, numbers, None or
+            tuples of those, and a `MetaProbe`'s `ensemble` must be None or a `ClassifierEnsemble`.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> from tempfile import TemporaryDirectory
+        >>> from metaprobe import DirectProbe
+        >>> probe = DirectProbe().fit([[0], [1], [3], [4]], ["a", "a", "b", "b"])
+        >>> with TemporaryDirectory() as folder:
+        ...     probe.save(Path(folder, "probe.safetensors"))
+        ...     loaded = DirectProbe.load(Path(folder, "probe.safetensors"))
+        >>> loaded.predict([[0.5], [5]]).tolist()
+        ['a', 'b']
+        """
         check_is_fitted(self)
         arrays, facts = self._state()
         facts |= {
@@ -41,7 +84,20 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read what `save` wrote. No pickle is involved, so the file cannot run code."""
+        """Read an estimator that `save` wrote.
+
+        The file holds no pickle, so loading it cannot run code.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to read. It must have been saved by an estimator of this class.
+
+        Returns
+        -------
+        estimator : instance of this class
+            The fitted estimator, with the parameters and labels that it was saved with.
+        """
         arrays, stamp = load_arrays(path, cls.__name__)
         with reading(path):
             loaded = cls(**{name: _from_json(value) for name, value in stamp.parameters.items()})
@@ -60,7 +116,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _check_training(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Finite vectors, and each label's index in `classes_`, which this sets."""
+        """Check the data and set `classes_`. Return the vectors, and each label's index in it."""
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
@@ -90,7 +146,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _check_vectors(self, X: Any, reset: bool = False) -> np.ndarray:
         if not reset:
             check_is_fitted(self)
-        return validate_data(self, _untorch(X), reset=reset, dtype=[np.float64, np.float32])
+        return validate_data(self, _from_torch(X), reset=reset, dtype=[np.float64, np.float32])
 
 
 def seed_from(random_state: Any) -> int:
@@ -100,17 +156,16 @@ def seed_from(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-def _untorch(values: Any) -> Any:
+def _from_torch(values: Any) -> Any:
     if not hasattr(values, "detach"):
         return values
     values = values.detach().cpu()
-    return (
-        values.float() if values.is_floating_point() and values.itemsize < 4 else values
-    ).numpy()
+    is_narrow_float = values.is_floating_point() and values.itemsize < 4
+    return (values.float() if is_narrow_float else values).numpy()
 
 
 def _label_array(y: Any) -> np.ndarray:
-    y = _untorch(y)
+    y = _from_torch(y)
     # NumPy would turn [1, "1"] into two equal strings, and a list of tuples into a matrix.
     if isinstance(y, list | tuple):
         kinds = set(map(type, y))

@@ -59,21 +59,21 @@ def load_checkpoint(
 
 
 def loads_as_named(spec: ModelSpec) -> bool:
-    """Whether plain `from_pretrained` gives this checkpoint's real hidden states."""
+    """Whether a plain `from_pretrained`, with no weights renamed, loads the model correctly."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    return not _fault(spec, *_from_pretrained(spec, "auto"))
+    return not _loading_problem(spec, *_from_pretrained(spec, "auto"))
 
 
 def _load_trained(spec: ModelSpec, dtype: torch.dtype) -> Any:
     model, report = _from_pretrained(spec, dtype)
-    fault = _fault(spec, model, report)
-    if fault and (renaming := _renaming(model, report)):
+    problem = _loading_problem(spec, model, report)
+    if problem and (renaming := _renaming(model, report)):
         del model  # so that two copies are never in memory
         model, report = _from_pretrained(spec, dtype, key_mapping=renaming)
-        fault = _fault(spec, model, report)
-    if fault:
-        raise InputError(f"{spec.source} {fault}")
+        problem = _loading_problem(spec, model, report)
+    if problem:
+        raise InputError(f"{spec.source} {problem}")
     return model
 
 
@@ -92,19 +92,21 @@ def _encoder_of(model: Any) -> Any:
     return (model.get_encoder() if model.config.is_encoder_decoder or has_both else model).eval()
 
 
-def _fault(spec: ModelSpec, model: Any, report: dict[str, Any]) -> str | None:
-    """Why the loaded model's hidden states are not the checkpoint's, if they are not."""
+def _loading_problem(spec: ModelSpec, model: Any, report: dict[str, Any]) -> str | None:
+    """Why the loaded model would not give the checkpoint's hidden states, or None if it would."""
     missing, unused = sorted(report["missing_keys"]), sorted(report["unexpected_keys"])
     adapters = list(filter(_ADAPTER.search, unused))
     if _states_depend_on(model, missing):
         remedy = _MERGE if adapters else "Save the model itself, with save_pretrained."
-        instead = f" It holds weights that do not fit, such as {_some(unused)}." if unused else ""
+        instead = (
+            f" It holds weights that do not fit, such as {_first_few(unused)}." if unused else ""
+        )
         return (
             f"lacks {len(missing)} of the weights of a {type(model).__name__}, which would be "
-            f"left random: {_some(missing)}.{instead} {remedy}"
+            f"left random: {_first_few(missing)}.{instead} {remedy}"
         )
     if adapters:
-        return f"holds adapter weights that would be left out: {_some(adapters)}. {_MERGE}"
+        return f"holds adapter weights that would be left out: {_first_few(adapters)}. {_MERGE}"
     has_adapter = Path(str(spec.source), "adapter_config.json").exists()
     if has_adapter and not getattr(model, "peft_config", None):
         return f"has an adapter (adapter_config.json) that would be left out. {_MERGE}"
@@ -114,9 +116,10 @@ def _fault(spec: ModelSpec, model: Any, report: dict[str, Any]) -> str | None:
 def _states_depend_on(model: Any, missing: list[str]) -> bool:
     """Whether autograd finds a path from the missing weights to the hidden states.
 
-    An unused pooler or decoder passes this test whatever it is called. Those weights are then made
-    NaN, so that one which only some texts reach gives an error and not a wrong vector. (NaN alone
-    would be no test: fused attention turns a query of NaN into zeros.)
+    There is no such path from an unused pooler or decoder, whatever its name. The missing weights
+    are then filled with NaN. If one of them is used only for certain texts, those texts cause an
+    error and not a wrong vector. NaN alone would not be a sufficient test, because fused attention
+    turns a query of NaN into zeros.
     """
     parameters = dict(model.named_parameters(remove_duplicate=False))
     unset = [parameters[name] for name in missing if name in parameters]
@@ -136,21 +139,24 @@ def _states_depend_on(model: Any, missing: list[str]) -> bool:
 
 
 def _renaming(model: Any, report: dict[str, Any]) -> dict[str, str]:
-    """Patterns that remove a wrapper's prefix from the checkpoint's names, if there is only one."""
+    """A `key_mapping` that makes the checkpoint's weight names match the model's.
+
+    It removes the prefix that torch.compile adds. It also replaces the prefix of a wrapper module
+    by the model's own, provided that the checkpoint has only one such prefix.
+    """
     unused = [re.sub(_COMPILED, "", name) for name in report["unexpected_keys"]]
     renaming = {_COMPILED: ""} if set(unused) != set(report["unexpected_keys"]) else {}
     names = [name for name, _ in model.named_parameters()]
-    # DPR's two encoders are the same BERT, under a prefix each.
+    # The model's names may share a prefix too: each of DPR's two encoders is a BERT under its own.
     levels = zip(*(name.split(".") for name in names), strict=False)
-    ours = "".join(
-        f"{level[0]}." for level in takewhile(lambda parts: len(set(parts)) == 1, levels)
-    )
-    first = names[0].removeprefix(ours)
-    theirs = {name.removesuffix(first) for name in unused if f".{name}".endswith(f".{first}")}
-    if len(theirs) == 1 and theirs != {ours}:
-        renaming[f"^{re.escape(theirs.pop())}"] = ours
+    shared = takewhile(lambda parts: len(set(parts)) == 1, levels)
+    model_prefix = "".join(f"{level[0]}." for level in shared)
+    first = names[0].removeprefix(model_prefix)
+    prefixes = {name.removesuffix(first) for name in unused if f".{name}".endswith(f".{first}")}
+    if len(prefixes) == 1 and prefixes != {model_prefix}:
+        renaming[f"^{re.escape(prefixes.pop())}"] = model_prefix
     return renaming
 
 
-def _some(names: list[str]) -> str:
+def _first_few(names: list[str]) -> str:
     return ", ".join(names[:4]) + (", …" if len(names) > 4 else "")

@@ -4,12 +4,13 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.special import softmax
 
 from metaprobe.errors import InputError
 from metaprobe.geometry.hulls import Separation, separation
 from metaprobe.geometry.interrupts import interruptible, raise_if_stopped
 from metaprobe.geometry.layout import Layout, group_by
-from metaprobe.geometry.pairs import ClusterPair, Side
+from metaprobe.geometry.pairs import ClusterPair, ProjectedCluster
 from metaprobe.geometry.projection import GRAM_LIMIT, project
 from metaprobe.progress import progress
 
@@ -30,6 +31,7 @@ def feature_names(k: int = 10) -> list[str]:
 
 
 def feature_groups(k: int = 10) -> dict[str, slice]:
+    """The columns that each of the three groups of features takes in `feature_names(k)`."""
     return {
         "cluster-only": slice(0, 3 + k),
         "distance": slice(3 + k, 6 + 2 * k),
@@ -66,12 +68,74 @@ class Features:
 
 
 def geometric_features(probe: "DirectProbe", X: Any, k: int = 10) -> Features:
-    """The features of each row of `X` with its `k` nearest clusters of two or more examples."""
+    """Describe each vector by its geometric relation to the nearest clusters of a `DirectProbe`.
+
+    These are the features that `MetaProbe` learns from [1]_. Clusters of one example are ignored,
+    and the rest are ranked by the distance from the vector to their hulls. Each of the `k` nearest
+    gets three groups of features: those of the cluster alone, those of its distance to the vector,
+    and those of how its margins would change if the vector joined it. docs/method.md defines each
+    one.
+
+    Parameters
+    ----------
+    probe : DirectProbe
+        A fitted probe, which supplies the clusters.
+    X : array-like of shape (n_queries, n_features)
+        The vectors to describe, one in each row.
+    k : int, default=10
+        The number of nearest clusters to describe for each vector. Each of them gets 10 + 5k
+        features, which is 60 by default.
+
+    Returns
+    -------
+    features : Features
+        An object with the attributes below, in which the nearest cluster comes first. If there are
+        fewer than `k` clusters, `clusters` and `labels` are padded with -1, and the rest with 0.
+
+        - `values`, (n_queries, k, 10 + 5k), holds the features, and `names` lists their names.
+        - `clusters`, (n_queries, k), holds the id of each cluster.
+        - `labels`, (n_queries, k), holds the index of each cluster's label in `probe.classes_`.
+        - `distances` and `centroid_distances`, (n_queries, k), are to each hull and each centroid.
+        - `positions`, (n_queries, k, k), locates the vector in the margin between clusters i and j.
+          It is 1 on the edge at cluster i, and -1 on the edge at cluster j.
+        - `label_distances`, (n_queries, n_classes), is the distance to each label's nearest hull,
+          among all the clusters.
+
+    References
+    ----------
+    .. [1] Yichu Zhou and Vivek Srikumar. "METAPROBE: A Representation- and Task-Agnostic Probe".
+       Proceedings of the 6th BlackboxNLP Workshop: Analyzing and Interpreting Neural Networks for
+       NLP, 2023. doi:10.18653/v1/2023.blackboxnlp-1.18
+
+    Examples
+    --------
+    The point 1.5 lies between the hulls [0, 1] and [3, 4].
+
+    >>> from metaprobe import DirectProbe, geometric_features
+    >>> probe = DirectProbe().fit([[0], [1], [3], [4]], ["a", "a", "b", "b"])
+    >>> features = geometric_features(probe, [[1.5]], k=2)
+    >>> features.values.shape
+    (1, 2, 20)
+    >>> features.clusters.tolist(), features.distances.round(6).tolist()
+    ([[0, 1]], [[0.5, 1.5]])
+
+    Its nearest cluster holds half of the examples. If the point joined that cluster, the gap to the
+    other would shrink from 2 to 1.5, which is a loss of a quarter.
+
+    >>> nearest = dict(zip(features.names, features.values[0, 0].round(6).tolist()))
+    >>> nearest["c_num"], nearest["inside"], nearest["x_mdis_1"]
+    (0.5, 0.0, 0.25)
+    """
     vectors = probe._check_vectors(X)
     return FeatureExtractor(probe._layout, k).extract(vectors)
 
 
 class FeatureExtractor:
+    """Computes the features of queries, and keeps what does not depend on them between calls.
+
+    Features are computed for the `eligible` clusters only, which are those of two or more examples.
+    """
+
     @interruptible
     def __init__(self, layout: Layout, k: int) -> None:
         if not isinstance(k, int | np.integer) or k < 1:
@@ -88,7 +152,7 @@ class FeatureExtractor:
         summaries = layout.map(lambda group: _summarise(self.points, group, counts[group]), groups)
         self.centroids, spreads = map(np.array, zip(*summaries, strict=True))
         sizes = np.array([counts[group].sum() for group in groups])
-        self.profiles = np.column_stack([sizes / len(layout.ids), spreads])
+        self.cluster_features = np.column_stack([sizes / len(layout.ids), spreads])
         self.eligible_hulls = layout.hull_of[self.eligible]
         between = layout.between_hulls[np.ix_(self.eligible_hulls, self.eligible_hulls)]
         self.between = between / (between.max() or 1.0)
@@ -108,10 +172,8 @@ class FeatureExtractor:
         projected = layout.map(lambda members: self._project(members, queries), hulls)
         sides = list(progress("projecting", projected, len(hulls)))
         to_all = radius * np.column_stack([side.distances for side in sides])
-        to_hulls, to_centroids = (
-            to_all[:, self.eligible_hulls],
-            radius * _distances(queries, self.centroids),
-        )
+        to_hulls = to_all[:, self.eligible_hulls]
+        to_centroids = radius * _distances(queries, self.centroids)
         near = np.argsort(to_hulls, axis=1, kind="stable")[:, : self.k]  # indexes into `eligible`
         clusters = self.eligible[near]
         labels = layout.codes[clusters]
@@ -120,7 +182,7 @@ class FeatureExtractor:
             return np.take_along_axis(values, near, axis=1)
 
         distances = nearest(to_hulls)
-        span, positions, overlap, changes = self._ask_pairs(
+        span, positions, overlap, changes = self._pair_features(
             queries, self.eligible_hulls[near], sides
         )
         ranks = np.arange(near.shape[1])
@@ -133,11 +195,11 @@ class FeatureExtractor:
             return np.pad(array, widths, constant_values=fill)
 
         columns = [
-            self.profiles[near],
+            self.cluster_features[near],
             pad(self.between[near[:, :, None], near[:, None, :]], 2),
             distances == 0,
-            nearest(_softmax(-to_hulls)),
-            nearest(_softmax(-to_centroids)),
+            nearest(softmax(-to_hulls, axis=1)),
+            nearest(softmax(-to_centroids, axis=1)),
             pad(span / np.where(largest > 0, largest, 1), 2),
             (overlap & rivals).any(axis=2),
             *(pad(changes[..., kind], 2) for kind in range(3)),
@@ -153,17 +215,21 @@ class FeatureExtractor:
             label_distances=layout.by_label(to_all),
         )
 
-    def _project(self, members: np.ndarray, queries: np.ndarray) -> Side:
+    def _project(self, members: np.ndarray, queries: np.ndarray) -> ProjectedCluster:
         strips = np.array_split(members, -(-len(members) // GRAM_LIMIT))
         cross = np.hstack([queries @ self.points[strip].T for strip in strips])
-        return Side(members, *project(self.points, members, queries, cross=cross), cross)
+        return ProjectedCluster(
+            members, *project(self.points, members, queries, cross=cross), cross
+        )
 
-    def _ask_pairs(
-        self, queries: np.ndarray, clusters: np.ndarray, sides: list[Side]
+    def _pair_features(
+        self, queries: np.ndarray, clusters: np.ndarray, sides: list[ProjectedCluster]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Visit each pair of clusters once, with all the queries that have both among their k.
+        """Compute what depends on two clusters, for every pair among each query's k nearest.
 
-        Here, as in `sides`, clusters are numbered among the layout's distinct hulls.
+        Each pair of clusters is visited once, with all the queries that have both among their k.
+        The results are indexed by (query, rank i, rank j), and `PairFeatures` describes them. Here,
+        as in `sides`, clusters are numbered among the layout's distinct hulls.
         """
         count, k = clusters.shape
         span, positions = np.zeros((2, count, k, k))
@@ -172,32 +238,36 @@ class FeatureExtractor:
         keys = clusters[rows, firsts] * len(sides) + clusters[rows, seconds]
         pairs, which = np.unique(keys, return_inverse=True)
 
-        def ask(task: tuple[tuple[int, int], np.ndarray]) -> None:
-            pair, questions = task
-            row, i, j = rows[questions], firsts[questions], seconds[questions]
+        def fill(task: tuple[tuple[int, int], np.ndarray]) -> None:
+            pair, entries = task
+            row, i, j = rows[entries], firsts[entries], seconds[entries]
             both = sides[pair[0]], sides[pair[1]]
-            answers = ClusterPair(self.points, queries, both, self._base(pair)).answer(row)
+            found = ClusterPair(self.points, queries, both, self._base(pair)).features(row)
             for joined, cell in enumerate([(row, i, j), (row, j, i)]):
-                span[cell], positions[cell] = answers.span, answers.position[joined]
-                overlap[cell], changes[cell] = answers.overlap[joined], answers.changes[joined]
+                span[cell], positions[cell] = found.span, found.position[joined]
+                overlap[cell], changes[cell] = found.overlap[joined], found.changes[joined]
 
         def cost(task: tuple[tuple[int, int], np.ndarray]) -> int:
             return len(task[1]) * sum(len(sides[cluster].members) for cluster in task[0])
 
-        tasks = zip(
-            (divmod(key, len(sides)) for key in pairs.tolist()), group_by(which), strict=False
-        )
-        done = self.layout.map(ask, sorted(tasks, key=cost, reverse=True))
+        decoded = (divmod(key, len(sides)) for key in pairs.tolist())
+        tasks = zip(decoded, group_by(which), strict=False)
+        done = self.layout.map(fill, sorted(tasks, key=cost, reverse=True))
         for _ in progress("cluster pairs", done, len(pairs)):
             pass
         return span, positions, overlap, changes
 
     def _base(self, pair: tuple[int, int]) -> Separation:
+        """The separation of two clusters before any query joins them.
+
+        Only results with a large support are cached. The others are quick to solve again, and there
+        may be millions of them.
+        """
         if pair in self._bases:
             return self._bases[pair]
         clusters = self.layout.hulls[list(pair)]
         base = separation(self.points, *(self.layout.members[cluster] for cluster in clusters))
-        if len(base.support) > 32:  # the others are cheap, and may be millions
+        if len(base.support) > 32:
             self._bases[pair] = base
         return base
 
@@ -205,8 +275,8 @@ class FeatureExtractor:
 def _eligible_clusters(layout: Layout) -> np.ndarray:
     """The clusters of two or more examples.
 
-    Where every vector has several labels there are none, and each repeated vector then stands as a
-    cluster of its commonest label.
+    If there are none, as when every vector has several labels, then each conflicting vector serves
+    as a cluster of its commonest label, provided that this label has it at least twice.
     """
     if (layout.sizes >= 2).any():
         return np.flatnonzero(layout.sizes >= 2)
@@ -219,7 +289,11 @@ def _eligible_clusters(layout: Layout) -> np.ndarray:
 def _summarise(
     points: np.ndarray, members: np.ndarray, counts: np.ndarray
 ) -> tuple[np.ndarray, tuple[float, float]]:
-    """A cluster's centroid; and the mean and deviation of its distances, over their maximum."""
+    """A cluster's centroid, and its features `c_average` and `c_std`.
+
+    These are the mean and the standard deviation of the distances between its examples, each
+    divided by the largest such distance. The distances are computed in blocks, to bound the memory.
+    """
     strips = [slice(start, start + 1024) for start in range(0, len(members), 1024)]
     centroid = sum(counts[strip] @ points[members[strip]] for strip in strips) / counts.sum()
     total = squares = largest = 0.0
@@ -242,10 +316,11 @@ def _summarise(
 
 
 def _distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The Euclidean distances between the rows of two matrices, by way of one matrix product.
+
+    In hundreds of dimensions, this is several times faster than scipy's `cdist`. scikit-learn's
+    `euclidean_distances` uses the same formula, but checks its inputs on every call, which takes
+    far longer than the arithmetic for a small cluster.
+    """
     squared = (left**2).sum(axis=1)[:, None] + (right**2).sum(axis=1) - 2 * left @ right.T
     return np.sqrt(np.maximum(squared, 0))
-
-
-def _softmax(scores: np.ndarray) -> np.ndarray:
-    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return weights / weights.sum(axis=1, keepdims=True)
