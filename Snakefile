@@ -26,11 +26,10 @@ with stages_completing_rules():
     include: "rules/data.smk"
     include: "rules/embeddings.smk"
 
-    for name in study.analyses:
-        if Path(workflow.current_basedir.join(f"rules/{name}.smk").get_path_or_uri(secret_free=True)).exists():
+    for name, analysis in study.analyses.items():
+        if analysis.has_rules:
 
             include: f"rules/{name}.smk"
-
     include: "rules/report.smk"
 
 

@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,9 +16,10 @@ from metaprobe.encoders.huggingface import HuggingFaceEncoder
 from metaprobe.encoders.spec import MODELS, ModelSpec
 
 
-def speed(_: Namespace) -> Iterator[str]:
+def speed(_options: Namespace) -> Iterator[str]:
     real_vectors("trec-6", "roberta-base", 12)  # so that the task has been read
-    examples = Dataset.load(Path("results/laptop/tasks/trec-6/examples.parquet"))[0].examples[:400]
+    task, _ = Dataset.load("results/laptop/tasks/trec-6/examples.parquet")
+    examples = task.select(train=np.arange(400))
     spec, device = ModelSpec(**MODELS["roberta-base"]), choose_device(None)
     encoder = HuggingFaceEncoder(spec.model_copy(update=fetch_model(spec)), device)
     model = AutoModel.from_pretrained(spec.source).to(device)
@@ -27,8 +27,8 @@ def speed(_: Namespace) -> Iterator[str]:
 
     @torch.no_grad()
     def plain() -> None:
-        for row, example in enumerate(examples):
-            inputs = encoder.tokenizer(example.sentence.text, return_tensors="pt").to(device)
+        for row, sentence in enumerate(examples.sentences):
+            inputs = encoder.tokenizer(sentence.text, return_tensors="pt").to(device)
             for layer, states in enumerate(
                 model(**inputs, output_hidden_states=True).hidden_states
             ):
@@ -38,7 +38,7 @@ def speed(_: Namespace) -> Iterator[str]:
         timed(plain)[0],
         min(timed(extract, encoder, examples, outputs)[0] for _ in range(2)),
     )
-    tokens = sum(len(p.ids) + 2 for p in encoder.tokenize(list({e.sentence for e in examples})))
+    tokens = sum(len(p.ids) + 2 for p in encoder.tokenize(list(set(examples.sentences))))
     rate, peak = 24 * 12 * 768**2 * tokens / ours / 1e9, product_rate(str(device))
     yield (
         f"roberta-base, {len(examples)} TREC questions, all layers: {ours:.1f} s, "

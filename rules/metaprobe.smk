@@ -96,6 +96,7 @@ rule train_metaprobe:
 rule evaluate:
     """Score every method on one setting, and explain each test example."""
     input:
+        **{f"transferred_{name}": transferred_weights(name) for name in TRANSFERRED},
         examples=EXAMPLES,
         vectors=VECTORS,
         features=FEATURES,
@@ -103,7 +104,6 @@ rule evaluate:
         votes=VOTES if metaprobe_plan.trained else [],
         own_paper=f"{SETTING}/weights/paper.json" if metaprobe_plan.trained else [],
         own_robust=f"{SETTING}/weights/robust.json" if metaprobe_plan.trained else [],
-        **{f"transferred_{name}": transferred_weights(name) for name in TRANSFERRED},
     output:
         scores=f"{SETTING}/scores.parquet",
         explanations=f"{SETTING}/explanations.parquet",

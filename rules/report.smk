@@ -18,7 +18,9 @@ for family, analysis in study.families.items():
             contents=f"{OUT}/contents.json",
         output:
             tables=[f"{OUT}/tables/{name}.parquet" for name in analysis.tables[family]],
-            sheets=report([f"{OUT}/tables/{name}.tsv" for name in analysis.tables[family]], category="Tables"),
+            sheets=report(
+                [f"{OUT}/tables/{name}.tsv" for name in analysis.tables[family]], category="Tables"
+            ),
             latex=[f"{OUT}/tables/{name}.tex" for name in analysis.tables[family]],
         script:
             STAGE
@@ -27,9 +29,13 @@ for family, analysis in study.families.items():
 rule write_report:
     """The figures, and the page that holds everything."""
     input:
+        **{
+            role: files
+            for plan in study.analyses.values()
+            for role, files in plan.report_inputs().items()
+        },
         tables=[f"{OUT}/tables/{name}.parquet" for name in study.tables],
         every_format=study.targets["tables"],
-        **{role: files for plan in study.analyses.values() for role, files in plan.report_inputs().items()},
     output:
         page=report(REPORT, category="Report"),
         figures=report(directory(f"{OUT}/figures"), patterns=["{name}.svg"], category="Figures"),

@@ -5,12 +5,12 @@ import subprocess
 import sys
 
 import pytest
-from metaprobe.pipeline.plan import Study
-from metaprobe.stages import data, embedding
-from metaprobe.stages.job import Job
 
 from metaprobe import InputError, load_results
 from metaprobe.artefacts import Stamp, read_stamp, save_record
+from metaprobe.pipeline.core import data, embedding
+from metaprobe.pipeline.job import Job
+from metaprobe.pipeline.study import Study
 from tests.studies import ROOT, Folder
 from tests.tiny import save_tiny_decoder
 
@@ -76,13 +76,14 @@ def embed_rows(model, local, **task):
     examples, record = "results/s/tasks/t/examples.parquet", "results/s/models/m.json"
     params = {"task": {"train": "a.csv", **task}, "seed": 0, "domain": None}
     inputs = {"files": ["a.csv"], "corpora": []}
-    data.read_task(Job(inputs, {"examples": [examples]}, params, {"task": "t"}))
+    data.read_task(Job(inputs, {"examples": [examples]}, params, {"task": "t"}, {"study": "s"}))
     save_record(record, {"local": local, "sha256": {}}, Stamp("model"))
     job = Job(
         {"examples": [examples], "model": [record]},
         {"layers": ["results/s/passes/t/m/2"]},
         {"model": model, "random_seed": None},
         {"model": "m", "layers": "2"},
+        {"study": "s"},
     )
     embedding.embed(job)
     return read_stamp("results/s/passes/t/m/2/2.json").info["notes"]

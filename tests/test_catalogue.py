@@ -4,13 +4,13 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
-from metaprobe.report.published import DATASETS
 
 from metaprobe import InputError
+from metaprobe.analyses.published import DATASETS
 from metaprobe.data import mirror
-from metaprobe.data.dataset import read_task
 from metaprobe.data.domains import read_domain
 from metaprobe.data.spec import TaskSpec
+from metaprobe.data.tasks import read_task
 
 CONTENT = b"a corpus\n"
 SHA256 = "sha256:" + hashlib.sha256(CONTENT).hexdigest()
@@ -22,7 +22,7 @@ def test_sizes_equal_the_papers(data, name):
     train, test, labels = DATASETS[name]
     assert (dataset.size["train"], dataset.size["test"]) == (train, test)
     # The paper's 47th role occurs only in the development set.
-    assert len({example.label for example in dataset.examples}) == labels - (name == "ps-role")
+    assert len(set(dataset.labels)) == labels - (name == "ps-role")
 
 
 @pytest.mark.parametrize(
@@ -30,9 +30,9 @@ def test_sizes_equal_the_papers(data, name):
     [("coco", 922), ("hvg", 2770), ("lava", 474), ("curated", 198), ("ambient", 856)],
 )
 def test_domains(data, name, kept):
-    examples, _, _ = read_domain(name, None, data, 0)
-    assert sum(example.label == "ambiguous" for example in examples) * 2 == len(examples) == kept
-    assert all(example.sentence.text == example.sentence.text.strip() for example in examples)
+    dataset, _ = read_domain(name, None, data, 0)
+    assert (dataset.labels == "ambiguous").sum() * 2 == len(dataset) == kept
+    assert all(text == text.strip() for text in dataset.texts)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_domains(data, name, kept):
 )
 def test_bundled_tasks_need_no_corpus(name, unit):
     dataset = read_task(name, TaskSpec(), corpora=Path("nowhere"), seed=0)
-    assert dataset.unit == unit and 0 < dataset.n_train < len(dataset.examples)
+    assert dataset.unit == unit and 0 < dataset.n_train < len(dataset)
     assert dataset.codes.min() == 0
 
 

@@ -3,13 +3,12 @@ from pathlib import Path
 
 import pytest
 import yaml
-from metaprobe.pipeline.plan import Study
 
 from metaprobe import InputError
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.pipeline.config import Block, Config
-from metaprobe.pipeline.resources import estimate
+from metaprobe.pipeline.study import Study
 from metaprobe.schema import Section
 
 ROOT = Path(__file__).parents[1]
@@ -63,19 +62,25 @@ def test_mistakes_are_named(changes, message):
 
 def test_the_papers_grid():
     paper = Study(yaml.safe_load((ROOT / "config/paper.yaml").read_text()))
-    assert (len(paper.sources), len(paper.targets), paper.n_points) == (10, 10, 20_000)
-    assert sum(map(len, paper.ensemble_shards)) == 1010
+    metaprobe, transfer = paper.analyses["metaprobe"], paper.analyses["transfer"]
+    assert (len(transfer.sources), len(transfer.tested), metaprobe.n_points) == (10, 10, 20_000)
+    assert sum(map(len, metaprobe.ensemble_shards)) == 1010
     assert paper.models == ["distilbert", "elmo", "roberta-base", "roberta-large"]
 
 
 def test_resources_follow_the_work_and_the_attempt():
     small, large = (
-        estimate(study(), "embed", {"task": task, "model": model, "layers": "1"})
+        study().stage("embed").plan(task=task, model=model, layers="1").work
         for task, model in (("demo-senses", "distilbert"), ("semeval", "roberta-large"))
     )
     assert small.mem_mb(1) < large.mem_mb(1) < large.mem_mb(2)
     assert small.runtime(1) < large.runtime(1) < large.runtime(2)
     assert small.threads < large.threads
+
+
+def test_an_unknown_stage_is_an_error():
+    with pytest.raises(InputError, match=r"unknown stage 'clustr'\. The nearest is 'cluster'"):
+        study().stage("clustr")
 
 
 def test_the_reference_describes_every_key():

@@ -2,16 +2,17 @@ import re
 
 import numpy as np
 import pytest
-from metaprobe.experiments.ambiguity import Protocol
-from metaprobe.experiments.ambiguity_summary import Probed, shared_sentences, summarise
-from metaprobe.experiments.controls import Controls
 from sklearn.metrics import roc_auc_score
 
 from metaprobe import statistics
+from metaprobe.analyses.ambiguity.protocol import Protocol
+from metaprobe.analyses.ambiguity.summary import Probed, shared_sentences, summarise
+from metaprobe.analyses.controls.measures import Controls
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.domains import read_domain
 from metaprobe.data.example import Example, Sentence
 from metaprobe.models.baselines import lexical, surface
+from tests.tiny import split
 
 N = 900
 
@@ -21,7 +22,7 @@ def measure(words, codes, vectors, untrained=None):
         Example(Sentence.from_words([f"w{word}"]), ((0, 1),), str(code), "")
         for word, code in zip(words, codes, strict=True)
     ]
-    controls = Controls(Dataset(examples, 2 * N // 3, "token"), seeds=1, seed=0, device="cpu")
+    controls = Controls(split(examples, 2 * N // 3, "token"), seeds=1, seed=0, device="cpu")
     rows = controls.measure(vectors, untrained, selectivity=True, description_length=True)
     return {row["method"]: row for row in rows}
 
@@ -83,7 +84,8 @@ def protocol():
             label = "ambiguous" if row < 100 else "unambiguous"
             examples.append(Example(Sentence.from_words(words), (), label, ""))
     examples[300:305] = examples[100:105]
-    return Protocol(examples, {"keyword": 200, "hidden": 200, "other": 200}, 4, 2, 0)
+    domains = dict(zip(("keyword", "hidden", "other"), np.arange(600).reshape(3, -1), strict=True))
+    return Protocol(Dataset.from_examples("sentence", examples).select(**domains), 4, 2, 0)
 
 
 def test_folds_are_balanced_and_disjoint_and_shared_sentences_are_removed(protocol):
@@ -132,7 +134,6 @@ def test_cross_domain_auroc_is_the_mean_over_runs(protocol, random):
 
 @pytest.mark.parametrize(("domain", "expected"), [("hvg", 0.99), ("coco", 0.75)])
 def test_words_alone_explain_the_real_domains(data, domain, expected):
-    examples, _, _ = read_domain(domain, None, data, 0)
-    real = Protocol(examples, {domain: len(examples)}, 5, 1, 0)
+    real = Protocol(Dataset.join({domain: read_domain(domain, None, data, 0)[0]}), 5, 1, 0)
     accuracy = real.score(real.baseline(lexical)[0, 0], domain, domain).accuracy[0]
     assert accuracy == pytest.approx(expected, abs=0.04)

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from metaprobe import InputError, embed
+from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example, Sentence
 from metaprobe.encoders.alignment import windows
 from metaprobe.encoders.base import Batcher
@@ -25,7 +26,9 @@ def encoder_for(source, seed=None):
 
 def vectors_of(encoder, examples, pooling="auto"):
     out = np.empty((len(examples), encoder.width * max(1, len(examples[0].targets))), np.float32)
-    return out, extract(encoder, examples, {(pooling, encoder.depth): out})
+    return out, extract(
+        encoder, Dataset.from_examples("span", examples), {(pooling, encoder.depth): out}
+    )
 
 
 def example(words, *targets):

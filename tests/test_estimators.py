@@ -60,8 +60,8 @@ def test_pipelines_pandas_and_torch(estimator):
     [
         ("import metaprobe.cli", ["numpy", "torch", "snakemake"]),
         (
-            "from metaprobe.pipeline import parameters, resources",
-            ["torch", "transformers", "numba"],
+            "import metaprobe.pipeline.study, metaprobe.pipeline.workers",
+            ["torch", "transformers", "numba", "pandas", "sklearn"],
         ),
         ("from metaprobe import DirectProbe, MetaProbe", ["torch", "transformers", "snakemake"]),
     ],
@@ -74,19 +74,12 @@ def test_imports_stay_light(code, absent):
 
 
 def test_imports_run_one_way():
-    order = [
-        "geometry",
-        "corpora",
-        "encoders",
-        "classifiers",
-        "experiments",
-        "study",
-        "report",
-        "stages",
-    ]
-    for level, package in enumerate(order):
-        for path in (Path(__file__).parents[1] / "src/metaprobe" / package).glob("*.py"):
-            text = path.read_text()
+    """The one way back is the registry, from which the config takes the analyses' sections."""
+    order = ["geometry", "data", "encoders", "models", "pipeline", "analyses"]
+    source = Path(__file__).parents[1] / "src/metaprobe"
+    for level, package in [*enumerate(order), (order.index("pipeline"), "report")]:
+        for path in (source / package).rglob("*.py"):
+            text = path.read_text().replace("from metaprobe.analyses import registered", "")
             assert "import snakemake" not in text and "from snakemake" not in text
             assert not [
                 above for above in order[level + 1 :] if f"from metaprobe.{above}" in text

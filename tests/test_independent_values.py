@@ -3,9 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from metaprobe.experiments import low_data
-from metaprobe.experiments.evaluation import hull_softmax, score_methods
-from metaprobe.report.findings import findings
 from scipy import stats
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
@@ -14,12 +11,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from metaprobe import DirectProbe, MetaProbe, geometric_features, load_results
+from metaprobe.analyses.low_data import comparison as low_data
+from metaprobe.analyses.metaprobe.evaluation import hull_softmax, score_methods
+from metaprobe.analyses.transfer.report import findings
+from metaprobe.analyses.transfer.tables import ablation
 from metaprobe.artefacts import load_arrays
-from metaprobe.data.dataset import Dataset
-from metaprobe.data.vectors import labelled_rows
 from metaprobe.geometry.limits import Limits
 from metaprobe.models.metaprobe.weights import Weights
-from metaprobe.report import tables
 from tests.tiny import blobs
 
 
@@ -29,11 +27,11 @@ def test_low_data_equals_a_loop_over_the_public_estimators(monkeypatch, random):
         np.r_[:80, 140:210]
     )  # the middle label is rare, and some draws lack it
     X, y = X[kept], y[kept]
-    dataset = Dataset(labelled_rows(list(map(str, y)), [""] * len(y), "x"), 100, "vector")
     draws, draw = [], low_data._draw
     monkeypatch.setattr(low_data, "_draw", lambda *given: draws.append(draw(*given)) or draws[-1])
     options = {"percents": [12], "draws": 8, "seed": 0, "threads": 1, "limits": Limits()}
-    (row,) = low_data.low_data(dataset, X, {"given": Weights.load("universal")}, **options)
+    codes, weights = np.unique(y, return_inverse=True)[1], {"given": Weights.load("universal")}
+    row = low_data.low_data(X[:100], codes[:100], X[100:], codes[100:], weights, **options).iloc[0]
 
     assert {len(set(y[rows])) for rows in draws} == {2, 3}
     assert all(len(set(rows)) == 12 and rows.max() < 100 for rows in draws)
@@ -63,8 +61,8 @@ def test_hull_softmax_finds_the_temperature_behind_the_votes(random, temperature
     sampled, test = 3 * random.normal(size=(2, 80, 12))
     order = np.argsort(probe.cluster_classes_)
     votes = [softmax(-probe.transform(x)[:, order] / temperature, axis=1) for x in (sampled, test)]
-    lesson = geometric_features(probe, sampled), votes[0]
-    found = hull_softmax(lesson, geometric_features(probe, test))
+    voted = geometric_features(probe, sampled), votes[0]
+    found = hull_softmax(voted, geometric_features(probe, test))
     np.testing.assert_allclose(found, votes[1], atol=3e-3)
 
 
@@ -100,9 +98,8 @@ def test_an_ablation_is_negative_when_leaving_the_features_out_hurts():
     accuracies |= {"without-cluster-only": 0.8, "robust": 0.1}
     scores = pd.DataFrame({"method": [f"transferred_{name}" for name in accuracies]})
     scores["accuracy"] = accuracies.values()
-    found = tables.transfer({tables.Key("t", "m", 1, False): scores}, [])["ablation"]
-    changes = found[["without_distance", "without_merging", "without_cluster-only"]]
-    assert changes.iloc[0].tolist() == pytest.approx([-30, 5, 0])
+    expected = {"without_distance": -30, "without_merging": 5, "without_cluster-only": 0}
+    assert ablation(scores) == pytest.approx(expected)
 
 
 def test_a_studys_tables_and_findings_equal_a_notebooks(finished):

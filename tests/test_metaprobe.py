@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from metaprobe.experiments.transfer import Source, fit_robust
 from scipy.optimize import approx_fprime
 from scipy.special import rel_entr, softmax
 from sklearn.linear_model import LogisticRegression
 
 from metaprobe import DirectProbe, MetaProbe, geometric_features
+from metaprobe.analyses.transfer.selection import Source, fit_robust
 from metaprobe.artefacts import read_stamp
 from metaprobe.models.metaprobe.optimisation import UNIVERSAL, Optimisation
 from metaprobe.models.metaprobe.sampling import Blends

@@ -10,8 +10,8 @@ import pytest
 
 from metaprobe import InputError
 from metaprobe.cli import snakemake_command
-from metaprobe.data.dataset import read_task
 from metaprobe.data.spec import TaskSpec
+from metaprobe.data.tasks import read_task
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def read(tmp_path, monkeypatch):
 
 
 def texts(dataset):
-    return list(dict.fromkeys(example.sentence.text for example in dataset.examples))
+    return list(dict.fromkeys(dataset.texts))
 
 
 def json_lines(*rows):
@@ -78,7 +78,10 @@ def test_conllu_text_is_spaced_as_the_treebank_says(read):
     ]
     dataset = read("a.conllu", conllu(*words))
     assert texts(dataset) == ["猫睡了 ok"]
-    assert [e.target_texts[0] for e in dataset.examples] == ["猫", "睡", "了", "ok"]
+    assert [
+        text[slice(*span)]
+        for text, (span,) in zip(dataset.texts, dataset.target_spans, strict=True)
+    ] == ["猫", "睡", "了", "ok"]
 
 
 def test_conllu_text_can_be_the_lemmas(read):

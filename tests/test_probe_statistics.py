@@ -3,22 +3,23 @@
 import numpy as np
 import pandas as pd
 import pytest
-from metaprobe.experiments.controls import Controls
-from metaprobe.report.findings import findings
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from metaprobe.data.dataset import Dataset
+from metaprobe.analyses.controls.measures import Controls
+from metaprobe.analyses.controls.report import findings
+from metaprobe.analyses.controls.tables import summarise
 from metaprobe.data.example import Example, Sentence
-from metaprobe.report import tables
-from metaprobe.report.tables import Key
+from metaprobe.data.vectors import vector_dataset
+from metaprobe.pipeline.settings import Setting
+from tests.tiny import split
 
 
-def measure(examples, n_train, vectors, unit="sentence", **options):
-    controls = Controls(Dataset(examples, n_train, unit), seeds=1, seed=0, device="cpu")
+def measure(dataset, vectors, **options):
+    controls = Controls(dataset, seeds=1, seed=0, device="cpu")
     options = {"selectivity": False, "description_length": False} | options
     return {row["method"]: row for row in controls.measure(vectors, None, **options)}
 
@@ -29,7 +30,8 @@ def sentences(texts, codes):
 
 
 def measure_vectors(X, y, n_train, **options):
-    return measure(sentences(map(str, range(len(y))), y), n_train, X, "vector", **options)
+    dataset, rows = vector_dataset(X, list(map(str, y)), [""] * len(y), "x"), np.arange(len(y))
+    return measure(dataset.select(train=rows[:n_train], test=rows[n_train:]), X, **options)
 
 
 def shifted(share, shift, width=768, n=2600, seed=0):
@@ -68,7 +70,7 @@ def test_tokens_of_one_sentence_count_once_in_intervals_and_stay_out_of_validati
         for number, code in enumerate(codes)
         for n in range(1, 11)
     ]
-    rows = measure(examples, 1000, np.repeat(vectors, 10, axis=0), "token")
+    rows = measure(split(examples, 1000, "token"), np.repeat(vectors, 10, axis=0))
     accuracy = rows["majority"]["accuracy"]
     width = 2 * 1.96 * np.sqrt(accuracy * (1 - accuracy) / 40)
     found = rows["majority"]["accuracy_high"] - rows["majority"]["accuracy_low"]
@@ -83,7 +85,11 @@ def test_tokens_of_one_sentence_count_once_in_intervals_and_stay_out_of_validati
 def test_selectivity_is_withheld_where_its_control_means_nothing(random, template, reason):
     codes = np.arange(100) % 2
     examples = sentences(map(template.format, range(100)), codes)
-    row = measure(examples, 80, random.normal(size=(100, 8)) + codes[:, None], selectivity=True)
+    row = measure(
+        split(examples, 80, "sentence"),
+        random.normal(size=(100, 8)) + codes[:, None],
+        selectivity=True,
+    )
     assert np.isnan(row["linear"]["selectivity"]) and reason in row["linear"]["no_selectivity"]
 
 
@@ -98,9 +104,9 @@ def verdict(probe, control):
         return place | scores | {f"over_chance{e}": v - 0.5 for e, v in ends.items()} | others
 
     rows = pd.DataFrame([row("lexical", control), row("linear", probe, validation=0.9)])
-    found = tables.controls({Key("t", "m", 1, False): rows}, 0)
-    (finding,) = findings(found | {"warnings": pd.DataFrame()})
-    return finding, found["controls"].iloc[1]
+    table = summarise({Setting("t", "m", 1): rows}, 0)
+    (finding,) = findings({"controls": table})
+    return finding, table.iloc[1]
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,11 @@ from safetensors.numpy import save_file
 
 from metaprobe import InputError
 from metaprobe.artefacts import Stamp
-from metaprobe.data.dataset import Dataset, read_file, read_task
+from metaprobe.data.dataset import Dataset
 from metaprobe.data.domains import read_domain
+from metaprobe.data.formats import read_file
 from metaprobe.data.spec import DomainSpec, TaskSpec
+from metaprobe.data.tasks import read_task
 
 CLEAN = 'text,label\n"Crème, brûlée",NA\n"She said ""no""\nand left",None\nthird,01\nfourth,1.0\n'
 ROWS = [
@@ -21,12 +23,21 @@ ROWS = [
 ]
 
 
+def labelled(dataset):
+    return list(zip(dataset.texts, dataset.labels, strict=True))
+
+
+def targets(dataset):
+    """The texts of the first example's targets."""
+    return [dataset.texts[0][start:end] for start, end in dataset.target_spans[0]]
+
+
 @pytest.fixture
 def read(tmp_path):
     def read(content, name="my data.csv", **settings):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_file(path, TaskSpec(train=str(path), **settings))
+        return read_file(TaskSpec(train=str(path), **settings))
 
     return read
 
@@ -50,7 +61,7 @@ def read(tmp_path):
     ids=range(12),
 )
 def test_files_as_people_save_them(read, content):
-    assert [(example.sentence.text, example.label) for example in read(content)] == ROWS
+    assert labelled(read(content)) == ROWS
 
 
 @pytest.mark.parametrize(
@@ -83,20 +94,20 @@ def test_errors_name_the_file_line_and_cause(read, content, settings, message):
 
 
 def test_tsv_with_or_without_quoting(read):
-    assert read('text\tlabel\n"Stop," he said\tx\n', "a.tsv")[0].sentence.text == '"Stop," he said'
-    assert read('text\tlabel\n"a ""b""\nc"\tx\n', "a.tsv")[0].sentence.text == 'a "b"\nc'
+    assert read('text\tlabel\n"Stop," he said\tx\n', "a.tsv").texts[0] == '"Stop," he said'
+    assert read('text\tlabel\n"a ""b""\nc"\tx\n', "a.tsv").texts[0] == 'a "b"\nc'
 
 
 def test_word_indexes_and_character_offsets_agree(read):
     header = "Sentence,label,head start,head_end,tail_start,tail_end\n"
     settings = {"unit": "span_pair", "columns": {"text": "sentence"}}
-    (words,) = read(header + "the cat saw the big cat,x,4,6,1,2\n", **settings)
-    (characters,) = read(
+    words = read(header + "the cat saw the big cat,x,4,6,1,2\n", **settings)
+    characters = read(
         header + "the cat saw the big cat,x,16,23,4,7\n", offsets="characters", **settings
     )
-    assert words == characters and words.target_texts == ["big cat", "cat"]
-    (inside,) = read("text,label,start,end\nunhappy!,x,2,7\n", unit="span", offsets="characters")
-    assert inside.target_texts == ["happy"] and len(inside.sentence.words) == 3
+    assert words.to_table().equals(characters.to_table()) and targets(words) == ["big cat", "cat"]
+    inside = read("text,label,start,end\nunhappy!,x,2,7\n", unit="span", offsets="characters")
+    assert targets(inside) == ["happy"] and len(inside.sentences[0].words) == 3
 
 
 def test_json_lines_keep_labels_as_written(read):
@@ -105,8 +116,8 @@ def test_json_lines_keep_labels_as_written(read):
         for label in ("1", "1.0", "true", '"01"')
     ]
     examples = read("\n".join(lines), "a.jsonl", unit="token")
-    assert [example.label for example in examples] == ["1", "1.0", "true", "01"]
-    assert examples[0].target_texts == ["New York"]
+    assert list(examples.labels) == ["1", "1.0", "true", "01"]
+    assert targets(examples) == ["New York"]
     with pytest.raises(InputError, match="line 2: this is not a JSON object"):
         read(lines[0] + "\n{", "a.jsonl", unit="token")
 
@@ -124,10 +135,10 @@ CONLLU = "# text = Cats can't\n" + "".join(
 
 
 def test_conllu(read):
-    assert [e.label for e in read(CONLLU, "a.conllu")] == ["NOUN", "AUX", "PART"]
-    assert read(CONLLU, "a.conllu", empty_nodes=True)[3].sentence.text == "#Cats can't fly"
-    (plural,) = read(CONLLU, "a.conllu", columns={"label": "feats.Number"})
-    assert (plural.label, plural.target_texts) == ("Plur", ["#Cats"])
+    assert list(read(CONLLU, "a.conllu").labels) == ["NOUN", "AUX", "PART"]
+    assert read(CONLLU, "a.conllu", empty_nodes=True).texts[3] == "#Cats can't fly"
+    plural = read(CONLLU, "a.conllu", columns={"label": "feats.Number"})
+    assert (plural.labels.item(), targets(plural)) == ("Plur", ["#Cats"])
     with pytest.raises(InputError, match="nearest is 'deprel'"):
         read(CONLLU, "a.conllu", columns={"label": "deprl"})
     with pytest.raises(InputError, match="line 8: a new sentence starts"):
@@ -136,12 +147,12 @@ def test_conllu(read):
 
 def test_conll_columns(read):
     content = "-DOCSTART- -X- O\n\n# SYM O\nParis NNP B-LOC\n\nHi UH O\n"
-    assert [(e.sentence.text, e.label) for e in read(content, "a.conll")] == [
+    assert labelled(read(content, "a.conll")) == [
         ("# Paris", "O"),
         ("# Paris", "B-LOC"),
         ("Hi", "O"),
     ]
-    assert read(content, "a.conll", columns={"label": 2})[1].label == "NNP"
+    assert read(content, "a.conll", columns={"label": 2}).labels[1] == "NNP"
     with pytest.raises(InputError, match="line 7: there are 2 columns, not 3"):
         read(content + "there O\n", "a.conll")
 
@@ -150,8 +161,8 @@ def test_spert(read):
     entities = [{"type": "Loc", "start": 2, "end": 3}, {"type": "Peop", "start": 0, "end": 1}]
     record = {"tokens": ["Ann", "in", "Rome"], "entities": entities}
     good, bad = ({**record, "relations": [{"type": "In", "head": h, "tail": 0}]} for h in (1, -1))
-    assert [e.label for e in read(json.dumps([good]), "a.json", unit="span")] == ["Loc", "Peop"]
-    assert read(json.dumps([good]), "a.json", unit="span_pair")[0].target_texts == ["Ann", "Rome"]
+    assert list(read(json.dumps([good]), "a.json", unit="span").labels) == ["Loc", "Peop"]
+    assert targets(read(json.dumps([good]), "a.json", unit="span_pair")) == ["Ann", "Rome"]
     with pytest.raises(InputError, match="record 2: 'entity -1'"):
         read(json.dumps([good, bad]), "a.json", unit="span_pair")
 
@@ -178,7 +189,7 @@ def test_ready_vectors_in_every_format(tmp_path, random):
         dataset = task(tmp_path, train=name, test_fraction=0, **labels)
         assert np.array_equal(dataset.vectors, X) and np.array_equal(dataset.codes, y)
     split = task(tmp_path, train="x.npz", test_fraction=0.3)
-    rows = [int(example.sentence.text.split()[-1]) - 1 for example in split.examples]
+    rows = [int(name.split()[-1]) - 1 for name in split.row_names]
     assert rows != sorted(rows) and np.array_equal(split.vectors, X[rows])
 
     X[4, 1] = np.nan
@@ -191,15 +202,14 @@ def test_ready_vectors_in_every_format(tmp_path, random):
 def test_the_split_is_seeded_and_keeps_sentences_whole(tmp_path):
     (tmp_path / "a.conll").write_text("".join(f"w{i} A\nx B\ny A\n\n" for i in range(50)))
     dataset = task(tmp_path, train="a.conll")
-    train, test = (
-        {e.sentence for e in dataset.examples[side]} for side in (dataset.train, dataset.test)
-    )
+    train, test = (set(dataset.texts[side]) for side in (dataset.train, dataset.test))
     assert (len(train), len(test)) == (40, 10) and not train & test
-    assert dataset == task(tmp_path, train="a.conll") != task(tmp_path, 1, train="a.conll")
+    again, other = (labelled(task(tmp_path, seed, train="a.conll")) for seed in (0, 1))
+    assert labelled(dataset) == again != other
     capped = task(tmp_path, train="a.conll", max_train=20)
     assert capped.n_train == 20 and "20 of 120" in capped.notes[0].detail
     dataset.save(tmp_path / "stored.parquet", Stamp("examples"))
-    assert Dataset.load(tmp_path / "stored.parquet")[0] == dataset
+    assert Dataset.load(tmp_path / "stored.parquet")[0].to_table().equals(dataset.to_table())
 
 
 def test_unseen_labels_and_leakage_are_reported(tmp_path):
@@ -225,7 +235,7 @@ def test_a_domain_is_audited_and_balanced(tmp_path):
         )
     files = DomainSpec(ambiguous=str(tmp_path / "a"), unambiguous=str(tmp_path / "b"))
     for spec in (files, DomainSpec(table=str(tmp_path / "t.csv"), ambiguous_label="1")):
-        examples, audit, notes = read_domain("mine", spec, tmp_path, 0)
+        dataset, audit = read_domain("mine", spec, tmp_path, 0)
         assert audit == {
             "read": 35,
             "repeats": 1,
@@ -233,5 +243,5 @@ def test_a_domain_is_audited_and_balanced(tmp_path):
             "left_out_to_balance": 8,
             "kept": 24,
         }
-        assert [e.sentence.text for e in examples if e.label == "ambiguous"] == ambiguous[:12]
-        assert "'both'" in notes[0].detail
+        assert list(dataset.texts[dataset.labels == "ambiguous"]) == ambiguous[:12]
+        assert "'both'" in dataset.notes[0].detail

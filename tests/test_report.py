@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
-from metaprobe.report.findings import findings
 
 from metaprobe import load_results
+from metaprobe.analyses.geometry.report import findings
 from metaprobe.report.formats import to_latex, to_tsv
 from tests.studies import HOSTILE
 
@@ -75,7 +75,7 @@ def test_the_page_in_a_browser(finished):
             page.on(event, lambda found: trouble.append(found))
         page.on("request", lambda request: requests.append(request.url))
         page.goto(address)
-        assert page.locator("section").count() == page.locator("nav a").count() == 10
+        assert page.locator("section").count() == page.locator("nav a").count() == 11
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
 
         rows = page.locator("#explorer tbody tr:visible")

@@ -12,7 +12,14 @@ from metaprobe import embed, load_results
 from tests.release import FOLDER, surface
 from tests.studies import Folder
 
-LIGHT = {"list_results", "evaluate", "probe_controls", "write_report", "all"}
+LIGHT = {
+    "list_results",
+    "evaluate",
+    "probe_controls",
+    "fit_domain_baselines",
+    "write_report",
+    "all",
+}
 
 
 def stored_study(folder, name):

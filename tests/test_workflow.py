@@ -5,9 +5,9 @@ import sys
 
 import numpy as np
 import pytest
-from metaprobe.report.catalogue import TABLES
 
 from metaprobe import load_results
+from metaprobe.analyses import registered
 from tests.studies import ROOT, SPINE, Folder
 from tests.tiny import save_tiny_model
 
@@ -42,7 +42,8 @@ def per_task(jobs):
 
 def test_the_whole_graph_runs_and_makes_every_table(finished):
     tables = load_results(finished.results)
-    assert set(tables) == {name for family in TABLES.values() for name in family} | {
+    families = [family for plan in registered().values() for family in plan.tables.values()]
+    assert set(tables) == {name for family in families for name in family} | {
         "explanations/own/small/2",
         "explanations/ready/vectors/0",
     }
@@ -132,7 +133,7 @@ def test_a_changed_model_reruns_what_depends_on_it(study, change):
 def test_a_new_algorithm_reruns_its_stage_and_what_follows(study, tmp_path_factory):
     patch = tmp_path_factory.mktemp("patch")
     (patch / "sitecustomize.py").write_text(
-        "from metaprobe.pipeline.parameters import VERSIONS\nVERSIONS['fit_baselines'] += 1\n"
+        "from metaprobe.analyses.metaprobe import Plan\nPlan.fit_baselines.version += 1\n"
     )
     study.environment["PYTHONPATH"] = str(patch)
     stages = ("fit_baselines", "evaluate")

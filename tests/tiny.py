@@ -4,6 +4,8 @@ import string
 
 import numpy as np
 
+from metaprobe.data.dataset import Dataset
+
 
 def blobs(seed, n=30, width=12, labels=3, spread=4.0):
     random = np.random.default_rng(seed)
@@ -14,6 +16,12 @@ def blobs(seed, n=30, width=12, labels=3, spread=4.0):
 
 def same_partition(one, other):
     return len(set(zip(one, other, strict=True))) == len(set(one)) == len(set(other))
+
+
+def split(examples, n_train, unit):
+    """A dataset whose first examples are for training, and the rest for testing."""
+    rows = np.arange(len(examples))
+    return Dataset.from_examples(unit, examples).select(train=rows[:n_train], test=rows[n_train:])
 
 
 def save_tiny_model(folder, seed=0, dtype=None):

@@ -142,7 +142,7 @@ class Dataset:
         """
         if (keys := self.texts if self.groups is None else self.groups) is not None:
             return first_seen(keys)
-        return first_seen(map(np.ndarray.tobytes, self.columns.get("vectors", vectors)))
+        return first_seen(row.tobytes() for row in np.asarray(self.columns.get("vectors", vectors)))
 
     @cached_property
     def sentences(self) -> list[Sentence]:

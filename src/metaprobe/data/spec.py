@@ -10,7 +10,7 @@ from metaprobe.data.example import Unit
 from metaprobe.data.formats import FORMATS
 from metaprobe.schema import Section
 
-FormatName = Literal[*FORMATS]  # type: ignore[valid-type]
+FormatName: Any = Literal[tuple(FORMATS)]
 
 
 class Columns(Section):

@@ -109,7 +109,8 @@ class Tableau:
             self.table, self.points, queries, cross, diagonals, values - side, side, stop_flag()
         )
         raise_if_stopped()
-        normals += coefficients @ self.points[:n_support]
+        with np.errstate(invalid="ignore"):  # an unsolved query's row is rejected below
+            normals += coefficients @ self.points[:n_support]
         # At the optimum |w|² = Σ |β| (strong duality). This fails if rounding errors built up.
         return normals, np.abs(np.vecdot(normals, normals) - dual_sums) < 1e-6 * dual_sums
 

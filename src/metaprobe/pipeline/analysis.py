@@ -148,6 +148,11 @@ class Analysis:
         made = [name for name in names if name in self.study.tables]
         return [f"{self.study.folder}/tables/{name}{end}" for name in made for end in suffixes]
 
+    @property
+    def has_rules(self) -> bool:
+        """Whether it has stages besides its tables'. Their rules are in rules/<name>.smk."""
+        return len(self.stages()) > len(self.tables)
+
     def stages(self) -> dict[str, Stage]:
         found = {
             name: Stage(

@@ -22,7 +22,8 @@ def _check_name(name: str) -> str:
 
 _mapping = BeforeValidator(lambda given: given or {})
 Name = Annotated[str, AfterValidator(_check_name)]
-AnalysisName = Literal[*(name for name, plan in ANALYSES.items() if plan.per_setting)]  # type: ignore[valid-type]
+_PER_SETTING = tuple(name for name, plan in ANALYSES.items() if plan.per_setting)
+AnalysisName: Any = Literal[_PER_SETTING]
 
 
 class Block(Section):

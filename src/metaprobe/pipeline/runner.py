@@ -65,9 +65,9 @@ def run(job: Job) -> Usage | None:
             time.perf_counter() - started, peak >> (20 if sys.platform == "darwin" else 10)
         )
         print(
-            f"\nFinished on {job.device} in {usage.seconds:.1f} s of {job.resources.get('runtime')} "
-            f"min. Process {os.getpid()} has had a peak of {usage.peak_mb} MB of "
-            f"{job.resources.get('mem_mb')} MB.",
+            f"\nFinished on {job.device} in {usage.seconds:.1f} s of "
+            f"{job.resources.get('runtime')} min. Process {os.getpid()} has had a peak of "
+            f"{usage.peak_mb} MB of {job.resources.get('mem_mb')} MB.",
             flush=True,
         )
         return usage

@@ -73,7 +73,7 @@ class Study:
 
     @cached_property
     def targets(self) -> Files:
-        found = defaultdict(list)
+        found: Files = defaultdict(list)
         for plan in (self.core, *self.analyses.values()):
             for name, files in plan.targets().items():
                 found[name] += files
@@ -166,9 +166,9 @@ class Study:
     def forward_pass(self, task: str, model: str, layer: int) -> list[int]:
         """The layers that are extracted together with this one.
 
-        Those are the config's layers, less any that an earlier pass has stored. A stored layer stays
-        with its pass, so that adding a layer leaves the others, and all their results, alone. The
-        config cannot say which those are, so this is the one place that looks in the results.
+        Those are the config's layers, less any that an earlier pass has stored. A stored layer
+        stays with its pass, so that adding a layer leaves the others and their results alone. The
+        config cannot say which are stored, so this alone of the graph depends on the results.
         """
         with at(f"{task}/{model}"):
             select_layers(layer, self.shape(model).depth)

@@ -115,7 +115,7 @@ class Protocol:
         return np.stack(by_domain, axis=1).astype(np.float32)
 
     def select(self, candidates: np.ndarray, source: str) -> tuple[np.ndarray, np.ndarray]:
-        """Let each run choose by its own validation loss, so that no test sentence affects the choice.
+        """Let each run choose by its own validation loss, and never by a test sentence.
 
         (candidates, runs, sentences) → the chosen (runs, sentences), and each run's choice.
         """

@@ -51,7 +51,7 @@ def _conflict_notes(dataset: Dataset, cloud: Cloud) -> list[Note]:
     notes, counts, origins, labels = [], cloud.counts, dataset.origins, dataset.columns["labels"]
     first_rows = np.unique(cloud.point_of, return_index=True)[1]
     for commonest, *others in cloud.conflicting_groups():
-        usual, odd = first_rows[commonest], first_rows[others[0]]
+        usual, odd = first_rows[[commonest, others[0]]].tolist()
         detail = (
             f"{places(origins[odd], counts[others].sum())}: this {labels[odd]!r} has the same "
             f"vector as the {labels[usual]!r} of {places(origins[usual], counts[commonest])}"

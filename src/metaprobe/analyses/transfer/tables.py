@@ -26,7 +26,7 @@ def transfer(job: Job) -> Tables:
 
 
 def ablation(scores: pd.DataFrame) -> dict[str, float]:
-    """The change in points when each group of features is left out. It is negative if that hurts."""
+    """The change in points when each group of features is left out. Negative if that hurts."""
     found = 100 * scores.set_index("method").accuracy
     return {
         f"without_{group}": found[f"transferred_without-{group}"] - found["transferred_paper"]

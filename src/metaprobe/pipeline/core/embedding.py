@@ -77,9 +77,9 @@ def _trimming_notes(
         text = dataset.columns["texts"][row]
         if encoder.tells_apart(text, text + ending):
             detail = (
-                f"{places(dataset.origins[row], count)}: {ending!r} was trimmed from the text's end, "
-                "which changes the last token, the one that is pooled. To keep it, set the task's "
-                "`strip: false`"
+                f"{places(dataset.origins[row], count)}: {ending!r} was trimmed from the text's "
+                "end, which changes the last token, the one that is pooled. To keep it, set the "
+                "task's `strip: false`"
             )
             notes.append(Note("trimmed", detail))
     return notes
