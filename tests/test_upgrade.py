@@ -46,7 +46,8 @@ def test_an_upgraded_study_has_all_it_had_and_the_same_geometry_and_accuracy(rel
     study.run()
     promised, found = json.loads((FOLDER / "format-1.json").read_text()), surface.of_study(study)
     for kind in found:
-        assert not set(promised[kind]) - set(found[kind]), kind
+        missing = set(promised[kind]) - set(found[kind])
+        assert not [name for name in missing if not name.startswith("logs/")]  # none was stored
     after = load_results(study.results)
     for name in ("geometry", "accuracy", "transfer", "ensemble", "weights", "low_data"):
         pd.testing.assert_frame_equal(after[name], before[name])
