@@ -4,8 +4,6 @@ import inspect
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-from snakemake.io import get_wildcard_names
-
 from metaprobe.pipeline.runner import job_of
 from metaprobe.pipeline.workers import run_in_worker
 
@@ -87,7 +85,7 @@ def sharing_processes(run_script):
 
 def layers_group(name, wildcards, work):
     """On a cluster, a rule's light jobs for the layers of one task and model share a submission."""
-    if work.threads > 1:
+    if work.threads > 1 or not workflow.non_local_exec:
         return None
     group = f"{name}-{wildcards.task}-{wildcards.model}"
     workflow.group_settings.group_components.setdefault(group, MAX_GROUP)

@@ -131,6 +131,7 @@ def load_weights(job: Job) -> dict[str, Weights]:
     """Each input whose name starts with `own_` or `transferred_`, which is its method's name."""
     return {
         name: Weights.from_record(job.record("weights", paths[0]))
+        for prefix in ("own_", "transferred_")
         for name, paths in job.inputs.items()
-        if name.startswith(("own_", "transferred_")) and paths
+        if name.startswith(prefix) and paths
     }
