@@ -2,7 +2,7 @@ import argparse
 import platform
 from pathlib import Path
 
-from benchmarks import ensemble, extraction, geometry, interrupt, scale
+from benchmarks import ensemble, extraction, geometry, interrupt, scale, workflow
 from metaprobe.geometry.kernels import thread_count
 
 BENCHMARKS = {
@@ -11,6 +11,7 @@ BENCHMARKS = {
     "scale": scale.separable,
     "overlap": scale.overlapping,
     "interrupt": interrupt.delays,
+    "layers": workflow.many_layers,
     "ensemble": ensemble.speed,
     "extraction": extraction.speed,
     "universal": ensemble.universal_saving,

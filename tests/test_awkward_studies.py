@@ -44,7 +44,31 @@ def test_a_task_named_settings_in_a_file_with_braces(awkward):
 def test_a_constant_layer_is_one_note_that_does_not_blame_the_data(awkward):
     study, output = awkward
     assert load_results(study.results)["warnings"].kind.tolist() == ["constant layer"]
+    assert load_results(study.results)["geometry"].filter(like="margin").isna().all(axis=None)
     assert output.count("The data is not at fault") == 1
+
+
+@pytest.mark.slow
+def test_unlike_poolings_and_a_control_below_chance_are_noted(tmp_path, tiny_model):
+    """Each city is true in training and false in the test, or the other way round."""
+    for name, flip in (("a.csv", 0), ("b.csv", 1)):
+        rows = [f"city{n} is {name},{(n + flip) % 2}" for n in range(30)]
+        (tmp_path / name).write_text("\n".join(["text,label", *rows]))
+    config = {
+        "study": "s",
+        "tasks": {"t": {"train": "a.csv", "test": "b.csv"}},
+        "models": {"e": {"source": str(tiny_model)}, "d": {"source": "decoder"}},
+        "settings": [
+            {"tasks": "t", "models": "e", "analyses": "controls"},
+            {"tasks": "t", "models": "d", "analyses": "geometry"},
+        ],
+        "controls": {"random_model": False, "selectivity": False, "description_length": False},
+    }
+    save_tiny_decoder(tmp_path / "decoder")
+    (study := Folder(tmp_path, config)).run("tables")
+    notes = load_results(study.results)["warnings"].set_index("kind")
+    assert "(e: first, d: last)" in notes.detail["poolings differ"]
+    assert notes["where"]["control below chance"] == "t/e/2"
 
 
 def test_the_stamp_has_the_dtype_that_was_used(finished):

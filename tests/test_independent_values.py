@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import softmax
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
@@ -122,5 +123,6 @@ def test_a_studys_tables_and_findings_equal_a_notebooks(finished):
     assert (
         f"Transferred to the test group, MetaProbe averages {transferred('paper'):.1f}% (robust "
         f"variant {transferred('robust'):.1f}%); the ensemble's members {ensemble:.1f}%, logistic "
-        f"regression {linear:.1f}% and the nearest hull {accuracy(DirectProbe()):.1f}%."
+        f"regression {linear:.1f}% and the nearest hull {accuracy(DirectProbe()):.1f}%. The "
+        f"commonest label alone gets {accuracy(DummyClassifier()):.1f}%."
     ) in list(findings(results))

@@ -31,6 +31,15 @@ def texts(dataset):
     return list(dict.fromkeys(dataset.texts))
 
 
+def test_blank_and_null_labels_are_refused_or_left_out(read):
+    files = {"a.csv": "text,label\na,x\nb, \nc,y\n", "a.jsonl": json_lines("ax", ("b", None), "cy")}
+    for name, content in files.items():
+        with pytest.raises(InputError, match=r"line \d: the label is empty.*ignore_labels: \[null"):
+            read(name, content)
+        dataset = read(name, ignore_labels=[None])
+        assert texts(dataset) == ["a", "c"] and "left out 1 " in dataset.notes[0].detail
+
+
 def json_lines(*rows):
     return "\n".join(json.dumps({"text": text, "label": label}) for text, label in rows)
 

@@ -93,6 +93,16 @@ def test_selectivity_is_withheld_where_its_control_means_nothing(random, templat
     assert np.isnan(row["linear"]["selectivity"]) and reason in row["linear"]["no_selectivity"]
 
 
+def test_validation_on_a_small_task_is_cross_validated():
+    """One tenth of these 200 examples would have a standard error of about 10 points."""
+    errors = []
+    for seed in range(4):
+        X, y = shifted(0.5, 0.25, width=60, n=3000, seed=seed)
+        rows = measure_vectors(X, y, 200)
+        errors += [rows[p]["validation"] - rows[p]["accuracy"] for p in ("linear", "mlp")]
+    assert np.abs(errors).mean() < 0.045
+
+
 def verdict(probe, control):
     """The finding, and the table's row, for a probe and a baseline that are right where given."""
 

@@ -224,6 +224,13 @@ def test_unseen_labels_and_leakage_are_reported(tmp_path):
     ]
 
 
+def test_test_examples_that_contradict_each_other_are_reported(tmp_path):
+    (tmp_path / "a.csv").write_text("text,label\none,x\ntwo,y\n")
+    (tmp_path / "b.csv").write_text("text,label\nsix,x\nten,y\nten,y\nsix,y\n")
+    ((kind, detail),) = task(tmp_path, train="a.csv", test="b.csv").notes
+    assert kind == "conflicting labels" and "b.csv, line 5: an earlier" in detail
+
+
 def test_a_domain_is_audited_and_balanced(tmp_path):
     ambiguous = [f"a {i}" for i in range(12)] + ["A 0.", "both"]
     plain = [f"b {i}" for i in range(20)] + ["Both!"]

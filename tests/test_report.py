@@ -39,6 +39,7 @@ def test_latex_is_escaped():
         (3, 0, r"in 1 of 1 settings\.$"),
         (5, 2, r"in 1 of 1 settings\. This leaves out .* up to 2 "),
         (7, 0, r"in 0 of 1 settings\. .* t/m/1, with 7 clusters for 3 labels"),
+        (78, 75, r"in 0 of 1 settings\. This leaves out .* up to 75 "),
         (80, 80, r"in 0 of 1 settings\. This leaves out .* up to 80 "),
     ],
 )

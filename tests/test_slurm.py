@@ -81,13 +81,18 @@ def cluster():
         yield
 
 
-def test_only_gpu_rules_ask_for_a_gpu(cluster, tmp_path):
+def test_only_gpu_rules_ask_for_a_gpu_and_layers_share_a_submission(cluster, tmp_path):
     study = Folder(tmp_path, SPINE).fill()
+    study.config["settings"] += [
+        {"tasks": "own", "models": "small", "layers": "all", "analyses": "geometry"}
+    ]
     study.environment["HF_HUB_OFFLINE"] = "1"
     # With no accounting database, the default status command, sacct, would wait for ever.
     polling = ["--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "2"]
     polling += ["--seconds-between-status-checks", "2", "--retries", "0"]
-    process = study.start("--profile", str(ROOT / "profiles/slurm"), *polling, "accuracy")
+    process = study.start(
+        "--profile", str(ROOT / "profiles/slurm"), *polling, "accuracy", "clusters"
+    )
     try:
         output, _ = process.communicate(timeout=900)
     finally:
@@ -98,11 +103,15 @@ def test_only_gpu_rules_ask_for_a_gpu(cluster, tmp_path):
         ["scontrol", "show", "job", "--oneliner"], text=True
     ).splitlines()
     asked = {
-        re.search(r"Comment=rule_(\w+?)(_wildcards|\s)", job)[1]: "gpu"
+        re.search(r"Comment=(?:rule|group)_(\w+?)(_wildcards|-|\s)", job)[1]: "gpu"
         in "".join(re.findall(r"Tres\w+=\S+", job))
         for job in jobs
     }
     assert all("JobState=COMPLETED" in job for job in jobs)
     assert {rule for rule, gpu in asked.items() if gpu} == {"embed", "train_ensemble", "vote"}
     assert {"cluster", "extract_features", "evaluate"} < set(asked) and "fetch_model" not in asked
+    (layers,) = [job for job in jobs if re.search(r"Comment=\w+_cluster", job)]
+    logs = [path.read_text() for path in (study.results / "logs/cluster").rglob("*.log")]
+    assert "NumCPUs=1 " in layers and len(logs) == 3
+    assert len({re.search(r"Process (\d+)", log)[1] for log in logs}) == 1
     assert (study.results / "tables/accuracy.tsv").exists()

@@ -50,7 +50,7 @@ def test_an_upgraded_study_has_all_it_had_and_the_same_geometry_and_accuracy(rel
         assert not [name for name in missing if not name.startswith("logs/")]  # none was stored
     after = load_results(study.results)
     for name in ("geometry", "accuracy", "transfer", "ensemble", "weights", "low_data"):
-        pd.testing.assert_frame_equal(after[name], before[name])
+        pd.testing.assert_frame_equal(after[name].iloc[:, : before[name].shape[1]], before[name])
     assert not study.planned()
 
 

@@ -60,6 +60,17 @@ def test_every_job_stays_within_the_memory_it_asked_for(finished):
     assert len(peaks) > 30 and all(int(peak) <= int(asked) for peak, asked in peaks)
 
 
+def test_light_jobs_share_processes_and_gpu_jobs_have_their_own(finished):
+    def processes(*rules):
+        logs = (log for rule in rules for log in (finished.results / "logs" / rule).rglob("*.log"))
+        return [re.search(r"Process (\d+)", log.read_text())[1] for log in logs]
+
+    light = processes("pick_layer", "cluster", "extract_features", "evaluate", "tabulate")
+    heavy = processes("embed", "train_ensemble", "vote")
+    assert len(set(light)) < len(light) / 2
+    assert len(set(heavy) - set(light)) == len(heavy) > 4
+
+
 def test_devices_threads_cores_and_limits_rerun_nothing(study):
     assert not study.planned("--cores", "7", "--resources", "gpu=0", "--set-threads", "embed=3")
     study.config["geometry"] = {"max_memory_gb": 64}

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from metaprobe.errors import InputError
 
+MISSING = "null"  # stands for a blank or null label, when `ignore_labels` lists it
 MAX_TEXT = 100_000  # characters
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 
 from metaprobe.data.dataset import Dataset
-from metaprobe.errors import Note
+from metaprobe.errors import Note, places
 
 # How Hugging Face exports, token classification, CoNLL files and pandas write "no label".
 _PLACEHOLDERS = {"-1", "-1.0", "-100", "-100.0", "_", "nan", "NaN", "<NA>"}
@@ -22,6 +22,12 @@ def review(dataset: Dataset) -> list[Note]:
     keys: list = dataset.group_ids().tolist()
     if dataset.targets is not None:
         keys = list(zip(keys, map(bytes, dataset.targets), strict=True))
+    first_rows: dict = {}
+    odd = [row for row in test if labels[first_rows.setdefault(keys[row], row)] != labels[row]]
+    if odd and dataset.groups is None:  # those in training are noted when they are clustered
+        where = places(dataset.origins[odd[0]], len(odd))
+        detail = f"{where}: an earlier test example is the same but for its label"
+        notes.append(Note("conflicting labels", detail))
     seen = set(keys[dataset.train])
     if leaked := [dataset.origins[row] for row in test if keys[row] in seen]:
         detail = f"{len(leaked)} test example(s) are in training too; the first: {leaked[0]}"

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from metaprobe.data.example import Unit
+from metaprobe.data.example import MISSING, Unit
 from metaprobe.data.formats import FORMATS
 from metaprobe.schema import Section
 
@@ -51,6 +51,7 @@ class TaskSpec(Section):
     @classmethod
     def _labels_as_written(cls, given: Any) -> Any:
         labels = given if isinstance(given, list) else [given]
+        labels = [MISSING if label in (None, "") else label for label in labels]
         return [str(label).lower() if isinstance(label, bool) else label for label in labels]
 
     @field_validator("encoding")

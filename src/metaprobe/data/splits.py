@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from metaprobe.data.dataset import Dataset
-from metaprobe.errors import Note, suggest
+from metaprobe.errors import Note
 
 
 def hold_out(dataset: Dataset, fraction: float, random: np.random.Generator) -> Dataset:
@@ -37,9 +37,7 @@ def without_labels(dataset: Dataset, ignored: list[str]) -> Dataset:
     notes = [
         Note("ignored label", f"left out {counts[label]} example(s) labelled {label!r}")
         if label in counts
-        else Note(
-            "unused key", f"`ignore_labels` has no match for {label!r}. {suggest(label, counts)}"
-        )
+        else Note("unused key", f"no example has the label {label!r} of `ignore_labels`")
         for label in ignored
     ]
     wanted = np.array([label not in ignored for label in labels])

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from metaprobe.data.example import Example, Sentence, Span
+from metaprobe.data.example import MISSING, Example, Sentence, Span
 from metaprobe.data.text import MAX_LINE, filled_lines, place, read_lines
 from metaprobe.errors import InputError, suggest
 
@@ -34,6 +34,13 @@ def read_table(path: Path, spec: "TaskSpec") -> list[Example]:
 
 def _example(origin: str, values: list[Any], names: list[str], spec: "TaskSpec") -> Example:
     text, label, *positions = values
+    if label is None or (isinstance(label, str) and not label.strip()):
+        if MISSING not in spec.ignore_labels:
+            raise InputError(
+                f"{origin}: the label is empty. Fill it in, or leave out all such rows with "
+                "`ignore_labels: [null]`."
+            )
+        label = MISSING
     if isinstance(label, bool):
         label = json.dumps(label)
     if not isinstance(label, str):

@@ -21,8 +21,8 @@ from metaprobe.models.mlp import train_mlps
 # Where the online code's blocks end, as shares of the training set (Voita and Titov 2020).
 BLOCKS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1.0)
 MIN_EXAMPLES = 10
-VALIDATION_FOLDS = 10  # one fold is held out, for early stopping and for choosing a layer
-PENALTY_FOLDS = 5  # folds of the cross-validation that chooses the linear probe's penalty
+STOPPING_FOLDS = 10  # one of these folds is held out, for the MLP's early stopping
+FOLDS = 5  # of the cross-validation that chooses the linear probe's penalty, and the best layer
 ENOUGH_HELD_OUT = 1000  # that cross-validation stops once it has held out this many examples
 
 
@@ -41,23 +41,29 @@ class ProbeTraining:
     seed: int
     device: str | None
 
-    def score(self, probe: str, vectors: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, float]:
+    def score(
+        self, probe: str, vectors: np.ndarray, codes: np.ndarray, validate: bool = True
+    ) -> tuple[np.ndarray, float]:
         """Train a probe, and return its results on the test set and its validation accuracy.
 
-        The result for each test example is the share of the seeds that predicted it correctly.
+        The result for each test example is the share of the seeds that predicted it correctly. The
+        validation accuracy is cross-validated, because one fold of a small task is mostly noise.
         """
-        rows, test = self.order, slice(len(self.groups), None)
-        train, validation = next(self._splits(rows, codes, VALIDATION_FOLDS))
-        if probe == "mlp":
-            right = (self._mlps(vectors, codes, rows).argmax(axis=2) == codes).mean(axis=0)
-            return right[test], float(right[validation].mean())
-        scaled, strength = self._scale_and_tune(vectors, codes, rows, calibrated_brier_score)
+        rows = self.order
+        if probe == "linear":
+            scaled, strength = self._scale_and_tune(vectors, codes, rows, calibrated_brier_score)
 
         def is_right(known: np.ndarray, scored: np.ndarray | slice) -> np.ndarray:
-            fitted = LinearProbe(scaled, codes, known, self.n_classes).fit(strength)
-            return fitted.log_probabilities(scored).argmax(axis=1) == codes[scored]
+            if probe == "mlp":
+                predicted = self._mlps(vectors, codes, known)[:, scored]
+            else:
+                fitted = LinearProbe(scaled, codes, known, self.n_classes).fit(strength)
+                predicted = fitted.log_probabilities(scored)[None]
+            return (predicted.argmax(axis=2) == codes[scored]).mean(axis=0)
 
-        return is_right(rows, test).astype(float), float(is_right(train, validation).mean())
+        held_out = (is_right(*split) for split in self._cross_validation(rows, codes))
+        validation = np.concatenate(list(held_out)).mean() if validate else np.nan
+        return is_right(rows, slice(len(self.groups), None)), float(validation)
 
     def online_code(self, probe: str, vectors: np.ndarray, codes: np.ndarray) -> float:
         """The description length of the training labels, in bits.
@@ -111,20 +117,23 @@ class ProbeTraining:
     ) -> tuple[np.ndarray, float]:
         scaled = vectors.astype(np.float64)  # in float32, the solver's line search can fail
         scaled = StandardScaler(copy=False).fit(scaled[rows]).transform(scaled)
-        needed = -(-ENOUGH_HELD_OUT * PENALTY_FOLDS // len(rows))
-        splits = list(islice(self._splits(rows, codes, PENALTY_FOLDS), needed))
+        splits = self._cross_validation(rows, codes)
         return scaled, choose_strength(scaled, codes, splits, self.n_classes, loss)
 
     def _mlps(self, vectors: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return train_mlps(
             vectors,
             codes,
-            *next(self._splits(rows, codes, VALIDATION_FOLDS)),
+            *next(self._splits(rows, codes, STOPPING_FOLDS)),
             n_classes=self.n_classes,
             replicates=range(self.seeds),
             seed=self.seed,
             device=self.device,
         )
+
+    def _cross_validation(self, rows: np.ndarray, codes: np.ndarray) -> list[Split]:
+        needed = -(-ENOUGH_HELD_OUT * FOLDS // len(rows))
+        return list(islice(self._splits(rows, codes, FOLDS), needed))
 
     def _splits(self, rows: np.ndarray, codes: np.ndarray, count: int) -> Iterator[Split]:
         folds = assign_folds(codes[rows], self.groups[rows], count)

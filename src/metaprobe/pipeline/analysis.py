@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from metaprobe.pipeline.study import Study
 
 Files = dict[str, list[str]]  # paths, by their role or their target's name
-TABLES_VERSION = 2
+TABLES_VERSION = 3
 TABLE_SUFFIXES = (".tsv", ".tex", ".parquet")
 
 

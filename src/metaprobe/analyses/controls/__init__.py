@@ -44,10 +44,10 @@ class Plan(Analysis):
     def other_settings(self) -> list[Setting]:
         return [s._replace(model=name) for s in self.settings for name in self.untrained(s.model)]
 
-    @stage(version=2)
+    @stage(version=3)
     def probe_controls(self, task: str, model: str, layer: str) -> JobPlan:
         size = size_of(self.study, task, model)
-        probes = self.options.seeds + 3  # the linear probe's search costs about three MLPs
+        probes = 2 * self.options.seeds + 3  # with validation; the linear one costs three MLPs
         memory = self.torch_mb + 10 * size.vectors_mb + size.examples / 100
         parameters = {"seed": self.seed, **self.options.model_dump()}
         return JobPlan(parameters, Work(memory, 3e5 * probes * size.numbers))

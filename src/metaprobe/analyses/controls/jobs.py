@@ -5,6 +5,11 @@ from metaprobe.errors import Note
 from metaprobe.models.stack import training_precision
 from metaprobe.pipeline.job import Job
 
+BELOW_CHANCE = (
+    "the words alone do worse than chance, as when a test sentence has a near copy with another "
+    "label in training. That misleads the probes too. Give a `test` file with whole sets of copies"
+)
+
 
 def probe_controls(job: Job) -> None:
     params = job.params
@@ -17,4 +22,7 @@ def probe_controls(job: Job) -> None:
     )
     reasons = dict.fromkeys(row["no_selectivity"] for row in rows if "no_selectivity" in row)
     job.notes += [Note("no selectivity", reason) for reason in reasons]
+    chance = 1 / len(controls.dataset.classes)
+    if any(row["method"] == "lexical" and row["accuracy_high"] < chance for row in rows):
+        job.notes.append(Note("control below chance", BELOW_CHANCE))
     job.save_table("controls", rows, device=job.device, dtype=training_precision(job.device))

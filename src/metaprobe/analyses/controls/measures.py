@@ -76,7 +76,7 @@ class Controls:
             if obstacle:
                 found |= interval("selectivity", np.array([np.nan])) | {"no_selectivity": obstacle}
             elif control is not None:
-                memorised, _ = training.score(probe, models[suffix], control)
+                memorised, _ = training.score(probe, models[suffix], control, validate=False)
                 found |= mean("selectivity", correct - memorised)
             rows.append(found | code(probe, models[suffix]) | mean("over_chance", correct - chance))
         return rows
@@ -90,9 +90,9 @@ def _training_groups(dataset: Dataset, sentences: np.ndarray) -> np.ndarray:
     groups = sentences[dataset.train]
     if np.isin(sentences[dataset.test], groups).mean() > 0.5:
         groups = np.arange(dataset.n_train)
-    if dataset.n_train < MIN_EXAMPLES or len(np.unique(groups)) < 2:
+    if dataset.n_train < MIN_EXAMPLES or len(np.unique(groups)) < 3:
         raise InputError(
-            f"Controls need {MIN_EXAMPLES} training examples from two sentences or more, and this "
+            f"Controls need {MIN_EXAMPLES} training examples from 3 sentences or more, and this "
             f"task has {dataset.n_train} from {len(np.unique(groups))}. Give it more, or take "
             "`controls` out of its `analyses`."
         )

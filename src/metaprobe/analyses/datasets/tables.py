@@ -1,5 +1,7 @@
 """The tables of the tasks' sizes and of the warnings."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +11,8 @@ from metaprobe.analyses.datasets import Plan
 from metaprobe.artefacts import read_stamp
 from metaprobe.pipeline.corrections import current_notes
 from metaprobe.pipeline.job import Job
+from metaprobe.pipeline.settings import READY
+from metaprobe.pipeline.study import Study
 from metaprobe.report.tables import Tables
 
 
@@ -26,12 +30,33 @@ def data(job: Job) -> Tables:
     return {"datasets": pd.DataFrame(rows).convert_dtypes()}
 
 
+def _unlike_poolings(study: Study) -> Iterator[tuple[str, str, str]]:
+    """`auto` may pool two models differently, which looks like a difference between the models."""
+    used: dict[str, dict[str, str]] = defaultdict(dict)
+    for setting in study.settings():
+        task, model, _ = setting
+        is_sentence = model != READY and study.unit(task) == "sentence"
+        if is_sentence and study.model(model).sentence_pooling == "auto":
+            stamp = read_stamp(*study.paths([setting], "vectors.json"))
+            used[task][model] = stamp.info["sentence_pooling"]
+    for task, poolings in used.items():
+        if len(set(poolings.values())) > 1:
+            listed = ", ".join(f"{model}: {pooling}" for model, pooling in poolings.items())
+            remedy = "To compare them alike, give each the same `sentence_pooling`"
+            yield (
+                task,
+                "poolings differ",
+                f"the models pool sentences differently ({listed}). {remedy}",
+            )
+
+
 def warnings(job: Job) -> Tables:
     rows = []
     for path, where in Plan.of(job.study).all_noted.items():
         # Every matrix in the folder of a forward pass has the same notes.
         stamp = read_stamp(min(Path(path).glob("*.json")) if Path(path).is_dir() else path)
         rows += [(where, *note) for note in current_notes(stamp)]
+    rows += _unlike_poolings(job.study)
     table = pd.DataFrame(list(dict.fromkeys(rows)), columns=["where", "kind", "detail"])
     alike = table.groupby(["kind", "detail"], sort=False, as_index=False)
     return {"warnings": alike.agg({"where": ", ".join})[table.columns]}

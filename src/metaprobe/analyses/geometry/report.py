@@ -33,10 +33,8 @@ LAYER_MEASURES = [
 def findings(tables: Tables) -> Iterator[str]:
     table = tables["geometry"]
     clusters = table.clusters - table.conflicting_examples
-    text = (
-        f"Each label forms one convex cluster in {(clusters == table.labels).sum()} of "
-        f"{len(table)} settings."
-    )
+    is_convex = (clusters == table.labels) & (table.conflicting_examples < table.examples / 2)
+    text = f"Each label forms one convex cluster in {is_convex.sum()} of {len(table)} settings."
     if (clusters > table.labels).any():
         worst = (clusters / table.labels).argmax()
         text += (

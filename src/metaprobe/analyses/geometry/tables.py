@@ -18,6 +18,8 @@ def geometry(job: Job) -> Tables:
         part = job.within(setting)
         arrays, classes = part.arrays("clusters"), part.info("clusters")["classes"]
         summary, between = _summary(part, arrays), arrays["label_distances"]
+        if np.isnan(between[np.triu_indices(len(classes), 1)]).all():  # no two labels have a margin
+            summary = summary | {name: np.nan for name in summary if name.endswith("margin")}
         summaries.append(setting._asdict() | summary)
         ranked = sorted(
             combinations(range(len(classes)), 2), key=lambda pair: np.nan_to_num(between[pair])

@@ -166,7 +166,7 @@ class Plan(Analysis):
         points = self.n_points + size_of(self.study, task).test
         return JobPlan(self.optimisation, Work(NUMBA + 5 * points * self.point_mb, 1e6 * points))
 
-    @stage(version=2)
+    @stage(version=3)
     def evaluate(self, task: str, model: str, layer: str) -> JobPlan:
         size, given = size_of(self.study, task, model), self.options.weights
         parameters: dict = {"seed": self.seed}

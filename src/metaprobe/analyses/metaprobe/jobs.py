@@ -103,6 +103,8 @@ def evaluate(job: Job) -> None:
     scores = score_methods(
         distributions, guesses, gold, votes.get("test"), sentences[dataset.test], seed
     )
+    commonest = np.full_like(gold, np.bincount(dataset.codes[dataset.train]).argmax())
+    scores += score_methods({}, {"majority": commonest}, gold, None, sentences[dataset.test], seed)
     job.save_table("scores", scores)
 
     explained = "given" if "given" in models else "own_paper"

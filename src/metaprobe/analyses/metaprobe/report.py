@@ -41,7 +41,7 @@ def mean_accuracies(table: pd.DataFrame, lead: str) -> Iterator[str]:
     )
     yield (
         f"{ours}; {ensemble}logistic regression {mean.logistic_regression:.1f}% and the nearest "
-        f"hull {mean.nearest_hull:.1f}%."
+        f"hull {mean.nearest_hull:.1f}%. The commonest label alone gets {mean.majority:.1f}%."
     )
 
 

@@ -27,7 +27,7 @@ def comparison(
 ) -> pd.DataFrame:
     """A row for each setting, and a column of accuracy for each method and baseline."""
     columns = methods | {name: name for name in BASELINES}
-    rows = []
+    rows, majorities = [], []
     for setting, table in scores.items():
         found = 100 * table.set_index("method").accuracy
         row = {column: found[method] for column, method in columns.items() if method in found}
@@ -35,7 +35,8 @@ def comparison(
             absolute = (theirs[0], theirs[0] + theirs[1], theirs[0] + theirs[2])
             row |= published.columns(["metaprobe", "linear", "nearest"], absolute)
         rows.append(setting._asdict() | row)
-    return pd.DataFrame(rows)
+        majorities.append(found["majority"])
+    return pd.DataFrame(rows).assign(majority=majorities)
 
 
 def ensemble(job: Job) -> Tables:

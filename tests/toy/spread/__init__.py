@@ -1,0 +1,22 @@
+"""A toy analysis: how long each setting's vectors are. tests/test_extending.py installs it."""
+
+from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
+from metaprobe.schema import Section
+
+
+class Options(Section):
+    order: int = 2  # of the norm
+
+
+class Plan(Analysis):
+    options: Options
+    sections = {"spread": Options}
+    tables = {"spread": {"lengths": "The mean length of each setting's vectors."}}
+    per_setting = True
+
+    @stage(version=1)
+    def measure_lengths(self, task: str, model: str, layer: str) -> JobPlan:
+        return JobPlan({"order": self.options.order})
+
+    def table_inputs(self) -> dict[str, Files]:
+        return {"spread": {"lengths": self.paths("lengths.parquet")}} if self.settings else {}

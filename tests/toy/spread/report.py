@@ -1,0 +1,16 @@
+from collections.abc import Iterator
+
+import pandas as pd
+
+from metaprobe.report.style import Drawing, finish, panels
+from metaprobe.report.tables import Tables, setting_names
+
+
+def findings(tables: Tables) -> Iterator[str]:
+    yield f"The longest vectors average {tables['lengths'].length.max():.1f}."
+
+
+def bars(lengths: pd.DataFrame) -> Drawing:
+    figure, (axes,) = panels(1)
+    axes.barh(setting_names(lengths), lengths.length)
+    return finish(figure, "lengths", "The mean length, by setting.")
