@@ -89,13 +89,10 @@ def layers_group(name, wildcards, work):
         return None
     group = f"{name}-{wildcards.task}-{wildcards.model}"
     workflow.group_settings.group_components.setdefault(group, MAX_GROUP)
+    workflow.register_resource("in_turn", 1)
     return group
 
 
 # The jobs of a submission run one after another, so it asks for one CPU and their summed runtime.
 resource_scopes:
     in_turn="local",
-
-
-if workflow.non_local_exec:
-    workflow.register_resource("in_turn", 1)

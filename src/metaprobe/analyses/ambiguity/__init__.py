@@ -6,15 +6,10 @@ from pydantic import Field, PositiveInt
 
 from metaprobe.data.catalogue import DOMAINS
 from metaprobe.encoders.spec import Layers, select_layers
-from metaprobe.errors import InputError as InputError
 from metaprobe.errors import at, require
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import NUMBA, Size, Work, stored_size
-from metaprobe.pipeline.resources import PYTHON as PYTHON
-from metaprobe.pipeline.resources import size_of as size_of
 from metaprobe.pipeline.settings import RANDOM
-from metaprobe.pipeline.settings import READY as READY
-from metaprobe.pipeline.settings import Setting as Setting
 from metaprobe.schema import Names, Section, changed, one_or_more
 
 

@@ -4,22 +4,10 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt
 
-from metaprobe.errors import InputError as InputError
-from metaprobe.errors import at as at
-from metaprobe.errors import require as require
 from metaprobe.geometry.limits import MAX_MEMORY_GB, MAX_OVERLAPPING
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import NUMBA, Work, size_of
-from metaprobe.pipeline.resources import PYTHON as PYTHON
-from metaprobe.pipeline.resources import Size as Size
-from metaprobe.pipeline.resources import stored_size as stored_size
-from metaprobe.pipeline.settings import RANDOM as RANDOM
-from metaprobe.pipeline.settings import READY as READY
-from metaprobe.pipeline.settings import Setting as Setting
-from metaprobe.schema import Names as Names
 from metaprobe.schema import Section
-from metaprobe.schema import changed as changed
-from metaprobe.schema import one_or_more as one_or_more
 
 
 class Options(Section):

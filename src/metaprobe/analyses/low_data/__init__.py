@@ -6,18 +6,10 @@ from pydantic import Field
 
 from metaprobe.analyses.transfer import Plan as TransferPlan
 from metaprobe.errors import InputError, require
-from metaprobe.errors import at as at
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import NUMBA, Work, size_of
-from metaprobe.pipeline.resources import PYTHON as PYTHON
-from metaprobe.pipeline.resources import Size as Size
-from metaprobe.pipeline.resources import stored_size as stored_size
-from metaprobe.pipeline.settings import RANDOM as RANDOM
-from metaprobe.pipeline.settings import READY as READY
 from metaprobe.pipeline.settings import Setting
 from metaprobe.schema import Names, Section
-from metaprobe.schema import changed as changed
-from metaprobe.schema import one_or_more as one_or_more
 
 
 class Options(Section):

@@ -8,20 +8,12 @@ from pydantic import Field, PositiveInt
 from metaprobe.artefacts import load_record, read_stamp
 from metaprobe.encoders.files import pools_start_token
 from metaprobe.errors import InputError, at
-from metaprobe.errors import require as require
 from metaprobe.models.grid import Grid, Member, Training, split_into_shards
 from metaprobe.models.metaprobe.optimisation import Optimisation, weights_path
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import NUMBA, Work, size_of
-from metaprobe.pipeline.resources import PYTHON as PYTHON
-from metaprobe.pipeline.resources import Size as Size
-from metaprobe.pipeline.resources import stored_size as stored_size
-from metaprobe.pipeline.settings import RANDOM as RANDOM
 from metaprobe.pipeline.settings import READY, Setting
-from metaprobe.schema import Names as Names
-from metaprobe.schema import Section as Section
 from metaprobe.schema import changed
-from metaprobe.schema import one_or_more as one_or_more
 
 OWN_WEIGHTS = ("weights/paper.json", "weights/robust.json")
 

@@ -4,21 +4,9 @@ from functools import cached_property
 
 from metaprobe.analyses.metaprobe import Plan as MetaProbePlan
 from metaprobe.errors import InputError
-from metaprobe.errors import at as at
-from metaprobe.errors import require as require
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import NUMBA, Work
-from metaprobe.pipeline.resources import PYTHON as PYTHON
-from metaprobe.pipeline.resources import Size as Size
-from metaprobe.pipeline.resources import size_of as size_of
-from metaprobe.pipeline.resources import stored_size as stored_size
-from metaprobe.pipeline.settings import RANDOM as RANDOM
-from metaprobe.pipeline.settings import READY as READY
 from metaprobe.pipeline.settings import Setting
-from metaprobe.schema import Names as Names
-from metaprobe.schema import Section as Section
-from metaprobe.schema import changed as changed
-from metaprobe.schema import one_or_more as one_or_more
 
 FEATURE_GROUPS = ("cluster-only", "distance", "merging")  # each is left out in one ablation
 ABLATED = [f"without-{group}" for group in FEATURE_GROUPS]
