@@ -1,3 +1,6 @@
+from collections import ChainMap
+
+
 rule list_results:
     """Record what the config asks for, and remove the tables that it no longer does."""
     output:
@@ -9,6 +12,7 @@ rule list_results:
 
 # One rule for each family of tables, so that asking for a table runs only what it needs.
 for family, analysis in study.families.items():
+    stems = [f"{OUT}/tables/{name}" for name in analysis.tables[family]]
 
     rule:
         name:
@@ -17,11 +21,9 @@ for family, analysis in study.families.items():
             **analysis.table_inputs()[family],
             contents=f"{OUT}/contents.json",
         output:
-            tables=[f"{OUT}/tables/{name}.parquet" for name in analysis.tables[family]],
-            sheets=report(
-                [f"{OUT}/tables/{name}.tsv" for name in analysis.tables[family]], category="Tables"
-            ),
-            latex=[f"{OUT}/tables/{name}.tex" for name in analysis.tables[family]],
+            tables=[f"{stem}.parquet" for stem in stems],
+            sheets=report([f"{stem}.tsv" for stem in stems], category="Tables"),
+            latex=[f"{stem}.tex" for stem in stems],
         script:
             STAGE
 
@@ -29,11 +31,7 @@ for family, analysis in study.families.items():
 rule write_report:
     """The figures, and the page that holds everything."""
     input:
-        **{
-            role: files
-            for plan in study.analyses.values()
-            for role, files in plan.report_inputs().items()
-        },
+        **ChainMap(*(analysis.report_inputs() for analysis in study.analyses.values())),
         tables=[f"{OUT}/tables/{name}.parquet" for name in study.tables],
         every_format=study.targets["tables"],
     output:

@@ -70,9 +70,8 @@ def sharing_processes(run_script):
     """Run a job of one thread in a worker that earlier jobs have used, in place of its script."""
 
     def run(*arguments):
-        job = SimpleNamespace(
-            **inspect.signature(run_script).bind(*arguments).arguments, config=config
-        )
+        named = inspect.signature(run_script).bind(*arguments).arguments
+        job = SimpleNamespace(**named, config=config)
         if job.threads > 1 or workflow.deployment_settings.deployment_method or job.shadow_dir:
             return run_script(*arguments)
         if not (usage := run_in_worker(job_of(job))):

@@ -147,15 +147,11 @@ def _write_distances(path: Path, layout: Layout, classes: np.ndarray) -> None:
 @contextmanager
 def _logging_to(path: Path) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    handlers: list[logging.Handler] = [
-        logging.FileHandler(path, encoding="utf-8"),
-        logging.StreamHandler(),
-    ]
+    handlers = logging.FileHandler(path, encoding="utf-8"), logging.StreamHandler()
+    formatter = logging.Formatter("%(asctime)s-%(filename)s-%(levelname)s: %(message)s")
     logger.setLevel(logging.INFO)
     for handler in handlers:
-        handler.setFormatter(
-            logging.Formatter("%(asctime)s-%(filename)s-%(levelname)s: %(message)s")
-        )
+        handler.setFormatter(formatter)
         logger.addHandler(handler)
     try:
         yield

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -45,6 +46,11 @@ def require(place: str, kind: str, name: str, choices: Iterable[str], hint: str 
     """Refuse a name in the config that is not among the choices."""
     if name not in (choices := dict.fromkeys(choices)):
         raise InputError(f"{place}: unknown {kind} {name!r}. {suggest(name, choices)}{hint}")
+
+
+def require_file(place: str, path: str | Path) -> None:
+    if not Path(path).is_file():
+        raise InputError(f"{place}: there is no file {path} (seen from {Path.cwd()}).")
 
 
 @contextmanager

@@ -95,9 +95,8 @@ class TaskSpec(Section):
 
     @property
     def task_unit(self) -> Unit:
-        return self.unit or (
-            "token" if FORMATS[self.file_format].units == ("token",) else "sentence"
-        )
+        only_tokens = FORMATS[self.file_format].units == ("token",)
+        return self.unit or ("token" if only_tokens else "sentence")
 
     @property
     def roles(self) -> list[str]:

@@ -66,9 +66,8 @@ class Job:
 
     @property
     def setting(self) -> Setting:
-        return Setting(
-            self.wildcards["task"], self.wildcards["model"], int(self.wildcards["layer"])
-        )
+        task, model, layer = (self.wildcards[name] for name in Setting._fields)
+        return Setting(task, model, int(layer))
 
     def within(self, setting: Setting) -> "Job":
         """This job with only the inputs of one setting, for a job that spans several."""
@@ -90,9 +89,8 @@ class Job:
         path = path or self.input(kind)
         return self._track(path, artefacts.load_arrays(path, kind))
 
-    def table(self, kind: str, path: str | None = None) -> "pd.DataFrame":
-        path = path or self.input(kind)
-        return self._track(path, artefacts.load_table(path, kind))
+    def table(self, kind: str) -> "pd.DataFrame":
+        return self._track(self.input(kind), artefacts.load_table(self.input(kind), kind))
 
     def record(self, kind: str, path: str) -> dict[str, Any]:
         return self._track(path, artefacts.load_record(path, kind))

@@ -61,9 +61,8 @@ def run(job: Job) -> Usage | None:
             for stream in (sys.stdout, terminal):
                 print(f"Note from {job.rule}: {line}", file=stream, flush=True)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        usage = Usage(
-            time.perf_counter() - started, peak >> (20 if sys.platform == "darwin" else 10)
-        )
+        shift = 20 if sys.platform == "darwin" else 10  # macOS counts bytes, and Linux kilobytes
+        usage = Usage(time.perf_counter() - started, peak >> shift)
         print(
             f"\nFinished on {job.device} in {usage.seconds:.1f} s of "
             f"{job.resources.get('runtime')} min. Process {os.getpid()} has had a peak of "

@@ -10,7 +10,7 @@ from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, DOMAINS, TASKS
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.files import model_shape
 from metaprobe.encoders.spec import MODELS, ModelSpec, Shape, select_layers
-from metaprobe.errors import InputError, at, require
+from metaprobe.errors import InputError, at, require, require_file
 from metaprobe.pipeline import core
 from metaprobe.pipeline.analysis import Analysis, Files, Stage
 from metaprobe.pipeline.config import ANALYSES, Block, Config
@@ -81,9 +81,7 @@ class Study:
 
     def paths(self, settings: Iterable[Setting], *names: str) -> list[str]:
         """The files of these names in each setting's folder."""
-        return [
-            f"{self.folder}/settings/{setting}/{name}" for setting in settings for name in names
-        ]
+        return [f"{self.folder}/settings/{one}/{name}" for one in settings for name in names]
 
     def examples(self, task: str) -> str:
         return f"{self.folder}/tasks/{task}/examples.parquet"
@@ -136,14 +134,9 @@ class Study:
 
     def files(self, tasks: Iterable[str] = (), domains: Iterable[str] = ()) -> list[str]:
         """The user's files that these tasks and domains are read from."""
-        found = []
-        for name in tasks:
-            if domain := self.domain_of(name):
-                found += self.files(domains=[domain])
-            found += self.task(name).files
-        for name in domains:
-            found += spec.files if (spec := self.domain(name)) else []
-        return found
+        tasks = list(tasks)
+        specs = [*map(self.task, tasks), *map(self.domain, [*map(self.domain_of, tasks), *domains])]
+        return [path for spec in specs if spec for path in spec.files]
 
     @cached_property
     def models(self) -> list[str]:
@@ -217,22 +210,16 @@ class Study:
     def _check_definitions(self) -> None:
         config = self.config
         if READY in config.models:
-            raise InputError(
-                f"models.{READY}: that name is kept for ready vectors. Choose another."
-            )
+            raise InputError(f"models.{READY}: ready vectors have that name. Choose another.")
         for name in config.models:
             self.model(name)
-        files = []
-        for name, spec in config.tasks.items():
-            require(
-                "tasks", "task", name, self._task_names, " Give a task of your own a `train` file."
-            )
-            files += [(f"tasks.{name}", path) for path in spec.files]
-        for name, domain in config.domains.items():
-            files += [(f"domains.{name}", path) for path in domain.files]
-        for place, path in files:
-            if not Path(path).is_file():
-                raise InputError(f"{place}: there is no file {path} (seen from {Path.cwd()}).")
+        hint = " Give a task of your own a `train` file."
+        for name in config.tasks:
+            require("tasks", "task", name, self._task_names, hint)
+        for section in ("tasks", "domains"):
+            for name, spec in getattr(config, section).items():
+                for path in spec.files:
+                    require_file(f"{section}.{name}", path)
 
     def _check_analyses(self) -> None:
         for plan in self.analyses.values():
@@ -245,6 +232,4 @@ class Study:
                         "`test`, or a `test_fraction` above 0."
                     )
         if not (self.tasks or self.models):
-            raise InputError(
-                "settings: the study is empty. List `settings` or `ambiguity.domains`."
-            )
+            raise InputError("the study is empty. List `settings` or `ambiguity.domains`.")

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from importlib.resources import files
@@ -38,9 +39,7 @@ def render(job: Job, tables: Tables) -> tuple[str, list[Drawing]]:
     jinja.tests["numeric"] = formats.is_numeric
     jinja.globals.update(tables=tables, captions=job.study.captions, max_rows=MAX_ROWS, menu=[])
     macros = jinja.get_template("macros.html").module
-    jinja.globals.update(
-        {name: getattr(macros, name) for name in ("section", "table", "draw", "grid")}
-    )
+    jinja.globals |= {name: getattr(macros, name) for name in ("section", "table", "draw", "grid")}
 
     findings, sections = [], []
     for plan in dict.fromkeys(job.study.families.values()):
@@ -64,30 +63,21 @@ def render(job: Job, tables: Tables) -> tuple[str, list[Drawing]]:
 def stage_costs(benchmarks: Path) -> pd.DataFrame:
     """Time and memory by stage, from the benchmark files that Snakemake wrote."""
     jobs = [
-        pd.read_csv(path, sep="\t", na_values="-").assign(
-            stage=path.relative_to(benchmarks).parts[0]
-        )
-        for path in sorted(benchmarks.rglob("*.tsv"))
+        pd.read_csv(path, sep="\t", na_values="-").assign(stage=folder.name.removesuffix(".tsv"))
+        for folder in benchmarks.glob("*")
+        for path in (folder.rglob("*.tsv") if folder.is_dir() else [folder])
     ]
-    if not jobs:
-        return pd.DataFrame()
-    table = pd.concat(jobs)
-    stages = table.groupby(table.stage.str.removesuffix(".tsv"))
-    return stages.agg(
-        jobs=("s", "size"), seconds=("s", "sum"), peak_MB=("max_rss", "max")
-    ).reset_index()
+    columns = {"jobs": ("s", "size"), "seconds": ("s", "sum"), "peak_MB": ("max_rss", "max")}
+    return pd.concat(jobs).groupby("stage").agg(**columns).reset_index() if jobs else pd.DataFrame()
 
 
 def _versions(job: Job) -> Iterator[tuple[str, str]]:
     """Those of the libraries, and the commit of each model from the hub."""
     yield "metaprobe", __version__
     for model in job.study.models:
-        if Path(path := job.study.record(model)).exists() and (
-            commit := load_record(path, "model")[0]["local"].get("revision")
-        ):
-            yield model, commit
+        if Path(path := job.study.record(model)).exists():
+            local = load_record(path, "model")[0]["local"]
+            yield from [(model, local["revision"])] if "revision" in local else []
     for package in _PACKAGES:
-        try:
+        with suppress(PackageNotFoundError):  # a rule's conda environment has no Snakemake
             yield package, version(package)
-        except PackageNotFoundError:  # a rule's conda environment has no Snakemake
-            continue

@@ -46,9 +46,8 @@ class Plan(Analysis):
     def models(self) -> list[str]:
         """Each model, and after it its untrained twin if that is wanted."""
         suffixes = ["", RANDOM] if self.options.random_model else [""]
-        return [
-            name + end for name in self.options.models for end in suffixes if self.options.domains
-        ]
+        names = self.options.models if self.options.domains else []
+        return [name + end for name in names for end in suffixes]
 
     def log_odds(self, model: str) -> list[str]:
         return [self.path(f"probes/{model}/{name}.safetensors") for name in self.options.poolings]
@@ -80,9 +79,8 @@ class Plan(Analysis):
     def probe_domains(self, model: str, pooling: str) -> JobPlan:
         depth, width = self.study.shape(model)
         size, runs = self._size((depth + 1) * width), self.options.folds * self.options.repeats
-        return JobPlan(
-            self._folds, Work(self.torch_mb + 5 * size.vectors_mb, 2e4 * runs * size.numbers)
-        )
+        work = Work(self.torch_mb + 5 * size.vectors_mb, 2e4 * runs * size.numbers)
+        return JobPlan(self._folds, work)
 
     @stage(version=1)
     def fit_domain_baselines(self) -> JobPlan:
@@ -108,10 +106,8 @@ class Plan(Analysis):
         return {self.path("sentences.parquet"): "ambiguity"} | passes if self.models() else {}
 
     def targets(self) -> Files:
-        return {
-            "downloads": self.study.corpus_folders(domains=self.options.domains),
-            "ambiguity": self.table_files(*self.tables["ambiguity"]),
-        }
+        corpora = self.study.corpus_folders(domains=self.options.domains)
+        return {"downloads": corpora, "ambiguity": self.table_files(*self.tables["ambiguity"])}
 
     @property
     def _folds(self) -> dict[str, int]:

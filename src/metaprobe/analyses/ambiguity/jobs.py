@@ -37,6 +37,5 @@ def load_protocol(job: Job) -> Protocol:
 
 def fit_domain_baselines(job: Job) -> None:
     protocol = load_protocol(job)
-    job.save_arrays(
-        "baselines", {name: protocol.baseline(fit)[0] for name, fit in BASELINES.items()}
-    )
+    log_odds = {name: protocol.baseline(fit)[0] for name, fit in BASELINES.items()}
+    job.save_arrays("baselines", log_odds)

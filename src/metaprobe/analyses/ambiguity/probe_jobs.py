@@ -20,14 +20,12 @@ def embed_domains(job: Job) -> None:
 def probe_domains(job: Job) -> None:
     protocol, model, pooling = load_protocol(job), job.wildcards["model"], job.wildcards["pooling"]
     layers = list(map(str, Plan.of(job.study).layers(model)))
-    vectors = np.stack(
-        [job.matrix(Path(job.input("layers"), f"{pooling}-{n}.npy")) for n in layers]
-    )
+    folder = Path(job.input("layers"))
+    vectors = np.stack([job.matrix(folder / f"{pooling}-{layer}.npy") for layer in layers])
     log_odds = [protocol.probe(vectors, job.device)]
     if len(layers) > 1:
         log_odds.append(protocol.probe(np.hstack(list(vectors))[None], job.device))
         layers.append("all")
     info = {"layers": layers, "device": job.device, "dtype": training_precision(job.device)}
-    job.save_arrays(
-        "log_odds", {"log_odds": np.concatenate(log_odds)}, f"{model} {pooling}", **info
-    )
+    arrays = {"log_odds": np.concatenate(log_odds)}
+    job.save_arrays("log_odds", arrays, f"{model} {pooling}", **info)

@@ -4,16 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.report.style import (
-    Drawing,
-    band,
-    finish,
-    heat_map,
-    legend,
-    levels,
-    look,
-    panels,
-)
+from metaprobe.report.style import Drawing, band, finish, heat_map, legend, levels, look, panels
 from metaprobe.report.tables import Tables
 
 

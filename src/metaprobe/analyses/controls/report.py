@@ -5,15 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from metaprobe.analyses.controls.leads import PROBES
-from metaprobe.report.style import (
-    Drawing,
-    band,
-    finish,
-    legend,
-    levels,
-    look,
-    panels,
-)
+from metaprobe.report.style import Drawing, band, finish, legend, levels, look, panels
 from metaprobe.report.tables import Tables
 from metaprobe.statistics import MIN_GROUPS, side_of_zero
 
@@ -45,11 +37,7 @@ def _verdict(probe: pd.Series) -> str:
 
 def by_layer(table: pd.DataFrame) -> Iterator[Drawing]:
     for (task, model), rows in table.sort_values("layer").groupby(["task", "model"], sort=False):
-        extras = [
-            name
-            for name in ("selectivity", "compression")
-            if name in rows and rows[name].notna().any()
-        ]
+        extras = list(rows.filter(["selectivity", "compression"]).dropna(axis=1, how="all"))
         figure, axes = panels(1 + len(extras), size=(3.3, 2.7), sharex=True)
         for index, (method, line) in enumerate(rows.dropna(subset="validation").groupby("method")):
             style = "--" if "random" in method else "-"

@@ -7,12 +7,8 @@ from metaprobe.pipeline.analysis import Analysis, Files
 
 class Plan(Analysis):
     tables = {
-        "data": {
-            "datasets": "The size of each task.",
-        },
-        "warnings": {
-            "warnings": "Everything that was unusual about the data.",
-        },
+        "data": {"datasets": "The size of each task."},
+        "warnings": {"warnings": "Everything that was unusual about the data."},
     }
 
     def table_inputs(self) -> dict[str, Files]:

@@ -23,10 +23,9 @@ def data(job: Job) -> Tables:
         info = read_stamp(path).info
         sizes = {split: info["size"][split] for split in ("train", "test")}
         sizes["labels"] = len(info["classes"])
-        theirs = published.columns(
-            sizes, published.DATASETS.get(task, ()) if task in standard else ()
-        )
-        rows.append({"task": task, "unit": info["unit"], **sizes, **theirs})
+        figures = published.DATASETS.get(task, ()) if task in standard else ()
+        rows.append({"task": task, "unit": info["unit"], **sizes})
+        rows[-1] |= published.columns(sizes, figures)
     return {"datasets": pd.DataFrame(rows).convert_dtypes()}
 
 
@@ -42,12 +41,8 @@ def _unlike_poolings(study: Study) -> Iterator[tuple[str, str, str]]:
     for task, poolings in used.items():
         if len(set(poolings.values())) > 1:
             listed = ", ".join(f"{model}: {pooling}" for model, pooling in poolings.items())
-            remedy = "To compare them alike, give each the same `sentence_pooling`"
-            yield (
-                task,
-                "poolings differ",
-                f"the models pool sentences differently ({listed}). {remedy}",
-            )
+            detail = f"the models pool sentences differently ({listed}). To compare them alike, "
+            yield task, "poolings differ", detail + "give each the same `sentence_pooling`"
 
 
 def warnings(job: Job) -> Tables:

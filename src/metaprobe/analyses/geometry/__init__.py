@@ -32,11 +32,9 @@ class Plan(Analysis):
     @stage(version=1)
     def cluster(self, task: str, model: str, layer: str) -> JobPlan:
         size = size_of(self.study, task, model)
-        separators = min(512, size.train / 60)
-        memory = NUMBA + 8 * size.vectors_mb + size.gram_mb + separators
-        return JobPlan(
-            {"solver": self.options.solver}, Work(memory, 8 * size.train**2 * size.width)
-        )
+        memory = NUMBA + 8 * size.vectors_mb + size.gram_mb + min(512, size.train / 60)
+        flops = 8 * size.train**2 * size.width
+        return JobPlan({"solver": self.options.solver}, Work(memory, flops))
 
     def table_inputs(self) -> dict[str, Files]:
         inputs = self.report_inputs() | {"vectors": self.paths("vectors.npy")}

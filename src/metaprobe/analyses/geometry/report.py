@@ -10,14 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from metaprobe.artefacts import Arrays
 from metaprobe.pipeline.job import Job
 from metaprobe.report.formats import heading
-from metaprobe.report.style import (
-    Drawing,
-    finish,
-    heat_map,
-    legend,
-    look,
-    panels,
-)
+from metaprobe.report.style import Drawing, finish, heat_map, legend, look, panels
 from metaprobe.report.tables import Tables, setting_names
 
 LAYER_MEASURES = [
@@ -47,16 +40,13 @@ def findings(tables: Tables) -> Iterator[str]:
             f"{conflicts} in a setting."
         )
     yield text
-    for (task, model), rows in list(_multilayer(table[has_margins(table)]))[:4]:
+    groups = table[has_margins(table)].groupby(["task", "model"], sort=False)
+    for (task, model), rows in [group for group in groups if len(group[1]) > 1][:4]:
         best = rows.loc[rows.median_relative_margin.idxmax()]
         yield (
             f"For {task}, {model} separates the labels most widely at layer {best.layer}, with a "
             f"median margin of {best.median_relative_margin:.2f} of the data's radius."
         )
-
-
-def _multilayer(table: pd.DataFrame) -> Iterator[tuple]:
-    return (group for group in table.groupby(["task", "model"], sort=False) if len(group[1]) > 1)
 
 
 def has_margins(geometry: pd.DataFrame) -> pd.Series:

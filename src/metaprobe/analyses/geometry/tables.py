@@ -1,6 +1,5 @@
 """The tables of clusters and margins."""
 
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -9,32 +8,24 @@ import pandas as pd
 from metaprobe.artefacts import Arrays
 from metaprobe.pipeline.corrections import FIRST_VERSION
 from metaprobe.pipeline.job import Job
-from metaprobe.report.tables import Tables, in_percent
+from metaprobe.report.tables import Tables, in_percent, stack
 
 
 def geometry(job: Job) -> Tables:
-    summaries, pairs = [], []
+    summaries, pairs = [], {}
     for setting in sorted(job.study.settings("geometry")):
         part = job.within(setting)
         arrays, classes = part.arrays("clusters"), part.info("clusters")["classes"]
-        summary, between = _summary(part, arrays), arrays["label_distances"]
-        if np.isnan(between[np.triu_indices(len(classes), 1)]).all():  # no two labels have a margin
+        one, other = np.triu_indices(len(classes), 1)
+        summary, margins = _summary(part, arrays), arrays["label_distances"][one, other]
+        if np.isnan(margins).all():  # every label's vectors are shared with another label
             summary = summary | {name: np.nan for name in summary if name.endswith("margin")}
         summaries.append(setting._asdict() | summary)
-        ranked = sorted(
-            combinations(range(len(classes)), 2), key=lambda pair: np.nan_to_num(between[pair])
-        )
-        pairs += [
-            {
-                **setting._asdict(),
-                "label": classes[one],
-                "other_label": classes[other],
-                "margin": between[one, other],
-                "relative_margin": between[one, other] / summary["radius"],
-            }
-            for one, other in ranked
-        ]
-    return {"geometry": in_percent(pd.DataFrame(summaries)), "label_distances": pd.DataFrame(pairs)}
+        names = {"label": np.take(classes, one), "other_label": np.take(classes, other)}
+        table = pd.DataFrame(names | {"margin": margins})
+        table["relative_margin"] = margins / summary["radius"]
+        pairs[setting] = table.iloc[np.argsort(np.nan_to_num(margins), kind="stable")]
+    return {"geometry": in_percent(pd.DataFrame(summaries)), "label_distances": stack(pairs)}
 
 
 def _summary(part: Job, arrays: Arrays) -> dict[str, Any]:

@@ -44,17 +44,10 @@ class Plan(Analysis):
 
     @stage(version=1)
     def test_low_data(self, task: str, model: str, layer: str) -> JobPlan:
-        size, draws = (
-            size_of(self.study, task, model),
-            self.options.draws * len(self.options.percents),
-        )
-        return JobPlan(
-            {"seed": self.seed, **self.options.model_dump(exclude={"tasks"})},
-            Work(
-                NUMBA + 4 * size.vectors_mb + size.gram_mb / 10,
-                3e3 * draws * size.test * size.train,
-            ),
-        )
+        size, options = size_of(self.study, task, model), self.options
+        flops = 3e3 * options.draws * len(options.percents) * size.test * size.train
+        work = Work(NUMBA + 4 * size.vectors_mb + size.gram_mb / 10, flops)
+        return JobPlan({"seed": self.seed, **options.model_dump(exclude={"tasks"})}, work)
 
     def table_inputs(self) -> dict[str, Files]:
         results = self.study.paths(self.tested, "low_data.parquet")

@@ -16,6 +16,9 @@ from metaprobe.models.baselines import logistic_regression
 from metaprobe.models.metaprobe.weights import Weights
 from metaprobe.progress import progress
 
+COLUMNS = ["percent", "examples", "method", "accuracy", "linear_accuracy", "difference"]
+COLUMNS += ["difference_low", "difference_high", "p_value"]
+
 
 def low_data(
     vectors: np.ndarray,
@@ -52,20 +55,9 @@ def low_data(
                 warnings.simplefilter("ignore", RuntimeWarning)
                 test_result = stats.ttest_rel(accuracies, linear)
                 low, high = test_result.confidence_interval()
-            rows.append(
-                {
-                    "percent": percent,
-                    "examples": size,
-                    "method": name,
-                    "accuracy": accuracies.mean(),
-                    "linear_accuracy": np.mean(linear),
-                    "difference": accuracies.mean() - np.mean(linear),
-                    "difference_low": low,
-                    "difference_high": high,
-                    "p_value": test_result.pvalue,
-                }
-            )
-    return pd.DataFrame(rows)
+            means = accuracies.mean(), np.mean(linear), accuracies.mean() - np.mean(linear)
+            rows.append((percent, size, name, *means, low, high, test_result.pvalue))
+    return pd.DataFrame(rows, columns=COLUMNS)
 
 
 def _draw(codes: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:

@@ -1,13 +1,12 @@
 """The ensemble's label distributions, and the MetaProbe that predicts them from geometry."""
 
 from functools import cached_property
-from pathlib import Path
 
 from pydantic import Field, PositiveInt
 
 from metaprobe.artefacts import load_record, read_stamp
 from metaprobe.encoders.files import pools_start_token
-from metaprobe.errors import InputError, at
+from metaprobe.errors import InputError, at, require_file
 from metaprobe.models.grid import Grid, Member, Training, split_into_shards
 from metaprobe.models.metaprobe.optimisation import Optimisation, weights_path
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
@@ -91,18 +90,13 @@ class Plan(Analysis):
 
     def check(self) -> None:
         if self.options.weights:
-            if not Path(path := weights_path(self.options.weights)).is_file():
-                raise InputError(
-                    f"metaprobe.weights: there is no file {path} (seen from {Path.cwd()})."
-                )
+            require_file("metaprobe.weights", path := str(weights_path(self.options.weights)))
             with at("metaprobe.weights"):
                 k = load_record(path, "weights")[0]["k"]
             if k != self.options.k:
                 raise InputError(f"metaprobe.k: the given weights look at {k} clusters. Set it so.")
         elif not self.options.trains:
-            raise InputError(
-                "metaprobe.train: with no training, give `weights`, such as universal."
-            )
+            raise InputError("metaprobe.train: without it, give `weights`, such as universal.")
         for setting in self.settings:
             task, model, layer = setting
             is_text = model != READY and self.study.unit(task) == "sentence"
@@ -142,9 +136,8 @@ class Plan(Analysis):
     def extract_features(self, task: str, model: str, **_: str) -> JobPlan:
         size, shards = size_of(self.study, task, model), len(self.feature_files)
         points = (self.n_points + size.test) / shards
-        held = min(550, 8e-6 * points * size.train) + points * (
-            3 * self.point_mb + 32e-6 * size.width
-        )
+        held = min(550, 8e-6 * points * size.train)
+        held += points * (3 * self.point_mb + 32e-6 * size.width)
         work = Work(NUMBA + 4 * size.vectors_mb + size.gram_mb + held, 3e4 * points * size.train)
         return JobPlan({"k": self.options.k, "shards": shards}, work)
 
@@ -169,9 +162,9 @@ class Plan(Analysis):
         return JobPlan(parameters, Work(memory, 1e6 * points))
 
     def table_inputs(self) -> dict[str, Files]:
-        found = {"accuracy": {"scores": self.paths("scores.parquet")}} if self.settings else {}
-        return found | (
-            {"ensemble": {"votes": self.paths("votes.safetensors")}} if self.trained else {}
+        votes = {"ensemble": {"votes": self.paths("votes.safetensors")}} if self.trained else {}
+        return (
+            {"accuracy": {"scores": self.paths("scores.parquet")}} | votes if self.settings else {}
         )
 
     def noted_results(self) -> dict[str, str]:

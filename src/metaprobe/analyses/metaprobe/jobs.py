@@ -42,9 +42,7 @@ def extract_features(job: Job) -> None:
     shard, shards = int(job.wildcards["shard"]), job.params["shards"]
     rows, points = query_points(job, dataset, vectors, slice(shard, None, shards))
     if not len(rows):
-        raise InputError(
-            f"metaprobe.shards: there are fewer points than {shards} shards. Lower it."
-        )
+        raise InputError(f"metaprobe.shards: there are fewer than {shards} points. Lower it.")
     features = FeatureExtractor(layout, job.params["k"]).extract(points)
     n_sampled = job.info("points")["count"]
     job.save_arrays("features", {"rows": rows, **asdict(features)}, str(shard), n_sampled=n_sampled)
@@ -99,12 +97,10 @@ def evaluate(job: Job) -> None:
     if votes:
         distributions["hull_softmax"] = hull_softmax(VotedFeatures(sampled, votes["sampled"]), test)
     gold, seed = dataset.codes[dataset.test], job.params["seed"]
-    sentences = dataset.group_ids(vectors)
-    scores = score_methods(
-        distributions, guesses, gold, votes.get("test"), sentences[dataset.test], seed
-    )
+    groups = dataset.group_ids(vectors)[dataset.test]
+    scores = score_methods(distributions, guesses, gold, votes.get("test"), groups, seed)
     commonest = np.full_like(gold, np.bincount(dataset.codes[dataset.train]).argmax())
-    scores += score_methods({}, {"majority": commonest}, gold, None, sentences[dataset.test], seed)
+    scores += score_methods({}, {"majority": commonest}, gold, None, groups, seed)
     job.save_table("scores", scores)
 
     explained = "given" if "given" in models else "own_paper"
@@ -115,15 +111,9 @@ def evaluate(job: Job) -> None:
         "targets": [[edge for span in spans for edge in span] for spans in targets],
         "gold": list(dataset.columns["labels"][dataset.test]),
     }
-    shares = votes.get("test", np.empty((len(gold), 0))).T
-    voted = {
-        f"votes:{label}": column for label, column in zip(dataset.classes, shares, strict=False)
-    }
-    parts = [
-        pd.DataFrame(described),
-        explain(models[explained], test, dataset.classes, ties),
-        pd.DataFrame(voted),
-    ]
+    parts = [pd.DataFrame(described), explain(models[explained], test, dataset.classes, ties)]
+    if votes:
+        parts.append(pd.DataFrame(votes["test"], columns=dataset.classes).add_prefix("votes:"))
     table = pd.concat(parts, axis=1)
     job.save_table("explanations", table, method=explained)
     write_text(job.output("sheet"), to_tsv(table))

@@ -10,14 +10,7 @@ from metaprobe.analyses.metaprobe.tables import BASELINES
 from metaprobe.models.metaprobe.variants import ROBUST_FEATURES
 from metaprobe.pipeline.job import Job
 from metaprobe.report.formats import heading
-from metaprobe.report.style import (
-    Drawing,
-    finish,
-    label_rows,
-    legend,
-    look,
-    panels,
-)
+from metaprobe.report.style import Drawing, finish, label_rows, legend, look, panels
 from metaprobe.report.tables import Tables, setting_names
 
 GLOSSARY = pd.DataFrame(list(ROBUST_FEATURES.items()), columns=["feature", "meaning"])
@@ -25,7 +18,13 @@ GLOSSARY = pd.DataFrame(list(ROBUST_FEATURES.items()), columns=["feature", "mean
 
 def findings(tables: Tables) -> Iterator[str]:
     yield from mean_accuracies(tables["accuracy"], "Trained on each setting")
-    yield from _distributions(tables["distributions"])
+    if "ensemble" in tables:
+        mean = tables["distributions"].groupby("method").total_variation.mean()
+        yield (
+            f"MetaProbe's distributions differ from the ensemble's votes by a total variation of "
+            f"{mean.own_paper:.3f}, against {mean.logistic_regression:.3f} for logistic regression "
+            f"and {mean.hull_softmax:.3f} for a softmax of hull distances."
+        )
 
 
 def mean_accuracies(table: pd.DataFrame, lead: str) -> Iterator[str]:
@@ -43,16 +42,6 @@ def mean_accuracies(table: pd.DataFrame, lead: str) -> Iterator[str]:
         f"{ours}; {ensemble}logistic regression {mean.logistic_regression:.1f}% and the nearest "
         f"hull {mean.nearest_hull:.1f}%. The commonest label alone gets {mean.majority:.1f}%."
     )
-
-
-def _distributions(table: pd.DataFrame) -> Iterator[str]:
-    if "total_variation" in table:
-        mean = table.groupby("method").total_variation.mean()
-        yield (
-            f"MetaProbe's distributions differ from the ensemble's votes by a total variation of "
-            f"{mean.own_paper:.3f}, against {mean.logistic_regression:.3f} for logistic regression "
-            f"and {mean.hull_softmax:.3f} for a softmax of hull distances."
-        )
 
 
 def examples(job: Job) -> list[dict]:

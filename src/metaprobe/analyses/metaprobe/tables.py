@@ -42,17 +42,11 @@ def comparison(
 def ensemble(job: Job) -> Tables:
     pairs = zip(job.study.settings("metaprobe"), job.inputs["votes"], strict=True)
     members = {setting: pd.DataFrame(read_stamp(path).info["members"]) for setting, path in pairs}
-    rows = [
-        {
-            **setting._asdict(),
-            "members": len(table),
-            "accuracy": 100 * table.accuracy.mean(),
-            "deviation": 100 * table.accuracy.std(ddof=0),
-            "seconds": table.seconds.sum(),
-            **published.columns(
-                ["accuracy", "deviation"], published.look_up(job, published.ENSEMBLES, setting)
-            ),
-        }
-        for setting, table in members.items()
-    ]
+    rows = []
+    for setting, table in members.items():
+        shares = table.accuracy
+        ours = {"accuracy": 100 * shares.mean(), "deviation": 100 * shares.std(ddof=0)}
+        theirs = published.columns(ours, published.look_up(job, published.ENSEMBLES, setting))
+        seconds = {"seconds": table.seconds.sum()}
+        rows.append(setting._asdict() | {"members": len(table)} | ours | seconds | theirs)
     return {"ensemble": pd.DataFrame(rows), "members": in_percent(stack(members))}

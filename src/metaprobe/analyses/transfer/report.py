@@ -7,14 +7,7 @@ import pandas as pd
 
 from metaprobe.analyses.metaprobe.report import comparison, mean_accuracies
 from metaprobe.report.formats import heading
-from metaprobe.report.style import (
-    Drawing,
-    finish,
-    label_rows,
-    legend,
-    look,
-    panels,
-)
+from metaprobe.report.style import Drawing, finish, label_rows, legend, look, panels
 from metaprobe.report.tables import Tables, setting_names
 
 

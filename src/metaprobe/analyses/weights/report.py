@@ -4,12 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.report.style import (
-    Drawing,
-    finish,
-    heat_map,
-    panels,
-)
+from metaprobe.report.style import Drawing, finish, heat_map, panels
 
 
 def learned_weights(weights: pd.DataFrame) -> Iterator[Drawing]:

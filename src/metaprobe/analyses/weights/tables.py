@@ -28,18 +28,14 @@ def weights(job: Job) -> Tables:
     correlations = []
     for one, other in combinations(own, 2):
         vectors = [pd.Series(own[key][0]["weights"]) for key in (one, other)]
-        row = {
-            "setting": str(one),
-            "other_setting": str(other),
-            "correlation": vectors[0].corr(vectors[1]),
-        }
+        row = {"setting": str(one), "other_setting": str(other)}
         pair = frozenset(key[:2] for key in (one, other) if str(key) in job.params["standard"])
         theirs = [published.CORRELATIONS[pair]] if pair in published.CORRELATIONS else []
-        correlations.append(row | published.columns(["correlation"], theirs))
+        found = {"correlation": vectors[0].corr(vectors[1])}
+        correlations.append(row | found | published.columns(found, theirs))
 
-    shown = every[
-        (every.variant == "paper") & ((every.learned_from == "training group") | (not transferred))
-    ]
+    shown = every[every.variant == "paper"]
+    shown = shown[shown.learned_from == "training group"] if transferred else shown
     by_size = shown.iloc[np.argsort(-shown.weight.abs(), kind="stable")]
     largest = by_size.groupby("learned_from").head(10).sort_values("learned_from", kind="stable")
     if transferred and all(str(key) in job.params["standard"] for key in own):

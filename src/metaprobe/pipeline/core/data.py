@@ -53,8 +53,7 @@ def read_task(job: Job) -> None:
 
 
 def _task_digests(job: Job) -> dict[str, str]:
-    files = TaskSpec(**job.params["task"]).files
-    files += DomainSpec(**job.params["domain"]).files if job.params["domain"] else []
+    files = [path for spec in _specs(job) if spec for path in spec.files]
     return file_digests(files, job.study_folder)
 
 
@@ -79,9 +78,8 @@ def ready_vectors(job: Job) -> None:
             )
     if vectors is None:
         raise InputError(f"Task {job.wildcards['task']!r} is text. Ask for it with a model's name.")
-    with artefacts.writing_matrix(
-        job.output("vectors"), vectors.shape, job.stamp("vectors")
-    ) as out:
+    stamp = job.stamp("vectors")
+    with artefacts.writing_matrix(job.output("vectors"), vectors.shape, stamp) as out:
         out[:] = vectors
 
 
@@ -97,10 +95,10 @@ def pick_layer(job: Job) -> None:
 
 
 def _read(job: Job) -> Dataset:
-    return tasks.read_task(
-        job.wildcards["task"],
-        TaskSpec(**job.params["task"]),
-        corpora=job.study_folder / "corpora",
-        seed=job.params["seed"],
-        domain=DomainSpec(**job.params["domain"]) if job.params["domain"] else None,
-    )
+    (spec, domain), name, corpora = _specs(job), job.wildcards["task"], job.study_folder / "corpora"
+    return tasks.read_task(name, spec, corpora=corpora, seed=job.params["seed"], domain=domain)
+
+
+def _specs(job: Job) -> tuple[TaskSpec, DomainSpec | None]:
+    domain = job.params["domain"]
+    return TaskSpec(**job.params["task"]), DomainSpec(**domain) if domain else None

@@ -60,11 +60,8 @@ def _recorded_model(job: Job) -> tuple[ModelSpec, dict[str, Any]]:
                 f"could not fetch them again. {how_to_fetch(spec, revision)}\n{error}"
             ) from error
     modules = module_files(Path(spec.source)) if spec.source else []
-    provenance = {
-        "revision": revision,
-        "sha256": record["sha256"],
-        "module_sha256": file_digests(modules, job.study_folder),
-    }
+    provenance = {"revision": revision, "sha256": record["sha256"]}
+    provenance["module_sha256"] = file_digests(modules, job.study_folder)
     return spec.model_copy(update=local), provenance
 
 
