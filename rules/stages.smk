@@ -1,7 +1,8 @@
 # What all rules share. A rule whose script is STAGE states only its files and its GPU. The rest comes
 # from the stage of the same name in the library: see `complete` below.
 import inspect
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from threading import Lock
 from types import SimpleNamespace
 
 from metaprobe.pipeline.runner import job_of
@@ -9,6 +10,8 @@ from metaprobe.pipeline.workers import run_in_worker
 
 STAGE = "../workflow/scripts/run_stage.py"
 MAX_GROUP = 32  # light jobs in one cluster submission
+# Within a submission, Snakemake would start several jobs at once, in the memory meant for one.
+TURN = Lock() if workflow.remote_exec else nullcontext()
 
 
 @contextmanager
@@ -72,10 +75,11 @@ def sharing_processes(run_script):
     def run(*arguments):
         named = inspect.signature(run_script).bind(*arguments).arguments
         job = SimpleNamespace(**named, config=config)
-        if job.threads > 1 or workflow.deployment_settings.deployment_method or job.shadow_dir:
-            return run_script(*arguments)
-        if not (usage := run_in_worker(job_of(job))):
-            raise WorkflowError(f"The cause is above, and in {job.log}.")
+        with TURN:
+            if job.threads > 1 or workflow.deployment_settings.deployment_method or job.shadow_dir:
+                return run_script(*arguments)
+            if not (usage := run_in_worker(job_of(job))):
+                raise WorkflowError(f"The cause is above, and in {job.log}.")
         record = job.bench_record
         record.running_time, record.max_rss, record.data_collected = *usage, True
 
