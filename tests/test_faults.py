@@ -47,6 +47,20 @@ def test_resuming_after_sigkill_in_each_heavy_stage(tmp_path, undisturbed):
     assert study.tables() == undisturbed
 
 
+def test_a_worker_that_dies_fails_only_its_job(tmp_path):
+    """As when the system kills a job that has run out of memory."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os\nfrom metaprobe.analyses.datasets import tables\n"
+        "tables.data = lambda job: os.kill(os.getpid(), 9)\n"
+    )
+    settings = [{"tasks": "digits", "analyses": "geometry"}]
+    study = Folder(tmp_path, {"study": "s", "settings": settings})
+    study.environment["PYTHONPATH"] = str(tmp_path)
+    output = study.run("--cores", "1", "--keep-going", "tables", fails=True)
+    assert "Error in rule tabulate_data" in output and "SIGKILL" in output
+    assert study.planned("tables") == {"tabulate_data", "tables"}
+
+
 def test_resuming_after_the_disk_fills(tmp_path, undisturbed):
     def refuse_large_files():  # a write then fails part-way, as it does on a full disk
         resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))

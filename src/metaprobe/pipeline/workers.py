@@ -5,6 +5,7 @@ milliseconds. Each worker has an executor of its own, so a crash fails only the 
 loky ends a worker that has been idle for a while or whose memory has grown, and starts another.
 """
 
+import warnings
 from queue import Empty, LifoQueue
 
 from loky import ProcessPoolExecutor
@@ -15,6 +16,7 @@ from metaprobe.pipeline.runner import Usage, run
 IDLE_SECONDS = 60
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _idle: LifoQueue[ProcessPoolExecutor] = LifoQueue()
+warnings.filterwarnings("ignore", "A worker", module="loky")  # such a restart loses nothing
 
 
 def run_in_worker(job: Job) -> Usage | None:
