@@ -27,7 +27,10 @@ with stages_completing_rules():
     include: "rules/embeddings.smk"
 
     for name, analysis in study.analyses.items():
-        if analysis.has_rules:
+        if (
+            analysis.has_rules
+            or Path(str(workflow.current_basedir), f"rules/{name}.smk").exists()
+        ):
 
             include: f"rules/{name}.smk"
     include: "rules/report.smk"
@@ -45,7 +48,7 @@ for target, files in study.targets.items():
 
 
 onsuccess:
-    if Path(REPORT).exists():
+    if Path(REPORT).exists() and Path(REPORT).stat().st_mtime >= STARTED:
         print(f"Report: {REPORT}")
 
 

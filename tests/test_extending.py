@@ -40,7 +40,7 @@ def test_a_new_analysis_reaches_the_config_the_tables_and_the_report(project):
 
     settings = [{"tasks": "digits", "analyses": "spread"}]
     study = study_in(project, {"settings": settings, "spread": {"order": 1}})
-    study.run()
+    study.run("spread", "report")
     expected = np.abs(load_digits().data).sum(axis=1).mean()
     assert load_results(study.results)["lengths"].length.item() == pytest.approx(expected)
     page = (study.results / "report.html").read_text()
@@ -50,6 +50,10 @@ def test_a_new_analysis_reaches_the_config_the_tables_and_the_report(project):
     assert "digits/vectors/0" in (study.results / "figures/lengths.svg").read_text()
     study.config["spread"]["order"] = 2
     assert {job for job in study.planned() if " " in job} == {"measure_lengths digits"}
+
+    plan = project / "src/metaprobe/analyses/spread/__init__.py"
+    plan.write_text(plan.read_text().replace("    @stage(version=1)\n", ""))
+    assert "unknown stage 'measure_lengths'" in study.run("--dry-run", fails=True)
 
 
 def test_a_new_format_is_chosen_by_its_suffix(project):

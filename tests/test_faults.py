@@ -57,7 +57,7 @@ def test_a_worker_that_dies_fails_only_its_job(tmp_path):
     study = Folder(tmp_path, {"study": "s", "settings": settings})
     study.environment["PYTHONPATH"] = str(tmp_path)
     output = study.run("--cores", "1", "--keep-going", "tables", fails=True)
-    assert "Error in rule tabulate_data" in output and "SIGKILL" in output
+    assert "Error in rule tabulate_data" in output and "for lack of memory" in output
     assert study.planned("tables") == {"tabulate_data", "tables"}
 
 

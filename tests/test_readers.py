@@ -71,7 +71,7 @@ def test_files_as_people_save_them(read, content):
         ("text,label,Label\na,b,c\n", {}, "line 1: 2 columns are named 'label'"),
         ("text,label\na,x\n,y\n", {}, "line 3: the text is empty"),
         ('text,label\n"a\nb",x\nc, \n', {}, "line 4: the label is empty"),
-        ("text,label\none, two,x\n", {}, "line 2: there are 3 cells"),
+        ("text,label\none, two,x\n", {}, "line 2: the header has 2 cells, and this row 3"),
         ('text,label\na,x\n"open,x\nb,y\n', {}, "line 3: the quotes do not pair up"),
         ("text,label\na,x\ntext,label\n", {}, "line 3: the header is repeated"),
         ("text,label\n", {}, "has no examples"),

@@ -18,6 +18,7 @@ TRAINING |= {
     "transfer_paper",
     "test_low_data own",
     "tabulate_weights",
+    "tabulate_ensemble",
     "tabulate_low_data",
     *SCORING,
 }

@@ -202,8 +202,8 @@ def _split_rows(
             continue
         if len(cells) < width or "".join(cells[len(header) :]).strip():
             raise InputError(
-                f"{origin}: there are {len(cells)} cells under a header of {width}. "
-                f"Quote any cell that holds {delimiter!r}, and remove lines that are not rows."
+                f"{origin}: the header has {width} cells, and this row {len(cells)}. Fill in every "
+                f"cell, quote any that holds {delimiter!r}, and remove lines that are not rows."
             )
         if cells[:width] == header[:width]:
             raise InputError(f"{origin}: the header is repeated. Remove this line.")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from metaprobe.pipeline.resources import CUDA, NUMBA, TORCH, Work
 from metaprobe.pipeline.settings import Setting
-from metaprobe.schema import Section
+from metaprobe.schema import Section, changed
 
 if TYPE_CHECKING:
     from metaprobe.pipeline.study import Study
@@ -130,9 +130,11 @@ class Analysis:
         return []
 
     def plan_tables(self, family: str) -> JobPlan:
+        """The plan of the job that makes a family. It is run again when `options` change."""
         settings = self.study.settings()
         standard = [str(setting) for setting in settings if self.study.is_standard(setting)]
         parameters = {"family": family, "standard": standard, "seed": self.seed}
+        parameters["options"] = changed(self.options)
         return JobPlan(parameters, Work(2 * NUMBA + 20 * len(settings), 1e11))
 
     def paths(self, *names: str) -> list[str]:

@@ -23,13 +23,12 @@ class Study:
 
     def __init__(self, given: Mapping[str, Any], may_use_gpus: bool = True) -> None:
         self.config: Any = parse(Config, dict(given))  # its sections depend on the analyses
-        config = self.config
-        self.folder, self.may_use_gpus = f"results/{config.study}", may_use_gpus
+        self.folder, self.may_use_gpus = f"results/{self.config.study}", may_use_gpus
         self._shapes: dict[str, Shape] = {}
         self._check_definitions()
         self._requested: dict[Setting, set[str]] = {}
         self.groups: dict[Setting, str] = {}
-        for number, block in enumerate(config.settings):
+        for number, block in enumerate(self.config.settings):
             implied = [other for name in block.analyses for other in ANALYSES[name].implies]
             for setting in self._expand(f"settings.{number}", block):
                 self._requested.setdefault(setting, set()).update(block.analyses, implied)

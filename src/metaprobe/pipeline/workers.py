@@ -8,13 +8,14 @@ loky ends a worker that has been idle for a while or whose memory has grown, and
 import warnings
 from queue import Empty, LifoQueue
 
-from loky import ProcessPoolExecutor
+from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.runner import Usage, run
 
 IDLE_SECONDS = 60
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_STOPPED = "The job was stopped, by Ctrl-C or for lack of memory. Run the same command to go on."
 _idle: LifoQueue[ProcessPoolExecutor] = LifoQueue()
 warnings.filterwarnings("ignore", "A worker", module="loky")  # such a restart loses nothing
 
@@ -25,6 +26,7 @@ def run_in_worker(job: Job) -> Usage | None:
         worker = _idle.get_nowait()
     except Empty:
         worker = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, env=_ONE_THREAD)
-    usage = worker.submit(run, job).result()
+    if isinstance((future := worker.submit(run, job)).exception(), BrokenProcessPool):
+        raise RuntimeError(_STOPPED)
     _idle.put(worker)
-    return usage
+    return future.result()

@@ -12,7 +12,7 @@ class Plan(Analysis):
     options: Options
     sections = {"spread": Options}
     tables = {"spread": {"lengths": "The mean length of each setting's vectors."}}
-    per_setting = True
+    per_setting = True  # so that a block of `settings` may list it under `analyses`
 
     @stage(version=1)
     def measure_lengths(self, task: str, model: str, layer: str) -> JobPlan:
@@ -20,3 +20,6 @@ class Plan(Analysis):
 
     def table_inputs(self) -> dict[str, Files]:
         return {"spread": {"lengths": self.paths("lengths.parquet")}} if self.settings else {}
+
+    def targets(self) -> Files:
+        return {"spread": self.table_files("lengths")}

@@ -40,13 +40,11 @@ def figures(scores: pd.DataFrame, transfer: pd.DataFrame) -> Iterator[Drawing]:
     yield finish(figure, "ambiguity-transfer", caption)
 
     layered = scores[scores.layer.str.isdecimal()].astype({"layer": int})
-    yield _by_layer(
-        layered[layered.train == layered.test], "ambiguity-within", "Within each domain."
-    )
-    for source, rows in layered[layered.train != layered.test].groupby("train", sort=False):
-        yield _by_layer(
-            rows, f"ambiguity-from-{source}", f"Trained on {source}, tested on the others."
-        )
+    is_within = layered.train == layered.test
+    yield _by_layer(layered[is_within], "ambiguity-within", "Within each domain.")
+    for source, rows in layered[~is_within].groupby("train", sort=False):
+        caption = f"Trained on {source}, tested on the others."
+        yield _by_layer(rows, f"ambiguity-from-{source}", caption)
 
     means = transfer[transfer.layer.str.isdecimal()].astype({"layer": int})
     if len(means):
@@ -62,14 +60,9 @@ def figures(scores: pd.DataFrame, transfer: pd.DataFrame) -> Iterator[Drawing]:
 
 
 def _by_layer(rows: pd.DataFrame, name: str, caption: str) -> Drawing:
-    groups = rows.groupby(["model", "test"], sort=False)
-    order = sorted(groups, key=lambda group: group[0][0])
-    figure, axes = panels(
-        len(order),
-        columns=rows.test.nunique(),
-        size=(max(2.1, 7 / rows.test.nunique()), 2.3),
-        sharey=True,
-    )
+    order = sorted(rows.groupby(["model", "test"], sort=False), key=lambda group: group[0][0])
+    columns = rows.test.nunique()
+    figure, axes = panels(len(order), columns, size=(max(2.1, 7 / columns), 2.3), sharey=True)
     for panel, ((model, test), own) in zip(axes, order, strict=True):
         for index, (pooling, line) in enumerate(own.groupby("pooling", sort=False)):
             band(panel, line.layer, line, pooling, index)
@@ -81,5 +74,5 @@ def _by_layer(rows: pd.DataFrame, name: str, caption: str) -> Drawing:
                 )
         levels(panel, own.iloc[0])
         panel.set(title=f"{model} on {test}", xlabel="layer")
-    legend(figure, 5 if rows.test.nunique() > 3 else 3)
+    legend(figure, 5 if columns > 3 else 3)
     return finish(figure, name, f"{caption} Bands are 95% intervals.")

@@ -50,6 +50,5 @@ def by_layer(table: pd.DataFrame) -> Iterator[Drawing]:
         for panel, title in zip(axes, ["accuracy", *extras], strict=True):
             panel.set(title=title, xlabel="layer")
         legend(figure, 3)
-        yield finish(
-            figure, f"controls-{task}-{model}", f"{task} with {model}: probes and controls."
-        )
+        caption = f"{task} with {model}: probes and controls."
+        yield finish(figure, f"controls-{task}-{model}", caption)

@@ -77,13 +77,11 @@ def match_to_votes(distributions: pd.DataFrame) -> Drawing:
     for index, (method, own) in enumerate(methods):
         y = np.array([names.index(name) for name in setting_names(own)])
         y = y + 0.7 * (index + 0.5) / len(methods) - 0.35
-        axes.hlines(
-            y, own.total_variation_low, own.total_variation_high, look(index)["color"], lw=1
-        )
+        low, high = own.total_variation_low, own.total_variation_high
+        axes.hlines(y, low, high, look(index)["color"], lw=1)
         axes.plot(own.total_variation, y, ls="", gid=heading(method), markersize=4.5, **look(index))
     label_rows(axes, names)
     axes.set(xlabel="total variation to the ensemble's votes (lower is closer)", xlim=(0, None))
     legend(figure)
-    return finish(
-        figure, "distributions", "How closely each method predicts the label distribution."
-    )
+    caption = "How closely each method predicts the label distribution."
+    return finish(figure, "distributions", caption)

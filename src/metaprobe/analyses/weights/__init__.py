@@ -21,7 +21,5 @@ class Plan(Analysis):
         return {"weights": inputs} if own else {}
 
     def targets(self) -> Files:
-        return {
-            "correlations": self.table_files("weight_correlations"),
-            "largest_weights": self.table_files("largest_weights"),
-        }
+        tables = {"correlations": "weight_correlations", "largest_weights": "largest_weights"}
+        return {target: self.table_files(table) for target, table in tables.items()}
