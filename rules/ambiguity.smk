@@ -1,16 +1,3 @@
-SENTENCES = f"{OUT}/ambiguity/sentences.parquet"
-
-
-def domain_files(wildcards):
-    files = study.files(domains=study.config.ambiguity.domains)
-    return checked(SENTENCES, files, freshness.examples, files)
-
-
-def domains_pass(wildcards):
-    folder = f"{OUT}/ambiguity/embeddings/{wildcards.model}"
-    return checked(folder, [folder], freshness.domains_pass, wildcards.model)
-
-
 rule read_domains:
     """Read, audit and balance the ambiguity domains."""
     input:

@@ -31,6 +31,7 @@ OUT = study.folder
 SETTING = f"{OUT}/settings/{{task}}/{{model}}/{{layer}}"
 EXAMPLES = f"{OUT}/tasks/{{task}}/examples.parquet"
 VECTORS = f"{SETTING}/vectors.npy"
+SENTENCES = f"{OUT}/ambiguity/sentences.parquet"
 REPORT = f"{OUT}/report.html"
 
 
@@ -44,5 +45,24 @@ wildcard_constraints:
     pooling="[a-z]+",
 
 
+def task_corpora(wildcards):
+    return study.corpus_folders(tasks=[wildcards.task])
+
+
 def model_record(wildcards):
     return study.record(wildcards.model)
+
+
+def random_vectors(wildcards):
+    untrained = study.analyses["controls"].untrained(wildcards.model)
+    return [VECTORS.replace("{model}", model) for model in untrained]
+
+
+def transferred_weights(name):
+    """These weights are an input only for the settings of the test group."""
+    plan = study.analyses["transfer"]
+    return lambda wildcards: (
+        plan.weights(name)
+        if (wildcards.task, wildcards.model, int(wildcards.layer)) in plan.tested
+        else []
+    )

@@ -1,8 +1,3 @@
-def random_vectors(wildcards):
-    untrained = study.analyses["controls"].untrained(wildcards.model)
-    return [VECTORS.replace("{model}", model) for model in untrained]
-
-
 rule probe_controls:
     """Linear and MLP probes, with their baselines and controls."""
     input:

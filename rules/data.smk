@@ -1,7 +1,3 @@
-def task_corpora(wildcards):
-    return study.corpus_folders(tasks=[wildcards.task])
-
-
 rule fetch_corpus:
     """Take a public corpus from METAPROBE_DATA, or download it."""
     output:

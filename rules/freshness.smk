@@ -37,6 +37,16 @@ def forward_pass(wildcards):
     return checked(folder, [folder], freshness.forward_pass, task, model, layer)
 
 
+def domain_files(wildcards):
+    files = study.files(domains=study.config.ambiguity.domains)
+    return checked(SENTENCES, files, freshness.examples, files)
+
+
+def domains_pass(wildcards):
+    folder = f"{OUT}/ambiguity/embeddings/{wildcards.model}"
+    return checked(folder, [folder], freshness.domains_pass, wildcards.model)
+
+
 def vectors_behind(name):
     """The vectors from which a setting's predictions, stored as `name`, are made."""
     return lambda wildcards: checked(

@@ -8,15 +8,6 @@ FEATURES = [f"{SETTING}/{name}" for name in metaprobe_plan.feature_files]
 TRANSFERRED = ["paper", "robust", *ABLATED]
 
 
-def transferred_weights(name):
-    """These weights are an input only for the settings of the test group."""
-    return lambda wildcards: (
-        transfer_plan.weights(name)
-        if (wildcards.task, wildcards.model, int(wildcards.layer)) in transfer_plan.tested
-        else []
-    )
-
-
 rule sample_points:
     """Blends of training vectors, for MetaProbe to learn from."""
     input:
