@@ -39,6 +39,7 @@ def complete(info, name):
     stage = study.stage(name)
     first_output = next(iter(info.output.kwpaths.values()))
     wildcards = re.findall(r"\{\w+\}", str(first_output))
+    job = Path(stage.log, *wildcards)
     own_resources = info.resources[1] if info.resources else {}
 
     def plan(wildcards):
@@ -47,8 +48,8 @@ def complete(info, name):
     # Snakemake calls a function that takes `input` only once those files exist, so the estimates use
     # the task's real size. It also leaves such a parameter out when it looks for changes.
     directives = [
-        workflow.log("/".join([OUT, "logs", stage.log, *wildcards]) + ".log"),
-        workflow.benchmark("/".join([OUT, "benchmarks", stage.log, *wildcards]) + ".tsv"),
+        workflow.log(f"{OUT}/logs/{job}.log"),
+        workflow.benchmark(f"{OUT}/benchmarks/{job}.tsv"),
         workflow.conda("../envs/metaprobe.yaml"),
         workflow.params(
             settings=lambda wildcards: {"version": stage.version, **plan(wildcards).parameters},
