@@ -37,6 +37,12 @@ def read_trec(path: Path, fine: bool) -> Iterator[Example]:
         )
 
 
+def read_sst2(path: Path) -> Iterator[Example]:
+    for origin, line in filled_lines(path):
+        digit, *words = line.split()
+        yield Example(Sentence.from_words(words), (), ("negative", "positive")[int(digit)], origin)
+
+
 def read_atis(folder: Path, split: str) -> Iterator[Example]:
     vocabulary = read_lines(folder / "atis.dict.vocab.csv")
     intents = read_lines(folder / "atis.dict.intent.csv")
