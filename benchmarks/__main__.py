@@ -2,7 +2,17 @@ import argparse
 import platform
 from pathlib import Path
 
-from benchmarks import ensemble, extraction, geometry, interrupt, scale, workflow
+from benchmarks import (
+    coverage,
+    ensemble,
+    extraction,
+    geometry,
+    interrupt,
+    scale,
+    separability,
+    suspects,
+    workflow,
+)
 from metaprobe.geometry.kernels import thread_count
 
 BENCHMARKS = {
@@ -12,6 +22,10 @@ BENCHMARKS = {
     "overlap": scale.overlapping,
     "interrupt": interrupt.delays,
     "layers": workflow.many_layers,
+    "coverage": coverage.intervals,
+    "separability": separability.speed,
+    "suspects": suspects.precision,
+    "suspects_scale": suspects.scale,
     "ensemble": ensemble.speed,
     "extraction": extraction.speed,
     "universal": ensemble.universal_saving,

@@ -1,9 +1,12 @@
 """Real vectors for the benchmarks, and timers."""
 
+import re
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -64,3 +67,15 @@ def product_rate(device: str) -> float:
         return 2 * 2048**3 / seconds / 1e9
 
     return max(rate(torch.mm), rate(linear))
+
+
+def peak_memory(vectors: np.ndarray) -> str:
+    # getrusage would report the parent's peak too, which a child inherits.
+    kilobytes = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]
+    allowed = 4 * vectors.nbytes / 1e9 + 2
+    return f"peak {int(kilobytes) * 1024 / 1e9:.2f} GB of {allowed:.2f} GB allowed"
+
+
+def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()

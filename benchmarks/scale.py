@@ -1,29 +1,26 @@
 """How time and memory grow. Each measurement has a process, and so a peak, of its own."""
 
-import re
 import warnings
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.common import compile_kernels, real_vectors, timed
+from benchmarks.common import compile_kernels, in_new_process, peak_memory, real_vectors, timed
 from metaprobe import DirectProbe, geometric_features
 
 
 def separable(_: Namespace) -> Iterator[str]:
-    (small, line), (large, other) = (_apart(_cluster_synthetic, n) for n in (20_000, 200_000))
+    (small, line), (large, other) = (
+        in_new_process(_cluster_synthetic, n) for n in (20_000, 200_000)
+    )
     yield from (line, other, f"ten times the points take {large / small:.1f} times as long")
 
 
 def overlapping(_: Namespace) -> Iterator[str]:
     for name in ("64 dimensions", "layer 0"):
         for n in (1686, 16860):
-            yield f"pos, {name}, {_apart(_cluster_pos, name, n)}"
+            yield f"pos, {name}, {in_new_process(_cluster_pos, name, n)}"
 
 
 def _cluster_synthetic(n: int) -> tuple[float, str]:
@@ -37,7 +34,7 @@ def _cluster_synthetic(n: int) -> tuple[float, str]:
     margin = probe.cluster_distances_[np.triu_indices(len(probe.cluster_classes_), 1)].min()
     return seconds, (
         f"{n:,} × 768: {seconds:.1f} s, {len(probe.cluster_classes_)} clusters, smallest margin "
-        f"{margin / 768**0.5:.2%} of the radius; {_memory(vectors)}"
+        f"{margin / 768**0.5:.2%} of the radius; {peak_memory(vectors)}"
     )
 
 
@@ -59,17 +56,5 @@ def _cluster_pos(name: str, n: int) -> str:
     return (
         f"{n:,} points: {len(probe.cluster_classes_)} clusters in {seconds:.1f} s, distances "
         f"{between:.1f} s, features {1000 * features / len(test):.0f} ms a point; "
-        f"{_memory(vectors)}"
+        f"{peak_memory(vectors)}"
     )
-
-
-def _memory(vectors: np.ndarray) -> str:
-    # getrusage would report the parent's peak too, which a child inherits.
-    kilobytes = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]
-    allowed = 4 * vectors.nbytes / 1e9 + 2
-    return f"peak {int(kilobytes) * 1024 / 1e9:.2f} GB of {allowed:.2f} GB allowed"
-
-
-def _apart(work: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(work, *arguments).result()

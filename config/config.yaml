@@ -10,11 +10,11 @@ settings:
   - group: test
     tasks: [demo-senses] # tokens
     models: [distilbert]
-  # How the layout changes with depth, and whether a probe beats its controls.
+  # How the layout changes with depth, whether a probe beats its controls, and suspect labels.
   - tasks: [demo-senses]
     models: [distilbert]
     layers: [1, 3, 6]
-    analyses: [geometry, controls]
+    analyses: [separability, geometry, controls, audit]
 
 ensemble:
   hidden: [[], [128], [256], [128, 128]]

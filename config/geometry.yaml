@@ -1,17 +1,16 @@
-# Geometry alone: every layer of a model before and after fine-tuning, with no classifiers.
+# What did fine-tuning on SST-2 change in DistilBERT? No classifier is trained.
 study: geometry
 
 models:
   fine-tuned:
     source: distilbert/distilbert-base-uncased-finetuned-sst-2-english # or a folder of your own
 
-tasks:
-  requests:
-    train: src/metaprobe/data/bundled/requests.train.tsv
-    test_fraction: 0 # geometry needs no test examples
-
 settings:
-  - tasks: [requests]
+  - tasks: [sst2-unseen] # SST-2's test and development sentences, which the tuning never trained on
     models: [distilbert, fine-tuned]
     layers: 1-6 # at layer 0 every sentence has the same first token
-    analyses: [geometry]
+    analyses: [separability]
+  - tasks: [sst2-unseen]
+    models: [distilbert, fine-tuned]
+    layers: last
+    analyses: [geometry, audit]

@@ -24,7 +24,7 @@ dependencies:
       - pyyaml>=6
       - safetensors>=0.5
       - scikit-learn>=1.6
-      - scipy>=1.13
+      - scipy>=1.17
       - sentence-transformers>=6
       - threadpoolctl>=3.5
       - torch==2.13.0

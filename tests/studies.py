@@ -27,12 +27,13 @@ CONFIG = {
     },
     "settings": [
         {"tasks": ["ready"], "group": "train"},
+        {"tasks": ["ready"], "analyses": ["separability"]},
         {"tasks": ["own"], "models": ["small"], "group": "test"},
         {
             "tasks": ["own"],
             "models": ["small"],
             "layers": [1],
-            "analyses": ["geometry", "controls"],
+            "analyses": ["geometry", "controls", "audit"],
         },
     ],
     "ensemble": {"hidden": [[], [256]], "activations": ["relu"], "seeds": 2, "epochs": 20},

@@ -25,6 +25,15 @@ def test_sizes_equal_the_papers(data, name):
     assert len(set(dataset.labels)) == labels - (name == "ps-role")
 
 
+def test_sst2_and_the_sentences_that_fine_tuning_never_saw(data):
+    whole, unseen = (
+        read_task(n, TaskSpec(), corpora=data, seed=0) for n in ("sst2", "sst2-unseen")
+    )
+    assert [(d.n_train, d.size["test"]) for d in (whole, unseen)] == [(6920, 1821), (1818, 870)]
+    assert (unseen.texts[1818], unseen.labels[1818]) == ("one long string of cliches .", "negative")
+    assert len(set(whole.texts[whole.train]) & set(unseen.texts)) == 0
+
+
 @pytest.mark.parametrize(
     ("name", "kept"),
     [("coco", 922), ("hvg", 2770), ("lava", 474), ("curated", 198), ("ambient", 856)],

@@ -24,7 +24,7 @@ def measure(words, codes, vectors, untrained=None):
     ]
     controls = Controls(split(examples, 2 * N // 3, "token"), seeds=1, seed=0, device="cpu")
     rows = controls.measure(vectors, untrained, selectivity=True, description_length=True)
-    return {row["method"]: row for row in rows}
+    return {row["method"]: row for row in rows.rows}
 
 
 def test_a_planted_signal_is_found_and_shuffled_labels_give_chance(random):

@@ -11,17 +11,17 @@ from sklearn.preprocessing import StandardScaler
 
 from metaprobe.analyses.controls.measures import Controls
 from metaprobe.analyses.controls.report import findings
-from metaprobe.analyses.controls.tables import summarise
+from metaprobe.analyses.controls.summary import summarise
+from metaprobe.arguments import Layer
 from metaprobe.data.example import Example, Sentence
 from metaprobe.data.vectors import vector_dataset
-from metaprobe.pipeline.settings import Setting
 from tests.tiny import split
 
 
 def measure(dataset, vectors, **options):
     controls = Controls(dataset, seeds=1, seed=0, device="cpu")
     options = {"selectivity": False, "description_length": False} | options
-    return {row["method"]: row for row in controls.measure(vectors, None, **options)}
+    return {row["method"]: row for row in controls.measure(vectors, None, **options).rows}
 
 
 def sentences(texts, codes):
@@ -114,8 +114,9 @@ def verdict(probe, control):
         return place | scores | {f"over_chance{e}": v - 0.5 for e, v in ends.items()} | others
 
     rows = pd.DataFrame([row("lexical", control), row("linear", probe, validation=0.9)])
-    table = summarise({Setting("t", "m", 1): rows}, 0)
-    (finding,) = findings({"controls": table})
+    table, differences = summarise({Layer("m", 1): rows.assign(test="test")}, 0)
+    tables = {"controls": table, "controls_differences": differences}
+    (finding,) = findings({name: own.assign(task="t") for name, own in tables.items()})
     return finding, table.iloc[1]
 
 

@@ -76,7 +76,7 @@ def test_the_page_in_a_browser(finished):
             page.on(event, lambda found: trouble.append(found))
         page.on("request", lambda request: requests.append(request.url))
         page.goto(address)
-        assert page.locator("section").count() == page.locator("nav a").count() == 11
+        assert page.locator("section").count() == page.locator("nav a").count() == 13
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
 
         rows = page.locator("#explorer tbody tr:visible")

@@ -16,6 +16,7 @@ LIGHT = {
     "list_results",
     "evaluate",
     "probe_controls",
+    "find_directions",
     "fit_domain_baselines",
     "write_report",
     "all",

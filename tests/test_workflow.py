@@ -28,6 +28,7 @@ def of(task, *rules):
     return {f"{rule} {task}" for rule in rules}
 
 
+ABOUT_EXAMPLES = ("find_directions", "find_suspects", "audit_margins")
 FROM_VECTORS = ("cluster", "train_ensemble", "vote", "extract_features", "fit_baselines")
 FROM_VECTORS += ("train_metaprobe", "evaluate")
 
@@ -126,7 +127,7 @@ def test_a_changed_data_file_reruns_what_depends_on_it(study):
         table.write("one more,PRP$\n")
     planned = study.planned()
     own = ("read_task", "embed", "pick_layer", "sample_points", "probe_controls", "test_low_data")
-    assert per_task(planned) == of("own", *own, *FROM_VECTORS)
+    assert per_task(planned) == of("own", *own, *FROM_VECTORS, *ABOUT_EXAMPLES)
     assert not planned & {"fetch_model", "transfer_paper", "embed_domains", "tabulate_ambiguity"}
 
 
@@ -138,7 +139,7 @@ def test_a_changed_model_reruns_what_depends_on_it(study, change):
         save_tiny_model(study.path / "model", seed=1)
     planned = study.planned()
     own = ("embed", "pick_layer", "probe_controls", "test_low_data")
-    assert per_task(planned) == of("own", *own, *FROM_VECTORS)
+    assert per_task(planned) == of("own", *own, *FROM_VECTORS, *ABOUT_EXAMPLES)
     assert "probe_domains" in planned and not planned & {"read_domains", "transfer_paper"}
 
 

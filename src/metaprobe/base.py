@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from metaprobe.arguments import encode_labels, from_torch, label_array
 from metaprobe.artefacts import Arrays, PathLike, Stamp, load_arrays, reading, save_arrays
 from metaprobe.errors import InputError
 
@@ -40,7 +40,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         accuracy : float
             The weighted share of the vectors whose label was predicted correctly.
         """
-        pairs = zip(self.predict(X).tolist(), _label_array(y).tolist(), strict=True)
+        pairs = zip(self.predict(X).tolist(), label_array(y).tolist(), strict=True)
         return float(np.average([ours == gold for ours, gold in pairs], weights=sample_weight))
 
     def save(self, path: PathLike) -> None:
@@ -121,32 +121,19 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        vectors, labels = self._check_vectors(X, reset=True), _label_array(y)
+        vectors, labels = self._check_vectors(X, reset=True), label_array(y)
         if len(vectors) != len(labels):
             raise InputError(
                 f"X has {len(vectors)} rows and y has {len(labels)} labels: inconsistent numbers "
                 "of samples. Give one label for each row."
             )
-        missing = [i for i, label in enumerate(labels.tolist()) if (label == label) is not True]
-        if missing:
-            raise InputError(f"y[{missing[0]}] is missing (NaN). Label that row or remove it.")
-        if labels.dtype.kind == "f" and type_of_target(labels, "y") == "continuous":
-            raise InputError("Unknown label type: continuous. Give labels as integers or strings.")
-        distinct = list(dict.fromkeys(labels.tolist()))
-        try:
-            distinct.sort()
-        except TypeError:
-            distinct.sort(key=repr)
-        if len(distinct) < 2:
-            raise InputError(f"y has 1 class, {distinct[0]!r}. Give examples of at least two.")
-        self.classes_ = np.fromiter(distinct, labels.dtype)
-        index = {label: code for code, label in enumerate(distinct)}
-        return vectors, np.array([index[label] for label in labels.tolist()])
+        self.classes_, codes = encode_labels(labels)
+        return vectors, codes
 
     def _check_vectors(self, X: Any, reset: bool = False) -> np.ndarray:
         if not reset:
             check_is_fitted(self)
-        return validate_data(self, _from_torch(X), reset=reset, dtype=[np.float64, np.float32])
+        return validate_data(self, from_torch(X), reset=reset, dtype=[np.float64, np.float32])
 
 
 def seed_from(random_state: Any) -> int:
@@ -154,24 +141,6 @@ def seed_from(random_state: Any) -> int:
     if isinstance(random_state, int | np.integer):
         return int(random_state)
     return int(check_random_state(random_state).randint(2**31))
-
-
-def _from_torch(values: Any) -> Any:
-    if not hasattr(values, "detach"):
-        return values
-    values = values.detach().cpu()
-    is_narrow_float = values.is_floating_point() and values.itemsize < 4
-    return (values.float() if is_narrow_float else values).numpy()
-
-
-def _label_array(y: Any) -> np.ndarray:
-    y = _from_torch(y)
-    # NumPy would turn [1, "1"] into two equal strings, and a list of tuples into a matrix.
-    if isinstance(y, list | tuple):
-        kinds = set(map(type, y))
-        if len(kinds) > 1 or any(issubclass(kind, tuple) for kind in kinds):
-            return np.fromiter(y, object)
-    return column_or_1d(np.asarray(y), warn=True)
 
 
 def _to_json(value: Any) -> Any:

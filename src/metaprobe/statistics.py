@@ -1,6 +1,6 @@
-"""The statistics that all analyses share: bootstrap intervals, and scores of predictions.
+"""The statistics that all analyses share: intervals, and scores of predictions.
 
-A statistic is an array: its value on the sample, then on each resample. Two methods that are given
+A bootstrapped statistic is an array: its value on the sample, then on each resample. Methods with
 the same seed get the same resamples, so the difference of their arrays is a paired comparison.
 """
 
@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import rel_entr
+from scipy.special import rel_entr, stdtrit
 from scipy.stats import rankdata
 
 RESAMPLES = 1000
@@ -81,6 +81,34 @@ def interval(name: str, values: np.ndarray) -> dict[str, float]:
     defined = values[1:][~np.isnan(values[1:])]
     low, high = np.percentile(defined, [2.5, 97.5]) if len(defined) else (np.nan, np.nan)
     return {name: float(values[0]), f"{name}_low": float(low), f"{name}_high": float(high)}
+
+
+def mean_interval(
+    values: np.ndarray,
+    groups: np.ndarray | None = None,
+    *,
+    comparisons: int = 1,
+    binary: bool = False,
+) -> tuple[float, float, float]:
+    """The mean, and the two ends of Student's interval for it.
+
+    All of `comparisons` such intervals hold at once in 95% of cases (Bonferroni's correction). That
+    needs tails which a thousand resamples cannot give.
+
+    The values of a group may depend on each other. `binary` values are differences between right
+    and wrong answers. Their variance gets one more disagreement each way (Bonett and Price 2012),
+    so that a handful of examples that all favour one side does not count as a difference.
+    """
+    numbers = (
+        np.arange(len(values)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    )
+    mean = float(values.mean())
+    sums = np.bincount(numbers, values - mean)
+    if len(sums) < (MIN_GROUPS if binary else 2):
+        return mean, np.nan, np.nan
+    variance = (sums @ sums * len(sums) / (len(sums) - 1) + 2 * binary) / len(values) ** 2
+    reach = float(stdtrit(len(sums) - 1, 1 - 0.025 / comparisons) * np.sqrt(variance))
+    return mean, mean - reach, mean + reach
 
 
 def side_of_zero(low: float, high: float) -> int:

@@ -6,12 +6,14 @@ from metaprobe.pipeline.analysis import Analysis
 
 # In the order of the report's sections.
 NAMES = [
+    "separability",
     "geometry",
     "metaprobe",
     "transfer",
     "low_data",
     "weights",
     "controls",
+    "audit",
     "ambiguity",
     "datasets",
 ]

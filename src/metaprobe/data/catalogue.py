@@ -50,11 +50,14 @@ def _trec(fine: bool) -> Task:
     return Task("trec", "sentence", read, (5452, 500))
 
 
-def _sst2(train: str, test: str, sizes: tuple[int, int]) -> Task:
-    def read(root: Path, split: Split) -> Iterable[Example]:
-        return public.read_sst2(root / f"sst2/stsa.binary.{train if split == 'train' else test}")
+def _sst2(root: Path, split: Split) -> Iterable[Example]:
+    return public.read_sst2(root / f"sst2/stsa.binary.{split}")
 
-    return Task("sst2", "sentence", read, sizes)
+
+def _unseen_sst2(root: Path, split: Split) -> Iterable[Example]:
+    """For models that were fine-tuned on SST-2: learn from its test file, and test on its dev."""
+    part = "test" if split == "train" else "dev"
+    return public.read_unseen_sst2(root / f"sst2/stsa.binary.{part}")
 
 
 def _atis(root: Path, split: Split) -> Iterable[Example]:
@@ -105,8 +108,8 @@ TASKS = {
     "scierc-ner": _spert("scierc", "span", (5598, 1685)),
     "scierc-rel": _spert("scierc", "span_pair", (3219, 974)),
     "semeval": Task("semeval2010", "span_pair", _semeval, (8000, 2717)),
-    "sst2": _sst2("train", "test", (6920, 1821)),
-    "sst2-unseen": _sst2("test", "dev", (1821, 872)),  # for models that were fine-tuned on sst2
+    "sst2": Task("sst2", "sentence", _sst2, (6920, 1821)),
+    "sst2-unseen": Task("sst2", "sentence", _unseen_sst2, (1818, 870)),
     "demo-senses": _bundled("senses", "token", (100, 50)),
     "demo-requests": _bundled("requests", "sentence", (80, 40)),
 }

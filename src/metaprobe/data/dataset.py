@@ -9,7 +9,7 @@ import numpy as np
 
 from metaprobe.artefacts import PathLike, Stamp, load_table, save_table
 from metaprobe.data.example import Example, Sentence
-from metaprobe.errors import Note
+from metaprobe.errors import InputError, Note
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,6 +77,23 @@ class Dataset:
             trimmed=(row.trimmed for row in rows),
             **{"labels": (row.label for row in rows)} if labelled else {},
         )
+
+    @classmethod
+    def from_texts(cls, texts: Iterable[str], spans: Iterable[Sequence] | None) -> "Dataset":
+        """Unlabelled examples from a notebook, with their targets as character offsets."""
+        if isinstance(texts, str) or not (texts := list(texts)):
+            raise InputError("`texts` must be a list of one or more strings.")
+        targets = (
+            [()] * len(texts) if spans is None else [np.reshape(s, (-1, 2)).tolist() for s in spans]
+        )
+        if len(targets) != len(texts) or len({len(target) for target in targets}) > 1:
+            raise InputError("`spans` needs one span for each text, or one pair of spans for each.")
+        examples = []
+        for index, (text, target) in enumerate(zip(texts, targets, strict=True)):
+            if not isinstance(text, str):
+                raise InputError(f"texts[{index}] is {text!r}, not a string.")
+            examples.append(Example.from_offsets(text, target, None, f"texts[{index}]"))
+        return cls.from_examples("span" if targets[0] else "sentence", examples)
 
     @classmethod
     def join(cls, splits: Mapping[str, "Dataset"]) -> "Dataset":

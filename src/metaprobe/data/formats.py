@@ -31,7 +31,7 @@ class Format(NamedTuple):
 
 
 _TABLE = ("unit", "columns", "offsets", "strip")
-FORMATS = {
+FORMATS: dict[str, Format] = {
     "csv": Format(tables.read_table, (".csv",), (*_TABLE, "quoted")),
     "tsv": Format(tables.read_table, (".tsv",), (*_TABLE, "quoted")),
     "jsonl": Format(tables.read_table, (".jsonl", ".ndjson"), _TABLE),

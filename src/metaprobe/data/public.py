@@ -43,6 +43,13 @@ def read_sst2(path: Path) -> Iterator[Example]:
         yield Example(Sentence.from_words(words), (), ("negative", "positive")[int(digit)], origin)
 
 
+def read_unseen_sst2(path: Path) -> Iterator[Example]:
+    """Those sentences that are no sentence or phrase of the training file beside `path`."""
+    training = read_sst2(path.with_suffix(".train"))
+    seen = "\n".join(f" {example.sentence.text} " for example in training)
+    return (example for example in read_sst2(path) if f" {example.sentence.text} " not in seen)
+
+
 def read_atis(folder: Path, split: str) -> Iterator[Example]:
     vocabulary = read_lines(folder / "atis.dict.vocab.csv")
     intents = read_lines(folder / "atis.dict.intent.csv")

@@ -10,7 +10,7 @@ import numpy as np
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.dataset import spans as as_spans
-from metaprobe.data.example import Example, Sentence
+from metaprobe.data.example import Sentence
 from metaprobe.devices import choose_device
 from metaprobe.encoders.base import Encoder
 from metaprobe.encoders.files import fetch_model, sentence_modules
@@ -133,28 +133,15 @@ def embed(
     ----------
     The section "Vectors" of docs/method.md defines the alignment and each pooling.
     """
-    if isinstance(texts, str) or not (texts := list(texts)):
-        raise InputError("`texts` must be a list of one or more strings.")
-    targets = (
-        [()] * len(texts) if spans is None else [np.reshape(s, (-1, 2)).tolist() for s in spans]
-    )
-    if len(targets) != len(texts) or len({len(target) for target in targets}) > 1:
-        raise InputError("`spans` needs one span for each text, or one pair of spans for each.")
-    examples = []
-    for index, (text, target) in enumerate(zip(texts, targets, strict=True)):
-        if not isinstance(text, str):
-            raise InputError(f"texts[{index}] is {text!r}, not a string.")
-        examples.append(Example.from_offsets(text, target, None, f"texts[{index}]"))
-    dataset = Dataset.from_examples("span" if targets[0] else "sentence", examples)
-
+    dataset = Dataset.from_texts(texts, spans)
     fields = {**MODELS.get(model, {"source": str(model)}), "revision": revision}
     spec = parse(ModelSpec, {**fields, "sentence_pooling": pooling})
-    own_pooling = pooling == "auto" and not targets[0]
+    own_pooling = pooling == "auto" and dataset.unit == "sentence"
     encoder = load_encoder(spec.model_copy(update=fetch_model(spec)), device, None, own_pooling)
     single = np.ndim(layer) == 0 and (str(layer).isdecimal() or layer == "last")
     layers = select_layers([str(item) for item in np.atleast_1d(layer)], encoder.depth)
     widths = [vector_width(encoder, dataset, number) for number in layers]
-    vectors = np.zeros((len(layers), len(texts), max(widths)), np.float32)
+    vectors = np.zeros((len(layers), len(dataset), max(widths)), np.float32)
     outputs = {
         (str(pooling), number): matrix[:, :width]
         for number, matrix, width in zip(layers, vectors, widths, strict=True)

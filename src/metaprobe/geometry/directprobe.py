@@ -1,20 +1,29 @@
 """DirectProbe as a scikit-learn estimator."""
 
-from typing import Any, Self, get_args
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from metaprobe.arguments import pair_codes
 from metaprobe.base import Arrays, Classifier, State
 from metaprobe.errors import InputError, suggest
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.clustering import find_clusters
+from metaprobe.geometry.directions import Direction, Directions
 from metaprobe.geometry.hulls import Solver
 from metaprobe.geometry.kernels import thread_count
 from metaprobe.geometry.layout import Layout, read_distances
 from metaprobe.geometry.limits import MAX_MEMORY_GB, MAX_OVERLAPPING, Limits
+from metaprobe.geometry.margins import Margin, closest_clusters, support_rows, view_along
+from metaprobe.geometry.summary import label_distances
 from metaprobe.geometry.verification import verify
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier):
@@ -181,6 +190,102 @@ class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier)
         """
         vectors = self._check_vectors(X)
         return self.classes_[self._layout.predict(vectors)]
+
+    def support(self, label: Hashable, other: Hashable) -> pd.DataFrame:
+        """List the training examples that set the margin between two labels.
+
+        The margin is the distance between the labels' closest clusters, leaving out `conflicts_`.
+        Its two ends are weighted means of these examples, and removing any other example would not
+        move them. In many dimensions, hundreds of examples can touch a margin.
+
+        Parameters
+        ----------
+        label, other : hashable
+            Two of `classes_`.
+
+        Returns
+        -------
+        support : pandas.DataFrame
+            Each example's `row` in the training vectors, its `label` and its `weight`, with the
+            largest of each label first. A label's weights sum to 1, and copies share theirs.
+
+        Examples
+        --------
+        The point of "a" that is nearest to "b" lies halfway between rows 0 and 1.
+
+        >>> from metaprobe import DirectProbe
+        >>> probe = DirectProbe().fit([[0, 0], [0, 2], [-5, 1], [3, 1]], ["a", "a", "a", "b"])
+        >>> probe.support("a", "b").round(6).sort_values("row").values.tolist()
+        [[0, 'a', 0.5], [1, 'a', 0.5], [3, 'b', 1.0]]
+        """
+        margin, cloud = self._margin(label, other), self._layout.cloud
+        rows, weights = support_rows(cloud, margin)
+        labels = self.classes_[cloud.codes[cloud.point_of[rows]]]
+        return pd.DataFrame({"row": rows, "label": labels, "weight": weights})
+
+    def direction(
+        self, label: Hashable, other: Hashable, kind: Literal["max_margin", "mean"] = "max_margin"
+    ) -> Direction:
+        """Find the direction from one label to another, in the coordinates of the training vectors.
+
+        Parameters
+        ----------
+        label, other : hashable
+            Two of `classes_`.
+        kind : {"max_margin", "mean"}, default="max_margin"
+            The normal of the plane that separates all the examples of the two labels most widely,
+            or the difference of their means. The first is an `InputError` if no plane separates
+            them.
+
+        Returns
+        -------
+        direction : Direction
+            Its unit `vector`, the `offset` of the boundary, and the `gap` between the means.
+
+        Examples
+        --------
+        >>> from metaprobe import DirectProbe
+        >>> probe = DirectProbe().fit([[0], [1], [3], [4]], ["a", "a", "b", "b"])
+        >>> probe.direction("a", "b")
+        Direction(max_margin, from 'a' to 'b', in 1 dimensions, offset=-2, gap=3)
+        """
+        check_is_fitted(self)
+        return Directions(self._layout.cloud, self.classes_.tolist()).between(label, other, kind)
+
+    def plot(self, *labels: Hashable) -> "Figure":
+        """Draw the margins between all labels, or the examples of two along their margin.
+
+        Parameters
+        ----------
+        *labels : hashable
+            Two of `classes_`, for the view along their margin with the `support` marked. With none,
+            the figure is the matrix of margins; or that view, if there are only two labels.
+
+        Returns
+        -------
+        figure : matplotlib.figure.Figure
+            Its `savefig` writes SVG or PDF.
+        """
+        from metaprobe.report.margins import margin_matrix, margin_view
+        from metaprobe.report.style import styled
+
+        check_is_fitted(self)
+        with styled():
+            if not labels and len(self.classes_) > 2:
+                return margin_matrix(label_distances(self._layout), self.classes_.tolist())
+            if len(pair := labels or self.classes_.tolist()) != 2:
+                raise InputError(f"`plot` takes two labels or none, and was given {len(labels)}.")
+            return margin_view(view_along(self._layout.cloud, self._margin(*pair)), pair)
+
+    def _margin(self, label: Hashable, other: Hashable) -> Margin:
+        check_is_fitted(self)
+        margin = closest_clusters(self._layout, *pair_codes(self.classes_.tolist(), label, other))
+        if margin is None:
+            raise InputError(
+                f"There is no margin between {label!r} and {other!r}, because every vector of one "
+                "of them also occurs with another label. `conflicts_` lists those rows."
+            )
+        return margin
 
     def verify(self) -> dict[str, int]:
         """Prove that the clusters are correct, by checking a witness for each pair of them.

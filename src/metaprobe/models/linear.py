@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
 
 STRENGTHS = np.logspace(-5, 3, 17)  # values of scikit-learn's C (larger means less penalty)
 TEMPERATURES = np.logspace(-7, 3, 41, base=2)
@@ -48,6 +49,16 @@ class LinearProbe:
         shares = np.zeros((len(vectors), self.n_classes))
         shares[:, self.seen] = self.model.predict_proba(vectors) if len(self.seen) > 1 else 1
         return np.log((len(self.rows) * shares + 1) / (len(self.rows) + self.n_classes))
+
+    def logits(self, scaler: StandardScaler) -> np.ndarray:
+        """(classes, width + 1): each label's weights and bias, on the vectors before `scaler`."""
+        found = np.zeros((self.n_classes, self.vectors.shape[1] + 1))
+        if len(self.seen) > 1:
+            weights = self.model.coef_ / scaler.scale_
+            biases = self.model.intercept_ - weights @ scaler.mean_
+            # With two labels, there is one row: the second's logit less the first's.
+            found[self.seen[-len(weights) :]] = np.column_stack([weights, biases])
+        return found
 
 
 def cross_entropy(log_probabilities: np.ndarray, codes: np.ndarray) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.preprocessing import StandardScaler
@@ -26,6 +27,21 @@ FOLDS = 5  # of the cross-validation that chooses the linear probe's penalty, an
 ENOUGH_HELD_OUT = 1000  # that cross-validation stops once it has held out this many examples
 
 
+class Scored(NamedTuple):
+    """A trained probe's results.
+
+    Attributes
+    ----------
+    correct : for each test example, the share of the seeds that predicted it correctly.
+    validation : its accuracy, cross-validated because one fold of a small task is mostly noise.
+    logits : for a linear probe, as `LinearProbe.logits` gives them.
+    """
+
+    correct: np.ndarray
+    validation: float
+    logits: np.ndarray | None
+
+
 @dataclass(frozen=True)
 class ProbeTraining:
     """Trains probes on one task, with the same splits for every probe and layer.
@@ -43,27 +59,26 @@ class ProbeTraining:
 
     def score(
         self, probe: str, vectors: np.ndarray, codes: np.ndarray, validate: bool = True
-    ) -> tuple[np.ndarray, float]:
-        """Train a probe, and return its results on the test set and its validation accuracy.
-
-        The result for each test example is the share of the seeds that predicted it correctly. The
-        validation accuracy is cross-validated, because one fold of a small task is mostly noise.
-        """
+    ) -> Scored:
+        """Train a probe, and score it on every example after the training ones."""
         rows = self.order
         if probe == "linear":
-            scaled, strength = self._scale_and_tune(vectors, codes, rows, calibrated_brier_score)
+            scaled, scaler = _standardise(vectors, rows)
+            strength = self._tune(scaled, codes, rows, calibrated_brier_score)
+        linear: list[LinearProbe] = []
 
         def is_right(known: np.ndarray, scored: np.ndarray | slice) -> np.ndarray:
             if probe == "mlp":
                 predicted = self._mlps(vectors, codes, known)[:, scored]
             else:
-                fitted = LinearProbe(scaled, codes, known, self.n_classes).fit(strength)
-                predicted = fitted.log_probabilities(scored)[None]
+                linear.append(LinearProbe(scaled, codes, known, self.n_classes).fit(strength))
+                predicted = linear[-1].log_probabilities(scored)[None]
             return (predicted.argmax(axis=2) == codes[scored]).mean(axis=0)
 
+        correct = is_right(rows, slice(len(self.groups), None))
         held_out = (is_right(*split) for split in self._cross_validation(rows, codes))
         validation = np.concatenate(list(held_out)).mean() if validate else np.nan
-        return is_right(rows, slice(len(self.groups), None)), float(validation)
+        return Scored(correct, float(validation), linear[0].logits(scaler) if linear else None)
 
     def online_code(self, probe: str, vectors: np.ndarray, codes: np.ndarray) -> float:
         """The description length of the training labels, in bits.
@@ -108,17 +123,14 @@ class ProbeTraining:
         if probe == "majority":
             counts = np.bincount(codes[rows], minlength=self.n_classes) + 1
             return np.tile(np.log(counts / counts.sum()), (1, len(codes) - known, 1))
-        scaled, strength = self._scale_and_tune(vectors, codes, rows, cross_entropy)
+        scaled, _ = _standardise(vectors, rows)
+        strength = self._tune(scaled, codes, rows, cross_entropy)
         fitted = LinearProbe(scaled, codes, rows, self.n_classes).fit(strength)
         return fitted.log_probabilities(rest)[None]
 
-    def _scale_and_tune(
-        self, vectors: np.ndarray, codes: np.ndarray, rows: np.ndarray, loss: Loss
-    ) -> tuple[np.ndarray, float]:
-        scaled = vectors.astype(np.float64)  # in float32, the solver's line search can fail
-        scaled = StandardScaler(copy=False).fit(scaled[rows]).transform(scaled)
+    def _tune(self, scaled: np.ndarray, codes: np.ndarray, rows: np.ndarray, loss: Loss) -> float:
         splits = self._cross_validation(rows, codes)
-        return scaled, choose_strength(scaled, codes, splits, self.n_classes, loss)
+        return choose_strength(scaled, codes, splits, self.n_classes, loss)
 
     def _mlps(self, vectors: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return train_mlps(
@@ -138,6 +150,12 @@ class ProbeTraining:
     def _splits(self, rows: np.ndarray, codes: np.ndarray, count: int) -> Iterator[Split]:
         folds = assign_folds(codes[rows], self.groups[rows], count)
         return ((rows[folds != fold], rows[folds == fold]) for fold in np.unique(folds))
+
+
+def _standardise(vectors: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, StandardScaler]:
+    scaled = vectors.astype(np.float64)  # in float32, the solver's line search can fail
+    scaler = StandardScaler(copy=False).fit(scaled[rows])
+    return scaler.transform(scaled), scaler
 
 
 def assign_folds(codes: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:

@@ -22,11 +22,11 @@ settings:
   - tasks: [requests]
     models: [my-model]
     layers: 1-6 # or all, last, a number, or a list. Layer 0 is the embedding layer
-    analyses: [geometry] # clusters and margins: seconds a layer
+    analyses: [separability, geometry] # scores against chance; clusters and margins
   - tasks: [requests]
     models: [my-model]
     layers: last
-    analyses: [metaprobe, controls] # label distributions; probes beside their baselines
+    analyses: [metaprobe, controls, audit] # label distributions; probes; suspect labels
 
 ensemble:
   grid: reduced # 21 classifiers. `paper` has 1010, and wants a GPU

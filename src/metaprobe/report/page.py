@@ -9,7 +9,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import matplotlib as mpl
 import pandas as pd
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -18,7 +17,7 @@ from metaprobe import __version__
 from metaprobe.artefacts import load_record
 from metaprobe.pipeline.job import Job
 from metaprobe.report import formats
-from metaprobe.report.style import STYLE, Drawing
+from metaprobe.report.style import Drawing, styled
 from metaprobe.report.tables import Tables
 
 MAX_ROWS = 200  # of a table in the page; its TSV file has them all
@@ -46,7 +45,7 @@ def render(job: Job, tables: Tables) -> tuple[str, list[Drawing]]:
         report = import_module(f"{plan.__module__}.report")
         findings += list(report.findings(tables)) if hasattr(report, "findings") else []
         source = (files(plan.__module__) / "section.html").read_text(encoding="utf-8")
-        with mpl.rc_context(STYLE):
+        with styled():
             sections.append(jinja.from_string(source).render(job=job, report=report))
     config = job.params["config"]
     page = jinja.get_template("report.html").render(

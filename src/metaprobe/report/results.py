@@ -24,8 +24,8 @@ def load_results(folder: PathLike) -> dict[str, pd.DataFrame]:
     Returns
     -------
     dict of str to pandas.DataFrame
-        Each table by its name, such as "geometry". Each setting's explanations have a name such
-        as "explanations/trec-6/roberta-base/12".
+        Each table by its name, such as "geometry". A setting's explanations, directions and
+        suspects have names such as "explanations/trec-6/roberta-base/12".
 
     Examples
     --------
@@ -43,16 +43,17 @@ def load_results(folder: PathLike) -> dict[str, pd.DataFrame]:
     tables = {path.stem: path for path in sorted(Path(folder, "tables").glob("*.parquet"))}
     if not tables:
         raise InputError(f"{folder} has no tables. Give results/<study>, once the study has run.")
-    explanations = {
-        "/".join(["explanations", *path.parts[-4:-1]]): path
-        for path in sorted(Path(folder, "settings").glob("*/*/*/explanations.parquet"))
+    by_setting = {
+        "/".join([kind, *path.parts[-4:-1]]): path
+        for kind in ("explanations", "directions", "suspects")
+        for path in sorted(Path(folder, "settings").glob(f"*/*/*/{kind}.parquet"))
     }
-    paths = tables | explanations
+    paths = tables | by_setting
     if (contents := Path(folder, "contents.json")).exists():  # version 0.1.0 wrote none
         wanted = load_record(contents, "contents")[0]["results"]
         paths = {name: path for name, path in paths.items() if name in wanted}
     loaded = {
-        name: load_table(path, "table" if name in tables else "explanations")
+        name: load_table(path, "table" if name in tables else path.stem)
         for name, path in paths.items()
     }
     stamps = {paths[name]: stamp for name, (_, stamp) in loaded.items()}

@@ -3,8 +3,10 @@
 import io
 import warnings
 from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
+import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -25,6 +27,7 @@ STYLE: Any = {
     "axes.spines.right": False,
     "legend.frameon": False,
     "text.parse_math": False,  # a label such as PRP$ is text
+    "pdf.fonttype": 42,  # TrueType, since publishers refuse the default Type 3 fonts
     "svg.fonttype": "none",
     "svg.hashsalt": "metaprobe",
 }
@@ -36,6 +39,23 @@ class Drawing(NamedTuple):
     svg: str
 
 
+def styled() -> AbstractContextManager:
+    """Figures that are made inside this block have the shared style."""
+    return mpl.rc_context(STYLE)
+
+
+class StyledFigure(Figure):
+    """A figure that keeps the shared style when it is saved, and that a notebook shows."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with styled():
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(stream := io.BytesIO(), format="png", dpi=120)
+        return stream.getvalue()
+
+
 def look(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
@@ -45,7 +65,7 @@ def panels(
 ) -> tuple[Figure, list[Axes]]:
     columns = min(count, columns)
     rows = -(-count // columns)
-    figure = Figure((max(size[0] * columns, 5), size[1] * rows + 0.4), layout="constrained")
+    figure = StyledFigure((max(size[0] * columns, 5), size[1] * rows + 0.4), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for unused in axes[count:]:
         unused.remove()
@@ -82,11 +102,21 @@ def heat_map(axes: Axes, matrix: pd.DataFrame, *, cmap: str = "cividis", **limit
     return image
 
 
-def band(axes: Axes, x: Sequence, rows: pd.DataFrame, name: str, index: int, **line: Any) -> None:
-    """Accuracy with its interval."""
-    axes.plot(x, rows.accuracy, gid=name, markersize=3, **look(index), **line)
-    colour = look(index)["color"]
-    axes.fill_between(x, rows.accuracy_low, rows.accuracy_high, color=colour, alpha=0.15, lw=0)
+def band(
+    axes: Axes,
+    x: Sequence,
+    rows: pd.DataFrame,
+    name: str,
+    index: int,
+    measure: str = "accuracy",
+    **line: Any,
+) -> None:
+    """A measure with its interval, which for a single point is a bar."""
+    axes.plot(x, rows[measure], gid=name, markersize=3, **look(index), **line)
+    colour, ends = look(index)["color"], (rows[f"{measure}_low"], rows[f"{measure}_high"])
+    if rows[measure].count() == 1:
+        axes.vlines(x, *ends, color=colour, alpha=0.3, lw=5)
+    axes.fill_between(x, *ends, color=colour, alpha=0.15, lw=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 

@@ -1,6 +1,7 @@
 """Steps that the analyses' tables share."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
@@ -14,6 +15,21 @@ def stack(tables: Mapping[Setting, pd.DataFrame]) -> pd.DataFrame:
     parts = [table.assign(**setting._asdict()) for setting, table in tables.items()]
     joined = pd.concat(parts, ignore_index=True)
     return joined[[*Setting._fields, *joined.columns.drop(list(Setting._fields))]]
+
+
+def by_task(settings: Iterable[Setting]) -> dict[str, list[Setting]]:
+    found = defaultdict(list)
+    for setting in settings:
+        found[setting.task].append(setting)
+    return dict(found)
+
+
+def stack_tasks(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The tasks' tables as one, whose first column says each row's task."""
+    parts = [table.assign(task=task) for task, table in tables.items()]
+    # The columns of an empty table have no type, and would take it from the others' too.
+    joined = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+    return joined[["task", *joined.columns.drop("task")]]
 
 
 def in_percent(table: pd.DataFrame, *others: str) -> pd.DataFrame:

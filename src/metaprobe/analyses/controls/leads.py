@@ -10,16 +10,16 @@ RANDOM_MODEL = ", random model"  # after a probe's name: the same probe on the u
 
 
 def add_leads(table: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """`table` has the rows of `Controls.measure` for any tasks, models and layers.
+    """`table` has the rows of `Controls.measure` for the models and layers of one task.
 
     The controls are the baselines, and the probes of the untrained model at their own best layer.
     Layers are chosen by validation accuracy alone.
     """
     probes = table.dropna(subset="validation")
-    best = probes.groupby(["task", "model", "method"]).validation.idxmax()
+    best = probes.sort_values("layer").groupby(["test", "model", "method"]).validation.idxmax()
     table = table.assign(best_layer=table.index.isin(best))
     leads = {}
-    for _, rows in table.groupby(["task", "model"]):
+    for _, rows in table.groupby(["test", "model"]):
         is_probe = rows.method.isin(PROBES)
         controls = rows[~is_probe & (rows.best_layer | rows.validation.isna())]
         control = controls.loc[controls.accuracy.idxmax()]

@@ -1,27 +1,75 @@
 """Probes beside the controls that say whether their accuracy means anything."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from metaprobe.analyses.controls.leads import PROBES, RANDOM_MODEL
 from metaprobe.analyses.controls.selectivity import control_codes, why_meaningless
 from metaprobe.data.dataset import Dataset
-from metaprobe.errors import InputError
+from metaprobe.errors import InputError, Note
 from metaprobe.models.baselines import lexical
 from metaprobe.models.probe_training import MIN_EXAMPLES, ProbeTraining
 from metaprobe.progress import progress
 from metaprobe.statistics import grouped_resamples, interval, weighted_mean
 
+BELOW_CHANCE = Note(
+    "control below chance",
+    "the words alone do worse than chance, as when a test sentence has a near copy with another "
+    "label in training. That misleads the probes too. Keep each set of copies on one side: by a "
+    "`test` file in a study, or by `groups` in a notebook",
+)
+
+
+class Measured(NamedTuple):
+    """The results of one layer.
+
+    Attributes
+    ----------
+    rows : one for each probe and baseline, on each test set. For paired comparisons, a row also has
+        each test example's share of right answers (`correct`) and its group (`sentences`).
+    logits : the linear probe's weights and biases, if it was trained.
+    notes : what makes the controls misleading.
+    """
+
+    rows: list[dict]
+    logits: np.ndarray | None
+    notes: list[Note]
+
+
+class TestSet(NamedTuple):
+    """`rows` are in the dataset, and `counts` are the resamples of their `groups`."""
+
+    name: str
+    rows: np.ndarray
+    groups: np.ndarray
+    counts: np.ndarray
+
+    def mean(self, name: str, values: np.ndarray) -> dict[str, float]:
+        """`values` has one number for every row of the dataset."""
+        return interval(name, weighted_mean(values[self.rows], self.counts))
+
+    def row(self, method: str, correct: np.ndarray) -> dict:
+        found = {"method": method, "test": self.name, **self.mean("accuracy", correct)}
+        return found | {"correct": correct[self.rows].astype(float), "sentences": self.groups}
+
 
 @dataclass(frozen=True)
 class Controls:
-    """Measures one task. Examples of one sentence stay together, in splits and in resamples."""
+    """Measures one task. Examples of one sentence stay together, in splits and in resamples.
+
+    Every split but "train" is a test set. One whose texts are None gets no controls that need them.
+    """
 
     dataset: Dataset
     seeds: int
     seed: int
     device: str | None
+    probes: tuple[str, ...] = PROBES
 
     def measure(
         self,
@@ -30,30 +78,15 @@ class Controls:
         *,
         selectivity: bool,
         description_length: bool,
-    ) -> list[dict]:
-        """A row for each probe and each baseline. `random_vectors` come from an untrained model.
-
-        For paired comparisons across layers, a row also has each test example's share of right
-        answers (`correct`) and the number of its sentence (`sentences`).
-        """
-        dataset, codes = self.dataset, self.dataset.codes
-        has_text, n_classes = dataset.texts is not None, len(dataset.classes)
+    ) -> Measured:
+        """`random_vectors` come from an untrained model."""
+        dataset, codes, n_classes = self.dataset, self.dataset.codes, len(self.dataset.classes)
         sentences = dataset.group_ids(vectors)
         groups = _training_groups(dataset, sentences)
         training = ProbeTraining(groups, n_classes, self.seeds, self.seed, self.device)
-        gold, counts = codes[dataset.test], grouped_resamples(sentences[dataset.test], self.seed)
-        chance = (gold >= 0) / n_classes
-
-        def mean(name: str, values: np.ndarray) -> dict[str, float]:
-            return interval(name, weighted_mean(values, counts))
-
-        def row(method: str, correct: np.ndarray) -> dict:
-            return {
-                "method": method,
-                **mean("accuracy", correct),
-                "correct": correct.astype(float),
-                "sentences": sentences[dataset.test],
-            }
+        tests = list(self._tests(sentences))
+        with_text = [test for test in tests if test.name in self._text_splits]
+        obstacles = {t.name: self._obstacle(t.name) for t in with_text if selectivity}
 
         def code(method: str, inputs: np.ndarray) -> dict[str, float]:
             if not description_length:
@@ -62,24 +95,68 @@ class Controls:
             uniform = dataset.n_train * np.log2(n_classes)
             return {"code_kilobits": bits / 1000, "compression": uniform / bits}
 
-        majority = np.bincount(codes[dataset.train]).argmax()
-        rows = [row("majority", gold == majority) | code("majority", vectors)]
-        if has_text:
-            guesses = lexical(dataset, codes, np.arange(dataset.n_train))[dataset.test]
-            rows.append(row("lexical", guesses.argmax(axis=1) == gold))
-        control = control_codes(dataset, self.seed) if selectivity and has_text else None
-        obstacle = None if control is None else why_meaningless(dataset, control)
+        def by_row(correct: np.ndarray) -> np.ndarray:
+            return np.pad(correct, (dataset.n_train, 0))
+
+        is_majority = codes == np.bincount(codes[dataset.train]).argmax()
+        length = code("majority", vectors)
+        rows = [test.row("majority", is_majority) | length for test in tests]
+        rows += [test.row("lexical", self._lexical_guesses == codes) for test in with_text]
         models = {"": vectors} | ({} if random_vectors is None else {RANDOM_MODEL: random_vectors})
-        for probe, suffix in progress("probes", [(p, s) for p in PROBES for s in models]):
-            correct, validation = training.score(probe, models[suffix], codes)
-            found = row(probe + suffix, correct) | {"validation": validation}
-            if obstacle:
-                found |= interval("selectivity", np.array([np.nan])) | {"no_selectivity": obstacle}
-            elif control is not None:
-                memorised, _ = training.score(probe, models[suffix], control, validate=False)
-                found |= mean("selectivity", correct - memorised)
-            rows.append(found | code(probe, models[suffix]) | mean("over_chance", correct - chance))
-        return rows
+        logits = None
+        for probe, suffix in progress("probes", list(product(self.probes, models))):
+            scored = training.score(probe, models[suffix], codes)
+            correct, length = by_row(scored.correct), code(probe, models[suffix])
+            logits = scored.logits if probe + suffix == "linear" else logits
+            if None in obstacles.values():
+                control = self._spread(self._control_codes)
+                memorised = training.score(probe, models[suffix], control, validate=False).correct
+            for test in tests:
+                found = test.row(probe + suffix, correct) | {"validation": scored.validation}
+                if obstacle := obstacles.get(test.name):
+                    found |= interval("selectivity", np.array([np.nan]))
+                    found |= {"no_selectivity": obstacle}
+                elif test.name in obstacles:
+                    found |= test.mean("selectivity", correct - by_row(memorised))
+                over_chance = test.mean("over_chance", correct - (codes >= 0) / n_classes)
+                rows.append(found | length | over_chance)
+        lexical_rows = (r for r in rows if (r["method"], r["test"]) == ("lexical", "test"))
+        is_misleading = any(row["accuracy_high"] < 1 / n_classes for row in lexical_rows)
+        return Measured(rows, logits, [BELOW_CHANCE] if is_misleading else [])
+
+    def _tests(self, sentences: np.ndarray) -> Iterator[TestSet]:
+        for name in list(dict.fromkeys(self.dataset.splits))[1:]:
+            groups = sentences[rows := self.dataset.rows(name)]
+            yield TestSet(name, rows, groups, grouped_resamples(groups, self.seed))
+
+    @cached_property
+    def _text_splits(self) -> dict[str, np.ndarray]:
+        """The rows of each split that has texts."""
+        splits = {name: self.dataset.rows(name) for name in dict.fromkeys(self.dataset.splits)}
+        texts = self.dataset.texts
+        return {} if texts is None else {k: rows for k, rows in splits.items() if texts[rows[0]]}
+
+    @cached_property
+    def _texts(self) -> Dataset:
+        return self.dataset.select(**self._text_splits)
+
+    def _spread(self, codes: np.ndarray) -> np.ndarray:
+        """Codes for the rows that have texts, as codes for all rows, with -1 for the others."""
+        found = np.full(len(self.dataset), -1)
+        found[np.concatenate(list(self._text_splits.values()))] = codes
+        return found
+
+    @cached_property
+    def _lexical_guesses(self) -> np.ndarray:
+        shares = lexical(self._texts, self._texts.codes, np.arange(self.dataset.n_train))
+        return self._spread(shares.argmax(axis=1))
+
+    @cached_property
+    def _control_codes(self) -> np.ndarray:
+        return control_codes(self._texts, self.seed)
+
+    def _obstacle(self, test: str) -> str | None:
+        return why_meaningless(self._texts, self._control_codes, test)
 
 
 def _training_groups(dataset: Dataset, sentences: np.ndarray) -> np.ndarray:
@@ -88,12 +165,13 @@ def _training_groups(dataset: Dataset, sentences: np.ndarray) -> np.ndarray:
     That is each sentence's, unless most test examples come from training sentences too.
     """
     groups = sentences[dataset.train]
-    if np.isin(sentences[dataset.test], groups).mean() > 0.5:
+    tested = sentences[dataset.test]
+    if np.isin(tested, groups).sum() > len(tested) / 2:
         groups = np.arange(dataset.n_train)
     if dataset.n_train < MIN_EXAMPLES or len(np.unique(groups)) < 3:
         raise InputError(
-            f"Controls need {MIN_EXAMPLES} training examples from 3 sentences or more, and this "
-            f"task has {dataset.n_train} from {len(np.unique(groups))}. Give it more, or take "
-            "`controls` out of its `analyses`."
+            f"Controls need {MIN_EXAMPLES} training examples from 3 sentences or groups, and this "
+            f"task has {dataset.n_train} from {len(np.unique(groups))}. Give it more. In a "
+            "study, you can also take `controls` out of its `analyses`."
         )
     return groups

@@ -22,7 +22,7 @@ def control_codes(dataset: Dataset, seed: int) -> np.ndarray:
     return np.array([drawn[word] for word in types])
 
 
-def why_meaningless(dataset: Dataset, control: np.ndarray) -> str | None:
+def why_meaningless(dataset: Dataset, control: np.ndarray, test: str) -> str | None:
     """Why the control task would not measure how well a probe memorises words, if it would not."""
     types = _word_types(dataset)
     counts = Counter(types[dataset.train])
@@ -37,7 +37,7 @@ def why_meaningless(dataset: Dataset, control: np.ndarray) -> str | None:
         return f"there are only {len(counts)} different {role}s for the control task to label"
     if len(np.unique(control[dataset.train])) < 2:
         return f"the control task drew the same label for every {role}"
-    if (seen := np.mean([word in counts for word in types[dataset.test]])) < MIN_SEEN:
+    if (seen := np.mean([types[row] in counts for row in dataset.rows(test)])) < MIN_SEEN:
         return (
             f"{seen:.0%} of the test examples have a {role} that occurs in training, so the "
             "control task cannot show memorising"

@@ -1,30 +1,49 @@
-"""The table of probes and controls."""
+"""The tables of probes, controls and directions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import combinations, pairwise
 
+import numpy as np
 import pandas as pd
 
-from metaprobe.analyses.controls.leads import add_leads
+from metaprobe.analyses.controls.summary import summarise
+from metaprobe.arguments import Layer
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.settings import Setting
-from metaprobe.report.tables import Tables, in_percent, stack
+from metaprobe.report.tables import Tables, by_task, stack_tasks
+
+DIRECTION = ["kind", "label", "other_label"]
 
 
 def controls(job: Job) -> Tables:
-    results = {s: job.within(s).table("controls") for s in job.study.settings("controls")}
-    return {"controls": summarise(results, job.params["seed"])}
+    tables, differences = {}, {}
+    for task, settings in by_task(job.study.settings("controls")).items():
+        layers = {Layer(s.model, s.layer): job.within(s).table("controls") for s in settings}
+        tables[task], differences[task] = summarise(layers, job.params["seed"])
+    return {"controls": stack_tasks(tables), "controls_differences": stack_tasks(differences)}
 
 
-def summarise(results: Mapping[Setting, pd.DataFrame], seed: int) -> pd.DataFrame:
-    """The settings' rows as one table, in percent, with each probe's lead over its best control."""
-    table = add_leads(stack(results), seed)
-    # New columns go last, so that a program that reads the first ones by position keeps working.
-    order = ["accuracy", "validation", "selectivity", "code_kilobits", "compression", "best_layer"]
-    first = [
-        *Setting._fields,
-        "method",
-        *(c for start in order for c in table if c.startswith(start)),
+def directions(job: Job) -> Tables:
+    @lru_cache(maxsize=4)
+    def stored(setting: Setting) -> dict[tuple, np.ndarray]:
+        table = job.within(setting).table("directions")
+        return dict(zip(table[DIRECTION].itertuples(index=False), table.vector, strict=True))
+
+    rows = [
+        (*one, *other, *key, vector @ partner)
+        for one, other in _comparable(job.study.settings("controls"))
+        for key, vector in stored(one).items()
+        if len(partner := stored(other).get(key, ())) == len(vector)
     ]
-    table = table[[*first, *table.columns.drop(first)]]
-    shares = ("^selectivity", "validation", "^lead", "^over_chance")
-    return in_percent(table, *shares)
+    others = [f"other_{name}" for name in Setting._fields]
+    columns = [*Setting._fields, *others, *DIRECTION, "cosine"]
+    return {"direction_cosines": pd.DataFrame(rows, columns=columns)}
+
+
+def _comparable(settings: list[Setting]) -> Iterator[tuple[Setting, Setting]]:
+    """Each layer with the next, and each two settings that differ only in the task or the model."""
+    yield from (pair for pair in pairwise(sorted(settings)) if pair[0][:2] == pair[1][:2])
+    for one, other in combinations(settings, 2):
+        if one.layer == other.layer and (one.task == other.task or one.model == other.model):
+            yield one, other

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -10,7 +9,8 @@ from matplotlib.ticker import MaxNLocator
 from metaprobe.artefacts import Arrays
 from metaprobe.pipeline.job import Job
 from metaprobe.report.formats import heading
-from metaprobe.report.style import Drawing, finish, heat_map, legend, look, panels
+from metaprobe.report.margins import margin_matrix
+from metaprobe.report.style import Drawing, finish, legend, look, panels
 from metaprobe.report.tables import Tables, setting_names
 
 LAYER_MEASURES = [
@@ -40,12 +40,21 @@ def findings(tables: Tables) -> Iterator[str]:
             f"{conflicts} in a setting."
         )
     yield text
-    groups = table[has_margins(table)].groupby(["task", "model"], sort=False)
+    if "separability" not in tables and is_convex.any():
+        yield (
+            "With fewer examples than dimensions, random labels form one cluster each too. To "
+            "compare with chance, add `separability` to the `analyses`."
+        )
+    # A few large directions can fool the relative margin, so separability speaks where it can.
+    measured = tables["separability"].task if "separability" in tables else []
+    groups = table[has_margins(table) & ~table.task.isin(measured)].groupby(
+        ["task", "model"], sort=False
+    )
     for (task, model), rows in [group for group in groups if len(group[1]) > 1][:4]:
         best = rows.loc[rows.median_relative_margin.idxmax()]
         yield (
-            f"For {task}, {model} separates the labels most widely at layer {best.layer}, with a "
-            f"median margin of {best.median_relative_margin:.2f} of the data's radius."
+            f"For {task}, {model} has its widest median relative margin at layer {best.layer}: "
+            f"{best.median_relative_margin:.2f} of the data's radius."
         )
 
 
@@ -85,11 +94,7 @@ def views(job: Job, pairs: pd.DataFrame) -> Iterator[tuple[str, list[Drawing], p
 
 
 def _cluster_views(name: str, clusters: Arrays, classes: list[str]) -> Iterator[Drawing]:
-    side = max(4.6, 2.2 + 0.135 * len(classes))
-    figure = Figure((side + 0.8, side), layout="constrained")
-    between = np.where(np.eye(len(classes)), np.nan, clusters["label_distances"])
-    image = heat_map(axes := figure.subplots(), pd.DataFrame(between, classes, classes))
-    figure.colorbar(image, ax=axes, shrink=0.6, label="distance between hulls")
+    figure = margin_matrix(clusters["label_distances"], classes)
     yield finish(figure, f"distances-{name}", "The margin between each two labels.")
 
     columns = 1 + (len(classes) - 1) // 20

@@ -1,0 +1,58 @@
+"""The training examples that may be mislabelled, and those that hold two labels together."""
+
+from pydantic import Field
+
+from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
+from metaprobe.pipeline.resources import NUMBA, Work, size_of
+from metaprobe.schema import Section
+
+
+class Options(Section):
+    threshold: float = Field(default=0.5, ge=0)
+
+
+class Plan(Analysis):
+    options: Options
+    sections = {"audit": Options}
+    per_setting, needs_test = True, False
+    tables = {
+        "audit": {
+            "audit": "The number of suspect labels in each setting. Agreement is the percentage of "
+            "the labels that the other examples predict, beside that of the commonest label.",
+            "suspects": "The suspect training examples, most suspect first. A score is the "
+            "suggested label's lead over the given one, on a scale of about 0 to 1.",
+            "audit_margins": "The smallest margins, between the hulls of two whole labels. They "
+            "are 0 where those overlap. Leaving out any examples widens a margin, so compare the "
+            "margin without the suspects with that without as many random examples.",
+            "support": "The examples that set those margins, with the largest weights first.",
+        },
+    }
+
+    @stage(version=1)
+    def find_suspects(self, task: str, model: str, layer: str) -> JobPlan:
+        size = size_of(self.study, task, model)
+        kernel_mb = 16e-6 * min(size.train, 10_000) ** 2 + 0.012 * size.train
+        flops = size.train * min(size.train, 10_000) * (min(size.train, 10_000) + 4 * size.width)
+        return JobPlan({"seed": self.seed}, Work(NUMBA + 3 * size.vectors_mb + kernel_mb, flops))
+
+    @stage(version=1)
+    def audit_margins(self, task: str, model: str, layer: str) -> JobPlan:
+        size = size_of(self.study, task, model)
+        work = Work(NUMBA + 8 * size.vectors_mb + size.gram_mb, 8 * size.train**2 * size.width)
+        return JobPlan({"seed": self.seed, **self.options.model_dump()}, work)
+
+    def table_inputs(self) -> dict[str, Files]:
+        inputs = self.report_inputs() | {"suspects": self.paths("suspects.parquet")}
+        return {"audit": inputs} if self.settings else {}
+
+    def report_inputs(self) -> Files:
+        return {"margins": self.paths("margins.safetensors")}
+
+    def noted_results(self) -> dict[str, str]:
+        return self.noted("margins.safetensors")
+
+    def other_results(self) -> list[str]:
+        return [f"suspects/{setting}" for setting in self.settings]
+
+    def targets(self) -> Files:
+        return {"audit": self.table_files(*self.tables["audit"])}

@@ -1,0 +1,56 @@
+"""Scoring the labels of one setting, and measuring its margins without the suspects."""
+
+from math import comb
+
+import numpy as np
+
+from metaprobe.analyses.audit.margins import MAX_PAIRS, audit_pairs
+from metaprobe.analyses.geometry.jobs import training_cloud
+from metaprobe.data.dataset import Dataset
+from metaprobe.errors import CONSTANT_LAYER, Note
+from metaprobe.geometry.margins import support_rows, view_along
+from metaprobe.models.suspects import score_labels
+from metaprobe.pipeline.job import Job
+
+
+def find_suspects(job: Job) -> None:
+    dataset = job.dataset()
+    train, classes = dataset.train, np.array(dataset.classes, object)
+    groups = None if dataset.groups is None else dataset.group_ids()[train]
+    codes = dataset.codes[train]
+    suggested, scores = score_labels(job.vectors()[train], codes, groups, job.params["seed"])
+    found = {"label": classes[codes], "suggested": classes[suggested], "score": scores}
+    job.save_table("suspects", {"row": np.arange(len(codes))} | found | _descriptions(dataset))
+
+
+def _descriptions(dataset: Dataset) -> dict:
+    """What a reader needs to judge each training example, and to find it in its file."""
+    train, texts = dataset.train, dataset.texts
+    found = {"text": (dataset.columns["row_names"] if texts is None else texts)[train]}
+    spans = [()] * dataset.n_train if texts is None else dataset.target_spans[train]
+    pairs = zip(found["text"], spans, strict=True)
+    targets = [" | ".join(text[start:end] for start, end in own) for text, own in pairs]
+    return found | {"target": targets, "origin": dataset.origins[train]}
+
+
+def audit_margins(job: Job) -> None:
+    dataset = job.dataset()
+    cloud = training_cloud(dataset, job.vectors())
+    is_suspect = job.table("suspects").score.to_numpy() > job.params["threshold"]
+    audited = audit_pairs(cloud, is_suspect, job.params["seed"])
+    if cloud.is_constant:
+        job.notes.append(CONSTANT_LAYER)
+    if comb(len(dataset.classes), 2) > MAX_PAIRS:
+        detail = f"the smallest are sought among the {MAX_PAIRS} pairs with the closest means"
+        job.notes.append(Note("audited margins", detail))
+    arrays, pairs = {}, []
+    for number, pair in enumerate(audited):
+        arrays[f"rows.{number}"], arrays[f"weights.{number}"] = support_rows(cloud, pair.margin)
+        label, other = (dataset.classes[code] for code in pair.codes)
+        found = {"label": label, "other_label": other, "margin": pair.margin.width}
+        pairs.append(found | dict(zip(pair._fields[2:], pair[2:], strict=True)))
+    drawn = next((number for number, pair in enumerate(audited) if pair.margin.width), None)
+    if drawn is not None:
+        view = view_along(cloud, audited[drawn].margin)
+        arrays |= {"plane": view.plane, "is_second": view.is_second, "is_support": view.is_support}
+    job.save_arrays("margins", arrays | {"is_suspect": is_suspect}, pairs=pairs, drawn=drawn)

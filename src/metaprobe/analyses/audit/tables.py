@@ -1,0 +1,40 @@
+"""The tables of suspect labels and of the examples behind the smallest margins."""
+
+import pandas as pd
+
+from metaprobe.pipeline.job import Job
+from metaprobe.report.tables import Tables, stack
+
+MARGINS = ["label", "other_label", "margin", "suspects", "without_suspects", "without_random"]
+
+
+def audit(job: Job) -> Tables:
+    found = {setting: _tables(job.within(setting)) for setting in job.study.settings("audit")}
+    names = next(iter(found.values()))
+    return {name: stack({setting: own[name] for setting, own in found.items()}) for name in names}
+
+
+def _tables(part: Job) -> Tables:
+    scored, arrays = part.table("suspects"), part.arrays("margins")
+    is_suspect, pairs = arrays["is_suspect"], part.info("margins")["pairs"]
+    summary = {
+        "examples": len(scored),
+        "suspects": is_suspect.sum(),
+        "agreement": 100 * (scored.label == scored.suggested).mean(),
+        "majority": 100 * scored.label.value_counts(normalize=True).max(),
+    }
+    examples = scored.assign(suspect=is_suspect)
+    support = [examples[:0].assign(pair="", weight=0.0)] + [
+        examples.iloc[arrays[f"rows.{number}"]]
+        .assign(pair="{label} and {other_label}".format(**pair), weight=arrays[f"weights.{number}"])
+        .sort_values("weight", ascending=False, kind="stable")
+        for number, pair in enumerate(pairs)
+    ]
+    return {
+        "audit": pd.DataFrame([summary]),
+        "suspects": scored[is_suspect].sort_values("score", ascending=False, kind="stable"),
+        "audit_margins": pd.DataFrame(pairs, columns=MARGINS).astype(
+            dict.fromkeys(MARGINS[2:], float) | {"suspects": int}
+        ),
+        "support": pd.concat(support)[["pair", "weight", "suspect", *scored.columns]],
+    }

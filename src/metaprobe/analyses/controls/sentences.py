@@ -1,0 +1,46 @@
+"""What the probes of one task show, in words."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from metaprobe.analyses.comparisons import describe_models, describe_ties
+from metaprobe.analyses.controls.leads import PROBES
+from metaprobe.statistics import MIN_GROUPS, side_of_zero
+
+
+def describe(table: pd.DataFrame, differences: pd.DataFrame) -> Iterator[str]:
+    """Each model's best probe against its controls and on further tests, then between models."""
+    first_test = table.test.iloc[0]
+    differences = differences[differences.test == first_test]
+    for model, rows in table[table.method.isin(PROBES)].groupby("model", sort=False):
+        probe = rows.loc[rows.validation.idxmax()]
+        ties = describe_ties(differences[differences.method == probe.method], str(model))
+        where = "" if first_test == "test" else f" on {first_test}"
+        yield (
+            f"{model}'s best probe ({probe.method}, layer {probe.layer}) scores "
+            f"{probe.accuracy:.1f}%{where}: {_verdict(probe)}{ties}"
+        )
+        same_probe = rows[(rows.method == probe.method) & (rows.layer == probe.layer)]
+        for _, row in same_probe[same_probe.test != first_test].iterrows():
+            yield f"The same probe scores {row.accuracy:.1f}% on {row.test}: {_verdict(row)}"
+        if pd.notna(reason := probe.get("no_selectivity")):
+            yield f"{model} is given no selectivity, because {reason}."
+    if len(differences):
+        method = differences.method.iloc[0]
+        own = differences[differences.method == method]
+        yield from describe_models(own, f"{method} probe accuracy", ".1f")
+
+
+def _verdict(probe: pd.Series) -> str:
+    control = f"the best control ({probe.best_control}, {probe.accuracy - probe.lead:.1f}%)"
+    if pd.isna(probe.lead_low):
+        return f"fewer than {MIN_GROUPS} test sentences cannot tell it from {control}."
+    comparisons = {1: "clear of", 0: "not clearly above", -1: "clearly below"}
+    comparison = comparisons[side_of_zero(probe.lead_low, probe.lead_high)]
+    if side_of_zero(probe.over_chance_low, probe.over_chance_high) < 0:
+        comparison = f"below chance ({probe.accuracy - probe.over_chance:.1f}%), and {comparison}"
+    return (
+        f"{comparison} {control}. The paired difference is {probe.lead:+.1f} points "
+        f"(95% interval {probe.lead_low:+.1f} to {probe.lead_high:+.1f})."
+    )

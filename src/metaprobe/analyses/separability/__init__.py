@@ -1,0 +1,49 @@
+"""How well each setting separates its labels, against chance, and how the settings differ."""
+
+from pydantic import Field, PositiveInt
+
+from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
+from metaprobe.pipeline.resources import NUMBA, Work, size_of
+from metaprobe.schema import Section
+
+
+class Options(Section):
+    per_label: int | None = Field(default=None, ge=3, le=1000)
+    min_examples: PositiveInt | None = None
+    max_pairs: PositiveInt = 45
+
+
+class Plan(Analysis):
+    options: Options
+    sections = {"separability": Options}
+    per_setting, needs_test = True, False
+    tables = {
+        "separability": {
+            "separability": "How well each layer separates the labels, with 95% intervals. The "
+            "score is 0 for random labels, and nears 1 for tight ones. The margin ratio is the "
+            "margin over that of shuffled labels.",
+            "separability_pairs": "The same for each pair of labels.",
+            "separability_differences": "Paired differences in the score. Each interval is "
+            "corrected for the number of comparisons of its kind.",
+            "moved_pairs": "Those differences for each pair of labels, largest first.",
+            "layout_similarity": "How alike two layouts are: the correlation of their margins "
+            "over the pairs of labels.",
+        },
+    }
+
+    @stage(version=1)
+    def measure_separability(self, task: str, model: str, layer: str) -> JobPlan:
+        size = size_of(self.study, task, model)
+        points = 2 * (self.options.per_label or 100)
+        work = Work(NUMBA + size.vectors_mb, 1000 * self.options.max_pairs * points**3)
+        return JobPlan({"seed": self.seed, **self.options.model_dump()}, work)
+
+    def table_inputs(self) -> dict[str, Files]:
+        inputs = {"separability": self.paths("separability.safetensors")}
+        return {"separability": inputs} if self.settings else {}
+
+    def noted_results(self) -> dict[str, str]:
+        return self.noted("separability.safetensors")
+
+    def targets(self) -> Files:
+        return {"separability": self.table_files(*self.tables["separability"])}

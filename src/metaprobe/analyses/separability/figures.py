@@ -1,0 +1,44 @@
+"""The figures of one task's separability, for the notebook and the report."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from metaprobe.report.style import band, heat_map, legend, panels, shorten
+
+
+def by_layer(table: pd.DataFrame) -> Figure:
+    """The score and the margin ratio, with a curve for each model."""
+    has_ratio = table.margin_ratio.notna().any()
+    figure, axes = panels(1 + has_ratio, size=(3.3, 2.5), sharex=True)
+    table = table.rename(columns={"low": "score_low", "high": "score_high"})
+    measures = [("score", "separability score", 0), ("margin_ratio", "margin over shuffled", 1)]
+    for panel, (measure, title, chance) in zip(axes, measures, strict=False):
+        for index, (model, rows) in enumerate(table.groupby("model", sort=False)):
+            rows = rows.sort_values("layer")
+            band(panel, rows.layer, rows, str(model), index, measure=measure)
+        panel.axhline(chance, color="#555555", ls=":", lw=1, gid="chance")
+        panel.set(xlabel="layer", ylabel=title)
+    legend(figure)
+    return figure
+
+
+def by_pair(pairs: pd.DataFrame) -> Figure:
+    """The matrix of pairs for each layer among these rows, on one scale."""
+    labels = list(dict.fromkeys([*pairs.label, *pairs.other_label]))
+    layers = pairs.groupby(["model", "layer"], sort=False)
+    side = max(3.2, 1.6 + 0.3 * min(len(labels), 13), 1.6 + 0.13 * len(labels))
+    figure, axes = panels(len(layers), columns=2, size=(side + 0.4, side - 0.4))
+    for panel, ((model, layer), rows) in zip(axes, layers, strict=True):
+        matrix = np.full((len(labels), len(labels)), np.nan)
+        one, other = (list(map(labels.index, rows[name])) for name in ("label", "other_label"))
+        matrix[one, other] = matrix[other, one] = rows.score
+        names = list(map(str, labels))
+        image = heat_map(panel, pd.DataFrame(matrix, names, names), vmin=0, vmax=1)
+        panel.set_title(f"{shorten(model)}, layer {layer}")
+    figure.colorbar(image, ax=axes, shrink=0.7, label="separability score")
+    return figure
+
+
+def at_best_layers(table: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+    return pairs.merge(table.loc[table.best_layer, ["model", "layer"]])

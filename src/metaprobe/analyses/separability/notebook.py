@@ -1,0 +1,186 @@
+"""`separability`, on arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+import pandas as pd
+
+from metaprobe.analyses.comparisons import layer_list
+from metaprobe.analyses.result import Result
+from metaprobe.analyses.separability import Options
+from metaprobe.analyses.separability.measures import Measures, measure
+from metaprobe.analyses.separability.sampling import Samples, draw_samples
+from metaprobe.analyses.separability.sentences import describe
+from metaprobe.analyses.separability.summary import summarise
+from metaprobe.arguments import (
+    Layer,
+    Layers,
+    choose_layer,
+    encode_labels,
+    group_numbers,
+    read_layers,
+    row_digests,
+)
+from metaprobe.base import seed_from
+from metaprobe.errors import InputError, require
+from metaprobe.geometry.interrupts import interruptible
+from metaprobe.progress import progress
+from metaprobe.schema import parse
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Separability(Result):
+    """What `separability` found. docs/separability.md describes every column.
+
+    Attributes
+    ----------
+    table : a row for each model and layer, with its `score` and the interval `low` to `high`.
+    pairs : the same for each pair of labels.
+    differences : paired differences between models at a layer, between their best layers, and
+        from each model's best layer. The intervals are corrected for the number compared.
+    moved : those differences for each pair of labels, largest first.
+    similarity : the correlation between two layers' margins, if there are three labels or more.
+    findings : what the tables say, in sentences.
+    notes : what was left out or could not be measured, and why.
+    """
+
+    table: pd.DataFrame
+    pairs: pd.DataFrame
+    differences: pd.DataFrame
+    moved: pd.DataFrame
+    similarity: pd.DataFrame
+    findings: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def plot(
+        self,
+        kind: Literal["layers", "pairs"] = "layers",
+        *,
+        layer: int | None = None,
+        model: str | None = None,
+    ) -> "Figure":
+        """Draw a matplotlib figure, which `savefig` writes as SVG or PDF.
+
+        "layers" has each model's curves with their 95% bands. "pairs" has the matrix of pairs of
+        labels, at `layer` or else at each model's best. Without `model`, all models are drawn.
+        """
+        from metaprobe.analyses.separability import figures
+        from metaprobe.report.style import styled
+
+        require("plot", "kind", kind, ["layers", "pairs"])
+        known = list(map(Layer, self.table.model, self.table.layer))
+        models = [model] if model else self.table.model.unique()
+        chosen = [one for name in models for one in choose_layer(known, name, layer)]
+        table = self.table[[one in chosen for one in known]]
+        shown = table if layer is None else table.assign(best_layer=True)
+        if not len(pairs := figures.at_best_layers(shown, self.pairs)) and kind == "pairs":
+            raise InputError("No layer has a score to draw. `notes` says why.")
+        with styled():
+            return figures.by_layer(table) if kind == "layers" else figures.by_pair(pairs)
+
+    def _overview(self) -> pd.DataFrame:
+        shown = ["model", "layer", "score", "low", "high", "critical_dimension", "chance"]
+        return self.table[[*shown, "margin_ratio", "tied_with_best"]]
+
+
+def separability(
+    X: Any,
+    y: Any,
+    groups: Any = None,
+    *,
+    layers: Sequence[int] | None = None,
+    per_label: int | None = None,
+    min_examples: int | None = None,
+    max_pairs: int = 45,
+    random_state: Any = 0,
+) -> Separability:
+    """Measure how well each layer and model separates the labels, against chance.
+
+    The *critical dimension* of two labels is the number of dimensions of a random projection at
+    which they stay separable half of the time [1]_. For n examples with random labels it is
+    (n - 1) / 2 to within a fraction of a dimension, whatever the vectors [2]_. So
+
+        score = 1 - critical dimension / chance
+
+    is 0 for random labels, nears 1 for tight ones, and has no unit. It grows with n, so every layer
+    and model is measured on the same few samples. The time does not grow with the dataset.
+
+    Parameters
+    ----------
+    X : array of shape (n, width) or (layers, n, width), or a dict of either by model name
+        The vectors, as NumPy arrays, data frames or torch tensors. Models may differ in width.
+    y : array-like of shape (n,)
+        The label of each example. Each label needs 9 distinct examples, and 600 give full samples.
+    groups : array-like of shape (n,), optional
+        Examples that depend on each other, such as those about one subject or from one sentence.
+        Only one example of each group is sampled, and only one copy of a repeated row.
+    layers : sequence of int, optional
+        The numbers of the layers in `X`. By default they count from 0.
+    per_label : int, optional
+        The examples of each label in one sample. By default it is 100, or fewer if that is needed
+        for six disjoint samples. Set it to compare scores between datasets.
+    min_examples : int, optional
+        Leave out the labels that have fewer examples. The rarest label limits every sample's size.
+    max_pairs : int, default=45
+        With more pairs of labels than this, a random choice of them is measured.
+    random_state : int, default=0
+        Seeds the samples and the draws.
+
+    Returns
+    -------
+    Separability
+        A frozen result with the data frames `table`, `pairs`, `differences`, `moved` and
+        `similarity`, the sentences `findings` and `notes`, and `plot()`.
+
+    References
+    ----------
+    .. [1] Amelunxen, Lotz, McCoy and Tropp. "Living on the edge: phase transitions in convex
+       programs with random data". Information and Inference 3(3), 2014.
+    .. [2] Cover. "Geometrical and statistical properties of systems of linear inequalities with
+       applications in pattern recognition". IEEE Transactions on Electronic Computers 14(3), 1965.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from metaprobe import separability
+    >>> y = np.arange(240) % 2
+    >>> noise = np.random.default_rng(0).normal(size=(240, 100))
+    >>> found = separability({"base": noise, "tuned": noise + y[:, None] / 2}, y)
+    >>> found.table.above_chance.tolist()
+    [False, True]
+    >>> found.differences[["model", "other_model", "different"]].values.tolist()
+    [['tuned', 'base', True]]
+    """
+    given = {"per_label": per_label, "min_examples": min_examples, "max_pairs": max_pairs}
+    options, seed = parse(Options, given), seed_from(random_state)
+    classes, codes = encode_labels(y)
+    matrices, labels = read_layers(X, len(codes), layers), classes.tolist()
+    numbers = None if groups is None else group_numbers(groups, len(codes))
+    repeats = partial(row_digests, list(matrices.values()))
+    samples = draw_samples(codes, labels, repeats, numbers, options, seed)
+    found = _measure_all(matrices, samples, seed)
+    pairs = [[labels[code] for code in pair] for pair in samples.labels[samples.pairs]]
+    summary = summarise(found, pairs, samples.rows.shape[2])
+    notes = [f"{note.detail}." for note in samples.notes] + _layer_notes(found)
+    return Separability(*summary, tuple(describe(summary)), tuple(notes))
+
+
+@interruptible
+def _measure_all(matrices: Layers, samples: Samples, seed: int) -> dict[Layer, Measures]:
+    return {
+        one: measure(matrix, samples, seed, f"{one.model}'s layer {one.layer}")
+        for one, matrix in progress("separability", matrices.items())
+    }
+
+
+def _layer_notes(found: dict[Layer, Measures]) -> list[str]:
+    layers: dict[tuple[str, str], list[int]] = {}
+    for one, measures in found.items():
+        for note in measures.notes:
+            layers.setdefault((one.model, note.detail), []).append(one.layer)
+    return [f"{model}, {layer_list(own)}: {detail}." for (model, detail), own in layers.items()]

@@ -1,0 +1,143 @@
+"""Choosing the samples on which every layer and model of a task is measured.
+
+The chance level holds for independent examples. So no two sampled examples have the same vector or
+belong to the same group. The samples are disjoint, so their scores are independent too, and their
+spread gives the intervals.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from metaprobe.analyses.separability import Options
+from metaprobe.data.dataset import first_seen
+from metaprobe.errors import InputError, Note
+
+PER_LABEL = 100  # in one sample, if there are enough for `ENOUGH_SAMPLES`
+ENOUGH_SAMPLES, MAX_SAMPLES = 6, 12
+MIN_EXAMPLES = 9  # of a label: three samples of three
+SPARE = 4  # look at this many times the examples needed, since repeats and groups rule some out
+
+
+class Samples(NamedTuple):
+    """The examples that are measured.
+
+    Attributes
+    ----------
+    rows : (labels, samples, examples) the rows of each label in each sample.
+    labels : the code of each of those labels.
+    pairs : (pairs, 2) the pairs of labels to measure, as positions in `labels`.
+    notes : what was left out, and why.
+    """
+
+    rows: np.ndarray
+    labels: np.ndarray
+    pairs: np.ndarray
+    notes: list[Note]
+
+
+def draw_samples(
+    codes: np.ndarray,
+    classes: Sequence,
+    repeats: Callable[[np.ndarray], Iterable[Hashable]],
+    groups: np.ndarray | None,
+    options: Options,
+    seed: int,
+) -> Samples:
+    """`repeats` takes some rows, and gives a key for each that copies of one example share."""
+    random, counts = np.random.default_rng(seed), np.bincount(codes, minlength=len(classes))
+    labels, notes = _common_labels(counts, classes, options.min_examples)
+    pairs = np.column_stack(np.triu_indices(len(labels), 1))
+    if (total := len(pairs)) > options.max_pairs:
+        pairs = pairs[np.sort(random.choice(total, options.max_pairs, replace=False))]
+        used, places = np.unique(pairs, return_inverse=True)
+        labels, pairs = labels[used], places.reshape(-1, 2)
+        detail = f"scores are means over {len(pairs)} random pairs of labels, of {total}. "
+        notes.append(Note("sampled pairs", detail + "Raise `max_pairs` to measure more"))
+
+    wanted = MAX_SAMPLES * (options.per_label or PER_LABEL)
+    order = random.permutation(len(codes))
+    candidates = [order[codes[order] == code][: SPARE * wanted] for code in labels]
+    pool = random.permutation(np.concatenate(candidates))
+    distinct = pool[np.sort(np.unique(first_seen(repeats(pool)), return_index=True)[1])]
+    if copies := len(pool) - len(distinct):
+        detail = f"{copies} of the {len(pool)} examples that were drawn are copies of another"
+        notes.append(Note("repeats", f"{detail}, and were left out of the samples"))
+    groups = np.arange(len(codes)) if groups is None else groups
+    members = [distinct[codes[distinct] == code] for code in labels]
+    rows = _one_of_each_group(members, groups, wanted)
+
+    available, needed = rows.shape[1], options.per_label or MIN_EXAMPLES
+    if available < needed:
+        own_groups = [len(np.unique(groups[own])) for own in members]
+        rarest = int(labels[np.argmin(own_groups)])
+        raise InputError(
+            _too_few(classes[rarest], counts[rarest], min(own_groups), available, needed, options)
+        )
+    # A tiny task gets fewer samples, before it gets samples of under five examples a label.
+    size = min(PER_LABEL, max(available // ENOUGH_SAMPLES, min(5, available // 3)))
+    size = options.per_label or size
+    count = min(available // size, MAX_SAMPLES)
+    if count == 1:
+        detail = f"one sample gives no interval. Lower `per_label` to {available // 2} or less"
+        notes.append(Note("no intervals", detail))
+    if not options.per_label and 4 * size < min(PER_LABEL, np.median(counts[labels]) / 6):
+        rarest = labels[counts[labels].argmin()]
+        detail = (
+            f"a sample has only {size} examples of each label, so the scores are low and noisy. "
+            f"The rarest label, {classes[rarest]!r}, has {counts[rarest]}, and a group gives one "
+            "example at most. `min_examples` leaves rare labels out"
+        )
+        notes.append(Note("small samples", detail))
+    return Samples(rows[:, : count * size].reshape(-1, count, size), labels, pairs, notes)
+
+
+def _common_labels(
+    counts: np.ndarray, classes: Sequence, least: int | None
+) -> tuple[np.ndarray, list[Note]]:
+    kept, rare = np.flatnonzero(counts >= (least or 0)), np.flatnonzero(counts < (least or 0))
+    if len(kept) < 2:
+        raise InputError(
+            f"Fewer than two labels have {least} examples. Lower `min_examples` to "
+            f"{np.sort(counts)[-2]} or less."
+        )
+    listed = ", ".join(repr(classes[code]) for code in rare)
+    detail = f"left out {len(rare)} label(s) with fewer than {least} examples: {listed}"
+    return kept, [Note("rare labels", detail)] if len(rare) else []
+
+
+def _one_of_each_group(members: list[np.ndarray], groups: np.ndarray, wanted: int) -> np.ndarray:
+    """(labels, examples): as many rows of each label as can be had, all from different groups."""
+    members = [own[np.sort(np.unique(groups[own], return_index=True)[1])] for own in members]
+
+    def take(count: int) -> np.ndarray | None:
+        """The rarer labels choose their groups first."""
+        is_used, rows = np.zeros(groups.max() + 1, bool), np.empty((len(members), count), int)
+        for label in np.argsort(list(map(len, members)), kind="stable"):
+            free = members[label][~is_used[groups[members[label]]]]
+            if len(free) < count:
+                return None
+            rows[label], is_used[groups[free[:count]]] = free[:count], True
+        return rows
+
+    counts = range(min(wanted, *map(len, members)), -1, -1)
+    return next(rows for count in counts if (rows := take(count)) is not None)
+
+
+def _too_few(
+    label: object, count: int, independent: int, available: int, needed: int, options: Options
+) -> str:
+    if independent >= needed:
+        return (
+            f"Separability needs {needed} examples of each label, all from different groups, and "
+            f"the groups allow only {available}. Give more groups or fewer labels. If the examples "
+            "of a group do not depend on each other, leave the groups out."
+        )
+    usable = "" if independent == count else f", {independent} without copies or shared groups"
+    lower = "lower `per_label`, " if options.per_label else ""
+    return (
+        f"The label {label!r} has {count} example(s){usable}, and separability needs {needed}. "
+        f"Give it more, {lower}or leave rare labels out with `min_examples`, such as "
+        f"{max(count + 1, 30)}."
+    )

@@ -1,0 +1,72 @@
+"""What the tables of one task say, in words."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from metaprobe.analyses.comparisons import describe_models, describe_ties, listing
+from metaprobe.analyses.separability.summary import Summary
+
+
+def describe(summary: Summary) -> Iterator[str]:
+    """First what differs between models, and then each model's best layer against chance."""
+    between = summary.differences[summary.differences.kind != "layers"]
+    for (model, other), rows in between.groupby(["model", "other_model"], sort=False):
+        (sentence,) = describe_models(rows, "separability", ".2f")
+        yield sentence + _layout_change(summary, rows, str(model), str(other))
+    for model, rows in summary.table.groupby("model", sort=False):
+        yield _against_chance(rows, summary) + (
+            describe_ties(summary.differences, str(model)) if rows.above_chance.any() else ""
+        )
+
+
+def _against_chance(rows: pd.DataFrame, summary: Summary) -> str:
+    model = rows.model.iloc[0]
+    if not rows.best_layer.any():
+        return f"{model} has no score, because too many different examples have the same vector."
+    best = rows[rows.best_layer].iloc[0]
+    where = f" at layer {best.layer}" if len(rows) > 1 else ""
+    if pd.isna(best.low):
+        return f"{model} scores {best.score:.2f}{where}, where chance is 0. It has no interval."
+    score = f"{best.score:.2f} (95% interval {best.low:.2f} to {best.high:.2f})"
+    if not rows.above_chance.any():
+        allowing = ", allowing for the number of layers measured" * (len(summary.table) > 1)
+        return (
+            f"{model} does not clearly separate the labels better than random ones{allowing}. "
+            f"Its {'highest ' * (len(rows) > 1)}score is {score}{where}, where chance is 0."
+        )
+    text = (
+        f"{model} separates the labels {f'best{where}' if where else 'better than chance'}, with a "
+        f"score of {score}: {best.per_label} examples of each of two labels need "
+        f"{best.critical_dimension:.0f} random dimensions to stay separable, and random labels "
+        f"need {best.chance:.0f}."
+    )
+    if best.pairs > 1:
+        pairs = summary.pairs[(summary.pairs.model == model) & (summary.pairs.layer == best.layer)]
+        worst = pairs.loc[pairs.score.idxmin()]
+        text += f" Its lowest pair is {worst.label} and {worst.other_label}, at {worst.score:.2f}."
+    return text
+
+
+def _layout_change(summary: Summary, rows: pd.DataFrame, model: str, other: str) -> str:
+    """How alike the layouts are where the two models differ most, and which pairs moved."""
+    at_layer = rows[rows.kind == "models"] if (rows.kind == "models").any() else rows
+    largest = at_layer.loc[at_layer.difference.abs().idxmax()]
+    place = [model, largest.layer, other, largest.other_layer]
+
+    def there(table: pd.DataFrame) -> pd.DataFrame:
+        return table[(table[["model", "layer", "other_model", "other_layer"]] == place).all(axis=1)]
+
+    if not len(alike := there(summary.similarity)):
+        return ""
+    where = f"layer {largest.layer}" if largest.kind == "models" else "their best layers"
+    moved = there(summary.moved[(summary.moved.kind == largest.kind) & summary.moved.different])
+    named = [
+        f"{row.label} with {row.other_label} ({row.difference:+.2f})"
+        for _, row in moved.head(3).iterrows()
+    ]
+    return (
+        f" At {where}, their margins over the {alike.pairs.iloc[0]} pairs of labels have a "
+        f"correlation of {alike.similarity.iloc[0]:.2f}, and "
+        + (f"what moved most is {listing(named)}." if named else "no single pair clearly moved.")
+    )

@@ -1,0 +1,95 @@
+"""The tables of one task, from the measurements of its layers."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from metaprobe.analyses import comparisons
+from metaprobe.analyses.separability.measures import Measures
+from metaprobe.arguments import Layer
+from metaprobe.statistics import mean_interval, side_of_zero
+
+PAIR = ["label", "other_label"]
+
+
+class Summary(NamedTuple):
+    """The tables, in the order of `Plan.tables`."""
+
+    table: pd.DataFrame
+    pairs: pd.DataFrame
+    differences: pd.DataFrame
+    moved: pd.DataFrame
+    similarity: pd.DataFrame
+
+
+def summarise(layers: Mapping[Layer, Measures], pairs: Sequence[Sequence], size: int) -> Summary:
+    """`pairs` has the two labels of each pair, and a sample has `size` examples of each label."""
+    names = [dict(zip(PAIR, pair, strict=True)) for pair in pairs]
+    scores = {one: found.scores.mean(axis=0) for one, found in layers.items()}
+    merits = {one: own.mean() for one, own in scores.items() if not np.isnan(own).any()}
+    planned = comparisons.plan_comparisons(merits)
+    differences = comparisons.differences_table(planned, scores)
+    best, below = comparisons.best_layers(merits), comparisons.clearly_below_best(differences)
+    table = pd.DataFrame(
+        one._asdict()
+        | _columns(found, slice(None), len(merits))
+        | {
+            "best_layer": one in best.values(),
+            "tied_with_best": one in merits and one not in below,
+            "per_label": size,
+            "samples": len(scores[one]),
+            "pairs": len(pairs),
+        }
+        for one, found in layers.items()
+    )
+    by_pair = pd.DataFrame(
+        one._asdict() | name | _columns(found, slice(pair, pair + 1), len(merits) * len(pairs))
+        for one, found in layers.items()
+        for pair, name in enumerate(names)
+    )
+    similarity = _similarity({one: layers[one].margin.mean(axis=1) for one in merits})
+    return Summary(table, by_pair, differences, _moved(planned, layers, names), similarity)
+
+
+def _columns(found: Measures, pairs: slice, compared: int) -> dict:
+    """The means over these pairs. Whether they beat chance is corrected for the number compared."""
+    scores = found.scores[pairs].mean(axis=0)
+    margins, shuffled = found.margin[pairs], found.shuffled_margin[pairs]
+    # On a log scale, the ratio for random labels is 0 on average.
+    is_defined = margins.all() and shuffled.all()
+    logs = np.log(margins / shuffled).mean(axis=0) if is_defined else np.full(len(scores), np.nan)
+    ratio = ("margin_ratio", "margin_ratio_low", "margin_ratio_high")
+    return {
+        **dict(zip(("score", "low", "high"), mean_interval(scores), strict=True)),
+        "above_chance": side_of_zero(*mean_interval(scores, comparisons=compared or 1)[1:]) > 0,
+        "critical_dimension": found.critical_dimension[pairs].mean(),
+        "chance": found.chance[pairs].mean(),
+        "margin": margins.mean(),
+        **dict(zip(ratio, np.exp(mean_interval(logs)), strict=True)),
+    }
+
+
+def _moved(
+    planned: list[comparisons.Comparison], layers: Mapping[Layer, Measures], names: list[dict]
+) -> pd.DataFrame:
+    rows = [
+        c.names | name | comparisons.paired_difference(change, c.number * len(names))
+        for c in planned
+        for name, change in zip(names, layers[c.one].scores - layers[c.other].scores, strict=True)
+    ]
+    columns = list(dict.fromkeys([*comparisons.NAMES, *PAIR, *comparisons.COLUMNS]))
+    table = pd.DataFrame(rows, columns=columns).astype({"different": bool})
+    return table.sort_values("difference", key=abs, ascending=False, ignore_index=True)
+
+
+def _similarity(margins: Mapping[Layer, np.ndarray]) -> pd.DataFrame:
+    """Pearson's correlation of the distances between labels (Zhou and Srikumar 2022)."""
+    varied = [one for one, own in margins.items() if len(own) > 2 and np.ptp(own) > 0]
+    rows = [
+        (*one, *other, np.corrcoef(margins[one], margins[other])[0, 1], len(margins[one]))
+        for other, one in combinations(varied, 2)
+    ]
+    return pd.DataFrame(rows, columns=[*comparisons.NAMES[1:], "similarity", "pairs"])

@@ -1,0 +1,27 @@
+"""The tables of separability, for all of a study's tasks."""
+
+import numpy as np
+
+from metaprobe.analyses.separability import Plan
+from metaprobe.analyses.separability.measures import Measures
+from metaprobe.analyses.separability.summary import summarise
+from metaprobe.arguments import Layer
+from metaprobe.pipeline.job import Job
+from metaprobe.report.tables import Tables, by_task, stack_tasks
+
+
+def separability(job: Job) -> Tables:
+    summaries = {}
+    for task, settings in by_task(job.study.settings("separability")).items():
+        layers = {}
+        for setting in settings:
+            part = job.within(setting)
+            arrays, classes = part.arrays("separability"), part.info("separability")["classes"]
+            found = Measures(*(arrays[name] for name in Measures._fields))
+            layers[Layer(setting.model, setting.layer)] = found
+        pairs = np.array(classes, object)[arrays["labels"][arrays["pairs"]]]
+        summaries[task] = summarise(layers, pairs.tolist(), arrays["rows"].shape[2])
+    return {
+        name: stack_tasks({task: summary[place] for task, summary in summaries.items()})
+        for place, name in enumerate(Plan.tables["separability"])
+    }

@@ -1,0 +1,174 @@
+"""Checking what a notebook passes in: vectors by model and layer, labels, and groups."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import column_or_1d
+
+from metaprobe.data.dataset import first_seen
+from metaprobe.errors import InputError, suggest
+
+UNNAMED = "model"  # the model's name when `X` is not a dict
+
+
+class Layer(NamedTuple):
+    """One layer of one model."""
+
+    model: str
+    layer: int
+
+
+Layers = dict[Layer, np.ndarray]  # each is (examples, width)
+
+
+def read_layers(X: Any, n: int, numbers: Sequence[int] | None = None, name: str = "X") -> Layers:
+    """Split `X` into matrices, without copying it. `numbers` are those of its layers."""
+    models = X if isinstance(X, Mapping) else {UNNAMED: X}
+    if not models:
+        raise InputError(f"{name} is an empty dict. Give it an array for each model's name.")
+    found: Layers = {}
+    for model, given in models.items():
+        place = f"{name}[{model!r}]" if models is X else name
+        array = _numbers(given, place)
+        if array.ndim not in (2, 3) or not array.size or array.shape[-2] != n:
+            raise InputError(
+                f"{place} has the shape {array.shape}, and there are {n} labels. Give it the shape "
+                f"({n}, width), or (layers, {n}, width) as `embed` returns it."
+            )
+        stack = array if array.ndim == 3 else array[None]
+        own = range(len(stack)) if numbers is None else np.atleast_1d(numbers).tolist()
+        if not len(stack) == len(own) == len(set(own)) or {type(k) for k in own} != {int}:
+            raise InputError(
+                f"{place} has {len(stack)} layer(s), and `layers` is {numbers!r}. Give a different "
+                "whole number for each layer, such as range(1, 7)."
+            )
+        found |= {Layer(str(model), k): matrix for k, matrix in zip(own, stack, strict=True)}
+    return found
+
+
+def _numbers(given: Any, place: str) -> np.ndarray:
+    is_list = isinstance(given, list | tuple)  # such as a model's `hidden_states`
+    try:
+        array = np.asarray([from_torch(part) for part in given] if is_list else from_torch(given))
+        return array if array.dtype.kind == "f" else array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{place} is not a dense array of numbers ({str(error)[:80]}). `embed` makes one from "
+            "texts. Give models of different widths as a dict."
+        ) from None
+
+
+def finite_rows(matrix: np.ndarray, rows: np.ndarray, place: str) -> np.ndarray:
+    """A copy of these rows, which must hold no NaN or infinity."""
+    taken = matrix[rows]
+    if not (is_finite := np.isfinite(taken).all(axis=1)).all():
+        raise InputError(
+            f"Row {rows[~is_finite].min()} of {place} has a value that is NaN or infinite. Remove "
+            "that example, or compute the vectors in float32."
+        )
+    return taken
+
+
+def read_labels(y: Any, name: str = "y") -> np.ndarray:
+    """The labels as a flat array, none of which is missing."""
+    labels = label_array(y)
+    missing = [i for i, label in enumerate(labels.tolist()) if (label == label) is not True]
+    if missing:
+        raise InputError(f"{name}[{missing[0]}] is missing (NaN). Label that row or remove it.")
+    if labels.dtype.kind == "f" and type_of_target(labels, "y") == "continuous":
+        raise InputError("Unknown label type: continuous. Give labels as integers or strings.")
+    return labels
+
+
+def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct labels in sorted order, and each example's index among them."""
+    labels = read_labels(y)
+    if not len(labels):
+        raise InputError("y is empty. Give one label for each row of X.")
+    distinct = list(dict.fromkeys(labels.tolist()))
+    try:
+        distinct.sort()
+    except TypeError:
+        distinct.sort(key=repr)
+    if len(distinct) < 2:
+        raise InputError(f"y has 1 class, {distinct[0]!r}. Give examples of at least two.")
+    index = {label: code for code, label in enumerate(distinct)}
+    codes = np.array([index[label] for label in labels.tolist()])
+    return np.fromiter(distinct, labels.dtype), codes
+
+
+def pair_codes(classes: Sequence[Hashable], label: Hashable, other: Hashable) -> tuple[int, int]:
+    """The indexes of two different labels."""
+    known = list(classes)
+    for given in (label, other):
+        if given not in known:
+            listed = ", ".join(map(repr, known[:20])) + (", …" if len(known) > 20 else "")
+            raise InputError(f"There is no label {given!r}. The labels are {listed}.")
+    if label == other:
+        raise InputError(f"Give two different labels, not {label!r} twice.")
+    return known.index(label), known.index(other)
+
+
+def read_groups(groups: Any, n: int, name: str = "groups") -> np.ndarray:
+    """Each example's group, as given. Any hashable value but NaN or None can name a group."""
+    keys = np.fromiter(from_torch(groups), object) if np.iterable(groups) else np.empty(0)
+    if len(keys) != n or not all(isinstance(key, Hashable) for key in keys):
+        raise InputError(
+            f"`{name}` has {len(keys)} entries for {n} examples. Give a flat list with the group "
+            "of each example."
+        )
+    if (missing := pd.isna(keys)).any():
+        raise InputError(f"{name}[{missing.argmax()}] is missing. Give it a group of its own.")
+    return keys
+
+
+def group_numbers(groups: Any, n: int) -> np.ndarray:
+    """A number for each example's group. There must be at least two groups."""
+    numbers = first_seen(read_groups(groups, n))
+    if not numbers.any():
+        raise InputError(
+            "`groups` puts every example in one group. A group is a set of examples that depend "
+            "on each other, such as those about one subject. If there are none, leave it out."
+        )
+    return numbers
+
+
+def row_digests(matrices: Sequence[np.ndarray], rows: np.ndarray | None = None) -> np.ndarray:
+    """A key for each of `rows`, which those share that are equal in every matrix."""
+    rows = np.arange(len(matrices[0])) if rows is None else rows
+    keys = (tuple(hash(matrix[row].tobytes()) for matrix in matrices) for row in rows)
+    return np.fromiter(keys, object)
+
+
+def choose_layer(known: Sequence[Layer], model: str | None, layer: int | None) -> list[Layer]:
+    """Those of the `known` layers that match, all of one model. None matches any."""
+    models = list(dict.fromkeys(one.model for one in known))
+    if model is None and len(models) > 1:
+        raise InputError(f"There are several models, so give `model`: one of {models}.")
+    if model is not None and model not in models:
+        raise InputError(f"There is no model {model!r}. {suggest(str(model), models)}")
+    own = [one for one in known if model in (None, one.model)]
+    if not (matching := [one for one in own if layer in (None, one.layer)]):
+        raise InputError(f"There is no layer {layer!r}. The layers are {[o.layer for o in own]}.")
+    return matching
+
+
+def from_torch(values: Any) -> Any:
+    if not hasattr(values, "detach"):
+        return values
+    values = values.detach().cpu()
+    is_narrow_float = values.is_floating_point() and values.itemsize < 4
+    return (values.float() if is_narrow_float else values).numpy()
+
+
+def label_array(y: Any) -> np.ndarray:
+    y = from_torch(y)
+    # NumPy would turn [1, "1"] into two equal strings, and a list of tuples into a matrix.
+    if isinstance(y, list | tuple):
+        kinds = set(map(type, y))
+        if len(kinds) > 1 or any(issubclass(kind, tuple) for kind in kinds):
+            return np.fromiter(y, object)
+    return column_or_1d(np.asarray(y), warn=True)

@@ -1,0 +1,112 @@
+"""Directions from one label to another, in the vectors' own coordinates."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from metaprobe.arguments import from_torch, pair_codes
+from metaprobe.errors import InputError, require
+from metaprobe.geometry.cloud import Cloud
+from metaprobe.geometry.margins import find_margin
+
+Kind = Literal["logistic", "mean", "max_margin"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+class NoDirection(InputError):
+    """The data have no direction of this kind between these labels."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Direction:
+    """A unit vector that points from `label` to `other_label`. NumPy treats it as that vector.
+
+    Attributes
+    ----------
+    vector : ndarray of shape (width,), of length 1, in the coordinates of the vectors as given.
+    offset : `X @ vector + offset` is the signed distance from the boundary between the labels. It
+        is positive on the side of `other_label`.
+    gap : how far apart the two labels' means lie along `vector`. To steer from the first label to
+        the second, add `gap * vector`.
+    """
+
+    vector: np.ndarray
+    offset: float
+    gap: float
+    label: Hashable
+    other_label: Hashable
+    kind: Kind
+
+    def project(self, X: Any) -> np.ndarray:
+        """Each row's signed distance from the boundary."""
+        return self._same_width(X) @ self.vector + self.offset
+
+    def cosine(self, other: Any) -> float:
+        """The cosine with another direction or vector, such as that of another dataset."""
+        vector = self._same_width(other)
+        return float(self.vector @ vector / np.linalg.norm(vector))
+
+    def _same_width(self, given: Any) -> np.ndarray:
+        if (array := np.asarray(from_torch(given), np.float64)).shape[-1:] != self.vector.shape:
+            raise InputError(
+                f"This direction has {len(self.vector)} dimensions, and was given the shape "
+                f"{array.shape}. Give it vectors from the same model."
+            )
+        return array
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.vector, dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        return (
+            f"Direction({self.kind}, from {self.label!r} to {self.other_label!r}, in "
+            f"{len(self.vector)} dimensions, offset={self.offset:.4g}, gap={self.gap:.4g})"
+        )
+
+
+@dataclass(frozen=True)
+class Directions:
+    """Finds the directions between the labels of one set of training vectors.
+
+    `logits` is (labels, width + 1): a linear probe's weights for each label, and then its bias.
+    """
+
+    cloud: Cloud
+    classes: Sequence[Hashable]
+    logits: np.ndarray | None = None
+
+    def between(self, label: Hashable, other: Hashable, kind: Kind) -> Direction:
+        require("direction", "kind", kind, KINDS)
+        if kind == "logistic" and self.logits is None:
+            raise InputError("A logistic direction needs the linear probe of `probe_layers`.")
+        first, second = pair_codes(self.classes, label, other)
+        start, end = self._means[[first, second]]
+        if kind == "max_margin":
+            members = (np.flatnonzero(self.cloud.codes == code) for code in (first, second))
+            if not (margin := find_margin(self.cloud, *members)).width:
+                raise NoDirection(
+                    f"The hulls of {label!r} and {other!r} overlap, so no plane separates them and "
+                    'there is no maximum margin. Use kind="mean", or `probe_layers` and "logistic".'
+                )
+            start, end = margin.start, margin.end
+        vector, offset = end - start, -(end - start) @ (start + end) / 2
+        if kind == "logistic" and self.logits is not None:
+            weights = self.logits[second] - self.logits[first]
+            vector, offset = weights[:-1], weights[-1]
+        if self.cloud.is_constant or not (length := np.linalg.norm(vector)):
+            raise NoDirection(
+                f"{label!r} and {other!r} have the same mean here. Use another layer."
+            )
+        vector = vector / length
+        gap = (self._means[second] - self._means[first]) @ vector
+        return Direction(vector, float(offset / length), float(gap), label, other, kind)
+
+    @cached_property
+    def _means(self) -> np.ndarray:
+        cloud, counts = self.cloud, self.cloud.counts
+        masks = (cloud.codes == code for code in range(len(self.classes)))
+        means = [np.average(cloud.points[own], axis=0, weights=counts[own]) for own in masks]
+        return cloud.centre + cloud.radius * np.array(means)

@@ -1,0 +1,160 @@
+"""Finding wrong labels: each example is predicted from the others, by kernel ridge regression.
+
+Ridge regression's predictions for left-out examples follow from one fit on all of them, so nothing
+is trained twice.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import cholesky, inv, solve, solve_triangular
+from sklearn.kernel_approximation import Nystroem
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.utils import gen_batches
+
+from metaprobe.arguments import encode_labels, finite_rows, group_numbers, read_layers
+from metaprobe.base import seed_from
+from metaprobe.errors import InputError
+from metaprobe.geometry.interrupts import interruptible, raise_if_stopped
+from metaprobe.progress import progress
+
+GAMMA, RIDGE = 0.5, 0.3  # the kernel is exp(-GAMMA * distance²), in units of the RMS radius
+EXACT_LIMIT = 10_000  # with more examples, the kernel is approximated
+RANK = 3000  # of that approximation
+BATCH = 4096
+
+
+def suspect_labels(X: Any, y: Any, groups: Any = None, *, random_state: Any = 0) -> pd.DataFrame:
+    """Rank the examples by how strongly the others speak against their label.
+
+    Each example is predicted by kernel ridge regression on all the others [1]_, which gives every
+    label a value of about 0 to 1. The score is the best other label's value less the given label's.
+    A suspect is worth reading, but may be a hard example that is rightly labelled.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, width)
+        The vectors of one layer. A model that was fine-tuned on these labels has learned the wrong
+        ones too, so use one that was not.
+    y : array-like of shape (n,)
+        The label of each example.
+    groups : array-like of shape (n,), optional
+        An example is then predicted without the rest of its group. Give them if near copies have
+        opposite labels by design, as minimal pairs do, or if copies may repeat a wrong label.
+    random_state : int, default=0
+        Seeds the low-rank kernel that is used beyond 10,000 examples.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each example, in the order of `X`: its `label`, the `suggested` label and the
+        `score`. Above 0, the suggestion is another label, and above 0.5 it leads clearly. The index
+        is that of `y`, if it has one.
+
+    References
+    ----------
+    .. [1] Rifkin and Lippert. "Notes on Regularized Least Squares". MIT-CSAIL-TR-2007-025, 2007.
+
+    Examples
+    --------
+    >>> from metaprobe import suspect_labels
+    >>> X = [[0], [1], [2], [3], [4], [10], [11], [12], [13]]
+    >>> found = suspect_labels(X, ["a", "a", "b", "a", "a", "b", "b", "b", "b"])
+    >>> found[found.score > 0.5][["label", "suggested"]]
+      label suggested
+    2     b         a
+    """
+    classes, codes = encode_labels(y)
+    (vectors, *others) = read_layers(X, len(codes)).values()
+    if others:
+        raise InputError("X has several layers or models. Give one of them, such as X[-1].")
+    numbers = None if groups is None else group_numbers(groups, len(codes))
+    suggested, scores = score_labels(vectors, codes, numbers, seed_from(random_state))
+    found = {"label": classes[codes], "suggested": classes[suggested], "score": scores}
+    return pd.DataFrame(found, index=y.index if isinstance(y, pd.Series) else None)
+
+
+@interruptible
+def score_labels(
+    vectors: np.ndarray, codes: np.ndarray, groups: np.ndarray | None, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The code of each example's suggested label, and its score."""
+    rows = np.arange(len(codes))
+    targets = np.zeros((len(codes), codes.max() + 1))
+    targets[rows, codes] = 1
+    points = _scaled(vectors)
+    if len(codes) <= EXACT_LIMIT:
+        values = targets - exact_errors(points, targets, groups)
+    else:
+        values = targets - low_rank_errors(_features(points, seed), targets, groups)
+    given, suggested = values[rows, codes], values.argmax(axis=1)
+    values[rows, codes] = -np.inf
+    return suggested, values.max(axis=1) - given
+
+
+def _scaled(vectors: np.ndarray) -> np.ndarray:
+    points, centre = np.empty(vectors.shape, np.float32), vectors.mean(axis=0, dtype=np.float64)
+    largest = float(np.ptp(vectors, axis=0).max()) or 1.0
+    for batch in gen_batches(len(vectors), BATCH):
+        rows = np.arange(batch.start, batch.stop)
+        points[batch] = (finite_rows(vectors, rows, "X") - centre) / largest
+    points /= np.sqrt(np.einsum("ij,ij->i", points, points).mean(dtype=np.float64)) or 1.0
+    return points
+
+
+def exact_errors(points: np.ndarray, targets: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """Each target less its prediction from outside its group."""
+    kernel = rbf_kernel(points.astype(np.float64), gamma=GAMMA)
+    kernel[np.diag_indices_from(kernel)] += RIDGE
+    inverse = inv(kernel.T, overwrite_a=True, assume_a="pos")
+    weights = inverse @ targets
+    errors = weights / inverse.diagonal()[:, None]
+    for rows in _several(groups):
+        errors[rows] = solve(inverse[np.ix_(rows, rows)], weights[rows], assume_a="pos")
+    return errors
+
+
+def _features(points: np.ndarray, seed: int) -> np.ndarray:
+    """(examples, RANK), whose inner products approximate the kernel."""
+    kernel = Nystroem(gamma=GAMMA, n_components=RANK, random_state=seed)
+    kernel.fit(np.random.default_rng(seed).choice(points, RANK, replace=False).astype(np.float64))
+    features = np.empty((len(points), RANK), np.float32)
+    for batch in _batches("approximating the kernel", len(points)):
+        features[batch] = kernel.transform(points[batch].astype(np.float64))
+    return features
+
+
+def low_rank_errors(
+    features: np.ndarray, targets: np.ndarray, groups: np.ndarray | None
+) -> np.ndarray:
+    """As `exact_errors`, for ridge regression on `features`, which it overwrites."""
+    products = RIDGE * np.eye(features.shape[1])
+    for batch in _batches("fitting", len(features)):
+        products += (part := features[batch].astype(np.float64)).T @ part
+    factor = cholesky(products, lower=True)
+    for batch in _batches("leaving out", len(features)):
+        features[batch] = solve_triangular(factor, features[batch].T, lower=True).T
+    # The fitted values are now features @ features.T @ targets.
+    residuals = targets - features @ (features.T @ targets.astype(features.dtype))
+    errors = residuals / (1 - np.einsum("ij,ij->i", features, features))[:, None]
+    for rows in _several(groups):
+        own, left = features[rows], residuals[rows]
+        if len(rows) <= own.shape[1]:
+            errors[rows] = solve(np.eye(len(rows)) - own @ own.T, left)
+        else:  # the same by Woodbury's identity, with a smaller matrix
+            errors[rows] = left + own @ solve(np.eye(own.shape[1]) - own.T @ own, own.T @ left)
+    return errors
+
+
+def _batches(description: str, n: int) -> Iterator[slice]:
+    for batch in progress(description, list(gen_batches(n, BATCH))):
+        raise_if_stopped()
+        yield batch
+
+
+def _several(groups: np.ndarray | None) -> list[np.ndarray]:
+    """The rows of each group that has more than one."""
+    members = {} if groups is None else pd.Series(groups).groupby(groups).indices
+    return [rows for rows in members.values() if len(rows) > 1]
