@@ -9,11 +9,14 @@ import sysconfig
 import tomllib
 import venv
 
+import pandas as pd
 import pytest
 import yaml
 
 from metaprobe import InputError, __version__, load_results
 from metaprobe.cli import main, snakemake_command
+from metaprobe.data.spec import TaskSpec
+from metaprobe.data.tasks import read_task
 from tests.studies import ROOT, Folder
 
 
@@ -111,12 +114,35 @@ def test_the_tutorial(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/audit.md"])
 def test_the_python_examples(tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
     names = {}
     exec("\n".join(blocks(page, "python")), names)
-    assert len(names["probe"].cluster_classes_) == 10
+    assert len(names["probe"].classes_) == 10
+
+
+@pytest.mark.slow
+def test_the_fine_tuning_example(tmp_path, monkeypatch, data):
+    monkeypatch.chdir(tmp_path)
+    dataset = read_task("sst2-unseen", TaskSpec(max_train=300), corpora=data, seed=0)
+    pd.DataFrame({"text": dataset.texts, "label": dataset.labels})[:300].to_csv("reviews.csv")
+    (program,), names = blocks("docs/separability.md", "python"), {}
+    exec(program, names)
+    changed = names["found"].differences.query("kind == 'models' and different")
+    assert {5, 6} <= set(changed.layer) and (changed.difference > 0).all()
+    assert len(program.replace("\n\n", "\n").splitlines()) < 10
+
+
+@pytest.mark.slow
+def test_the_probing_example(tmp_path, monkeypatch, data):
+    monkeypatch.chdir(tmp_path)
+    for name in ("cities.csv", "neg_cities.csv"):
+        pd.read_csv(data / "truth" / name)[:100].to_csv(name)
+    exec("\n".join(blocks("docs/probes.md", "python")), names := {})
+    before, after = (names["direction"].project(X) for X in (names["X"][6], names["steered"]))
+    assert after - before == pytest.approx(names["direction"].gap)
+    assert set(names["probed"].table.test) == {"test", "negated"}
 
 
 @pytest.mark.slow
