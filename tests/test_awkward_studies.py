@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from metaprobe import InputError, load_results
@@ -148,3 +149,16 @@ def test_trimming_is_noted_where_it_changes_the_pooled_token(rows, tmp_path, tin
     assert not embed_rows(hub, decoder, strip=False)
     assert not embed_rows(hub | {"sentence_pooling": "mean"}, decoder)
     assert not embed_rows(hub | {"sentence_pooling": "last"}, {"source": str(tiny_model)})
+
+
+@pytest.mark.slow
+def test_the_smallest_study_has_a_report(tmp_path):
+    """One setting of two labels that overlap, so that most tables have one row or none."""
+    analyses = ["separability", "geometry", "controls", "audit"]
+    config = {"study": "s", "tasks": {"t": {"train": "t.npz"}}, "controls": {"seeds": 1}}
+    study = Folder(tmp_path, config | {"settings": [{"tasks": "t", "analyses": analyses}]})
+    np.savez(tmp_path / "t.npz", X=np.random.default_rng(0).normal(size=(80, 2)), y=[0, 1] * 40)
+    study.run()
+    page = (study.results / "report.html").read_text()
+    assert "does not clearly separate" in page and "cannot judge the labels" in page
+    assert load_results(study.results)["audit_margins"].margin.tolist() == [0]

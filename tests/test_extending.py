@@ -59,7 +59,7 @@ def test_a_new_analysis_reaches_the_config_the_tables_and_the_report(project):
 def test_a_new_format_is_chosen_by_its_suffix(project):
     formats = project / "src/metaprobe/data/formats.py"
     formats.write_text((TOY / "bars.py").read_text() + formats.read_text())
-    add_line(formats, "FORMATS = {", '"bars": Format(read_bars, (".bars",)),')
+    add_line(formats, "FORMATS: dict[str, Format] = {", '"bars": Format(read_bars, (".bars",)),')
 
     (project.parent / "a.bars").write_text("yes|a cat\nno|a dog, or a | sign\n")
     tasks = {"mine": {"train": "a.bars", "test_fraction": 0}}

@@ -37,9 +37,9 @@ def test_features_match_libsvm(width, spread, k):
 @pytest.mark.slow
 def test_features_match_libsvm_on_real_vectors(data):
     from metaprobe import embed
-    from metaprobe.data.spert import read_spert
+    from metaprobe.data.catalogue import TASKS
 
-    examples = read_spert(data / "conll04/conll04_train.json", "span_pair")[:130]
+    examples = list(TASKS["conll04"].read(data, "train"))[:130]
     spans = [[e.sentence.characters(target) for target in e.targets] for e in examples]
     X = embed([e.sentence.text for e in examples], "distilbert", spans=spans).astype(float)
     y = [example.label for example in examples[:120]]

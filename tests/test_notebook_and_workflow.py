@@ -8,6 +8,8 @@ from metaprobe import DirectProbe, embed, load_results, probe_layers, separabili
 from tests.studies import Folder
 from tests.tiny import save_tiny_model
 
+pytestmark = pytest.mark.slow
+
 MODELS = ("base", "tuned")
 CONFIG = {
     "study": "same",

@@ -46,6 +46,8 @@ def test_the_whole_graph_runs_and_makes_every_table(finished):
     tables = load_results(finished.results)
     families = [family for plan in registered().values() for family in plan.tables.values()]
     assert set(tables) == {name for family in families for name in family} | {
+        "directions/own/small/1",
+        "suspects/own/small/1",
         "explanations/own/small/2",
         "explanations/ready/vectors/0",
     }

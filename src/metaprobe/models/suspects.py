@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.linalg import cholesky, inv, solve, solve_triangular
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import gen_batches
 
 from metaprobe.arguments import encode_labels, finite_rows, group_numbers, read_layers
@@ -95,12 +96,20 @@ def score_labels(
 
 
 def _scaled(vectors: np.ndarray) -> np.ndarray:
-    points, centre = np.empty(vectors.shape, np.float32), vectors.mean(axis=0, dtype=np.float64)
-    largest = float(np.ptp(vectors, axis=0).max()) or 1.0
-    for batch in gen_batches(len(vectors), BATCH):
-        rows = np.arange(batch.start, batch.stop)
-        points[batch] = (finite_rows(vectors, rows, "X") - centre) / largest
-    points /= np.sqrt(np.einsum("ij,ij->i", points, points).mean(dtype=np.float64)) or 1.0
+    """Centred, with an RMS radius of 1, and with no dimension that varies more than the median one.
+
+    Otherwise the few huge dimensions of a model such as GPT-2 would decide every distance.
+    """
+    scaler, batches = StandardScaler(), list(gen_batches(len(vectors), BATCH))
+    for batch in batches:
+        scaler.partial_fit(finite_rows(vectors, np.arange(len(vectors))[batch], "X"))
+    points = np.zeros(vectors.shape, np.float32)
+    if (varies := np.ptp(vectors, axis=0) > 0).any():
+        spread = np.sqrt(scaler.var_)
+        scale = np.maximum(spread, np.median(spread[varies]))
+        scale *= np.linalg.norm(spread / scale)
+        for batch in batches:
+            points[batch] = (vectors[batch] - scaler.mean_) / scale
     return points
 
 

@@ -86,11 +86,11 @@ def geometry_by_layer(geometry: pd.DataFrame) -> Iterator[Drawing]:
 
 def views(job: Job, pairs: pd.DataFrame) -> Iterator[tuple[str, list[Drawing], pd.DataFrame]]:
     """For each setting: its name, its two figures, and its closest pairs of labels."""
-    closest = pairs.groupby(setting_names(pairs))
+    names = setting_names(pairs)
     for setting in job.study.settings("geometry"):
         part, name = job.within(setting), str(setting)
         drawings = _cluster_views(name, part.arrays("clusters"), part.info("clusters")["classes"])
-        yield name, list(drawings), closest.get_group(name).head(5).iloc[:, 3:]
+        yield name, list(drawings), pairs[names == name].head(5).iloc[:, 3:]
 
 
 def _cluster_views(name: str, clusters: Arrays, classes: list[str]) -> Iterator[Drawing]:
