@@ -152,6 +152,14 @@ def test_a_layer_of_repeated_vectors_gets_a_note_and_no_score(random):
     assert "layers 0 and 1: no score" in found.notes[0] and not len(found.differences)
 
 
+def test_a_layer_with_a_few_repeated_vectors_is_scored_with_a_note():
+    X, y = blobs(0, n=120, width=60, labels=2)
+    some = X.copy()
+    some[:20] = X[0]
+    found = separability([some, X], y, per_label=40)
+    assert found.table.chance[0] < found.table.chance[1] and "% smaller" in found.notes[0]
+
+
 def test_one_sample_has_a_score_and_no_verdict():
     X, y = blobs(0, n=20, width=50, labels=2)
     found = separability({"a": X, "b": X**2}, y, per_label=20)

@@ -50,7 +50,7 @@ class Cloud:
     def conflicting_examples(self) -> np.ndarray:
         return np.flatnonzero(self.conflicts[self.point_of])
 
-    @property
+    @cached_property
     def is_constant(self) -> bool:
         """Whether every example has the same vector."""
         return not np.ptp(self.points, axis=0).any()

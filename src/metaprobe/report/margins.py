@@ -25,7 +25,7 @@ def margin_matrix(distances: np.ndarray, classes: Sequence) -> Figure:
 
 def margin_view(view: "MarginView", labels: Sequence) -> Figure:
     """Two labels seen along their margin, which is shaded. The support examples are ringed."""
-    figure = StyledFigure((5.5, 3.8), layout="constrained")
+    figure = StyledFigure((5.5, 4), layout="constrained")
     axes = figure.subplots()
     for side, label in enumerate(labels):
         x, y = view.plane[view.is_second == side].T
@@ -35,5 +35,5 @@ def margin_view(view: "MarginView", labels: Sequence) -> Figure:
     name = f"margin of {view.width:.3g}"
     axes.axvspan(-view.width / 2, view.width / 2, color="#dee2e6", lw=0, zorder=0, gid=name)
     axes.set(xlabel="distance from the separating plane", ylabel="largest remaining variation")
-    legend(figure)
+    legend(figure, 2)
     return figure

@@ -43,7 +43,7 @@ def findings(tables: Tables) -> Iterator[str]:
     if "separability" not in tables and is_convex.any():
         yield (
             "With fewer examples than dimensions, random labels form one cluster each too. To "
-            "compare with chance, add `separability` to the `analyses`."
+            "compare with chance, add the analysis separability; to find wrong labels, add audit."
         )
     # A few large directions can fool the relative margin, so separability speaks where it can.
     measured = tables["separability"].task if "separability" in tables else []

@@ -28,7 +28,7 @@ def by_pair(pairs: pd.DataFrame) -> Figure:
     labels = list(dict.fromkeys([*pairs.label, *pairs.other_label]))
     layers = pairs.groupby(["model", "layer"], sort=False)
     side = max(3.2, 1.6 + 0.3 * min(len(labels), 13), 1.6 + 0.13 * len(labels))
-    figure, axes = panels(len(layers), columns=2, size=(side + 0.4, side - 0.4))
+    figure, axes = panels(len(layers), columns=2, size=(side + 0.4, side))
     for panel, ((model, layer), rows) in zip(axes, layers, strict=True):
         matrix = np.full((len(labels), len(labels)), np.nan)
         one, other = (list(map(labels.index, rows[name])) for name in ("label", "other_label"))

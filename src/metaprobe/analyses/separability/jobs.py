@@ -29,6 +29,6 @@ def measure_separability(job: Job) -> None:
         codes = dataset.codes[dataset.train]
         samples = draw_samples(codes, dataset.classes, repeats, groups, options, seed)
     found = measure(vectors, samples, seed)
-    job.notes += samples.notes + found.notes
+    job.notes += [*samples.notes, *found.notes(samples.per_label)]
     arrays = {"rows": samples.rows, "labels": samples.labels, "pairs": samples.pairs}
     job.save_arrays("separability", arrays | found._asdict(), classes=dataset.classes)

@@ -1,5 +1,6 @@
 """The measurements of one layer, on each sample and pair of labels."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -28,20 +29,27 @@ class Measures(NamedTuple):
     def scores(self) -> np.ndarray:
         return 1 - self.critical_dimension / self.chance
 
-    @property
-    def notes(self) -> list[Note]:
+    def notes(self, per_label: int) -> Iterator[Note]:
         if np.isnan(self.chance).any():
-            detail = (
+            yield Note(
+                "repeated vectors",
                 "no score, because too many different examples have the same vector. An encoder's "
                 "first token is like this at layer 0, where mean pooling helps, and so are tokens "
-                "without their context"
+                "without their context",
             )
-            return [Note("repeated vectors", detail)]
-        detail = (
-            "no margin ratio, because the labels overlap in a sample, as they are or shuffled. The "
-            "score holds all the same. A `per_label` under half of the vectors' rank gives a ratio"
-        )
-        return [] if self.margin.all() and self.shuffled_margin.all() else [Note("overlap", detail)]
+            return
+        if (lost := 1 - self.chance.mean() / chance_dimension(2 * per_label)) > 0.01:
+            yield Note(
+                "repeated vectors",
+                "some different examples have the same vector, which makes the samples "
+                f"{lost:.0%} smaller. That lowers the score, so distrust small differences",
+            )
+        if not (self.margin.all() and self.shuffled_margin.all()):
+            yield Note(
+                "overlap",
+                "no margin ratio, because the labels overlap in a sample, as they are or shuffled. "
+                "The score still holds. A `per_label` under half of the vectors' rank gives one",
+            )
 
 
 def measure(vectors: np.ndarray, samples: Samples, seed: int, place: str = "X") -> Measures:

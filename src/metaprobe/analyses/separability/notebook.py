@@ -165,8 +165,8 @@ def separability(
     samples = draw_samples(codes, labels, repeats, numbers, options, seed)
     found = _measure_all(matrices, samples, seed)
     pairs = [[labels[code] for code in pair] for pair in samples.labels[samples.pairs]]
-    summary = summarise(found, pairs, samples.rows.shape[2])
-    notes = [f"{note.detail}." for note in samples.notes] + _layer_notes(found)
+    summary = summarise(found, pairs, samples.per_label)
+    notes = [f"{note.detail}." for note in samples.notes] + _layer_notes(found, samples.per_label)
     return Separability(*summary, tuple(describe(summary)), tuple(notes))
 
 
@@ -178,9 +178,9 @@ def _measure_all(matrices: Layers, samples: Samples, seed: int) -> dict[Layer, M
     }
 
 
-def _layer_notes(found: dict[Layer, Measures]) -> list[str]:
+def _layer_notes(found: dict[Layer, Measures], per_label: int) -> list[str]:
     layers: dict[tuple[str, str], list[int]] = {}
     for one, measures in found.items():
-        for note in measures.notes:
+        for note in measures.notes(per_label):
             layers.setdefault((one.model, note.detail), []).append(one.layer)
     return [f"{model}, {layer_list(own)}: {detail}." for (model, detail), own in layers.items()]

@@ -36,6 +36,10 @@ class Samples(NamedTuple):
     pairs: np.ndarray
     notes: list[Note]
 
+    @property
+    def per_label(self) -> int:
+        return self.rows.shape[2]
+
 
 def draw_samples(
     codes: np.ndarray,
@@ -83,7 +87,7 @@ def draw_samples(
         detail = f"one sample gives no interval. Lower `per_label` to {available // 2} or less"
         notes.append(Note("no intervals", detail))
     if not options.per_label and 4 * size < min(PER_LABEL, np.median(counts[labels]) / 6):
-        rarest = labels[counts[labels].argmin()]
+        rarest = int(labels[counts[labels].argmin()])
         detail = (
             f"a sample has only {size} examples of each label, so the scores are low and noisy. "
             f"The rarest label, {classes[rarest]!r}, has {counts[rarest]}, and a group gives one "
