@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score, mean_squared_error, roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 from metaprobe import DirectProbe, InputError, suspect_labels
@@ -28,8 +28,11 @@ def test_scores_are_those_of_refitting_without_each_example_or_group(groups):
     X, y = blobs(0, n=20, spread=2)
     scaled = (X - X.mean(axis=0)) / X.std(axis=0).clip(np.median(X.std(axis=0)))
     scaled /= np.sqrt(scaled.var(axis=0).sum())
-    values = left_out(KernelRidge(0.3, kernel="rbf", gamma=0.5), scaled, np.eye(3)[y], groups)
-    expected = [np.delete(row, code).max() - row[code] for row, code in zip(values, y, strict=True)]
+    models = (KernelRidge(ridge, kernel="rbf", gamma=0.25) for ridge in (0.03, 0.1, 0.3, 1, 3))
+    tried = (left_out(model, scaled, np.eye(3)[y], groups) for model in models)
+    values = min(tried, key=lambda own: mean_squared_error(np.eye(3)[y], own))
+    given, rival = values[range(60), y], np.ma.array(values, mask=np.eye(3)[y]).max(axis=1).data
+    expected = (1 + 2 * rival - 4 * given) / 3
     found = suspect_labels(1e6 * X + 5, y, groups)
     np.testing.assert_allclose(found.score, expected, atol=1e-5)
     assert found.suggested.tolist() == values.argmax(axis=1).tolist()
@@ -39,7 +42,7 @@ def test_scores_are_those_of_refitting_without_each_example_or_group(groups):
 def test_the_low_rank_errors_are_those_of_refitting(groups):
     X, y = blobs(0, n=20)
     expected = np.eye(3)[y] - left_out(Ridge(0.3, fit_intercept=False), X, np.eye(3)[y], groups)
-    np.testing.assert_allclose(suspects.low_rank_errors(X, np.eye(3)[y], groups), expected)
+    np.testing.assert_allclose(suspects.low_rank_errors(X, np.eye(3)[y], groups, 0.3), expected)
 
 
 @pytest.mark.parametrize("is_exact", [True, False])
@@ -68,8 +71,8 @@ def test_vectors_that_say_nothing_find_nothing(random):
 def test_twins_with_opposite_labels_need_their_groups(random):
     groups, y = np.arange(200) // 2, np.arange(200) % 2
     X = random.normal(size=(100, 100))[groups] + np.eye(100)[y] / 4
-    assert (suspect_labels(X, y).score > 0.5).mean() > 0.5
-    assert (suspect_labels(X, y, groups).score < 0.5).all()
+    assert (suspect_labels(X, y).suggested != y).mean() > 0.9
+    assert (suspect_labels(X, y, groups).suggested != y).mean() < 0.5
 
 
 def test_the_frame_keeps_the_index_and_one_layer_is_needed():

@@ -21,7 +21,9 @@ from metaprobe.errors import InputError
 from metaprobe.geometry.interrupts import interruptible, raise_if_stopped
 from metaprobe.progress import progress
 
-GAMMA, RIDGE = 0.5, 0.3  # the kernel is exp(-GAMMA * distance²), in units of the RMS radius
+GAMMA = 0.25  # the kernel is exp(-GAMMA * distance²), in units of the RMS radius
+RIDGES = (0.03, 0.1, 0.3, 1, 3)
+TUNING_LIMIT = 2000  # the ridge is the one that predicts a sample of this many examples best
 EXACT_LIMIT = 10_000  # with more examples, the kernel is approximated
 RANK = 3000  # of that approximation
 BATCH = 4096
@@ -31,8 +33,9 @@ def suspect_labels(X: Any, y: Any, groups: Any = None, *, random_state: Any = 0)
     """Rank the examples by how strongly the others speak against their label.
 
     Each example is predicted by kernel ridge regression on all the others [1]_, which gives every
-    label a value of about 0 to 1. The score is the best other label's value less the given label's.
-    A suspect is worth reading, but may be a hard example that is rightly labelled.
+    label a value of about 0 to 1. The score is the best other label's value less the given label's,
+    plus a third of what is left for all the remaining labels. A suspect is worth reading, but may
+    be a hard example that is rightly labelled.
 
     Parameters
     ----------
@@ -45,14 +48,14 @@ def suspect_labels(X: Any, y: Any, groups: Any = None, *, random_state: Any = 0)
         An example is then predicted without the rest of its group. Give them if near copies have
         opposite labels by design, as minimal pairs do, or if copies may repeat a wrong label.
     random_state : int, default=0
-        Seeds the low-rank kernel that is used beyond 10,000 examples.
+        Seeds the sample that chooses the ridge, and the low-rank kernel beyond 10,000 examples.
 
     Returns
     -------
     pandas.DataFrame
         A row for each example, in the order of `X`: its `label`, the `suggested` label and the
-        `score`. Above 0, the suggestion is another label, and above 0.5 it leads clearly. The index
-        is that of `y`, if it has one.
+        `score`. That runs from about -1 to 1, and a label above 0.5 is worth a look. The suggestion
+        is the best label, which may be the given one. The index is that of `y`, if it has one.
 
     References
     ----------
@@ -86,13 +89,18 @@ def score_labels(
     targets = np.zeros((len(codes), codes.max() + 1))
     targets[rows, codes] = 1
     points = _scaled(vectors)
+    sample = np.random.default_rng(seed).permutation(rows)[:TUNING_LIMIT]
+    part = points[sample], targets[sample], None if groups is None else groups[sample]
+    ridge = min(RIDGES, key=lambda ridge: np.square(exact_errors(*part, ridge)).sum())
     if len(codes) <= EXACT_LIMIT:
-        values = targets - exact_errors(points, targets, groups)
+        values = targets - exact_errors(points, targets, groups, ridge)
     else:
-        values = targets - low_rank_errors(_features(points, seed), targets, groups)
+        values = targets - low_rank_errors(_features(points, seed), targets, groups, ridge)
     given, suggested = values[rows, codes], values.argmax(axis=1)
     values[rows, codes] = -np.inf
-    return suggested, values.max(axis=1) - given
+    rival = values.max(axis=1)
+    # A label that nothing supports is suspect even where its rivals are divided.
+    return suggested, rival - given + (1 - rival - given) / 3
 
 
 def _scaled(vectors: np.ndarray) -> np.ndarray:
@@ -113,10 +121,13 @@ def _scaled(vectors: np.ndarray) -> np.ndarray:
     return points
 
 
-def exact_errors(points: np.ndarray, targets: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+def exact_errors(
+    points: np.ndarray, targets: np.ndarray, groups: np.ndarray | None, ridge: float
+) -> np.ndarray:
     """Each target less its prediction from outside its group."""
     kernel = rbf_kernel(points.astype(np.float64), gamma=GAMMA)
-    kernel[np.diag_indices_from(kernel)] += RIDGE
+    kernel[np.diag_indices_from(kernel)] += ridge
+    raise_if_stopped()
     inverse = inv(kernel.T, overwrite_a=True, assume_a="pos")
     weights = inverse @ targets
     errors = weights / inverse.diagonal()[:, None]
@@ -136,10 +147,10 @@ def _features(points: np.ndarray, seed: int) -> np.ndarray:
 
 
 def low_rank_errors(
-    features: np.ndarray, targets: np.ndarray, groups: np.ndarray | None
+    features: np.ndarray, targets: np.ndarray, groups: np.ndarray | None, ridge: float
 ) -> np.ndarray:
     """As `exact_errors`, for ridge regression on `features`, which it overwrites."""
-    products = RIDGE * np.eye(features.shape[1])
+    products = ridge * np.eye(features.shape[1])
     for batch in _batches("fitting", len(features)):
         products += (part := features[batch].astype(np.float64)).T @ part
     factor = cholesky(products, lower=True)

@@ -19,8 +19,8 @@ class Plan(Analysis):
         "audit": {
             "audit": "The number of suspect labels in each setting. Agreement is the percentage of "
             "the labels that the other examples predict, beside that of the commonest label.",
-            "suspects": "The suspect training examples, most suspect first. A score is the "
-            "suggested label's lead over the given one, on a scale of about 0 to 1.",
+            "suspects": "The suspect training examples, most suspect first. A score nears 1 "
+            "as the other examples agree on a different label.",
             "audit_margins": "The smallest margins, between the hulls of two whole labels. They "
             "are 0 where those overlap. Leaving out any examples widens a margin, so compare the "
             "margin without the suspects with that without as many random examples.",
