@@ -35,10 +35,12 @@ def test_separability_by_layer_and_by_pair(tmp_path):
 
 def test_probes_by_layer(tmp_path):
     probed = probe_layers(
-        [X, X**3], Y, tests={"shifted": (np.stack([X, X]) + 1, Y)}, probes="linear"
+        [X, X**3], Y, tests={"shifted": (np.stack([X, X]), np.roll(Y, 30))}, probes="linear"
     )
     rows = probed.table.query("test == 'shifted' and method == 'linear'")
     np.testing.assert_allclose(probed.plot().axes[1].lines[0].get_ydata(), rows.accuracy)
+    low, high = probed.plot().axes[1].get_ylim()
+    assert low < probed.table.accuracy.min() and probed.table.accuracy.max() < high
     assert {"shifted", "linear", "majority", "compression"} <= saved_text(probed.plot(), tmp_path)
 
 
@@ -49,5 +51,7 @@ def test_the_support_lies_on_the_margins_edges(tmp_path):
     half = probe.cluster_distances_[tuple(map(probe.classes_.tolist().index, pair))] / 2
     assert (first.max(), second.min()) == pytest.approx((-half, half))
     np.testing.assert_allclose(np.abs(support), np.full(len(probe.support(*pair)), half), 1e-5)
+    assert not figure.axes[0].get_title()
+    assert "closest clusters" in DirectProbe().fit(X[:60, :2], Y[:60]).plot().axes[0].get_title()
     assert set(pair) <= saved_text(figure, tmp_path)
     assert set(HOSTILE) <= saved_text(probe.plot(), tmp_path)

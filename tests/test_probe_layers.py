@@ -92,7 +92,7 @@ def test_mean_and_margin_directions_are_the_textbooks(skewed):
 @pytest.mark.parametrize("labels", [2, 3])
 def test_logistic_directions_make_the_probes_own_decisions(labels):
     X, y = blobs(0, n=400, width=8, labels=labels, spread=1.5)
-    X = X * np.logspace(-2, 2, 8) + 50
+    X = X * np.logspace(-0.8, 0.8, 8) + 50
     probed = probe_layers(X, y, **QUICK)
     test = np.setdiff1d(np.arange(len(y)), probed.train_rows)
     directions = [probed.direction(0, label) for label in range(1, labels)]
@@ -105,6 +105,18 @@ def test_logistic_directions_make_the_probes_own_decisions(labels):
     scaler = StandardScaler().fit(X)
     scaled = probe_layers(scaler.transform(X), y, **QUICK).direction(0, 1)
     assert directions[0].cosine(scaled.vector / scaler.scale_) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e-3])
+def test_a_dimension_that_barely_varies_is_not_the_logistic_direction(random, scale):
+    y = np.arange(200) % 2
+    X = random.normal(size=(200, 5)) + np.outer(y, [4, 0, 0, 0, 0]) + 9
+    probed = probe_layers((X * [1, 1, 1, 1, scale]).astype(np.float32), y, **QUICK)
+    direction = probed.direction(0, 1)
+    assert direction.vector[0] > 0.95 and direction.gap == pytest.approx(4, abs=0.5)
+    assert np.mean((direction.project(X) > 0) == y) > 0.95
+    # A faint dimension that holds the label is the direction.
+    assert probe_layers(X * [scale, 1, 1, 1, 1], y, **QUICK).direction(0, 1).vector[0] > 0.95
 
 
 def test_cosines_between_layers_and_datasets(random):
@@ -147,11 +159,11 @@ X, Y = blobs(0)
     ("arguments", "message"),
     [
         ({"groups": Y * 0}, "one group"),
-        ({"groups": Y > 0}, "Training has only|3 sentences or groups"),
+        ({"groups": Y > 0}, "is not the labels"),
         ({"X": X[:9], "y": np.arange(9) % 2}, "Controls need 10"),
         ({"texts": ["a"]}, "1 texts and 90 labels"),
         ({"tests": {"t": (X[:, 1:], Y)}}, r"tests\['t'\]: its `X` has"),
-        ({"tests": {"t": (X, Y.astype(str))}}, "none of its labels"),
+        ({"tests": {"t": (X, Y.astype(str))}}, r"\['0', '1', '2'\], is among training's, \[0, 1"),
         ({"tests": {"t": X}}, r"give \(X, y\)"),
         ({"tests": {"t": {"X": X, "y": Y, "group": Y}}}, "nearest is 'groups'"),
         ({"tests": {"t": (X, Y)}, "untrained": X}, "`untrained`"),

@@ -128,7 +128,7 @@ def test_the_findings_say_which_layers_and_pairs_changed(random):
     assert "higher at layer 6 than base's" in found.findings[0]
     assert "cannot be told apart at layers 2 and 4" in found.findings[0]
     assert "what moved most is c with d" in found.findings[0]
-    assert "Every other layer is clearly lower" in found.findings[2]
+    assert "Every other layer that was measured is clearly lower" in found.findings[2]
     margins = found.pairs[found.pairs.layer == 6].groupby("model").margin.apply(list)
     alike = found.similarity.query("layer == other_layer == 6").similarity.item()
     assert alike == pytest.approx(stats.pearsonr(*margins).statistic) and alike < 0.9
@@ -194,9 +194,12 @@ X, Y = blobs(0)
         ({"groups": Y * 0}, "one group"),
         ({"groups": np.arange(90) % 10}, "groups allow only 3"),
         ({"groups": [None, *range(89)]}, r"groups\[0\] is missing"),
+        ({"groups": Y}, "is not the labels"),
+        ({"groups": "city"}, "not its name"),
+        ({"y": np.eye(3)[Y]}, "one-hot"),
         ({"groups": range(5)}, "5 entries for 90"),
         ({"layers": [1, 2]}, "1 layer"),
-        ({"per_label": 31}, "lower `per_label`"),
+        ({"per_label": 31}, "Lower `per_label`"),
         ({"per_label": 0}, "per_label"),
         ({"min_examples": 31}, "Lower `min_examples` to 30"),
     ],

@@ -74,6 +74,11 @@ def finite_rows(matrix: np.ndarray, rows: np.ndarray, place: str) -> np.ndarray:
 
 def read_labels(y: Any, name: str = "y") -> np.ndarray:
     """The labels as a flat array, none of which is missing."""
+    if len(shape := getattr(y, "shape", ())) > 1 and shape[1:] != (1,):
+        raise InputError(
+            f"{name} should be a 1d array, and has the shape {tuple(shape)}. Give one label for "
+            "each example. For one-hot labels, that is y.argmax(axis=1)."
+        )
     labels = label_array(y)
     missing = [i for i, label in enumerate(labels.tolist()) if (label == label) is not True]
     if missing:
@@ -114,6 +119,8 @@ def pair_codes(classes: Sequence[Hashable], label: Hashable, other: Hashable) ->
 
 def read_groups(groups: Any, n: int, name: str = "groups") -> np.ndarray:
     """Each example's group, as given. Any hashable value but NaN or None can name a group."""
+    if isinstance(groups, str):
+        raise InputError(f"`{name}` takes a column's values, not its name: give data[{groups!r}].")
     keys = np.fromiter(from_torch(groups), object) if np.iterable(groups) else np.empty(0)
     if len(keys) != n or not all(isinstance(key, Hashable) for key in keys):
         raise InputError(
@@ -125,13 +132,18 @@ def read_groups(groups: Any, n: int, name: str = "groups") -> np.ndarray:
     return keys
 
 
-def group_numbers(groups: Any, n: int) -> np.ndarray:
-    """A number for each example's group. There must be at least two groups."""
-    numbers = first_seen(read_groups(groups, n))
+def group_numbers(groups: Any, codes: np.ndarray) -> np.ndarray:
+    """A number for each example's group. Some label must occur in two groups or more."""
+    numbers = first_seen(read_groups(groups, len(codes)))
     if not numbers.any():
         raise InputError(
             "`groups` puts every example in one group. A group is a set of examples that depend "
             "on each other, such as those about one subject. If there are none, leave it out."
+        )
+    if len(np.unique(numbers * len(codes) + codes)) == codes.max() + 1:
+        raise InputError(
+            "All the examples of each label are in one group, so nothing can be learned from the "
+            "other groups. `groups` is not the labels: give the subject or the source of each."
         )
     return numbers
 

@@ -158,8 +158,11 @@ def describe_ties(differences: pd.DataFrame, model: str) -> str:
         return ""
     tied, above = rows[~rows.different], rows[rows.different & (rows.difference > 0)]
     if not len(tied) and not len(above):
-        return " Every other layer is clearly lower."
-    verdicts = ((tied, "cannot be told from it"), (above, "did clearly better on this test"))
+        return " Every other layer that was measured is clearly lower."
+    verdicts = (
+        (tied, "cannot be told from it, allowing for the number compared"),
+        (above, "did clearly better on this test"),
+    )
     return "".join(
         f" {layer_list(side.layer).capitalize()} {verdict}."
         for side, verdict in verdicts

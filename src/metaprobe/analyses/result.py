@@ -1,9 +1,19 @@
 """How the result of an analysis prints, in a terminal and in a notebook."""
 
+import re
+from collections.abc import Iterable
 from html import escape
 from textwrap import fill
 
 import pandas as pd
+
+from metaprobe.arguments import UNNAMED
+
+
+def as_sentences(findings: Iterable[str]) -> tuple[str, ...]:
+    """Findings begin as they would after "On this task, ". Here, each must stand alone."""
+    starts = rf"^(?={UNNAMED}[ '])"
+    return tuple(re.sub("^there ", "There ", re.sub(starts, "The ", text)) for text in findings)
 
 
 class Result:

@@ -14,6 +14,7 @@ from metaprobe.geometry.margins import find_margin
 
 Kind = Literal["logistic", "mean", "max_margin"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+FAINT = 0.1  # of the median dimension's spread, and of the probe's squared standardised weights
 
 
 class NoDirection(InputError):
@@ -79,7 +80,7 @@ class Directions:
     logits: np.ndarray | None = None
 
     def between(self, label: Hashable, other: Hashable, kind: Kind) -> Direction:
-        require("direction", "kind", kind, KINDS)
+        require("direction", "kind", str(kind)[:30], KINDS)
         if kind == "logistic" and self.logits is None:
             raise InputError("A logistic direction needs the linear probe of `probe_layers`.")
         first, second = pair_codes(self.classes, label, other)
@@ -94,8 +95,7 @@ class Directions:
             start, end = margin.start, margin.end
         vector, offset = end - start, -(end - start) @ (start + end) / 2
         if kind == "logistic" and self.logits is not None:
-            weights = self.logits[second] - self.logits[first]
-            vector, offset = weights[:-1], weights[-1]
+            vector, offset = self._without_faint(self.logits[second] - self.logits[first])
         if self.cloud.is_constant or not (length := np.linalg.norm(vector)):
             raise NoDirection(
                 f"{label!r} and {other!r} have the same mean here. Use another layer."
@@ -103,6 +103,22 @@ class Directions:
         vector = vector / length
         gap = (self._means[second] - self._means[first]) @ vector
         return Direction(vector, float(offset / length), float(gap), label, other, kind)
+
+    def _without_faint(self, logit: np.ndarray) -> tuple[np.ndarray, float]:
+        """The weights and the bias, with the dimensions that barely vary held at their means.
+
+        The probe standardises its input, so such a dimension gets a huge weight, which would be the
+        whole direction. MiniLM's last layer has three. They stay if the probe relies on them.
+        """
+        weights, spread = logit[:-1], self._spread
+        is_faint = spread < FAINT * np.median(spread[spread > 0] if spread.any() else spread)
+        reliance = (weights * spread) ** 2
+        is_faint &= reliance[is_faint].sum() <= FAINT * reliance.sum()
+        return weights * ~is_faint, logit[-1] + weights[is_faint] @ self.cloud.centre[is_faint]
+
+    @cached_property
+    def _spread(self) -> np.ndarray:
+        return self.cloud.points.std(axis=0)
 
     @cached_property
     def _means(self) -> np.ndarray:

@@ -274,7 +274,7 @@ class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier)
             if not labels and len(self.classes_) > 2:
                 return margin_matrix(label_distances(self._layout), self.classes_.tolist())
             if len(pair := labels or self.classes_.tolist()) != 2:
-                raise InputError(f"`plot` takes two labels or none, and was given {len(labels)}.")
+                raise InputError("`plot` takes two labels or none, as in plot('a', 'b').")
             return margin_view(view_along(self._layout.cloud, self._margin(*pair)), pair)
 
     def _margin(self, label: Hashable, other: Hashable) -> Margin:

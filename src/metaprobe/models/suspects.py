@@ -74,7 +74,7 @@ def suspect_labels(X: Any, y: Any, groups: Any = None, *, random_state: Any = 0)
     (vectors, *others) = read_layers(X, len(codes)).values()
     if others:
         raise InputError("X has several layers or models. Give one of them, such as X[-1].")
-    numbers = None if groups is None else group_numbers(groups, len(codes))
+    numbers = None if groups is None else group_numbers(groups, codes)
     suggested, scores = score_labels(vectors, codes, numbers, seed_from(random_state))
     found = {"label": classes[codes], "suggested": classes[suggested], "score": scores}
     return pd.DataFrame(found, index=y.index if isinstance(y, pd.Series) else None)

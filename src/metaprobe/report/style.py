@@ -92,6 +92,7 @@ def heat_map(axes: Axes, matrix: pd.DataFrame, *, cmap: str = "cividis", **limit
     largest = np.abs(image.get_clim()).max()
     digits = int(np.clip(1.5 - np.log10(largest or 1), 0, 4)) + (largest <= 1)
     axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)
     for (row, column), value in (
         np.ndenumerate(matrix.to_numpy(float)) if max(matrix.shape) <= 13 else ()
     ):

@@ -23,7 +23,8 @@ class Plan(Analysis):
             "as the other examples agree on a different label.",
             "audit_margins": "The smallest margins, between the hulls of two whole labels. They "
             "are 0 where those overlap. Leaving out any examples widens a margin, so compare the "
-            "margin without the suspects with that without as many random examples.",
+            "margin without the suspects with that without as many random examples. Only the "
+            "relative margin, in units of the data's RMS radius, compares across layers.",
             "support": "The examples that set those margins, with the largest weights first.",
         },
     }

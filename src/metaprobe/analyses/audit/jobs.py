@@ -48,6 +48,7 @@ def audit_margins(job: Job) -> None:
         arrays[f"rows.{number}"], arrays[f"weights.{number}"] = support_rows(cloud, pair.margin)
         label, other = (dataset.classes[code] for code in pair.codes)
         found = {"label": label, "other_label": other, "margin": pair.margin.width}
+        found["relative_margin"] = pair.margin.width / cloud.radius
         pairs.append(found | dict(zip(pair._fields[2:], pair[2:], strict=True)))
     drawn = next((number for number, pair in enumerate(audited) if pair.margin.width), None)
     if drawn is not None:

@@ -6,6 +6,7 @@ from metaprobe.pipeline.job import Job
 from metaprobe.report.tables import Tables, stack
 
 MARGINS = ["label", "other_label", "margin", "suspects", "without_suspects", "without_random"]
+MARGINS += ["relative_margin"]
 
 
 def audit(job: Job) -> Tables:

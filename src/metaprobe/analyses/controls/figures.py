@@ -18,6 +18,8 @@ def by_layer(table: pd.DataFrame) -> Figure:
     figure, axes = panels(len(models) * len(shown), columns, size=(3.3, 2.7))
     places = ((model, rows, *one) for model, rows in models for one in shown)
     for panel, (model, rows, measure, test) in zip(axes, places, strict=True):
+        if measure == "accuracy" and panel is not axes[0]:
+            panel.sharey(axes[0])
         rows = rows[rows.test == test].sort_values("layer")
         for method, line in rows.dropna(subset="validation").groupby("method"):
             index, style = METHODS.index(str(method)), "--" if "random" in str(method) else "-"
@@ -26,11 +28,9 @@ def by_layer(table: pd.DataFrame) -> Figure:
             else:
                 band(panel, line.layer, line, str(method), index, measure, ls=style)
         levels(panel, rows.groupby("method")[measure].first().dropna())
-        panel.sharex(axes[0])
-        if measure == "accuracy":
-            panel.sharey(axes[0])
         title = [model] * (len(models) > 1) + [test] * (len(tests) > 1)
         unit = {"accuracy": " (%)", "selectivity": " (points)"}.get(measure, "")
         panel.set(title=", ".join(map(shorten, title)), xlabel="layer", ylabel=measure + unit)
+    axes[0].autoscale()  # a baseline's line fixes the limits, which later panels must widen
     legend(figure, 3)
     return figure

@@ -89,7 +89,7 @@ def read_inputs(
     for name, given in tests.items():
         with at(f"tests[{name!r}]"):
             parts[str(name)] = _read_part(_by_key(given), numbers, names)
-            _check_alike(parts[str(name)], whole)
+            _check_alike(parts[str(name)], whole, names)
     return Inputs(parts, {text: label for label, text in names.items()})
 
 
@@ -152,7 +152,7 @@ def _split(whole: Part, fraction: float, seed: int) -> dict[str, Part]:
     return parts
 
 
-def _check_alike(test: Part, train: Part) -> None:
+def _check_alike(test: Part, train: Part, names: dict) -> None:
     def widths(layers: Layers) -> dict[tuple, int]:
         return {tuple(one): matrix.shape[1] for one, matrix in layers.items()}
 
@@ -165,8 +165,12 @@ def _check_alike(test: Part, train: Part) -> None:
             )
     if test.dataset.texts is not None and test.dataset.unit != train.dataset.unit:
         raise InputError("give it `texts` or `spans` only where the training examples have them.")
-    if not set(test.dataset.columns["labels"]) & set(train.dataset.columns["labels"]):
+    ours, theirs = (
+        [label for label, text in names.items() if text in part.dataset.classes]
+        for part in (test, train)
+    )
+    if not set(ours) & set(theirs):
         raise InputError(
-            f"none of its labels, such as {test.dataset.columns['labels'][0]}, is among "
-            f"training's, {train.dataset.classes[:10]}. Give both the same labels."
+            f"none of its labels, {ours[:10]}, is among training's, {theirs[:10]}. Give both the "
+            "same labels, of the same type."
         )

@@ -13,7 +13,7 @@ from metaprobe.analyses.controls.leads import PROBES
 from metaprobe.analyses.controls.measures import Controls
 from metaprobe.analyses.controls.sentences import describe
 from metaprobe.analyses.controls.summary import summarise
-from metaprobe.analyses.result import Result
+from metaprobe.analyses.result import Result, as_sentences
 from metaprobe.arguments import Layer, choose_layer, encode_labels, group_numbers
 from metaprobe.base import seed_from
 from metaprobe.errors import InputError, require
@@ -223,7 +223,7 @@ def probe_layers(
         require("probes", "probe", probe, PROBES)
     _, codes = encode_labels(y)
     if groups is not None:
-        group_numbers(groups, len(codes))  # refuses a single group
+        group_numbers(groups, codes)  # refuses groups that cannot be split
     main = {"X": X, "y": y, "groups": groups, "texts": texts, "spans": spans}
     inputs = read_inputs(main | {"untrained": untrained}, tests, layers, test_fraction, seed)
     chosen = tuple(probe for probe in PROBES if probe in probes)
@@ -240,8 +240,8 @@ def probe_layers(
     rows = {one: pd.DataFrame(found.rows) for one, found in measured.items()}
     table, differences = summarise(rows, seed)
     table.insert(3, "test", table.pop("test"))
-    findings = describe(table, differences)
+    findings = as_sentences(describe(table, differences))
     own = dict.fromkeys(f"{note.detail}." for found in measured.values() for note in found.notes)
     logits = {one: found.logits for one, found in measured.items()}
     notes = (*inputs.notes(), *own)
-    return ProbedLayers(table, differences, train.rows, tuple(findings), notes, inputs, logits)
+    return ProbedLayers(table, differences, train.rows, findings, notes, inputs, logits)

@@ -31,7 +31,7 @@ def why_meaningless(dataset: Dataset, control: np.ndarray, test: str) -> str | N
     if count > MAX_SHARE * dataset.n_train:
         return (
             f"{count / dataset.n_train:.0%} of the training examples have the {role} {word!r}, so "
-            "the control task gives them all one label"
+            "the control task gives most examples one label"
         )
     if len(counts) < MIN_TYPES:
         return f"there are only {len(counts)} different {role}s for the control task to label"

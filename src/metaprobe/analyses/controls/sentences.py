@@ -35,7 +35,7 @@ def describe(table: pd.DataFrame, differences: pd.DataFrame) -> Iterator[str]:
 def _verdict(probe: pd.Series) -> str:
     control = f"the best control ({probe.best_control}, {probe.accuracy - probe.lead:.1f}%)"
     if pd.isna(probe.lead_low):
-        return f"fewer than {MIN_GROUPS} test sentences cannot tell it from {control}."
+        return f"fewer than {MIN_GROUPS} test sentences or groups cannot tell it from {control}."
     comparisons = {1: "clear of", 0: "not clearly above", -1: "clearly below"}
     comparison = comparisons[side_of_zero(probe.lead_low, probe.lead_high)]
     if side_of_zero(probe.over_chance_low, probe.over_chance_high) < 0:

@@ -21,11 +21,13 @@ class Plan(Analysis):
         "separability": {
             "separability": "How well each layer separates the labels, with 95% intervals. The "
             "score is 0 for random labels, and nears 1 for tight ones. The margin ratio is the "
-            "margin over that of shuffled labels.",
-            "separability_pairs": "The same for each pair of labels.",
+            "margin over that of shuffled labels. Whether a layer is above chance is corrected for "
+            "the number of rows.",
+            "separability_pairs": "Separability for each pair of labels. Whether one is above "
+            "chance is corrected for the number of rows, and its interval is not.",
             "separability_differences": "Paired differences in the score. Each interval is "
             "corrected for the number of comparisons of its kind.",
-            "moved_pairs": "Those differences for each pair of labels, largest first.",
+            "moved_pairs": "Differences in the score for each pair of labels, largest first.",
             "layout_similarity": "How alike two layouts are: the correlation of their margins "
             "over the pairs of labels.",
         },

@@ -29,12 +29,13 @@ def by_pair(pairs: pd.DataFrame) -> Figure:
     layers = pairs.groupby(["model", "layer"], sort=False)
     side = max(3.2, 1.6 + 0.3 * min(len(labels), 13), 1.6 + 0.13 * len(labels))
     figure, axes = panels(len(layers), columns=2, size=(side + 0.4, side))
+    top = max(0.1, pairs.score.max())
     for panel, ((model, layer), rows) in zip(axes, layers, strict=True):
         matrix = np.full((len(labels), len(labels)), np.nan)
         one, other = (list(map(labels.index, rows[name])) for name in ("label", "other_label"))
         matrix[one, other] = matrix[other, one] = rows.score
         names = list(map(str, labels))
-        image = heat_map(panel, pd.DataFrame(matrix, names, names), vmin=0, vmax=1)
+        image = heat_map(panel, pd.DataFrame(matrix, names, names), vmin=0, vmax=top)
         panel.set_title(f"{shorten(model)}, layer {layer}")
     figure.colorbar(image, ax=axes, shrink=0.7, label="separability score")
     return figure

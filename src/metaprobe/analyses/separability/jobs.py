@@ -25,7 +25,7 @@ def measure_separability(job: Job) -> None:
     is_grouped = dataset.texts is not None or dataset.groups is not None
     groups = dataset.group_ids()[dataset.train] if is_grouped else None
     options = Options(**{key: job.params[key] for key in Options.model_fields})
-    with at(f"separability, for the task {job.setting.task}"):
+    with at(f"The config's section `separability`, for the task {job.setting.task}"):
         codes = dataset.codes[dataset.train]
         samples = draw_samples(codes, dataset.classes, repeats, groups, options, seed)
     found = measure(vectors, samples, seed)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from metaprobe.analyses.comparisons import layer_list
-from metaprobe.analyses.result import Result
+from metaprobe.analyses.result import Result, as_sentences
 from metaprobe.analyses.separability import Options
 from metaprobe.analyses.separability.measures import Measures, measure
 from metaprobe.analyses.separability.sampling import Samples, draw_samples
@@ -160,14 +160,14 @@ def separability(
     options, seed = parse(Options, given), seed_from(random_state)
     classes, codes = encode_labels(y)
     matrices, labels = read_layers(X, len(codes), layers), classes.tolist()
-    numbers = None if groups is None else group_numbers(groups, len(codes))
+    numbers = None if groups is None else group_numbers(groups, codes)
     repeats = partial(row_digests, list(matrices.values()))
     samples = draw_samples(codes, labels, repeats, numbers, options, seed)
     found = _measure_all(matrices, samples, seed)
     pairs = [[labels[code] for code in pair] for pair in samples.labels[samples.pairs]]
     summary = summarise(found, pairs, samples.per_label)
     notes = [f"{note.detail}." for note in samples.notes] + _layer_notes(found, samples.per_label)
-    return Separability(*summary, tuple(describe(summary)), tuple(notes))
+    return Separability(*summary, as_sentences(describe(summary)), tuple(notes))
 
 
 @interruptible

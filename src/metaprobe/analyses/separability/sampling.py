@@ -66,7 +66,7 @@ def draw_samples(
     pool = random.permutation(np.concatenate(candidates))
     distinct = pool[np.sort(np.unique(first_seen(repeats(pool)), return_index=True)[1])]
     if copies := len(pool) - len(distinct):
-        detail = f"{copies} of the {len(pool)} examples that were drawn are copies of another"
+        detail = f"{copies} of the {len(pool)} examples that were looked at are copies of another"
         notes.append(Note("repeats", f"{detail}, and were left out of the samples"))
     groups = np.arange(len(codes)) if groups is None else groups
     members = [distinct[codes[distinct] == code] for code in labels]
@@ -106,7 +106,7 @@ def _common_labels(
             f"Fewer than two labels have {least} examples. Lower `min_examples` to "
             f"{np.sort(counts)[-2]} or less."
         )
-    listed = ", ".join(repr(classes[code]) for code in rare)
+    listed = ", ".join(repr(classes[code]) for code in rare.tolist())
     detail = f"left out {len(rare)} label(s) with fewer than {least} examples: {listed}"
     return kept, [Note("rare labels", detail)] if len(rare) else []
 
@@ -139,9 +139,12 @@ def _too_few(
             "of a group do not depend on each other, leave the groups out."
         )
     usable = "" if independent == count else f", {independent} without copies or shared groups"
-    lower = "lower `per_label`, " if options.per_label else ""
+    if options.per_label:
+        return (
+            f"`per_label` is {needed}, and the label {label!r} has {count} example(s){usable}. "
+            "Lower `per_label`, or leave rare labels out with `min_examples`."
+        )
     return (
         f"The label {label!r} has {count} example(s){usable}, and separability needs {needed}. "
-        f"Give it more, {lower}or leave rare labels out with `min_examples`, such as "
-        f"{max(count + 1, 30)}."
+        f"Give it more, or leave rare labels out with `min_examples`, such as {max(count + 1, 30)}."
     )

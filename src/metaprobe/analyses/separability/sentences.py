@@ -33,7 +33,9 @@ def _against_chance(rows: pd.DataFrame, summary: Summary) -> str:
         allowing = ", allowing for the number of layers measured" * (len(summary.table) > 1)
         return (
             f"{model} does not clearly separate the labels better than random ones{allowing}. "
-            f"Its {'highest ' * (len(rows) > 1)}score is {score}{where}, where chance is 0."
+            f"Its {'highest ' * (len(rows) > 1)}score is {score}{where}, where chance is 0. "
+            f"Samples of {best.per_label} examples a label can miss a weak signal that a trained "
+            "probe would find."
         )
     text = (
         f"{model} separates the labels {f'best{where}' if where else 'better than chance'}, with a "
