@@ -62,6 +62,11 @@ class Size(NamedTuple):
         """The matrices of inner products that the geometry keeps."""
         return min(1200, 24e-6 * self.train**2)
 
+    @property
+    def hull_work(self) -> Work:
+        """Solving for the distances between the hulls of the training examples."""
+        return Work(NUMBA + 8 * self.vectors_mb + self.gram_mb, 8 * self.train**2 * self.width)
+
 
 def stored_size(examples: str) -> Size | None:
     stamp = stored_stamp(examples)

@@ -38,8 +38,7 @@ class Plan(Analysis):
 
     @stage(version=1)
     def audit_margins(self, task: str, model: str, layer: str) -> JobPlan:
-        size = size_of(self.study, task, model)
-        work = Work(NUMBA + 8 * size.vectors_mb + size.gram_mb, 8 * size.train**2 * size.width)
+        work = size_of(self.study, task, model).hull_work
         return JobPlan({"seed": self.seed, **self.options.model_dump()}, work)
 
     def table_inputs(self) -> dict[str, Files]:

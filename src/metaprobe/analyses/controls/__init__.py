@@ -3,7 +3,7 @@
 from pydantic import PositiveInt
 
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
-from metaprobe.pipeline.resources import NUMBA, Work, size_of
+from metaprobe.pipeline.resources import Work, size_of
 from metaprobe.pipeline.settings import RANDOM, READY, Setting
 from metaprobe.schema import Section
 
@@ -52,9 +52,7 @@ class Plan(Analysis):
 
     @stage(version=1, module="direction_jobs")
     def find_directions(self, task: str, model: str, layer: str) -> JobPlan:
-        size = size_of(self.study, task, model)
-        memory = NUMBA + 8 * size.vectors_mb + size.gram_mb
-        return JobPlan(work=Work(memory, 8 * size.train**2 * size.width))
+        return JobPlan(work=size_of(self.study, task, model).hull_work)
 
     def table_inputs(self) -> dict[str, Files]:
         families = ["controls", "directions"] if self.options.directions else ["controls"]

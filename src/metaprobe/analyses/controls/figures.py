@@ -3,10 +3,10 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from metaprobe.analyses.controls.leads import PROBES
+from metaprobe.analyses.controls.leads import PROBES, RANDOM_MODEL
 from metaprobe.report.style import band, legend, levels, look, panels, shorten
 
-METHODS = [*PROBES, *(f"{probe}, random model" for probe in PROBES)]
+METHODS = [*PROBES, *(probe + RANDOM_MODEL for probe in PROBES)]
 
 
 def by_layer(table: pd.DataFrame) -> Figure:

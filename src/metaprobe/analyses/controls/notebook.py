@@ -183,7 +183,7 @@ def probe_layers(
     seeds : int, default=3
         The number of MLPs whose accuracy is averaged.
     selectivity, description_length : bool, default=True
-        Whether to measure these. Each about doubles the time.
+        Whether to measure these. Each trains further probes.
     random_state : int, default=0
         Seeds the splits, the MLPs and the resamples.
     device : str, optional

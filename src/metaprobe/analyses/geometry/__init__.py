@@ -6,7 +6,7 @@ from pydantic import Field, PositiveInt
 
 from metaprobe.geometry.limits import MAX_MEMORY_GB, MAX_OVERLAPPING
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
-from metaprobe.pipeline.resources import NUMBA, Work, size_of
+from metaprobe.pipeline.resources import Work, size_of
 from metaprobe.schema import Section
 
 
@@ -32,9 +32,9 @@ class Plan(Analysis):
     @stage(version=1)
     def cluster(self, task: str, model: str, layer: str) -> JobPlan:
         size = size_of(self.study, task, model)
-        memory = NUMBA + 8 * size.vectors_mb + size.gram_mb + min(512, size.train / 60)
-        flops = 8 * size.train**2 * size.width
-        return JobPlan({"solver": self.options.solver}, Work(memory, flops))
+        memory, flops = size.hull_work
+        work = Work(memory + min(512, size.train / 60), flops)
+        return JobPlan({"solver": self.options.solver}, work)
 
     def table_inputs(self) -> dict[str, Files]:
         inputs = self.report_inputs() | {"vectors": self.paths("vectors.npy")}
