@@ -21,7 +21,7 @@ def speed(_options: Namespace) -> Iterator[str]:
     task, _ = Dataset.load("results/laptop/tasks/trec-6/examples.parquet")
     examples = task.select(train=np.arange(400))
     spec, device = ModelSpec(**MODELS["roberta-base"]), choose_device(None)
-    encoder = HuggingFaceEncoder(spec.model_copy(update=fetch_model(spec)), device)
+    encoder = HuggingFaceEncoder(spec.model_copy(update=fetch_model(spec)), [device])
     model = AutoModel.from_pretrained(spec.source).to(device)
     outputs = {("auto", layer): np.empty((len(examples), 768), np.float32) for layer in range(13)}
 
@@ -38,7 +38,7 @@ def speed(_options: Namespace) -> Iterator[str]:
         timed(plain)[0],
         min(timed(extract, encoder, examples, outputs)[0] for _ in range(2)),
     )
-    tokens = sum(len(p.ids) + 2 for p in encoder.tokenize(list(set(examples.sentences))))
+    tokens = sum(encoder.tokenize(passage).length for passage in set(examples.passages))
     rate, peak = 24 * 12 * 768**2 * tokens / ours / 1e9, product_rate(str(device))
     yield (
         f"roberta-base, {len(examples)} TREC questions, all layers: {ours:.1f} s, "

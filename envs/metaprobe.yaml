@@ -6,6 +6,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - accelerate>=1.1
       - beautifulsoup4>=4.13
       - filelock>=3.15
       - h5py>=3.11
@@ -17,7 +18,10 @@ dependencies:
       - numba>=0.61
       - numpy>=2.0
       - pandas>=2.2
+      - peft>=0.18
       - pooch>=1.8
+      - protobuf>=4
+      - psutil>=5.9
       - pulp>=2.9,<3.4
       - pyarrow>=17
       - pydantic>=2.8,<3
@@ -26,6 +30,7 @@ dependencies:
       - scikit-learn>=1.6
       - scipy>=1.17
       - sentence-transformers>=6
+      - sentencepiece>=0.2
       - threadpoolctl>=3.5
       - torch==2.13.0
       - tqdm>=4.66

@@ -8,11 +8,11 @@ from snakemake.exceptions import WorkflowError
 
 import metaprobe
 from metaprobe.errors import InputError
-from metaprobe.pipeline.config import NAME
 from metaprobe.pipeline.runner import failures
 from metaprobe.pipeline.settings import READY
 from metaprobe.pipeline.study import Study
 from metaprobe.pipeline.yaml_check import check_yaml
+from metaprobe.schema import NAME
 
 try:
     for path in workflow.configfiles if workflow.is_main_process else []:

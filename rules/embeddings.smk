@@ -26,7 +26,7 @@ rule pick_layer:
 
 
 rule ready_vectors:
-    """Store a task's own vectors as an embedding would be."""
+    """Store one layer of a task's own vectors as an embedding would be."""
     input:
         examples=EXAMPLES,
         files=task_files,
@@ -36,6 +36,5 @@ rule ready_vectors:
         stamp=f"{SETTING}/vectors.json",
     wildcard_constraints:
         model=READY,
-        layer="0",
     script:
         STAGE

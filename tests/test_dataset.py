@@ -6,6 +6,7 @@ from metaprobe.artefacts import Stamp
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example, Sentence
 from metaprobe.data.splits import hold_out
+from metaprobe.data.ready import VectorFile
 from metaprobe.data.vectors import vector_dataset
 
 
@@ -45,7 +46,8 @@ def test_unlabelled_text_has_no_labels(tmp_path):
 
 def test_ready_vectors_have_no_text_and_equal_ones_are_a_group(tmp_path):
     vectors = np.eye(2)[[0, 1, 0]]
-    dataset = stored(vector_dataset(vectors, ["a", "b", "b"], ["x", "y", "z"], "f.npz"), tmp_path)
+    file = VectorFile("f.npz", lambda _: vectors, 3, 0, vectors.shape[1])
+    dataset = stored(vector_dataset(file, ["a", "b", "b"], ["x", "y", "z"]), tmp_path)
     assert dataset.texts is None and dataset.words is None
     assert dataset.row_names[2] == "f.npz row 3"
     assert dataset.group_ids(vectors).tolist() == [0, 1, 0]

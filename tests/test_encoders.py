@@ -9,6 +9,7 @@ import torch
 from metaprobe import InputError, embed
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example, Sentence
+from metaprobe.data.prompts import Prompt
 from metaprobe.encoders.alignment import windows
 from metaprobe.encoders.base import Batcher
 from metaprobe.encoders.extraction import extract, load_encoder
@@ -50,20 +51,22 @@ def encoder(request, tiny_model):
 
 def test_words_get_their_own_pieces_in_context(encoder):
     sentence = Sentence.from_text("The well-known  cat sat 🙂 on the cat")
-    (pieces,) = encoder.tokenize([sentence])
-    assert pieces.ids == encoder.tokenizer(sentence.text, add_special_tokens=False)["input_ids"]
+    pieces = encoder.tokenize(Prompt().fill(sentence, {}))
+    ids = [token.id for token in pieces.tokens]
+    assert ids == encoder.tokenizer(sentence.text, add_special_tokens=False)["input_ids"]
     for (start, end), positions in zip(sentence.words, pieces.of_word, strict=True):
-        own = [pieces.ids[position] for position in positions]
+        own = [ids[position] for position in positions]
         decoded = encoder.tokenizer.decode(own).replace(" ", "").lower()
-        assert decoded == sentence.text[start:end].lower() or encoder.unknown in own
+        assert decoded == sentence.text[start:end].lower() or encoder.tokenizing.unknown in own
     if "Ġsat" in encoder.tokenizer.get_vocab():
-        assert pieces.ids[pieces.of_word[3][0]] == encoder.tokenizer.convert_tokens_to_ids("Ġsat")
+        assert ids[pieces.of_word[3][0]] == encoder.tokenizer.convert_tokens_to_ids("Ġsat")
 
 
 def test_text_that_looks_like_a_special_token_is_text(encoder):
     special = set(encoder.tokenizer.all_special_ids) - {encoder.tokenizer.unk_token_id}
-    (pieces,) = encoder.tokenize([Sentence.from_words(["[SEP]", "<s>", "<|endoftext|>"])])
-    assert not special & set(pieces.ids) and len(pieces.ids) > 8
+    sentence = Sentence.from_words(["[SEP]", "<s>", "<|endoftext|>"])
+    ids = [token.id for token in encoder.tokenize(Prompt().fill(sentence, {})).tokens]
+    assert not special & set(ids) and len(ids) > 8
 
 
 def test_a_batch_equals_single_runs(encoder):
@@ -75,7 +78,7 @@ def test_a_batch_equals_single_runs(encoder):
 
 def test_default_pooling_and_length_limit(encoder):
     expected = {"bert": ("first", 64), "gpt2": ("last", 1024), "t5": ("mean", 512)}
-    found = encoder.default_pooling, encoder.limit + len(encoder.prefix + encoder.suffix)
+    found = encoder.default_pooling, encoder.limit
     assert found == expected.get(encoder.model.config.model_type, ("first", 512))
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from metaprobe import ClassifierEnsemble, InputError
-from metaprobe.devices import claim_device, claim_slot
+from metaprobe.devices import claim_devices, claim_slot
 from metaprobe.models import stack
 from metaprobe.models.grid import ACTIVATIONS, Grid, Member, Training, split_into_shards
 from metaprobe.models.stack import Stack, Trainer
@@ -108,13 +108,15 @@ def test_device_claims_follow_the_grant(monkeypatch, tmp_path, caplog):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     with (
-        claim_device(1, True) as one,
-        claim_device(1, True) as other,
-        claim_device(0, True) as none,
+        claim_devices(1, True) as one,
+        claim_devices(1, True) as other,
+        claim_devices(0, True) as none,
     ):
-        assert (one, other, none) == ("cuda:0", "cuda:1", "cpu")
+        assert (one, other, none) == (["cuda:0"], ["cuda:1"], ["cpu"])
+    with claim_devices(4, True) as both:
+        assert both == ["cuda:0", "cuda:1"]
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with claim_device(1, False) as device:
-        assert device == "cpu" and not caplog.text
-    with claim_device(1, True):
+    with claim_devices(1, False) as device:
+        assert device == ["cpu"] and not caplog.text
+    with claim_devices(1, True):
         assert "granted a GPU" in caplog.text

@@ -7,7 +7,7 @@ import warnings
 
 import torch
 
-from metaprobe.devices import choose_device, claim_device
+from metaprobe.devices import choose_device, claim_devices
 from tests.studies import ROOT, Folder
 
 TREC = {"study": "s", "settings": [{"tasks": "trec-6", "models": "bert"}]}
@@ -55,8 +55,8 @@ def test_an_old_driver_is_named_whether_or_not_a_gpu_was_granted(monkeypatch, ca
     monkeypatch.setattr(torch.cuda, "is_available", complain)
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     assert choose_device(None).type == "cpu"
-    with claim_device(1, True) as device:
-        assert device == "cpu"
+    with claim_devices(1, True) as device:
+        assert device == ["cpu"]
     assert caplog.text.count("built for CUDA 13.0, and the usual cause is an older NVIDIA") == 2
     assert "Install a CUDA build" not in caplog.text
 

@@ -9,6 +9,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
 from metaprobe.data.dataset import first_seen
+from metaprobe.data.in_memory import as_list
 from metaprobe.errors import InputError, suggest
 
 UNNAMED = "model"  # the model's name when `X` is not a dict
@@ -32,7 +33,7 @@ def read_layers(X: Any, n: int, numbers: Sequence[int] | None = None, name: str 
     found: Layers = {}
     for model, given in models.items():
         place = f"{name}[{model!r}]" if models is X else name
-        array = _numbers(given, place)
+        array = read_numbers(given, place)
         if array.ndim not in (2, 3) or not array.size or array.shape[-2] != n:
             raise InputError(
                 f"{place} has the shape {array.shape}, and there are {n} labels. Give it the shape "
@@ -49,7 +50,8 @@ def read_layers(X: Any, n: int, numbers: Sequence[int] | None = None, name: str 
     return found
 
 
-def _numbers(given: Any, place: str) -> np.ndarray:
+def read_numbers(given: Any, place: str) -> np.ndarray:
+    given = from_column(given)
     is_list = isinstance(given, list | tuple)  # such as a model's `hidden_states`
     try:
         array = np.asarray([from_torch(part) for part in given] if is_list else from_torch(given))
@@ -121,7 +123,9 @@ def read_groups(groups: Any, n: int, name: str = "groups") -> np.ndarray:
     """Each example's group, as given. Any hashable value but NaN or None can name a group."""
     if isinstance(groups, str):
         raise InputError(f"`{name}` takes a column's values, not its name: give data[{groups!r}].")
-    keys = np.fromiter(from_torch(groups), object) if np.iterable(groups) else np.empty(0)
+    keys = (
+        np.fromiter(from_torch(from_column(groups)), object) if np.iterable(groups) else np.empty(0)
+    )
     if len(keys) != n or not all(isinstance(key, Hashable) for key in keys):
         raise InputError(
             f"`{name}` has {len(keys)} entries for {n} examples. Give a flat list with the group "
@@ -168,6 +172,22 @@ def choose_layer(known: Sequence[Layer], model: str | None, layer: int | None) -
     return matching
 
 
+def from_column(values: Any) -> Any:
+    """A column that has a vector in each cell, as a list of those. Anything else is unchanged.
+
+    That may be a data frame's, an Arrow table's or a Hugging Face dataset's.
+    """
+    is_lazy = type(values).__module__.startswith(("datasets.", "pyarrow."))
+    if is_lazy or (isinstance(values, pd.Series) and values.dtype == object):
+        return [_from_cell(cell) for cell in as_list(values)]
+    return values
+
+
+def _from_cell(cell: Any) -> Any:
+    cell = from_torch(cell)
+    return cell.item() if isinstance(cell, np.ndarray) and not cell.ndim else cell
+
+
 def from_torch(values: Any) -> Any:
     if not hasattr(values, "detach"):
         return values
@@ -177,7 +197,7 @@ def from_torch(values: Any) -> Any:
 
 
 def label_array(y: Any) -> np.ndarray:
-    y = from_torch(y)
+    y = from_torch(y if isinstance(y, pd.Series) else from_column(y))
     # NumPy would turn [1, "1"] into two equal strings, and a list of tuples into a matrix.
     if isinstance(y, list | tuple):
         kinds = set(map(type, y))

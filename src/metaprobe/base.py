@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from metaprobe.arguments import encode_labels, from_torch, label_array
+from metaprobe.arguments import encode_labels, from_column, from_torch, label_array
 from metaprobe.artefacts import Arrays, PathLike, Stamp, load_arrays, reading, save_arrays
 from metaprobe.errors import InputError
 
@@ -133,7 +133,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _check_vectors(self, X: Any, reset: bool = False) -> np.ndarray:
         if not reset:
             check_is_fitted(self)
-        return validate_data(self, from_torch(X), reset=reset, dtype=[np.float64, np.float32])
+        X = from_torch(from_column(X))
+        return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
 
 
 def seed_from(random_state: Any) -> int:

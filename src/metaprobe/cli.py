@@ -4,7 +4,9 @@ import argparse
 import os
 import shutil
 import sys
+import warnings
 from pathlib import Path
+from typing import Any
 
 from metaprobe import __version__
 from metaprobe.errors import InputError
@@ -30,6 +32,7 @@ def main(arguments: list[str] | None = None) -> None:
         description="Run the study in ./config.yaml, or that of --configfile, on all cores "
         "unless --cores says otherwise. For the other arguments, see `snakemake --help`.",
     )
+    _add_predict(commands)
     original = commands.add_parser("directprobe", help="stand in for the original DirectProbe")
     original.add_argument("config", type=Path, nargs="?", default=Path("config.ini"))
 
@@ -40,12 +43,86 @@ def main(arguments: list[str] | None = None) -> None:
         options = parser.parse_args(arguments)
         if options.command == "init":
             init(options.folder)
+        elif options.command == "predict":
+            predict(options)
         else:
             from metaprobe.dropin import run_original
 
             run_original(options.config)
     except (InputError, OSError) as error:
         sys.exit(f"metaprobe: {error}")
+
+
+def _add_predict(commands: Any) -> None:
+    parser = commands.add_parser(
+        "predict",
+        help="label new text with a finished study",
+        description="Label the texts in FILE with what STUDY has fitted. The task, the model and "
+        "the layer need naming only if the study has several.",
+    )
+    parser.add_argument("study", type=Path, metavar="STUDY", help="such as results/my-study")
+    parser.add_argument(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="like the task's own files, with or without labels; or plain text, one on each line",
+    )
+    parser.add_argument("--task")
+    parser.add_argument("--model", help="its name in the study's config")
+    parser.add_argument("--layer", help="a number, or last")
+    parser.add_argument(
+        "--method",
+        help="metaprobe, linear, nearest_hull, robust or ensemble; by default the first of those "
+        "that the setting has",
+    )
+    parser.add_argument(
+        "--column",
+        action="append",
+        default=[],
+        metavar="ROLE=NAME",
+        help="a column whose name differs from the task's, as in text=sentence; may be repeated",
+    )
+    parser.add_argument(
+        "--neighbours",
+        type=int,
+        default=3,
+        metavar="N",
+        help="nearest training examples to give (3)",
+    )
+    parser.add_argument("--source", help="the model's folder, if it has moved since the study ran")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        help="a .tsv, .csv, .jsonl or .parquet file; by default, print TSV",
+    )
+
+
+def predict(options: argparse.Namespace) -> None:
+    from metaprobe.prediction import files
+    from metaprobe.prediction.setting import load_setting
+    from metaprobe.report.formats import to_tsv
+
+    if options.output:
+        files.require_writer(options.output)
+        if options.output.resolve() == options.file.resolve():
+            raise InputError(f"--output would replace {options.file}. Choose another name.")
+    if wrong := [given for given in options.column if "=" not in given]:
+        raise InputError(f"--column takes ROLE=NAME, as in text={wrong[0]}.")
+    columns = dict(given.split("=", 1) for given in options.column)
+    names = options.task, options.model, options.layer
+    setting = load_setting(options.study, *names, source=options.source)
+    with warnings.catch_warnings(record=True) as caught:
+        table = files.predict_file(
+            setting, options.file, columns, options.method, options.neighbours
+        )
+    for warning in caught:
+        print(f"Warning: {warning.message}", file=sys.stderr)
+    if options.output:
+        files.write(table, options.output)
+    else:
+        sys.stdout.write(to_tsv(table))
+    print(files.summary(setting, table), file=sys.stderr)
 
 
 def init(folder: Path) -> None:

@@ -6,10 +6,11 @@ import os
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from filelock import FileLock, Timeout
@@ -38,6 +39,14 @@ def linear(
 
 def choose_device(device: str | None) -> torch.device:
     return torch.device(device or ("cuda" if usable_gpus() else "cpu"))
+
+
+def choose_devices(given: str | Sequence[str] | None) -> list[torch.device]:
+    """The devices that a model may spread over. By default, those are all the GPUs."""
+    if not given:
+        given = [f"cuda:{index}" for index in range(usable_gpus())] or "cpu"
+    names: Any = given if isinstance(given, list | tuple) else [given]
+    return list(map(torch.device, names))
 
 
 def usable_gpus(granted: bool = False) -> int:
@@ -80,22 +89,25 @@ def _warn_once(message: str) -> None:
 
 
 @contextmanager
-def claim_device(gpus: int, granted: bool) -> Iterator[str]:
-    """Yield the device for a job that may use `gpus` GPUs, and keep other jobs off it.
+def claim_devices(gpus: int, granted: bool) -> Iterator[list[str]]:
+    """Yield the devices for a job that may use `gpus` GPUs, and keep other jobs off them.
 
     `granted` says that a scheduler or the user reserved a GPU: warn if it is missing.
     """
     count = usable_gpus(granted) if gpus else 0
     if not count:
-        yield "cpu"
+        yield ["cpu"]
         return
     # SLURM numbers each job's devices from 0, and has already kept the jobs apart.
     scope = os.environ.get("SLURM_JOB_ID", "local")
     folder = Path(tempfile.gettempdir(), f"metaprobe-{getpass.getuser()}", scope)
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     names = visible.split(",")[:count] if visible else [str(index) for index in range(count)]
-    with claim_slot(folder, names) as index:
-        yield f"cuda:{index}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as held:
+        with FileLock(folder / "queue"):  # or two jobs could each hold half of what both need
+            slots = [held.enter_context(claim_slot(folder, names)) for _ in names[:gpus]]
+        yield [f"cuda:{index}" for index in slots]
 
 
 @contextmanager

@@ -22,13 +22,16 @@ def file_digests(paths: Iterable[str], study_folder: PathLike) -> dict[str, str]
     """
     digests = {}
     for path in paths:
-        status = Path(path).stat()
-        if status.st_size < ALWAYS_READ:
+        if Path(path).stat().st_size < ALWAYS_READ:
             digests[path] = file_digest(path)
         else:
-            key = [status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns]
-            digests[path] = remembered(study_folder, key, file_digest, path)
+            digests[path] = remembered(study_folder, file_identity(path), file_digest, path)
     return digests
+
+
+def file_identity(path: PathLike) -> list[int]:
+    status = Path(path).stat()
+    return [status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns]
 
 
 def remembered(

@@ -1,13 +1,31 @@
 """The base of every config section: strict about keys, and helpful when one is wrong."""
 
+import re
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
 
 from metaprobe.errors import InputError, suggest
 
 one_or_more = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 Names = Annotated[list[str], one_or_more]
+NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(NAME, name):
+        raise ValueError(f"{name!r} names a folder or a column, so use only letters, digits, '.', '_' and '-'")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_check_name)]
 
 
 class Section(BaseModel):

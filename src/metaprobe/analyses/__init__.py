@@ -13,6 +13,7 @@ NAMES = [
     "low_data",
     "weights",
     "controls",
+    "test_sets",
     "audit",
     "ambiguity",
     "datasets",

@@ -2,26 +2,34 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from metaprobe.data import public
 from metaprobe.data.example import Example, Unit
 from metaprobe.data.spec import TaskSpec
 from metaprobe.data.spert import read_spert
-from metaprobe.data.tables import read_table
+from metaprobe.data.tables import table_examples
 
 BUNDLED = Path(__file__).with_name("bundled")
 DIGITS = "digits"  # scikit-learn's 8 × 8 images, as ready vectors
 DOMAIN_TASK = "ambiguity-"  # this prefix turns a domain's name into a task's
 
-Split = Literal["train", "test"]
+Split = str  # "train", "test", or the name of a further test set
+
+_TRUTH = {
+    "cities": "cities.csv",
+    "negated": "neg_cities.csv",
+    "spanish": "sp_en_trans.csv",
+    "larger": "larger_than.csv",
+}
 
 
 class Task(NamedTuple):
     corpus: str | None  # None if bundled
     unit: Unit
     read: Callable[[Path, Split], Iterable[Example]]  # from the folder that holds all corpora
-    sizes: tuple[int, int]  # train and test
+    sizes: tuple[int, int]  # train, and all the others
+    splits: tuple[Split, ...] = ("train", "test")  # with no "test", part of training is held out
 
 
 class Domain(NamedTuple):
@@ -77,10 +85,21 @@ def _semeval(root: Path, split: Split) -> Iterable[Example]:
     return public.read_semeval(root / "semeval2010" / name)
 
 
+def _truth(own: str, size: int) -> Task:
+    """One set of statements to learn from, with the other three as test sets."""
+
+    def read(root: Path, split: Split) -> Iterable[Example]:
+        return public.read_truth(root / "truth" / _TRUTH[own if split == "train" else split])
+
+    train = size * 4 // 5
+    others = (name for name in _TRUTH if name != own)
+    return Task("truth", "sentence", read, (train, 5326 - train), ("train", *others))
+
+
 def _bundled(name: str, unit: Unit, sizes: tuple[int, int]) -> Task:
     def read(_: Path, split: Split) -> Iterable[Example]:
         path = BUNDLED / f"{name}.{split}.tsv"
-        return read_table(path, TaskSpec(train=str(path), unit=unit))
+        return table_examples(path, TaskSpec(train=str(path), unit=unit))
 
     return Task(None, unit, read, sizes)
 
@@ -110,6 +129,10 @@ TASKS = {
     "semeval": Task("semeval2010", "span_pair", _semeval, (8000, 2717)),
     "sst2": Task("sst2", "sentence", _sst2, (6920, 1821)),
     "sst2-unseen": Task("sst2", "sentence", _unseen_sst2, (1818, 870)),
+    "truth": _truth("cities", 1496),
+    "truth-negated": _truth("negated", 1496),
+    "truth-spanish": _truth("spanish", 354),
+    "truth-larger": _truth("larger", 1980),
     "demo-senses": _bundled("senses", "token", (100, 50)),
     "demo-requests": _bundled("requests", "sentence", (80, 40)),
 }

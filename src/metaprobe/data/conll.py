@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,8 @@ logger = logging.getLogger(__name__)
 def read_conllu(path: Path, spec: "TaskSpec") -> list[Example]:
     """Each word in its sentence, spaced as in the original text."""
     labeller = _conllu_labeller(spec.columns.label)
+    if not spec.labelled:
+        labeller = _or_unspecified(labeller)
     column = _FORM if spec.columns.text == "text" else _conllu_column(spec.columns.text, "text")
     examples: list[Example] = []
     stand_ins = []
@@ -50,7 +53,11 @@ def read_conllu(path: Path, spec: "TaskSpec") -> list[Example]:
             places(stand_ins[0], len(stand_ins)),
             CONLLU_COLUMNS[column],
         )
-    return _without_unspecified(examples, spec.columns.label)
+    return _without_unspecified(examples, spec.columns.label) if spec.labelled else examples
+
+
+def _or_unspecified(labeller: Labeller) -> Labeller:
+    return lambda cells: labeller(cells) or UNSPECIFIED
 
 
 def _without_unspecified(examples: list[Example], column: str) -> list[Example]:
@@ -172,14 +179,16 @@ def read_conll(path: Path, spec: "TaskSpec") -> list[Example]:
             # "#" may be a word, so only "# key = value" counts as a comment.
             if cells[0] == "-DOCSTART-" or re.match(r"# \w[\w ]* = ", line):
                 continue
-            width = width or max(len(cells), word + 1, label + 1, 2)
+            needed = max(word + 1, label + 1, 2) if spec.labelled else word + 1
+            width = width or max(len(cells), needed)
             if len(cells) != width:
                 raise InputError(
                     f"{origin}: there are {len(cells)} columns, not {width}. Give every token the "
                     "same columns, and check the task's `columns`."
                 )
             tokens.append((origin, cells))
-        examples += token_examples(tokens, word, lambda cells: cells[label])
+        labeller: Labeller = itemgetter(label) if spec.labelled else lambda _: UNSPECIFIED
+        examples += token_examples(tokens, word, labeller)
     return examples
 
 

@@ -1,5 +1,6 @@
 """`Dataset`: the columns of a task's examples, in memory and on disk."""
 
+import json
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
@@ -9,7 +10,9 @@ import numpy as np
 
 from metaprobe.artefacts import PathLike, Stamp, load_table, save_table
 from metaprobe.data.example import Example, Sentence
-from metaprobe.errors import InputError, Note
+from metaprobe.data.prompts import TEXT_PAIR, Passage, Prompt
+from metaprobe.data.ready import ReadyVectors, fingerprint
+from metaprobe.errors import Note
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,6 +20,12 @@ if TYPE_CHECKING:
 # The name of each column in examples.parquet, in that file's order, and its name in `Dataset`.
 _STORED = {"split": "splits", "label": "labels", "text": "texts", "words": "words"}
 _STORED |= {"targets": "targets", "origin": "origins", "text_pair": "text_pairs", "group": "groups"}
+_STORED |= {"template_columns": "template_columns", "fingerprint": "fingerprints"}
+
+TRAIN = "train"
+TEST = "test"
+VALIDATION = "validation"
+CHAT_WORDS = 25  # about how many a chat template adds, for estimates of work
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +33,7 @@ class Dataset:
     """Columns with one entry for each example. A column that the data does not have is None.
 
     The rows of a split are consecutive, with "train" first. Stored vectors follow the same order.
+    Every split but "train" and "validation" is a test set.
 
     Attributes
     ----------
@@ -34,10 +44,13 @@ class Dataset:
     texts, text_pairs : the text, and the second text of a pair.
     words : the start and end character of each word of the text, as one flat array.
     targets : the start and end word of each target, as one flat array. It is empty for a sentence.
+    template_columns : the other columns that the template names, as a JSON object.
     groups : examples with the same group stay together, in splits and in resamples.
     row_names : what is shown in place of a text, for ready vectors.
     trimmed : the white space that was cut from the end of the text. It is not stored.
+    fingerprints : a key that equal ready vectors share. It is stored if they have several layers.
     vectors : ready vectors. They are stored separately, as an embedding is.
+    prompt : how the texts are put to a model.
     notes : everything that was unusual about the data.
     """
 
@@ -49,10 +62,13 @@ class Dataset:
     text_pairs: np.ndarray | None = None
     words: np.ndarray | None = None
     targets: np.ndarray | None = None
+    template_columns: np.ndarray | None = None
     groups: np.ndarray | None = None
     row_names: np.ndarray | None = None
     trimmed: np.ndarray | None = None
-    vectors: np.ndarray | None = None
+    fingerprints: np.ndarray | None = None
+    vectors: ReadyVectors | None = None
+    prompt: Prompt = field(default_factory=Prompt)
     notes: list[Note] = field(default_factory=list)
 
     @classmethod
@@ -67,51 +83,49 @@ class Dataset:
         """The rows that a reader yields, as columns."""
         rows = list(examples)
         flat = cache(lambda spans: np.array(spans, np.int32).reshape(-1))
-        labelled = all(row.label is not None for row in rows)
+        others = [dict(row.others) for row in rows]
+        optional = {
+            "labels": [row.label for row in rows],
+            "groups": [row.group for row in rows],
+            "text_pairs": [own.pop(TEXT_PAIR, None) for own in others],
+            "template_columns": [json.dumps(own) if own else None for own in others],
+        }
         return cls.from_columns(
             unit,
             [row.origin for row in rows],
+            splits=(row.split for row in rows),
             texts=(row.sentence.text for row in rows),
             words=(flat(row.sentence.words) for row in rows),
             targets=(flat(tuple(row.targets)) for row in rows),
             trimmed=(row.trimmed for row in rows),
-            **{"labels": (row.label for row in rows)} if labelled else {},
+            **{name: column for name, column in optional.items() if any(column)},
         )
-
-    @classmethod
-    def from_texts(cls, texts: Iterable[str], spans: Iterable[Sequence] | None) -> "Dataset":
-        """Unlabelled examples from a notebook, with their targets as character offsets."""
-        if isinstance(texts, str) or not (texts := list(texts)):
-            raise InputError("`texts` must be a list of one or more strings.")
-        targets = (
-            [()] * len(texts) if spans is None else [np.reshape(s, (-1, 2)).tolist() for s in spans]
-        )
-        if len(targets) != len(texts) or len({len(target) for target in targets}) > 1:
-            raise InputError("`spans` needs one span for each text, or one pair of spans for each.")
-        examples = []
-        for index, (text, target) in enumerate(zip(texts, targets, strict=True)):
-            if not isinstance(text, str):
-                raise InputError(f"texts[{index}] is {text!r}, not a string.")
-            examples.append(Example.from_offsets(text, target, None, f"texts[{index}]"))
-        return cls.from_examples("span" if targets[0] else "sentence", examples)
 
     @classmethod
     def join(cls, splits: Mapping[str, "Dataset"]) -> "Dataset":
-        """One dataset whose named splits are the given ones."""
-        parts = [
-            {**part.columns, "splits": np.full(len(part), name, object)}
-            for name, part in splits.items()
-        ]
-        columns: Any = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        notes = [note for part in splits.values() for note in part.notes]
-        return cls(next(iter(splits.values())).unit, **columns, notes=notes)
+        """One dataset whose named splits are the given ones.
 
-    def select(self, **splits: np.ndarray) -> "Dataset":
+        If only some have groups, then in the others each distinct input is its own group.
+        """
+        parts = list(splits.values())
+        if any(part.groups is not None for part in parts):
+            parts = [p if p.groups is not None else replace(p, groups=p.inputs()) for p in parts]
+        columns: Any = {
+            name: np.concatenate([part.columns[name] for part in parts])
+            for name in parts[0].columns
+        }
+        columns["splits"] = np.repeat(np.array(list(splits), object), list(map(len, parts)))
+        if ready := [part.vectors for part in parts if part.vectors is not None]:
+            columns["vectors"] = ReadyVectors.join(ready)
+        return replace(parts[0], **columns, notes=[note for part in parts for note in part.notes])
+
+    def select(self, /, **splits: np.ndarray) -> "Dataset":
         """The given rows, under the given splits' names. Each split keeps its rows' old order."""
         rows = np.concatenate([np.sort(own) for own in splits.values()]).astype(int)
         columns: Any = {name: column[rows] for name, column in self.columns.items()}
         names = np.repeat(np.array(list(splits), object), list(map(len, splits.values())))
-        return replace(self, **{**columns, "splits": names})
+        vectors = None if self.vectors is None else self.vectors[rows]
+        return replace(self, **{**columns, "splits": names}, vectors=vectors)
 
     def with_notes(self, notes: Iterable[Note]) -> "Dataset":
         return replace(self, notes=[*self.notes, *notes])
@@ -127,6 +141,14 @@ class Dataset:
     def rows(self, split: str) -> np.ndarray:
         return np.flatnonzero(self.splits == split)
 
+    @property
+    def by_split(self) -> dict[str, np.ndarray]:
+        return {split: self.rows(split) for split in dict.fromkeys(self.splits)}
+
+    @property
+    def test_sets(self) -> dict[str, np.ndarray]:
+        return {k: rows for k, rows in self.by_split.items() if k not in (TRAIN, VALIDATION)}
+
     @cached_property
     def n_train(self) -> int:
         return len(self.rows("train"))
@@ -136,9 +158,16 @@ class Dataset:
         """A slice, so that taking these rows of a memory map copies nothing."""
         return slice(self.n_train)
 
+    @property
+    def tested(self) -> slice:
+        """The rows of all the test sets. A task's come straight after its training rows."""
+        return slice(self.n_train, len(self) - len(self.rows(VALIDATION)))
+
     @cached_property
     def test(self) -> slice:
-        rows = self.rows("test")
+        """The usual test set: the one named "test", or else the first."""
+        sets = self.test_sets
+        rows = sets.get(TEST, next(iter(sets.values()), np.empty(0)))
         return slice(rows[0], rows[-1] + 1) if len(rows) else slice(0)
 
     @cached_property
@@ -152,14 +181,46 @@ class Dataset:
         index = {label: code for code, label in enumerate(self.classes)}
         return np.array([index.get(label, -1) for label in self.columns["labels"]])
 
-    def group_ids(self, vectors: np.ndarray | None = None) -> np.ndarray:
-        """A number that dependent examples share: their group's, or else their text's or vector's.
+    def inputs(self, vectors: np.ndarray | None = None) -> np.ndarray:
+        """A key that the examples with the same texts, or the same ready vector, share.
 
         A dataset that was loaded from disk must be given its ready `vectors`.
         """
-        if (keys := self.texts if self.groups is None else self.groups) is not None:
-            return first_seen(keys)
-        return first_seen(row.tobytes() for row in np.asarray(self.columns.get("vectors", vectors)))
+        if self.texts is not None:
+            return self.shown
+        if self.fingerprints is not None:
+            return self.fingerprints
+        return np.fromiter(map(fingerprint, np.asarray(vectors)), object)
+
+    def group_ids(self, vectors: np.ndarray | None = None) -> np.ndarray:
+        """A number that dependent examples share: their group's, or else that of their `inputs`."""
+        return first_seen(self.inputs(vectors) if self.groups is None else self.groups)
+
+    @cached_property
+    def others(self) -> list[dict[str, str]]:
+        """Each example's pair and the template's other columns, by name."""
+        blank = [None] * len(self)
+        columns = (self.columns.get(name, blank) for name in ("text_pairs", "template_columns"))
+        return [
+            ({TEXT_PAIR: pair} if pair else {}) | json.loads(named or "{}")
+            for pair, named in zip(*columns, strict=True)
+        ]
+
+    @cached_property
+    def shown(self) -> np.ndarray:
+        """Each example for a reader: its text, followed by its `others`; or its row's name."""
+        texts = self.columns["row_names"] if self.texts is None else self.texts
+        if self.text_pairs is None and self.template_columns is None:
+            return texts
+        joined = (" ‖ ".join([t, *own.values()]) for t, own in zip(texts, self.others, strict=True))
+        return np.fromiter(joined, object)
+
+    @cached_property
+    def passages(self) -> list[Passage]:
+        """What a model reads for each example. The examples of one sentence share one object."""
+        fill = cache(lambda sentence, others: self.prompt.fill(sentence, dict(others)))
+        pairs = zip(self.sentences, self.others, strict=True)
+        return [fill(sentence, tuple(others.items())) for sentence, others in pairs]
 
     @cached_property
     def sentences(self) -> list[Sentence]:
@@ -169,19 +230,33 @@ class Dataset:
         return [build(text, words.tobytes()) for text, words in pairs]
 
     @cached_property
+    def word_spans(self) -> list[tuple[tuple[int, int], ...]]:
+        """Each example's targets, as spans of words."""
+        return list(map(spans, self.columns["targets"]))
+
+    @cached_property
     def target_spans(self) -> list[tuple[tuple[int, int], ...]]:
         """Each example's targets, as spans of characters."""
-        pairs = zip(self.sentences, self.columns["targets"], strict=True)
-        return [tuple(map(sentence.characters, spans(targets))) for sentence, targets in pairs]
+        pairs = zip(self.sentences, self.word_spans, strict=True)
+        return [tuple(map(sentence.characters, targets)) for sentence, targets in pairs]
+
+    @cached_property
+    def target_texts(self) -> np.ndarray:
+        """The words of each example's targets, for a reader."""
+        if self.texts is None:
+            return np.full(len(self), "", object)
+        pairs = zip(self.texts, self.target_spans, strict=True)
+        return np.fromiter((" | ".join(t[a:b] for a, b in own) for t, own in pairs), object)
 
     @property
     def size(self) -> dict[str, int]:
         """What the work on this task grows with."""
-        sentences = set() if self.texts is None else set(self.sentences)
+        passages = set() if self.texts is None else set(self.passages)
+        added = len((self.prompt.template or "").split()) + CHAT_WORDS * self.prompt.chat
         return {
             "train": self.n_train,
             "test": len(self) - self.n_train,
-            "tokens": 3 * sum(len(sentence.words) for sentence in sentences) // 2,
+            "tokens": 3 * sum(len(passage.words) + added for passage in passages) // 2,
             "targets": 1 if self.targets is None else max(1, len(self.targets[0]) // 2),
             "width": 0 if self.vectors is None else self.vectors.shape[1],
         }
@@ -191,6 +266,8 @@ class Dataset:
         import pandas as pd
 
         columns: dict[str, Any] = self.columns
+        if self.vectors is not None and not self.vectors.depth:
+            del columns["fingerprints"]  # the one layer's vectors say the same
         if self.row_names is not None:
             columns["texts"] = self.row_names
             columns["words"] = [np.array([0, len(name)], np.int32) for name in self.row_names]
@@ -199,6 +276,8 @@ class Dataset:
 
     def save(self, path: PathLike, stamp: Stamp) -> None:
         info = {**stamp.info, "unit": self.unit, "classes": self.classes, "notes": self.notes}
+        info["prompt"] = self.prompt._asdict()
+        info["splits"] = {split: len(rows) for split, rows in self.by_split.items()}
         save_table(path, self.to_table(), replace(stamp, info=info))
 
     @classmethod
@@ -209,7 +288,8 @@ class Dataset:
             columns["row_names"] = columns.pop("texts")
             del columns["words"], columns["targets"]
         notes = [Note(*note) for note in stamp.info["notes"]]
-        return cls(stamp.info["unit"], **columns, notes=notes), stamp
+        prompt = Prompt(**stamp.info.get("prompt", {}))
+        return cls(stamp.info["unit"], **columns, prompt=prompt, notes=notes), stamp
 
 
 def first_seen(keys: Iterable[Hashable]) -> np.ndarray:

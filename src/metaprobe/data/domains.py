@@ -12,9 +12,10 @@ import numpy as np
 from metaprobe.data.catalogue import DOMAINS
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example
+from metaprobe.data.formats import format_of, is_table
 from metaprobe.data.public import AMBIGUOUS, UNAMBIGUOUS, read_sentence_files
 from metaprobe.data.spec import DomainSpec, TaskSpec
-from metaprobe.data.tables import read_table
+from metaprobe.data.tables import table_examples
 from metaprobe.errors import InputError, Note, suggest
 from metaprobe.schema import parse
 
@@ -66,11 +67,15 @@ def read_domain(
 def _read_own(spec: DomainSpec) -> list[Example]:
     if spec.table is None:
         return list(read_sentence_files(*map(Path, spec.files)))
-    is_json = spec.table.removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+    implied = format_of(spec.table)
     # Outer white space could give the label away, so it goes whatever the format.
-    settings = {"format": "jsonl" if is_json else "csv", "columns": spec.columns, "strip": True}
+    settings = {
+        "format": implied if is_table(implied) else "csv",
+        "columns": spec.columns,
+        "strip": True,
+    }
     task = parse(TaskSpec, {"train": spec.table, **settings})
-    examples = read_table(Path(spec.table), task)
+    examples = table_examples(Path(spec.table), task)
     labels = sorted({str(example.label) for example in examples})
     if len(labels) != 2 or spec.ambiguous_label not in labels:
         raise InputError(

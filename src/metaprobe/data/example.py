@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from metaprobe.errors import InputError
 
@@ -66,17 +66,23 @@ class Example:
     label: str | None
     origin: str  # "file, line N", for messages
     trimmed: str = field(default="", compare=False)  # white space cut from the text's end
+    others: tuple[tuple[str, str], ...] = ()  # its pair and a template's other columns, by name
+    group: str | None = None
+    split: str = "train"
 
     def __post_init__(self) -> None:
         text, words = self.sentence
-        if not text.strip():
-            raise InputError(f"{self.origin}: the text is empty. Fill it in or remove the row.")
-        if len(text) > MAX_TEXT:
-            raise InputError(
-                f"{self.origin}: the text has {len(text):,} characters, and the limit is "
-                f"{MAX_TEXT:,}. Split it, or look for a quote that is never closed."
-            )
-        _refuse_surrogates(text, "text", self.origin)
+        for role, own in (("text", text), *self.others):
+            if not own.strip() and role in ("text", "text_pair"):
+                raise InputError(
+                    f"{self.origin}: the {role} is empty. Fill it in or remove the row."
+                )
+            if len(own) > MAX_TEXT:
+                raise InputError(
+                    f"{self.origin}: the {role} has {len(own):,} characters, and the limit is "
+                    f"{MAX_TEXT:,}. Split it, or look for a quote that is never closed."
+                )
+            _refuse_surrogates(own, role, self.origin)
         if self.label is not None:
             object.__setattr__(self, "label", checked_label(self.label, self.origin))
         for start, end in self.targets:
@@ -102,6 +108,10 @@ class Example:
                 )
             targets.append((inside[0], inside[-1] + 1))
         return cls(sentence, tuple(targets), label, origin)
+
+
+def is_word_list(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(word, str) and word for word in value)
 
 
 def checked_label(label: str, origin: str) -> str:

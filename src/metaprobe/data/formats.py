@@ -1,10 +1,11 @@
 """The registry of input formats. A new one is a reader function and a line in `FORMATS`."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from metaprobe.data import conll, spert, tables, vectors
+from metaprobe.data import arrays, conll, spert, tables, vectors
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example, Unit
 from metaprobe.errors import InputError
@@ -30,20 +31,32 @@ class Format(NamedTuple):
     units: tuple[Unit, ...] = ("sentence", "token", "span", "span_pair")
 
 
-_TABLE = ("unit", "columns", "offsets", "strip")
+_TABLE = ("unit", "columns", "offsets", "strip", "contrast")
 FORMATS: dict[str, Format] = {
-    "csv": Format(tables.read_table, (".csv",), (*_TABLE, "quoted")),
-    "tsv": Format(tables.read_table, (".tsv",), (*_TABLE, "quoted")),
+    "csv": Format(tables.read_table, (".csv",), (*_TABLE, "quoted", "header")),
+    "tsv": Format(tables.read_table, (".tsv",), (*_TABLE, "quoted", "header")),
     "jsonl": Format(tables.read_table, (".jsonl", ".ndjson"), _TABLE),
+    "json": Format(tables.read_table, (".json",), _TABLE),
+    "parquet": Format(tables.read_table, (".parquet", ".pq"), _TABLE),
     "conllu": Format(
         conll.read_conllu, (".conllu",), ("unit", "columns", "empty_nodes"), ("token",)
     ),
     "conll": Format(conll.read_conll, (".conll",), ("unit", "columns"), ("token",)),
-    "spert": Format(spert.read_spert, (".json",), ("unit",), ("span", "span_pair")),
+    "spert": Format(spert.read_spert, (), ("unit",), ("span", "span_pair")),
     "vectors": Format(
-        vectors.read_vectors, (".npy", ".npz", ".safetensors"), ("train_labels", "test_labels")
+        vectors.read_vectors, arrays.SUFFIXES, ("train_labels", "test_labels", "layer_axis")
     ),
 }
+
+
+def format_of(path: str) -> str | None:
+    """The format that a file's name implies."""
+    suffix = Path(path.lower().removesuffix(".gz")).suffix
+    return next((name for name, kind in FORMATS.items() if suffix in kind.suffixes), None)
+
+
+def is_table(name: str | None) -> bool:
+    return name in FORMATS and FORMATS[name].read is tables.read_table
 
 
 def read_file(spec: "TaskSpec") -> Dataset:
@@ -53,4 +66,4 @@ def read_file(spec: "TaskSpec") -> Dataset:
     dataset = found if isinstance(found, Dataset) else Dataset.from_examples(spec.task_unit, found)
     if not len(dataset):
         raise InputError(f"{path} has no examples. Check the file and the task's `columns`.")
-    return dataset
+    return replace(dataset, prompt=spec.prompt)

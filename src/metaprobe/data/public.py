@@ -1,5 +1,6 @@
 """Readers for the public corpora that have formats of their own."""
 
+import csv
 import json
 import re
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from metaprobe.data.conll import conllu_sentences, token_examples
 from metaprobe.data.example import Example, Sentence
-from metaprobe.data.text import filled_lines, read_lines, read_text
+from metaprobe.data.text import filled_lines, place, read_lines, read_text
 from metaprobe.errors import InputError
 
 AMBIGUOUS, UNAMBIGUOUS = "ambiguous", "unambiguous"
@@ -48,6 +49,19 @@ def read_unseen_sst2(path: Path) -> Iterator[Example]:
     training = read_sst2(path.with_suffix(".train"))
     seen = "\n".join(f" {example.sentence.text} " for example in training)
     return (example for example in read_sst2(path) if f" {example.sentence.text} " not in seen)
+
+
+def read_truth(path: Path) -> Iterator[Example]:
+    """Statements, in groups by their city, their two numbers or their Spanish word."""
+    for number, row in enumerate(csv.DictReader(read_lines(path)), 2):
+        if "n1" in row:
+            group = " and ".join(sorted([row["n1"], row["n2"]]))
+        else:
+            group = row.get("city") or row["statement"].split("'")[1]
+        label = ("false", "true")[int(row["label"])]
+        yield Example(
+            Sentence.from_text(row["statement"]), (), label, place(path, number), group=group
+        )
 
 
 def read_atis(folder: Path, split: str) -> Iterator[Example]:

@@ -3,7 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection
 
-from metaprobe.data.dataset import Dataset
+import numpy as np
+
+from metaprobe.data.dataset import TEST, Dataset
 from metaprobe.errors import Note, places
 
 # How Hugging Face exports, token classification, CoNLL files and pandas write "no label".
@@ -11,27 +13,57 @@ _PLACEHOLDERS = {"-1", "-1.0", "-100", "-100.0", "_", "nan", "NaN", "<NA>"}
 
 
 def review(dataset: Dataset) -> list[Note]:
-    """Notes on unusual labels, and on test examples that training has too."""
-    test, labels = dataset.rows("test"), dataset.columns["labels"]
-    unseen = Counter(labels[test[dataset.codes[test] < 0]])
-    notes = [
-        Note("label only in test", f"{label!r}: {count} test example(s), counted as errors")
-        for label, count in sorted(unseen.items())
-    ]
-    notes += label_notes([*dataset.classes, *unseen])
-    keys: list = dataset.group_ids().tolist()
-    if dataset.targets is not None:
-        keys = list(zip(keys, map(bytes, dataset.targets), strict=True))
-    first_rows: dict = {}
-    odd = [row for row in test if labels[first_rows.setdefault(keys[row], row)] != labels[row]]
-    if odd and dataset.groups is None:  # those in training are noted when they are clustered
-        where = places(dataset.origins[odd[0]], len(odd))
-        detail = f"{where}: an earlier test example is the same but for its label"
-        notes.append(Note("conflicting labels", detail))
-    seen = set(keys[dataset.train])
-    if leaked := [dataset.origins[row] for row in test if keys[row] in seen]:
-        detail = f"{len(leaked)} test example(s) are in training too; the first: {leaked[0]}"
-        notes.append(Note("leakage", detail))
+    """Notes on unusual labels, and on what the held-out examples share with training."""
+    labels, (_, *held_out) = dataset.columns["labels"], dataset.by_split.items()
+    keys = _example_keys(dataset)
+    notes, leaks = [], []
+    for name, rows in held_out:
+        word = "test" if name == TEST else repr(name)
+        unseen = Counter(labels[rows[dataset.codes[rows] < 0]])
+        notes += [
+            Note("label only in test", f"{label!r}: {count} {word} example(s), counted as errors")
+            for label, count in sorted(unseen.items())
+        ]
+        first_rows: dict = {}  # conflicts in training are noted when it is clustered
+        if odd := [r for r in rows if labels[first_rows.setdefault(keys[r], r)] != labels[r]]:
+            where = places(dataset.origins[odd[0]], len(odd))
+            detail = f"{where}: an earlier {word} example is the same but for its label"
+            notes.append(Note("conflicting labels", detail))
+        leaks += _leakage(dataset, keys, rows, word)
+    return notes + label_notes(list(dict.fromkeys([*dataset.classes, *labels]))) + leaks
+
+
+def shared_with_training(dataset: Dataset) -> dict[str, int]:
+    """For each test set, how many of its examples have a text or a group that training has too."""
+    shared = np.zeros(len(dataset), bool)
+    for column in (dataset.inputs(), dataset.groups):
+        if column is not None:
+            seen = set(column[dataset.train])
+            shared |= [key in seen for key in column]
+    return {name: int(shared[rows].sum()) for name, rows in dataset.test_sets.items()}
+
+
+def _example_keys(dataset: Dataset) -> np.ndarray:
+    if dataset.targets is None:
+        return dataset.inputs()
+    return np.fromiter(zip(dataset.inputs(), map(bytes, dataset.targets), strict=True), object)
+
+
+def _leakage(dataset: Dataset, keys: np.ndarray, rows: np.ndarray, word: str) -> list[Note]:
+    """A note for each way in which more of these rows are like training than the last way showed."""
+    ways = {
+        "are in training too": keys,
+        "have a text that training has too": dataset.inputs(),
+        "have a group that training has too, so they do not test unseen groups": dataset.groups,
+    }
+    notes, known = [], 0
+    for way, column in ways.items():
+        if column is not None:
+            seen = set(column[dataset.train])
+            if len(shared := [row for row in rows if column[row] in seen]) > known:
+                detail = f"{len(shared)} {word} example(s) of {len(rows)} {way}"
+                notes.append(Note("leakage", f"{detail}; the first: {dataset.origins[shared[0]]}"))
+                known = len(shared)
     return notes
 
 

@@ -1,16 +1,22 @@
 """How a user describes a task's files in the config."""
 
 import codecs
-from pathlib import Path
-from typing import Any, Literal, Self
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from metaprobe.data.example import MISSING, Unit
-from metaprobe.data.formats import FORMATS
-from metaprobe.schema import Section
+from metaprobe.data.formats import FORMATS, format_of, is_table
+from metaprobe.data.prompts import TEXT, Prompt, columns_in, text_column, with_roles
+from metaprobe.schema import Name, Section
 
 FormatName: Any = Literal[tuple(FORMATS)]
+
+_OPTIONAL_ROLES = ("text_pair", "group", "split")
+_CATALOGUE_KEYS = {"max_train", "max_test", "tests", *Prompt._fields}
+# The splits, and the other columns of the table that has a column for each test set.
+_TAKEN_NAMES = ("train", "validation", "test", "task", "model", "layer", "method")
 
 
 class Columns(Section):
@@ -18,6 +24,9 @@ class Columns(Section):
 
     text: str = "text"
     label: str = "label"
+    text_pair: str | None = None
+    group: str | None = None
+    split: str | None = None
     index: str = "index"
     start: str = "start"
     end: str = "end"
@@ -27,14 +36,34 @@ class Columns(Section):
     tail_end: str = "tail_end"
 
 
+class TestFile(Section):
+    """A named test set. `columns`, if given, takes the place of the task's."""
+
+    file: str
+    labels: str | None = None
+    columns: Columns | None = None
+
+
+_path_alone = BeforeValidator(lambda given: {"file": given} if isinstance(given, str) else given)
+
+
 class TaskSpec(Section):
     """A task: the user's files or, with no `train`, a catalogue task of the same name."""
 
+    is_test: ClassVar[bool] = False
+    labelled: ClassVar[bool] = True
+
     train: str | None = None
     test: str | None = None
+    tests: dict[Name, Annotated[TestFile, _path_alone]] = Field(default={})
     format: FormatName | None = None
     unit: Unit | None = None
     columns: Columns = Columns()
+    header: bool = True
+    contrast: dict[str, str] = Field(default={})
+    template: str | None = None
+    chat: bool = False
+    special_tokens: bool = False
     offsets: Literal["words", "characters"] = "words"
     encoding: str | None = None
     quoted: bool | None = None
@@ -43,6 +72,7 @@ class TaskSpec(Section):
     empty_nodes: bool = False
     train_labels: str | None = None
     test_labels: str | None = None
+    layer_axis: Literal[0, 1] | None = None
     test_fraction: float = Field(default=0.2, ge=0, lt=1)
     max_train: int | None = Field(default=None, ge=2)
     max_test: int | None = Field(default=None, ge=1)
@@ -51,8 +81,23 @@ class TaskSpec(Section):
     @classmethod
     def _labels_as_written(cls, given: Any) -> Any:
         labels = given if isinstance(given, list) else [given]
-        labels = [MISSING if label in (None, "") else label for label in labels]
-        return [str(label).lower() if isinstance(label, bool) else label for label in labels]
+        return [_as_written(MISSING if label in (None, "") else label) for label in labels]
+
+    @field_validator("contrast", mode="before")
+    @classmethod
+    def _contrast_labels(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if given and len(set(map(str, given.values()))) < max(2, len(given)):
+            raise ValueError("give two labels or more, each with a column of its own")
+        return {_as_written(label): column for label, column in given.items()}
+
+    @field_validator("tests")
+    @classmethod
+    def _test_names(cls, tests: dict[str, TestFile]) -> dict[str, TestFile]:
+        if taken := [name for name in tests if name in _TAKEN_NAMES]:
+            raise ValueError(f"the name {taken[0]!r} has a meaning already. Choose another")
+        return tests
 
     @field_validator("encoding")
     @classmethod
@@ -66,12 +111,15 @@ class TaskSpec(Section):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.train is None:
-            if extra := self.model_fields_set - {"max_train", "max_test"}:
+            if extra := self.model_fields_set - _CATALOGUE_KEYS:
                 raise ValueError(f"{', '.join(sorted(extra))} needs `train`, the path of a file")
+            self._check_table_keys("a catalogue task")
             return self
         if self.task_unit not in (allowed := FORMATS[self.file_format].units):
             raise ValueError(f"set `unit` to {' or '.join(allowed)} for {self.file_format} files")
-        unused = sorted(self.columns.model_fields_set - set(self.roles))
+        unused = sorted(
+            self.columns.model_fields_set - {"text", "label", *_OPTIONAL_ROLES, *self.positions}
+        )
         if self.task_unit == "sentence" and self.offsets == "characters":
             unused.append("offsets")
         if unused:
@@ -79,13 +127,30 @@ class TaskSpec(Section):
                 f"a {self.task_unit} task that counts {self.offsets} has no use for "
                 f"{', '.join(unused)}. Set `unit` and `offsets` to match, or remove those keys"
             )
+        if self.contrast and self.task_unit != "sentence":
+            raise ValueError("`contrast` compares whole sentences. Remove `unit`")
+        if self.file_format == "vectors" and self.prompt != Prompt():
+            raise ValueError(
+                "ready vectors have no text for `template`, `chat` or `special_tokens`"
+            )
+        if {"label", self.columns.label} & set(self.prompt.other_columns) and not self.contrast:
+            raise ValueError("`template` would show the model the label. Take that column out")
+        if not is_table(self.file_format):
+            self._check_table_keys(f"the format {self.file_format}")
         return self
+
+    def _check_table_keys(self, source: str) -> None:
+        """Refuse the keys that name columns, for data that has none."""
+        roles = ["text_pair"] if self.train and self.file_format == "vectors" else _OPTIONAL_ROLES
+        keys = [f"`columns.{role}`" for role in roles if getattr(self.columns, role)]
+        keys += [f"{{{name}}} in `template`" for name in columns_in(self.template) if name != TEXT]
+        if keys := keys + ["`contrast`"] * bool(self.contrast):
+            raise ValueError(f"{keys[0]} needs a table with named columns, and not {source}")
+        _ = self.prompt  # checks the template
 
     @property
     def file_format(self) -> str:
-        suffix = Path((self.train or "").lower().removesuffix(".gz")).suffix
-        implied = next((name for name, kind in FORMATS.items() if suffix in kind.suffixes), None)
-        known = self.format or ("vectors" if self.train_labels else implied)
+        known = self.format or ("vectors" if self.train_labels else format_of(self.train or ""))
         if known is None:
             raise ValueError(
                 f"the format of {self.train} is not clear from its name; set `format` to one of "
@@ -95,19 +160,36 @@ class TaskSpec(Section):
 
     @property
     def task_unit(self) -> Unit:
+        """With no `unit`, a table of tags or of edge-probing targets shows its own once read."""
         only_tokens = FORMATS[self.file_format].units == ("token",)
         return self.unit or ("token" if only_tokens else "sentence")
 
     @property
-    def roles(self) -> list[str]:
-        """The `columns` that the task reads: its text, its label, then any positions."""
-        positions = {
+    def positions(self) -> list[str]:
+        """The roles of the columns that say where an example's targets are."""
+        return {
             "sentence": [],
             "token": ["index"] if self.offsets == "words" else ["start", "end"],
             "span": ["start", "end"],
             "span_pair": ["head_start", "head_end", "tail_start", "tail_end"],
-        }
-        return ["text", "label", *positions[self.task_unit]]
+        }[self.task_unit]
+
+    def column(self, role: str) -> str:
+        is_open = role == TEXT and self.columns.text == TEXT and not self.contrast
+        return text_column(self.template) if is_open else getattr(self.columns, role)
+
+    @property
+    def wanted_columns(self) -> list[str]:
+        """The names by which the header of a table is found."""
+        roles = ["text", "label"] * (not self.contrast) + list(_OPTIONAL_ROLES)
+        names = [*self.contrast.values(), *map(self.column, roles), *self.prompt.other_columns]
+        return list(filter(None, names))
+
+    @cached_property
+    def prompt(self) -> Prompt:
+        text = self.column(TEXT) if is_table(self.train and self.file_format) else TEXT
+        template = self.template and with_roles(self.template, text, self.columns.text_pair)
+        return Prompt(template or None, self.chat, self.special_tokens)
 
     @property
     def strips(self) -> bool:
@@ -120,12 +202,54 @@ class TaskSpec(Section):
         particular = {key for kind in FORMATS.values() for key in kind.keys}
         unused = particular - set(FORMATS[self.file_format].keys)
         unused.add("test_fraction" if self.test else "test_labels")
+        if self.columns.group or self.columns.split:
+            unused.discard("columns")
         return sorted(unused & self.model_fields_set)
 
     @property
     def files(self) -> list[str]:
-        paths = (self.train, self.test, self.train_labels, self.test_labels)
-        return [path for path in paths if path]
+        further = (path for test in self.tests.values() for path in (test.file, test.labels))
+        paths = (self.train, self.test, self.train_labels, self.test_labels, *further)
+        return list(dict.fromkeys(filter(None, paths)))
+
+    def for_test(self, test: TestFile, unit: str, labelled: bool = True) -> "TaskSpec":
+        """The settings with which to read another file of this task, whose examples are `unit`s.
+
+        Its own suffix gives its format, unless that is the training file's suffix too.
+        """
+        own, implied = self.train and self.file_format, format_of(test.file)
+        # Ready vectors and token columns may be in files that are named like tables.
+        is_stated = own == "vectors" or (self.format and implied in ("csv", "tsv"))
+        is_alike = is_stated or implied == format_of(self.train or "")
+        columns = (test.columns or self.columns).model_copy(update={"split": None})
+        columns = columns if labelled else columns.model_copy(update={"group": None})
+        values: Any = {name: getattr(self, name) for name in TaskSpec.model_fields} | {
+            "train": test.file,
+            "train_labels": test.labels,
+            "format": (own if is_alike else implied) or own or "tsv",
+            "unit": None if unit == "vector" else unit,
+            "columns": columns,
+            "contrast": {} if test.columns else self.contrast,
+            "template": self.prompt.template if test.columns else self.template,
+        }
+        return (TestSpec if labelled else NewTextSpec).model_construct(**values)
+
+
+class TestSpec(TaskSpec):
+    """A task's settings for a test file, which need not have the column of groups."""
+
+    is_test = True
+
+
+class NewTextSpec(TestSpec):
+    """A task's settings for a file to be labelled, which need not have labels."""
+
+    labelled = False
+
+
+def _as_written(label: Any) -> Any:
+    """YAML reads `true` as a Boolean."""
+    return str(label).lower() if isinstance(label, bool) else label
 
 
 class DomainSpec(Section):
@@ -142,6 +266,8 @@ class DomainSpec(Section):
         given = (bool(self.ambiguous), bool(self.unambiguous), bool(self.table))
         if given not in ((True, True, False), (False, False, True)):
             raise ValueError("give either `ambiguous` and `unambiguous`, or `table`")
+        if roles := [role for role in _OPTIONAL_ROLES if getattr(self.columns, role)]:
+            raise ValueError(f"a domain has no use for `columns.{roles[0]}`. Remove it")
         return self
 
     @property

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from metaprobe.data.example import Example, Sentence, Unit
-from metaprobe.data.tables import TOO_DEEP, is_word_list
+from metaprobe.data.example import Example, Sentence, Unit, is_word_list
+from metaprobe.data.records import TOO_DEEP
 from metaprobe.data.text import place, read_text
 from metaprobe.errors import InputError
 
@@ -21,6 +21,8 @@ _SHAPE = (
 
 def read_spert(path: Path, spec: "TaskSpec") -> list[Example]:
     """Every entity (unit `span`) or every relation (unit `span_pair`)."""
+    if spec.task_unit not in ("span", "span_pair"):
+        raise InputError(f"{path} is in SpERT's format. Set `unit` to span or span_pair.")
     text = read_text(path, spec.encoding)
     try:
         records = json.loads(text)

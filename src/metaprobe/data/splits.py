@@ -4,18 +4,19 @@ from collections import Counter
 
 import numpy as np
 
-from metaprobe.data.dataset import Dataset
-from metaprobe.errors import Note
+from metaprobe.data.dataset import TEST, TRAIN, Dataset
+from metaprobe.errors import InputError, Note
 
 
 def hold_out(dataset: Dataset, fraction: float, random: np.random.Generator) -> Dataset:
-    """Move whole sentences, or groups, to the test set until it has `fraction` of the examples."""
-    groups = dataset.group_ids()
+    """Move whole sentences, or groups, from training to the test set, until it has `fraction`."""
+    (_, train), *others = dataset.by_split.items()
+    groups = dataset.group_ids()[train]
     sizes = np.bincount(groups)
     order = random.permutation(len(sizes))
     moved_before = sizes[order].cumsum() - sizes[order]
-    is_test = np.isin(groups, order[moved_before < fraction * len(dataset)])
-    return dataset.select(train=np.flatnonzero(~is_test), test=np.flatnonzero(is_test))
+    is_test = np.isin(groups, order[moved_before < fraction * len(train)])
+    return dataset.select(train=train[~is_test], test=train[is_test], **dict(others))
 
 
 def cap(
@@ -23,10 +24,11 @@ def cap(
 ) -> Dataset:
     """Keep a random sample of each split that is larger than its limit."""
     kept, notes = {}, []
-    for split, word, limit in (("train", "training", max_train), ("test", "test", max_test)):
-        rows = dataset.rows(split)
+    for split, rows in dataset.by_split.items():
+        limit = max_train if split == TRAIN else max_test
         kept[split] = random.permutation(rows)[:limit]
         if len(kept[split]) < len(rows):
+            word = {TRAIN: "training", TEST: "test"}.get(split, repr(split))
             notes.append(Note("capped", f"kept a seeded {limit} of {len(rows)} {word} examples"))
     return dataset.select(**kept).with_notes(notes)
 
@@ -41,6 +43,10 @@ def without_labels(dataset: Dataset, ignored: list[str]) -> Dataset:
         for label in ignored
     ]
     wanted = np.array([label not in ignored for label in labels])
-    splits = dict.fromkeys(dataset.splits)
-    kept = {split: np.flatnonzero(wanted & (dataset.splits == split)) for split in splits}
+    kept = {split: rows[wanted[rows]] for split, rows in dataset.by_split.items()}
+    if emptied := [split for split, rows in kept.items() if not len(rows)]:
+        raise InputError(
+            f"`ignore_labels` leaves no example of the {emptied[0]!r} split, which starts at "
+            f"{dataset.origins[dataset.rows(emptied[0])[0]]}. Check its labels."
+        )
     return dataset.select(**kept).with_notes(notes)

@@ -1,72 +1,237 @@
-"""CSV, TSV and JSON Lines files with named columns."""
+"""Examples from the records of a table, whichever format it is in.
 
-import csv
-import json
+A record usually holds one example. It holds several if it has a tag for each word, a list of edge
+probing's `targets`, or the sentences of a minimal pair.
+"""
+
 import re
 import reprlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from metaprobe.data.example import MISSING, Example, Sentence, Span
-from metaprobe.data.text import MAX_LINE, filled_lines, place, read_lines
-from metaprobe.errors import InputError, suggest
+from metaprobe.data.dataset import TEST, TRAIN, VALIDATION, Dataset
+from metaprobe.data.delimited import delimited_rows
+from metaprobe.data.example import MISSING, Example, Sentence, Span, Unit, is_word_list
+from metaprobe.data.prompts import TEXT_PAIR
+from metaprobe.data.records import Record, json_array, json_lines, parquet_rows
+from metaprobe.data.spert import read_spert
+from metaprobe.errors import InputError, Note
 
 if TYPE_CHECKING:
     from metaprobe.data.spec import TaskSpec
 
-DELIMITERS = ",\t;|"
-HEADER_SEARCH = 30  # lines in which the header must stand
-TOO_DEEP = "the JSON is nested too deeply to read. Save flat records."
-
-Row = tuple[str, list[Any]]  # a place, and the value of each wanted column
+SPLITS = dict.fromkeys(("train", "tr"), TRAIN) | dict.fromkeys(("test", "te"), TEST)
+SPLITS |= dict.fromkeys(("validation", "valid", "val", "va", "dev"), VALIDATION)
 
 
-def read_table(path: Path, spec: "TaskSpec") -> list[Example]:
-    names = [getattr(spec.columns, role) for role in spec.roles]
-    if spec.file_format == "jsonl":
-        rows = _json_rows(path, names, spec.encoding)
+class Part(NamedTuple):
+    """One of a record's examples, before its cells are checked."""
+
+    unit: Unit
+    column: str  # of its text
+    spans: tuple[Span, ...]
+    label: Any
+
+
+def read_table(path: Path, spec: "TaskSpec") -> Iterable[Example] | Dataset:
+    records = list(_records(path, spec))
+    if not records:
+        return []
+    first = records[0]
+    if spec.file_format == "json" and first.has("entities") and not first.has(spec.columns.label):
+        return read_spert(path, spec)
+    spec, notes = _fitted_to(first, spec)
+    examples, unit = [], spec.unit
+    for record in records:
+        for part in _parts(record, spec):
+            if part.unit != (unit := unit or part.unit):
+                raise InputError(
+                    f"{record.origin}: this is an example of the unit {part.unit}, and the task's "
+                    f"is {unit}. Set `unit` to match, and give every row the same shape."
+                )
+            examples.append(_example(record, part, spec))
+    labels = [example.label for example in examples]
+    if not spec.header and spec.labelled and labels.count(labels[0]) == 1 < len(labels) - 3:
+        detail = f"{first.origin}: no other row has the label {labels[0]!r}. If this row is a "
+        notes.append(Note("possible header", detail + "header, remove `header: false`"))
+    return Dataset.from_examples(unit or "sentence", examples).with_notes(notes)
+
+
+def table_examples(path: Path, spec: "TaskSpec") -> list[Example]:
+    """The examples of a table whose unit is known."""
+    records = _records(path, spec)
+    return [_example(record, part, spec) for record in records for part in _parts(record, spec)]
+
+
+def _records(path: Path, spec: "TaskSpec") -> Iterator[Record]:
+    if spec.file_format == "parquet":
+        return parquet_rows(path)
+    if spec.file_format in ("json", "jsonl"):
+        return (json_array if spec.file_format == "json" else json_lines)(path, spec.encoding)
+    return delimited_rows(path, spec)
+
+
+def _fitted_to(first: Record, spec: "TaskSpec") -> tuple["TaskSpec", list[Note]]:
+    """The settings, less the columns that this file may lack and does; and notes on that."""
+    columns, notes = spec.columns, []
+    if spec.is_test and columns.group and not first.has(columns.group):
+        columns = columns.model_copy(update={"group": None})
+        detail = f"{spec.train} has no column {columns.group!r}, so each text is its own group"
+        notes.append(Note("no groups", detail))
+    if not (spec.is_test or columns.split) and first.has("split"):
+        detail = f"{spec.train} has a column `split`. To follow it, set `columns: {{split: split}}`"
+        notes.append(Note("unused column", detail))
+    return spec.model_copy(update={"columns": columns}), notes
+
+
+def _named(record: Record, role: str, spec: "TaskSpec") -> str:
+    """A role's column. New text to label may call it by the role's own name instead."""
+    name = spec.column(role)
+    return role if not (spec.labelled or record.has(name)) and record.has(role) else name
+
+
+def _parts(record: Record, spec: "TaskSpec") -> list[Part]:
+    if spec.contrast and (spec.labelled or not record.has("text")):
+        return [Part("sentence", column, (), label) for label, column in spec.contrast.items()]
+    column, label_column = _named(record, "text", spec), spec.columns.label
+    text = record.get(column)
+    if record.has("targets") and not record.has(label_column):
+        return _edges(record, column)
+    label = record.get(label_column) if spec.labelled or record.has(label_column) else None
+    names = [_named(record, role, spec) for role in spec.positions]
+    is_tagged = spec.unit == "token" and spec.offsets == "words" and not record.has(names[0])
+    if is_tagged or (isinstance(label, list) and spec.unit is None):
+        return _tagged_words(record, column, text, label, spec)
+    edges = [_integer(record.get(name), name, record.origin) for name in names]
+    if len(edges) == 1:
+        edges.append(edges[0] + 1)
+    return [Part(spec.task_unit, column, tuple(zip(edges[::2], edges[1::2], strict=True)), label)]
+
+
+def _tagged_words(
+    record: Record, column: str, text: Any, tags: Any, spec: "TaskSpec"
+) -> list[Part]:
+    count = len(text if isinstance(text, list) else str(text).split())
+    tags = [None] * count if tags is None and not spec.labelled else tags
+    tags = tags.split() if isinstance(tags, str) else tags
+    if not isinstance(tags, list) or len(tags) != count or _is_printed_list(text):
+        raise InputError(
+            f"{record.origin}: {column!r} has {count} word(s), and {spec.columns.label!r} is "
+            f"{reprlib.repr(tags)}. Give one tag for each word, as a list in JSON or Parquet, or "
+            "with spaces between. If the row is about one word, give its position as "
+            f"{spec.columns.index!r}. A sentence may have only one label."
+        )
+    return [Part("token", column, ((i, i + 1),), tag) for i, tag in enumerate(tags)]
+
+
+def _is_printed_list(text: Any) -> bool:
+    """Whether a cell is what pandas writes to a CSV file for a list of words."""
+    return isinstance(text, str) and bool(re.fullmatch(r"""\[['"].*['"]\]""", text.strip(), re.S))
+
+
+def _edges(record: Record, column: str) -> list[Part]:
+    """The `targets` of edge probing (Tenney and others 2019): one or two spans, and a label."""
+    targets, parts = record.get("targets"), []
+    for number, target in enumerate(targets if isinstance(targets, list) else [targets], 1):
+        given = target if isinstance(target, dict) else {}
+        spans: list = [given.get("span1"), *([given["span2"]] if given.get("span2") else [])]
+        if not all(isinstance(span, list) and len(span) == 2 for span in spans):
+            raise InputError(
+                f"{record.origin}: target {number} is {reprlib.repr(target)}. Give each of the "
+                "`targets` a `span1`, and for a pair a `span2`, as [start, end], and a `label`. If "
+                "they are not spans, name the column of labels under the task's `columns`."
+            )
+        edges: Any = [[_integer(str(e), "span", record.origin) for e in span] for span in spans]
+        label = Record("", ("label",), [given.get("label")]).get("label")
+        label = label[0] if isinstance(label, list) and len(label) == 1 else label
+        unit: Unit = "span_pair" if len(spans) == 2 else "span"
+        parts.append(Part(unit, column, tuple(map(tuple, edges)), label))
+    return parts
+
+
+def _example(record: Record, part: Part, spec: "TaskSpec") -> Example:
+    origin, text, columns = record.origin, record.get(part.column), spec.columns
+    label = _label(part.label, origin, spec)
+    if spec.offsets == "words" and is_word_list(text):
+        example = Example(Sentence.from_words(text), part.spans, label, origin)
+    elif not isinstance(text, str):
+        raise InputError(
+            f"{origin}: {part.column!r} must be text, or words with `offsets: words`, not "
+            f"{reprlib.repr(text)}."
+        )
+    elif not spec.strips:
+        example = _text_example(text, part.spans, label, origin, spec)
     else:
-        rows = _delimited_rows(path, names, spec)
-    return [_example(origin, values, names, spec) for origin, values in rows]
+        if not part.spans:
+            kept = text.strip()
+        else:  # character offsets count from the start of the cell
+            kept = text.rstrip() if spec.offsets == "characters" else " ".join(text.split())
+        example = _text_example(kept, part.spans, label, origin, spec)
+        if trimmed := text[len(text.rstrip()) :]:
+            example = replace(example, trimmed=trimmed)
+
+    names = {name: name for name in spec.prompt.other_columns}
+    if columns.text_pair:
+        names = {TEXT_PAIR: _named(record, TEXT_PAIR, spec), **names}
+    extras: dict[str, Any] = {}
+    if names:
+        extras["others"] = tuple((key, _cell(record, own, spec)) for key, own in names.items())
+    if columns.group or spec.contrast:
+        extras["group"] = _group(record, columns.group) if columns.group else origin
+    if columns.split:
+        extras["split"] = split_named(record.get(columns.split), columns.split, origin)
+    return replace(example, **extras) if extras else example
 
 
-def _example(origin: str, values: list[Any], names: list[str], spec: "TaskSpec") -> Example:
-    text, label, *positions = values
+def _label(label: Any, origin: str, spec: "TaskSpec") -> str | None:
     if label is None or (isinstance(label, str) and not label.strip()):
+        if not spec.labelled:
+            return None
         if MISSING not in spec.ignore_labels:
             raise InputError(
                 f"{origin}: the label is empty. Fill it in, or leave out all such rows with "
                 "`ignore_labels: [null]`."
             )
-        label = MISSING
-    if isinstance(label, bool):
-        label = json.dumps(label)
+        return MISSING
     if not isinstance(label, str):
-        raise InputError(f"{origin}: {names[1]!r} must be one label, not {reprlib.repr(label)}.")
-    edges = [_integer(*cell, origin) for cell in zip(positions, names[2:], strict=True)]
-    if len(edges) == 1:
-        edges.append(edges[0] + 1)
-    spans: tuple[Span, ...] = tuple(zip(edges[::2], edges[1::2], strict=True))
+        tags = " For a tag on each word, set `unit: token`." * (spec.unit == "sentence")
+        raise InputError(
+            f"{origin}: {spec.columns.label!r} must be one label, not {reprlib.repr(label)}.{tags}"
+        )
+    return label
 
-    if spec.offsets == "words" and is_word_list(text):
-        return Example(Sentence.from_words(text), spans, label, origin)
-    if not isinstance(text, str):
-        raise InputError(f"{origin}: {names[0]!r} must be text, or words with `offsets: words`.")
-    if not spec.strips:
-        return _text_example(text, spans, label, origin, spec)
-    if not spans:
-        kept = text.strip()
-    else:  # character offsets count from the start of the cell
-        kept = text.rstrip() if spec.offsets == "characters" else " ".join(text.split())
-    example = _text_example(kept, spans, label, origin, spec)
-    trimmed = text[len(text.rstrip()) :]
-    return replace(example, trimmed=trimmed) if trimmed else example
+
+def _cell(record: Record, column: str, spec: "TaskSpec") -> str:
+    value = record.get(column)
+    value = " ".join(value) if is_word_list(value) else value
+    if not isinstance(value, str):
+        raise InputError(f"{record.origin}: {column!r} must be text, not {reprlib.repr(value)}.")
+    return value.strip() if spec.strips else value
+
+
+def _group(record: Record, column: str) -> str:
+    group = record.get(column)
+    if not isinstance(group, str) or not group.strip():
+        raise InputError(
+            f"{record.origin}: {column!r} must name the row's group, and is {reprlib.repr(group)}. "
+            "Give a row that belongs to no group a name of its own."
+        )
+    return group.strip()
+
+
+def split_named(value: Any, column: str, origin: str) -> str:
+    if (split := SPLITS.get(str(value).strip().lower())) is None:
+        raise InputError(
+            f"{origin}: {column!r} is {reprlib.repr(value)}, which names no split. Use one of "
+            f"{', '.join(SPLITS)}. Further test sets are files of their own, under `tests`."
+        )
+    return split
 
 
 def _text_example(
-    text: str, spans: tuple[Span, ...], label: str, origin: str, spec: "TaskSpec"
+    text: str, spans: tuple[Span, ...], label: str | None, origin: str, spec: "TaskSpec"
 ) -> Example:
     if not spans or spec.offsets == "characters":
         return Example.from_offsets(text, spans, label, origin)
@@ -78,10 +243,6 @@ def _text_example(
         raise InputError(f"{error} If they count characters, set `offsets: characters`.") from None
 
 
-def is_word_list(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(word, str) and word for word in value)
-
-
 def _integer(value: Any, column: str, origin: str) -> int:
     is_text = isinstance(value, str)
     # "3.0" is how pandas saves an integer, but "3.000" may be three thousand.
@@ -89,122 +250,3 @@ def _integer(value: Any, column: str, origin: str) -> int:
     if not whole:
         raise InputError(f"{origin}: {column!r} must be a whole number, not {reprlib.repr(value)}.")
     return int(whole[1])
-
-
-def _fold(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
-
-
-def _locate(header: Sequence[str], names: list[str], origin: str) -> list[int]:
-    """The position of each wanted column, whatever its case and spacing."""
-    positions = []
-    for name in names:
-        found = [i for i, cell in enumerate(header) if _fold(cell) == _fold(name)]
-        if len(found) > 1:
-            raise InputError(f"{origin}: {len(found)} columns are named {name!r}. Rename one.")
-        if not found:
-            raise InputError(
-                f"{origin}: there is no column {name!r}. {suggest(name, header[:30])} "
-                "Name the right one under the task's `columns`."
-            )
-        positions += found
-    return positions
-
-
-def _json_rows(path: Path, names: list[str], encoding: str | None) -> Iterator[Row]:
-    for origin, line in filled_lines(path, encoding):
-        try:
-            # Numbers stay as written, so that the labels 1 and 1.0 remain distinct.
-            record = json.loads(line, parse_int=str, parse_float=str)
-        except RecursionError:
-            raise InputError(f"{origin}: {TOO_DEEP}") from None
-        except ValueError as error:
-            raise InputError(
-                f"{origin}: this is not a JSON object ({error}). Put one on each line."
-            ) from None
-        if not isinstance(record, dict):
-            raise InputError(f"{origin}: this is not a JSON object. Put one on each line.")
-        values = list(record.values())
-        yield origin, [values[i] for i in _locate(list(record), names, origin)]
-
-
-def _delimited_rows(path: Path, names: list[str], spec: "TaskSpec") -> Iterator[Row]:
-    lines = read_lines(path, spec.encoding)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    first, delimiter, header = _find_header(path, lines, names)
-    positions = _locate(header, names, place(path, first))
-
-    def split(quoted: bool) -> list[tuple[str, list[str]]]:
-        return _split_rows(path, lines[first:], first, delimiter, header, quoted)
-
-    if spec.quoted is not None or delimiter != "\t":
-        rows = split(spec.quoted is not False)
-    else:
-        # Spreadsheets quote the cells of a TSV file; most corpora do not.
-        readings, errors = [], []
-        for quoted in (True, False):
-            try:
-                readings.append(split(quoted))
-            except InputError as error:
-                errors.append(error)
-        if not readings:
-            raise errors[-1]
-        rows = readings[0]
-        if len(rows) != len(readings[-1]):
-            raise InputError(
-                f"{path} has {len(rows)} rows if its quotes enclose cells, and "
-                f"{len(readings[-1])} if they are plain text. Set the task's `quoted`."
-            )
-    for origin, cells in rows:
-        yield origin, [cells[i] for i in positions]
-
-
-def _find_header(path: Path, lines: list[str], names: list[str]) -> tuple[int, str, list[str]]:
-    """The number, delimiter and cells of the first line that names the most wanted columns."""
-    wanted = {_fold(name) for name in names}
-    candidates = [
-        (number, delimiter, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
-        for number, line in enumerate(lines[:HEADER_SEARCH], 1)
-        for delimiter in DELIMITERS
-        if line.strip()
-    ]
-    if not candidates:
-        raise InputError(f"{path} is empty. It needs a header with the columns {names}.")
-    return max(
-        candidates,
-        key=lambda found: (len(wanted & set(map(_fold, found[2]))), len(found[2]) > 1),
-    )
-
-
-def _split_rows(
-    path: Path, lines: list[str], skipped: int, delimiter: str, header: list[str], quoted: bool
-) -> list[tuple[str, list[str]]]:
-    reader = csv.reader(
-        (line + "\n" for line in lines),
-        delimiter=delimiter,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        strict=True,
-    )
-    width = max(i for i, name in enumerate(header, 1) if name.strip())
-    rows: list[tuple[str, list[str]]] = []
-    while True:
-        origin = place(path, skipped + reader.line_num + 1)
-        try:
-            cells = next(reader, None)
-        except csv.Error as error:
-            raise InputError(
-                f"{origin}: the quotes do not pair up ({error}). Double each quote inside a "
-                "quoted cell, or set `quoted: false` if quotes are plain text."
-            ) from None
-        if cells is None:
-            return rows
-        if not "".join(cells).strip():
-            continue
-        if len(cells) < width or "".join(cells[len(header) :]).strip():
-            raise InputError(
-                f"{origin}: the header has {width} cells, and this row {len(cells)}. Fill in every "
-                f"cell, quote any that holds {delimiter!r}, and remove lines that are not rows."
-            )
-        if cells[:width] == header[:width]:
-            raise InputError(f"{origin}: the header is repeated. Remove this line.")
-        rows.append((origin, cells))

@@ -4,15 +4,29 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from metaprobe.data.example import Sentence, Span
+from metaprobe.data.prompts import Passage
 from metaprobe.errors import Note
 
 
+class Token(NamedTuple):
+    """One piece, with its characters in the passage and, in a pair, its token type."""
+
+    id: int
+    start: int = 0
+    end: int = 0
+    type: int | None = None
+
+
 class Pieces(NamedTuple):
-    sentence: Sentence
-    ids: list[int]  # without special tokens
-    of_word: list[list[int]]  # for each word, its positions in `ids`; never empty
+    before: list[Token]  # special tokens, and the start of a template
+    tokens: list[Token]  # from the data's first word to its last
+    after: list[Token]
+    of_word: list[list[int]]  # for each word, its positions in `tokens`; never empty
     notes: list[Note]
+
+    @property
+    def length(self) -> int:
+        return len(self.before) + len(self.tokens) + len(self.after)
 
 
 class Window(NamedTuple):
@@ -20,33 +34,39 @@ class Window(NamedTuple):
     kept: slice  # the part of the window whose states are used, counted from its start
 
 
-def align(sentence: Sentence, ids: Sequence[int], offsets: Sequence[Span], unknown: int) -> Pieces:
+def align(
+    passage: Passage, tokens: Sequence[Token], unknown: int
+) -> tuple[list[Token], list[list[int]], list[Note]]:
     """Give each word the pieces whose characters overlap its own.
 
     A piece that straddles two words belongs to both. If the tokenizer dropped a word entirely, the
     unknown token is inserted in its place.
     """
-    starts, ends = zip(*sentence.words, strict=True)
+    starts, ends = zip(*passage.words, strict=True)
     owned: list[list[int]] = [[] for _ in starts]
-    for position, (start, end) in enumerate(offsets):
+    for position, (_, start, end, _) in enumerate(tokens):
         word = bisect_right(ends, start)
         while word < len(starts) and starts[word] < end:
             owned[word].append(position)
             word += 1
 
-    pieces, notes = list(ids), []
+    pieces, notes = list(tokens), []
     for word, positions in enumerate(owned):
-        form = sentence.text[starts[word] : ends[word]]
+        start, end = passage.words[word]
+        form = passage.text[start:end]
         if not positions:
             slot = owned[word - 1][-1] + 1 if word else 0
-            pieces.insert(slot, unknown)
+            if passage.framed or start == passage.second:  # other tokens may stand between words
+                slot = next((i for i, p in enumerate(pieces) if p.start >= end), len(pieces))
+            beside = pieces[min(slot, len(pieces) - 1)].type if pieces else None
+            pieces.insert(slot, Token(unknown, start, end, beside))
             for later in owned[word + 1 :]:
                 later[:] = [position + (position >= slot) for position in later]
             positions.append(slot)
             notes.append(Note("replaced", f"{form!r} has no pieces; used the unknown token"))
-        elif any(pieces[position] == unknown for position in positions):
+        elif any(pieces[position].id == unknown for position in positions):
             notes.append(Note("replaced", f"the tokenizer gave {form!r} the unknown token"))
-    return Pieces(sentence, pieces, owned, notes)
+    return pieces, owned, notes
 
 
 def windows(length: int, limit: int) -> list[Window]:

@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import torch
 
-from metaprobe.data.example import Sentence
+from metaprobe.data.prompts import Passage
 from metaprobe.encoders.spec import BATCH_TOKENS
-from metaprobe.errors import Note
+from metaprobe.errors import InputError, Note
 
 logger = logging.getLogger(__name__)
 
@@ -17,9 +17,9 @@ Result = TypeVar("Result")
 
 
 class States(NamedTuple):
-    """One sentence's float32 states on the CPU."""
+    """One passage's float32 states on the CPU."""
 
-    sentence: Sentence
+    passage: Passage
     words: torch.Tensor  # (layers, words, width)
     first: torch.Tensor  # (layers, width): the first position, such as [CLS]
     last: torch.Tensor  # (layers, width): the last position
@@ -33,21 +33,28 @@ class Encoder(Protocol):
     default_pooling: str
     dtype: str  # the number format that the model computes in
 
-    def encode(self, sentences: Sequence[Sentence], layers: list[int]) -> Iterator[States]:
-        """Yield each sentence's states, in whichever order is best for batching.
+    def encode(self, passages: Sequence[Passage], layers: list[int]) -> Iterator[States]:
+        """Yield each passage's states, in whichever order is best for batching.
 
         `layers` must be in ascending order.
         """
+
+    def notes(self, passage: Passage) -> list[Note]:
+        """The notes that `encode` would give, without running the model."""
 
     def layer_width(self, layer: int) -> int:
         """The width of a word's or a sentence's vector."""
         return self.width
 
+    def chat_format(self, stored: Sequence | None = None) -> Sequence:
+        """What the model's chat template puts around a message. `stored` replaces it from now on."""
+        raise InputError("The model has no chat template. Write the prompt out as a `template`.")
+
     def pools_last_token(self, pooling: str) -> bool:
         return pooling == "last" or (pooling == "auto" and self.default_pooling == "last")
 
-    def tells_apart(self, text: str, other: str) -> bool:
-        """Whether two texts that differ only in white space reach the model as different inputs."""
+    def tells_apart(self, passage: Passage, other: Passage) -> bool:
+        """Whether two passages that differ only in white space reach the model as different inputs."""
         return False
 
 

@@ -5,6 +5,8 @@ weights random. The result looks like any other model, so every load is checked 
 """
 
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -12,34 +14,73 @@ from typing import Any
 import torch
 import transformers
 
-from metaprobe.encoders.spec import ModelSpec
+from metaprobe.encoders.placement import require_room
+from metaprobe.encoders.spec import ADAPTER_CONFIG, ModelSpec
 from metaprobe.errors import InputError
 
 _ADAPTER = re.compile(r"(^|[._])(lora|ia3|adapters?)([._]|$)")
 _COMPILED = r"_orig_mod\."  # torch.compile adds this to the names of whatever it wraps
-_MERGE = "Merge the adapter into the model (PEFT's merge_and_unload), and save the result."
+_MERGE = (
+    "Save the adapter by itself, with PEFT's save_pretrained; or merge it into the model, with "
+    "merge_and_unload, and save the result."
+)
+_TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
 
 
 def load_checkpoint(
-    spec: ModelSpec, dtype: torch.dtype, random_seed: int | None
+    spec: ModelSpec, devices: Sequence[torch.device], random_seed: int | None
 ) -> tuple[Any, Any]:
-    """The tokenizer, and the part of the model that encodes text. `spec.source` is a folder."""
-    transformers.logging.set_verbosity_error()  # it would list the unused heads' weights
-    transformers.logging.disable_progress_bar()
-    folder = str(spec.source)
-    trust: dict[str, Any] = {"trust_remote_code": spec.trust_remote_code}
-    try:
+    """The tokenizer, and the part of the model that encodes text, still on the CPU.
+
+    `spec.source` is a folder. If `spec.base` is one too, then `source` holds an adapter for it.
+    """
+    check_size(spec, devices)
+    with _loading(spec):
+        has_own = any(Path(str(spec.source), name).exists() for name in _TOKENIZER_FILES)
         tokenizer = transformers.AutoTokenizer.from_pretrained(
-            folder, split_special_tokens=True, **trust
+            str(spec.source if has_own else spec.base or spec.source),
+            config=_config(spec),
+            trust_remote_code=spec.trust_remote_code,
         )
-        if random_seed is None:
-            model = _load_trained(spec, dtype)
-        else:
-            config = transformers.AutoConfig.from_pretrained(folder, **trust)
-            config.use_cache = False
+        if random_seed is not None:
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(random_seed)
-                model = transformers.AutoModel.from_config(config, dtype=dtype, **trust)
+                model = _untrained(spec, len(tokenizer) if spec.base else 0)
+        else:
+            model = _load_adapted(spec) if spec.base else _load_trained(spec)
+    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise InputError(
+            f"{spec.name} has no tokenizer that reports character offsets (it loads as a "
+            f"{type(tokenizer).__name__} of {len(tokenizer)} tokens). Save a fast tokenizer "
+            "(tokenizer.json) beside the model."
+        )
+    return tokenizer, _encoder_of(model)
+
+
+def check_size(spec: ModelSpec, devices: Sequence[torch.device]) -> None:
+    """Refuse a model that cannot fit, from its config alone."""
+    with _loading(spec), torch.device("meta"):
+        # Quantised weights are smaller than their shapes say.
+        empty = None if hasattr(_config(spec), "quantization_config") else _untrained(spec)
+    if empty is not None:
+        require_room(spec.name, empty, devices)
+
+
+def loads_as_named(spec: ModelSpec) -> bool:
+    """Whether a plain `from_pretrained`, with no weights renamed, loads the model correctly."""
+    if Path(str(spec.source), ADAPTER_CONFIG).exists():
+        return False
+    with _loading(spec):
+        own_format = spec.model_copy(update={"precision": "auto"})
+        return not _loading_problem(*_from_pretrained(own_format, _config(spec)))
+
+
+@contextmanager
+def _loading(spec: ModelSpec) -> Iterator[None]:
+    transformers.logging.set_verbosity_error()  # it would list the unused heads' weights
+    transformers.logging.disable_progress_bar()
+    try:
+        yield
     except (InputError, MemoryError):
         raise
     except Exception as error:  # each format of weights and tokenizers has exceptions of its own
@@ -49,52 +90,95 @@ def load_checkpoint(
             else "It needs a config, weights that fit it and a tokenizer, as save_pretrained "
             "writes them."
         )
-        raise InputError(f"{spec.source} could not be loaded. {remedy}\n{error}") from error
-    if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise InputError(
-            f"{spec.source} has no tokenizer that reports character offsets. "
-            "Save a fast tokenizer (tokenizer.json) beside the model."
-        )
-    return tokenizer, _encoder_of(model)
+        raise InputError(f"{spec.name} could not be loaded. {remedy}\n{error}") from error
 
 
-def loads_as_named(spec: ModelSpec) -> bool:
-    """Whether a plain `from_pretrained`, with no weights renamed, loads the model correctly."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    return not _loading_problem(spec, *_from_pretrained(spec, "auto"))
+def _config(spec: ModelSpec) -> Any:
+    config = transformers.AutoConfig.from_pretrained(
+        str(spec.base or spec.source), trust_remote_code=spec.trust_remote_code
+    )
+    config.use_cache = False
+    return config
 
 
-def _load_trained(spec: ModelSpec, dtype: torch.dtype) -> Any:
-    model, report = _from_pretrained(spec, dtype)
-    problem = _loading_problem(spec, model, report)
+def _model_class(config: Any) -> Any:
+    """AutoModel does not know an EncoderDecoderModel."""
+    if config.model_type == "encoder-decoder":
+        return transformers.AutoModelForSeq2SeqLM
+    return transformers.AutoModel
+
+
+def _dtype(spec: ModelSpec, config: Any) -> torch.dtype:
+    return (
+        config.dtype or torch.float32
+        if spec.precision == "auto"
+        else getattr(torch, spec.precision)
+    )
+
+
+def _untrained(spec: ModelSpec, tokens: int = 0) -> Any:
+    """It has an embedding for at least this many `tokens`."""
+    config = _config(spec)
+    if tokens > getattr(config, "vocab_size", tokens):
+        config.vocab_size = tokens
+    options = {"dtype": _dtype(spec, config), "trust_remote_code": spec.trust_remote_code}
+    return _model_class(config).from_config(config, **options)
+
+
+def _load_adapted(spec: ModelSpec) -> Any:
+    from metaprobe.encoders.adapters import Adapter
+
+    adapter, config = Adapter(str(spec.source)), _config(spec)
+    adapter.fit_head(config)
+    base = spec.model_copy(update={"source": spec.base, "base": None})
+    # A head of another size is left random, which the check allows since no state depends on it.
+    model = _load_trained(base, config, adapter.model_class, ignore_mismatched_sizes=True)
+    return adapter.merge_into(model)
+
+
+def _load_trained(spec: ModelSpec, config: Any = None, kind: Any = None, **options: Any) -> Any:
+    config = config or _config(spec)
+    model, report = _from_pretrained(spec, config, kind, **options)
+    problem = _loading_problem(model, report)
     if problem and (renaming := _renaming(model, report)):
         del model  # so that two copies are never in memory
-        model, report = _from_pretrained(spec, dtype, key_mapping=renaming)
-        problem = _loading_problem(spec, model, report)
+        model, report = _from_pretrained(spec, config, kind, key_mapping=renaming, **options)
+        problem = _loading_problem(model, report)
     if problem:
-        raise InputError(f"{spec.source} {problem}")
+        raise InputError(f"{spec.name} {problem}")
     return model
 
 
-def _from_pretrained(spec: ModelSpec, dtype: Any, **options: Any) -> tuple[Any, dict[str, Any]]:
-    trust: dict[str, Any] = {"trust_remote_code": spec.trust_remote_code}
-    config = transformers.AutoConfig.from_pretrained(str(spec.source), **trust)
-    config.use_cache = False
-    return transformers.AutoModel.from_pretrained(
-        str(spec.source), config=config, dtype=dtype, output_loading_info=True, **trust, **options
+def _from_pretrained(
+    spec: ModelSpec, config: Any, kind: Any = None, **options: Any
+) -> tuple[Any, dict[str, Any]]:
+    return (kind or _model_class(config)).from_pretrained(
+        str(spec.source),
+        config=config,
+        dtype=_dtype(spec, config),
+        output_loading_info=True,
+        trust_remote_code=spec.trust_remote_code,
+        **options,
     )
 
 
 def _encoder_of(model: Any) -> Any:
+    """The part that reads text, without any head."""
+    if model.config.model_type == "encoder-decoder":
+        return _encoder_of(model.encoder)
+    if re.search("For[A-Z]|LMHead", type(model).__name__):  # as an adapter's base is loaded
+        model = model.base_model
+    if hasattr(model, "text_model") and hasattr(model, "vision_model"):  # CLIP and its like
+        return model.text_model.eval()
     # A saved T5EncoderModel says that it has no decoder, but loads as a T5Model that has one.
     has_both = hasattr(model, "encoder") and hasattr(model, "decoder")
     return (model.get_encoder() if model.config.is_encoder_decoder or has_both else model).eval()
 
 
-def _loading_problem(spec: ModelSpec, model: Any, report: dict[str, Any]) -> str | None:
+def _loading_problem(model: Any, report: dict[str, Any]) -> str | None:
     """Why the loaded model would not give the checkpoint's hidden states, or None if it would."""
-    missing, unused = sorted(report["missing_keys"]), sorted(report["unexpected_keys"])
+    missing = sorted([*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])])
+    unused = sorted(report["unexpected_keys"])
     adapters = list(filter(_ADAPTER.search, unused))
     if _states_depend_on(model, missing):
         remedy = _MERGE if adapters else "Save the model itself, with save_pretrained."
@@ -107,9 +191,6 @@ def _loading_problem(spec: ModelSpec, model: Any, report: dict[str, Any]) -> str
         )
     if adapters:
         return f"holds adapter weights that would be left out: {_first_few(adapters)}. {_MERGE}"
-    has_adapter = Path(str(spec.source), "adapter_config.json").exists()
-    if has_adapter and not getattr(model, "peft_config", None):
-        return f"has an adapter (adapter_config.json) that would be left out. {_MERGE}"
     return None
 
 

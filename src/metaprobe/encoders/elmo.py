@@ -14,13 +14,15 @@ import torch
 from torch.nn.functional import conv1d
 from torch.nn.utils.rnn import pad_sequence
 
-from metaprobe.data.example import Sentence
+from metaprobe.data.example import Sentence, Span
+from metaprobe.data.prompts import Passage
 from metaprobe.encoders.base import Batcher, Encoder, States
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.errors import InputError, Note
 
 # Character ids beyond the 256 byte values.
 SENTENCE_START, SENTENCE_END, WORD_START, WORD_END, FILLER = range(256, 261)
+_NO_PAIRS = Note("pairs", "ELMo has no format for pairs, so it reads the two texts as one")
 
 Memory = dict[tuple[int, int], tuple[torch.Tensor, torch.Tensor]]  # (direction, layer) → (h, c)
 
@@ -62,17 +64,23 @@ class ElmoEncoder(Encoder):
                 f"({error!r}). Use a pair that was published together."
             ) from error
 
-    def encode(self, sentences: Sequence[Sentence], layers: list[int]) -> Iterator[States]:
-        sentences = sorted(sentences, key=lambda sentence: -len(sentence.words))
-        tokenized = [[text[start:end] for start, end in words] for text, words in sentences]
+    def encode(self, passages: Sequence[Passage], layers: list[int]) -> Iterator[States]:
+        passages = sorted(passages, key=lambda passage: -len(passage.words))
+        spans = list(map(_all_words, passages))
+        tokenized = [[p.text[a:b] for a, b in own] for p, own in zip(passages, spans, strict=True)]
         outputs = self.batcher.run(partial(self.forward, layers=layers), tokenized)
-        for sentence, tokens, words in zip(sentences, tokenized, outputs, strict=True):
-            notes = [
-                Note("shortened", f"ELMo reads the first {self.max_bytes} bytes of {token!r}")
-                for token in tokens
-                if len(_utf8(token)) > self.max_bytes
-            ]
-            yield States(sentence, words, words[:, 0], words[:, -1], notes)
+        for passage, own, states in zip(passages, spans, outputs, strict=True):
+            of_data = set(passage.words)
+            words = states[:, [span in of_data for span in own]]
+            yield States(passage, words, states[:, 0], states[:, -1], self.notes(passage))
+
+    def notes(self, passage: Passage) -> list[Note]:
+        words = (passage.text[start:end] for start, end in _all_words(passage))
+        return [
+            Note("shortened", f"ELMo reads the first {self.max_bytes} bytes of {word!r}")
+            for word in words
+            if len(_utf8(word)) > self.max_bytes
+        ] + [_NO_PAIRS] * (passage.second is not None)
 
     @torch.no_grad()
     def forward(
@@ -159,6 +167,19 @@ class ElmoEncoder(Encoder):
             outputs.append(output)
         memory[direction, layer] = output, cell
         return torch.stack(outputs)
+
+
+def _all_words(passage: Passage) -> list[Span]:
+    """The data's words, and those of the template between and around them."""
+    if passage.chat:
+        raise InputError("ELMo has no chat template. Write the prompt out as a `template`.")
+    edges = [0, *(edge for word in passage.words for edge in word), len(passage.text)]
+    own = [
+        (start + a, start + b)
+        for start, end in zip(edges[::2], edges[1::2], strict=True)
+        for a, b in Sentence.from_text(passage.text[start:end]).words
+    ]
+    return sorted([*passage.words, *own])
 
 
 def _utf8(token: str) -> bytes:

@@ -1,14 +1,20 @@
 """Fetching a model's files, and reading what they say about it without loading its weights."""
 
-import json
+import re
 from pathlib import Path
 from typing import Any
 
 from metaprobe.downloads import download
-from metaprobe.encoders.spec import SHAPES, ModelSpec, Shape
+from metaprobe.encoders.spec import ADAPTER_CONFIG, SHAPES, ModelSpec, Shape, named_base, read_json
 from metaprobe.errors import InputError
 
 _LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
+_HUB_ID = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
+_CONFIGS = ["config.json", ADAPTER_CONFIG]
+_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.spm", "*.jinja"]
+# A repository may hold its weights in several formats. The first that it has is the one to load.
+_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+_ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 
 
 def model_shape(spec: ModelSpec) -> Shape:
@@ -19,9 +25,11 @@ def model_shape(spec: ModelSpec) -> Shape:
         path = _elmo_file(spec.options)
         config = read_json(path).get("lstm", {})
     else:
-        path = _hub_folder(spec, ["config.json"]) / "config.json"
-        config = read_json(path)
-        config = config.get("text_config", config)
+        local = fetch_config(spec)
+        config = read_json(path := Path(local.get("base", local["source"]), "config.json"))
+        for part in ("encoder", "text_config"):  # of a model that is made of several
+            config = config[part] if isinstance(config.get(part), dict) else config
+        config = config if "model_type" not in config else _with_defaults(config)
 
     def entry(*names: str) -> int:
         for name in names:
@@ -37,6 +45,12 @@ def model_shape(spec: ModelSpec) -> Shape:
     )
 
 
+def _with_defaults(config: dict[str, Any]) -> dict[str, Any]:
+    """CLIP's saved configs may leave out the sizes that are its class's defaults."""
+    is_clip = config["model_type"] == "clip_text_model"
+    return {"num_hidden_layers": 12, "hidden_size": 512} | config if is_clip else config
+
+
 def pools_start_token(spec: ModelSpec) -> bool:
     """Whether a sentence's vector is certain to be that of a fixed start token, such as [CLS].
 
@@ -47,7 +61,8 @@ def pools_start_token(spec: ModelSpec) -> bool:
     if spec.source in SHAPES:
         return "bert" in spec.source
     folder = Path(spec.source)
-    if not folder.is_dir() or (spec.sentence_pooling == "auto" and sentence_modules(folder)):
+    has_own_pooling = spec.sentence_pooling == "auto" and sentence_modules(folder)
+    if has_own_pooling or not (folder / "config.json").is_file():
         return False
     config = read_json(folder / "config.json")
     return "bert" in config.get("model_type", "") and not config.get("is_decoder")
@@ -78,6 +93,13 @@ def module_files(folder: Path) -> list[str]:
     return sorted(str(path) for path in paths if path.is_file())
 
 
+def fetch_config(spec: ModelSpec) -> dict[str, str]:
+    """As `fetch_model`, for a Hugging Face model's config files alone."""
+    folder = _hub_folder(spec, _CONFIGS)
+    base = _base_of(spec, folder)
+    return {"source": str(folder)} | ({"base": str(_hub_folder(base, _CONFIGS))} if base else {})
+
+
 def fetch_model(spec: ModelSpec) -> dict[str, str]:
     """Download a model's files, unless they are local or cached.
 
@@ -85,24 +107,47 @@ def fetch_model(spec: ModelSpec) -> dict[str, str]:
     """
     if spec.options and spec.weights:
         return {"options": str(_elmo_file(spec.options)), "weights": str(_elmo_file(spec.weights))}
-    patterns = ["*.json", "*.txt", "*.model", "*.safetensors"] + ["*.py"] * spec.trust_remote_code
-    folder = _hub_folder(spec, patterns)
+    folder = _hub_folder(spec, _SMALL_FILES + ["*.py"] * spec.trust_remote_code)
     is_snapshot = folder.parent.name == "snapshots"  # then its name is the commit's hash
     commit = {"revision": folder.name} if is_snapshot else {}
-    spec = spec.model_copy(update=commit)
-    if not any(folder.glob("*.safetensors")):
-        _hub_folder(spec, ["pytorch_model*.bin"])
+    spec, base = spec.model_copy(update=commit), _base_of(spec, folder)
+    for name in _ADAPTER_WEIGHTS if base else _WEIGHTS:
+        index = folder / f"{name}.index.json"
+        shards = sorted(set(read_json(index)["weight_map"].values())) if index.exists() else [name]
+        if (_hub_folder(spec, shards) / shards[0]).exists():
+            break
     if modules := sentence_modules(folder):
         _hub_folder(spec, [f"{module['path']}/*" for module in modules], top_level=False)
-    return {"source": str(folder), **commit}
+    return {"source": str(folder), **commit} | (
+        {"base": fetch_model(base)["source"]} if base else {}
+    )
+
+
+def _base_of(spec: ModelSpec, folder: Path) -> ModelSpec | None:
+    """The model that an adapter belongs to, or None if `folder` holds no adapter."""
+    if (named := named_base(folder)) is None:
+        if spec.base:
+            raise InputError(f"{spec.source} has no {ADAPTER_CONFIG}, so it needs no `base`.")
+        return None
+    source = spec.base or named
+    if not source or (not Path(source).is_dir() and not _HUB_ID.fullmatch(source)):
+        raise InputError(
+            f"{spec.source} is an adapter for the model {source!r}, which is neither a folder nor "
+            f"an id on the hub. Give that model as `base`, or correct it in {ADAPTER_CONFIG}."
+        )
+    if named_base(Path(source)) is not None:
+        raise InputError(f"{source}, the base of {spec.source}, is an adapter too. Merge it first.")
+    revision = None if spec.base else read_json(folder / ADAPTER_CONFIG).get("revision")
+    return spec.model_copy(update={"source": source, "base": None, "revision": revision})
 
 
 def fetched_files(local: dict[str, str]) -> list[str]:
     """The paths of a model's files, given what `fetch_model` returned for it."""
     if "source" not in local:
         return list(local.values())
-    folder = Path(local["source"])
-    return [*map(str, sorted(folder.glob("*.*"))), *module_files(folder)]
+    folders = [Path(local[key]) for key in ("source", "base") if key in local]
+    paths = (path for folder in folders for path in sorted(folder.glob("*.*")))
+    return [*map(str, paths), *module_files(folders[0])]
 
 
 def is_complete(local: dict[str, str], files: list[str]) -> bool:
@@ -111,7 +156,8 @@ def is_complete(local: dict[str, str], files: list[str]) -> bool:
         folder = Path(local["source"])
         # Only the modules with settings or weights of their own have a folder.
         modules = (m for m in sentence_modules(folder) if m["type"].endswith(("Pooling", "Dense")))
-        files = [*files, *(str(folder / m["path"]) for m in modules), str(folder / "config.json")]
+        config = Path(local.get("base", folder), "config.json")
+        files = [*files, *(str(folder / m["path"]) for m in modules), str(config)]
     return all(Path(path).exists() for path in [*files, *fetched_files(local)])
 
 
@@ -122,20 +168,10 @@ def how_to_fetch(spec: ModelSpec, revision: str | None) -> str:
     return f"On a machine with a network, run `hf download {spec.source} --revision {revision}`."
 
 
-def read_json(path: Path, kind: type = dict) -> Any:
-    try:
-        content = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON ({error}). Save the model again.") from None
-    if not isinstance(content, kind):
-        raise InputError(f"{path} does not hold a JSON {kind.__name__}. Save the model again.")
-    return content
-
-
 def _hub_folder(spec: ModelSpec, patterns: list[str], top_level: bool = True) -> Path:
     source = spec.source or ""
     if Path(source).is_dir():
-        if not Path(source, "config.json").is_file():
+        if not any(Path(source, name).is_file() for name in _CONFIGS):
             raise InputError(f"{source} has no config.json. Save the model with save_pretrained.")
         return Path(source)
     from huggingface_hub import snapshot_download, try_to_load_from_cache
@@ -143,9 +179,11 @@ def _hub_folder(spec: ModelSpec, patterns: list[str], top_level: bool = True) ->
 
     try:
         # Every cluster job parses the config, so a cached config.json must not need the network.
-        cached = try_to_load_from_cache(source, "config.json", revision=spec.revision)
-        if patterns == ["config.json"] and isinstance(cached, str):
-            return Path(cached).parent
+        for name in _CONFIGS if patterns == _CONFIGS else ():
+            if isinstance(
+                cached := try_to_load_from_cache(source, name, revision=spec.revision), str
+            ):
+                return Path(cached).parent
         ignored = "*/*" if top_level else None
         return Path(
             snapshot_download(

@@ -1,26 +1,26 @@
 """Any Hugging Face text model: an encoder, a decoder, or the encoder of an encoder-decoder."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import torch
-from transformers.pytorch_utils import Conv1D
+from torch.nn.functional import pad
 
-from metaprobe.data.example import Sentence
-from metaprobe.devices import linear
-from metaprobe.encoders.alignment import Pieces, align, windows
+from metaprobe.data.prompts import Passage
+from metaprobe.encoders.alignment import Pieces, Token, Window, windows
 from metaprobe.encoders.base import Batcher, Encoder, States
 from metaprobe.encoders.checkpoint import load_checkpoint
 from metaprobe.encoders.files import model_shape
+from metaprobe.encoders.layers import Inputs, LayerReader
+from metaprobe.encoders.placement import place
 from metaprobe.encoders.pooling import pool_subwords
 from metaprobe.encoders.spec import ModelSpec
-from metaprobe.errors import Note
+from metaprobe.encoders.tokenizing import ChatFormat, Tokenizing
+from metaprobe.errors import InputError, Note
 
 UNSTATED_LIMIT = 512  # tokens, when neither the model nor its tokenizer gives a limit
-
-logger = logging.getLogger(__name__)
+MIN_WINDOW = 4  # tokens of the data that must fit beside a template's
 
 
 class HuggingFaceEncoder(Encoder):
@@ -30,115 +30,134 @@ class HuggingFaceEncoder(Encoder):
     """
 
     def __init__(
-        self, spec: ModelSpec, device: torch.device, random_seed: int | None = None
+        self, spec: ModelSpec, devices: Sequence[torch.device], random_seed: int | None = None
     ) -> None:
-        self.spec, self.device = spec, device
+        self.spec, self.device, self.batcher = spec, devices[0], Batcher(devices[0])
         self.depth, self.width = model_shape(spec)
-        self.dtype = spec.precision if device.type == "cuda" else "float32"
-        if self.dtype != spec.precision:
-            logger.warning("`precision: %s` needs a GPU, so float32 is used.", spec.precision)
-        self.tokenizer, model = load_checkpoint(spec, getattr(torch, self.dtype), random_seed)
-        self.model = _place(model, device)
-        self.batcher = Batcher(device)
+        self.tokenizer, model = load_checkpoint(spec, devices, random_seed)
+        self.dtype = str(model.dtype).removeprefix("torch.")
+        self.model = place(model, devices)
+        self.limit = _token_limit(spec, self.tokenizer, self.model)
+        ids = (
+            self.tokenizer.pad_token_id,
+            self.tokenizer.unk_token_id,
+            self.tokenizer.eos_token_id,
+        )
+        self.padding = next((token for token in ids if token is not None), 0)
+        self.reader, is_causal = self._try_model()
+        self.tokenizing = Tokenizing(self.tokenizer, spec.name, is_causal)
+        self.default_pooling = (
+            "last" if is_causal else "first" if self.tokenizing.prefix else "mean"
+        )
 
-        wrapped = self.tokenizer("a")
-        own = [i for i, sequence in enumerate(wrapped.sequence_ids()) if sequence is not None]
-        self.prefix = wrapped["input_ids"][: own[0]]
-        self.suffix = wrapped["input_ids"][own[-1] + 1 :]
-        self.limit = _token_limit(spec, self.tokenizer, self.model) - len(self.prefix + self.suffix)
-        self.unknown = _first_known(self.tokenizer.unk_token_id, self.tokenizer.eos_token_id, 0)
-        self.padding = _first_known(self.tokenizer.pad_token_id, self.unknown)
-        self.default_pooling = "last" if self._is_causal() else "first" if self.prefix else "mean"
-        added = self.tokenizer.added_tokens_decoder.values()
-        self.special_tokens = sorted(token.content for token in added if token.special)
+    def layer_width(self, layer: int) -> int:
+        return self.reader.widths[layer]
 
-    def tells_apart(self, text: str, other: str) -> bool:
-        one, another = self.tokenizer([text, other], verbose=False)["input_ids"]
+    def chat_format(self, stored: Sequence | None = None) -> Sequence:
+        if stored:
+            self.tokenizing.chat = ChatFormat(*stored)
+        return self.tokenizing.chat
+
+    def tells_apart(self, passage: Passage, other: Passage) -> bool:
+        one, another = (
+            [token.id for token in pieces.before + pieces.tokens + pieces.after]
+            for pieces in map(self.tokenize, (passage, other))
+        )
         return one != another
 
-    def tokenize(self, sentences: Sequence[Sentence]) -> list[Pieces]:
-        # Tokenise whole texts, so that each word is seen in context and keeps its leading space.
-        encoded = self.tokenizer(
-            [sentence.text for sentence in sentences],
-            add_special_tokens=False,
-            return_offsets_mapping=True,
-            verbose=False,
-        )
-        triples = zip(sentences, encoded["input_ids"], encoded["offset_mapping"], strict=True)
-        aligned = [align(*triple, self.unknown) for triple in triples]
-        for pieces in aligned:
-            pieces.notes.extend(
-                Note(
-                    "special token",
-                    f"the text holds the model's special token {token!r}, which is read as plain "
-                    "text, in several pieces, and not as that token",
-                )
-                for token in self.special_tokens
-                if token in pieces.sentence.text
-            )
-        return aligned
+    def tokenize(self, passage: Passage) -> Pieces:
+        pieces = self.tokenizing.pieces(passage)
+        if len(cover := self._windows(pieces)) > 1:
+            size = cover[0].seen.stop
+            detail = f"{len(pieces.tokens)} pieces in {len(cover)} windows of {size}"
+            pieces.notes.append(Note("windowed", detail))
+        return pieces
 
-    def encode(self, sentences: Sequence[Sentence], layers: list[int]) -> Iterator[States]:
-        tokenized = sorted(self.tokenize(sentences), key=lambda pieces: -len(pieces.ids))
-        covers = [windows(len(pieces.ids), self.limit) for pieces in tokenized]
+    def notes(self, passage: Passage) -> list[Note]:
+        return self.tokenize(passage).notes
+
+    def encode(self, passages: Sequence[Passage], layers: list[int]) -> Iterator[States]:
+        tokenized = sorted(
+            zip(passages, map(self.tokenize, passages), strict=True),
+            key=lambda pair: -pair[1].length,
+        )
+        covers = [self._windows(pieces) for _, pieces in tokenized]
         inputs = [
-            self.prefix + pieces.ids[window.seen] + self.suffix
-            for pieces, cover in zip(tokenized, covers, strict=True)
+            pieces.before + pieces.tokens[window.seen] + pieces.after
+            for (_, pieces), cover in zip(tokenized, covers, strict=True)
             for window in cover
         ]
         outputs = self.batcher.run(partial(self._forward, layers=layers), inputs)
-        for pieces, cover in zip(tokenized, covers, strict=True):
+        for (passage, pieces), cover in zip(tokenized, covers, strict=True):
             seen = [next(outputs) for _ in cover]
             kept = [
-                states[:, len(self.prefix) :][:, window.kept]
+                states[:, len(pieces.before) :][:, window.kept]
                 for states, window in zip(seen, cover, strict=True)
             ]
-            start = seen[0][:, : len(self.prefix)]
-            end = seen[-1][:, seen[-1].shape[1] - len(self.suffix) :]
-            if len(cover) > 1:
-                detail = f"{len(pieces.ids)} pieces in {len(cover)} windows of {self.limit}"
-                pieces.notes.append(Note("windowed", detail))
-            yield self._states(pieces, torch.cat([start, *kept, end], 1), layers)
+            start = seen[0][:, : len(pieces.before)]
+            end = seen[-1][:, seen[-1].shape[1] - len(pieces.after) :]
+            yield self._states(passage, pieces, torch.cat([start, *kept, end], 1), layers)
 
-    def _states(self, pieces: Pieces, tokens: torch.Tensor, layers: list[int]) -> States:
-        """`tokens` is (layers, tokens, width), with the special tokens at either end."""
-        own_pieces = tokens[:, len(self.prefix) :]
+    def _windows(self, pieces: Pieces) -> list[Window]:
+        """Every window has the template's start and end around it."""
+        room = self.limit - len(pieces.before) - len(pieces.after)
+        if room < min(MIN_WINDOW, len(pieces.tokens)):
+            raise InputError(
+                f"The template takes {self.limit - room} of the {self.limit} tokens that "
+                f"{self.spec.name} can read, which leaves too few for the text. Shorten it."
+            )
+        return windows(len(pieces.tokens), room)
+
+    def _states(
+        self, passage: Passage, pieces: Pieces, tokens: torch.Tensor, layers: list[int]
+    ) -> States:
+        """`tokens` is (layers, tokens, width), with those before and after the data."""
+        own_pieces = tokens[:, len(pieces.before) :]
         words = pool_subwords(own_pieces, pieces.of_word, self.spec.subword_pooling)
-        return States(pieces.sentence, words, tokens[:, 0], tokens[:, -1], pieces.notes)
+        return States(passage, words, tokens[:, 0], tokens[:, -1], pieces.notes)
 
-    @torch.no_grad()
-    def _forward(self, batch: Sequence[list[int]], layers: list[int]) -> list[torch.Tensor]:
-        """Each input's states, of shape (layers, tokens, width).
+    def _forward(self, batch: Sequence[list[Token]], layers: list[int]) -> list[torch.Tensor]:
+        """Each input's states, as (layers, tokens, width). A narrower layer ends in zeros."""
+        found = [s.float().cpu() for s in self.reader.read(self._inputs(batch), layers)]
+        width = max(states.shape[-1] for states in found)
+        stacked = torch.stack([pad(s, (0, width - s.shape[-1])) for s in found], 1)
+        return [row[:, : len(tokens)] for row, tokens in zip(stacked, batch, strict=True)]
 
-        Inputs are padded on the right, so that padding does not shift any token's position.
+    def _inputs(self, batch: Sequence[list[Token]]) -> Inputs:
+        """They are padded on the right, so that padding does not shift any token's position."""
+        longest = max(map(len, batch))
+        padded = [row + [Token(self.padding)] * (longest - len(row)) for row in batch]
+        inputs = {
+            "input_ids": [[token.id for token in row] for row in padded],
+            "attention_mask": [[int(i < len(row)) for i in range(longest)] for row in batch],
+        }
+        if any(row[0].type is not None for row in batch):
+            inputs["token_type_ids"] = [[token.type or 0 for token in row] for row in padded]
+        return {name: torch.tensor(values, device=self.device) for name, values in inputs.items()}
+
+    def _try_model(self) -> tuple[LayerReader, bool]:
+        """Run a few tokens, to find its layers and whether a token's state ignores what follows.
+
+        No config field says so reliably.
         """
-        lengths = torch.tensor([len(ids) for ids in batch])
-        longest = int(lengths.max())
-        ids = torch.tensor([ids + [self.padding] * (longest - len(ids)) for ids in batch])
-        mask = (torch.arange(longest) < lengths[:, None]).long()
-        hidden = self.model(
-            input_ids=ids.to(self.device),
-            attention_mask=mask.to(self.device),
-            output_hidden_states=True,
-        ).hidden_states
-        states = torch.stack([hidden[layer] for layer in layers], 1).float().cpu()
-        return [row[:, :length] for row, length in zip(states, lengths.tolist(), strict=True)]
-
-    def _is_causal(self) -> bool:
-        """Whether a token's state ignores what follows it. No config field says so reliably."""
-        middle = len(self.tokenizer) // 2
-        one, other = self._forward([[middle, middle], [middle, middle + 1]], [self.depth])
-        return torch.allclose(one[:, 0], other[:, 0], rtol=1e-5, atol=1e-6)
-
-
-def _place(model: Any, device: torch.device) -> Any:
-    """Move the model to its device. On a CPU, give it the fastest matrix product there is."""
-    model = model.to(device)
-    for module in model.modules() if device.type == "cpu" else ():
-        if type(module) in (torch.nn.Linear, Conv1D):
-            weight = module.weight.T if isinstance(module, Conv1D) else module.weight
-            module.forward = partial(linear, weight=weight, bias=module.bias)
-    return model
+        one, other = (Token(len(self.tokenizer) // 2 + step) for step in (0, 1))
+        trial = self._inputs([[one, one, one], [one, other, one], [other]])
+        cannot = f"{self.spec.name} is a {type(self.model).__name__}, which"
+        try:
+            reader = LayerReader(self.model, trial)
+            states = reader.read(trial, list(range(reader.depth + 1)))
+        except (TypeError, ValueError, AttributeError) as error:
+            raise InputError(
+                f"{cannot} does not give hidden states for text alone ({error}). Compute its "
+                "vectors yourself, and give them to a task as ready vectors."
+            ) from error
+        if reader.depth != self.depth or any(s.shape[:-1] != (3, 3) for s in states):
+            raise InputError(
+                f"{cannot} does not give one vector for each token at each of its {self.depth} "
+                "layers. Compute its vectors yourself, and give them to a task as ready vectors."
+            )
+        first = states[-1][:2, 0].float()
+        return reader, torch.allclose(first[0], first[1], rtol=1e-5, atol=1e-6)
 
 
 def _token_limit(spec: ModelSpec, tokenizer: Any, model: Any) -> int:
@@ -148,7 +167,3 @@ def _token_limit(spec: ModelSpec, tokenizer: Any, model: Any) -> int:
         positions -= padding + 1  # RoBERTa counts positions from after its padding index
     stated = (positions, tokenizer.model_max_length, spec.max_length)
     return min((limit for limit in stated if limit and 0 < limit < 1e9), default=UNSTATED_LIMIT)
-
-
-def _first_known(*ids: int | None) -> int:
-    return next(token for token in ids if token is not None)

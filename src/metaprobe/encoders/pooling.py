@@ -23,14 +23,15 @@ def pool_subwords(pieces: torch.Tensor, of_word: list[list[int]], how: str) -> t
 def pool_example(
     states: States, targets: tuple[Span, ...], sentence_pooling: str
 ) -> Iterable[torch.Tensor]:
-    """A vector for each layer. A span pair's is twice as wide: the head, then the tail."""
+    """For each layer, (targets, width). A span pair has its head and its tail; a sentence, one row."""
     if targets:
-        return torch.cat([states.words[:, start:end].mean(1) for start, end in targets], dim=1)
+        words = states.words[:, states.passage.first_word :]
+        return torch.stack([words[:, start:end].mean(1) for start, end in targets], dim=1)
     if sentence_pooling == OWN_POOLING:
-        return states.own
+        return [vector[None] for vector in states.own]
     if sentence_pooling in ("first", "last"):
-        return getattr(states, sentence_pooling)
-    return pool_words(states.words, sentence_pooling)
+        return getattr(states, sentence_pooling)[:, None]
+    return pool_words(states.words, sentence_pooling)[:, None]
 
 
 def pool_words(words: torch.Tensor, how: str) -> torch.Tensor:

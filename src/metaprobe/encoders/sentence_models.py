@@ -8,7 +8,7 @@ import torch
 from sentence_transformers.util import import_module_class
 from tokenizers import normalizers
 
-from metaprobe.data.example import Sentence
+from metaprobe.data.prompts import Passage
 from metaprobe.encoders.alignment import Pieces
 from metaprobe.encoders.base import States
 from metaprobe.encoders.files import sentence_modules, sentence_options
@@ -25,9 +25,9 @@ class SentenceModelEncoder(HuggingFaceEncoder):
     """
 
     def __init__(
-        self, spec: ModelSpec, device: torch.device, random_seed: int | None = None
+        self, spec: ModelSpec, devices: Sequence[torch.device], random_seed: int | None = None
     ) -> None:
-        super().__init__(spec, device, random_seed)
+        super().__init__(spec, devices, random_seed)
         self.default_pooling = OWN_POOLING
         self.pooling, *self.final_steps = _load_modules(spec, random_seed)
         options = sentence_options(Path(str(spec.source)))
@@ -39,33 +39,29 @@ class SentenceModelEncoder(HuggingFaceEncoder):
             steps = [backend.normalizer] if backend.normalizer is not None else []
             backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *steps])
         prompt_ids = self.tokenizer(self.prompt, add_special_tokens=False)["input_ids"]
-        self.prompt_length = len(self.prefix + prompt_ids) if self.prompt else 0
+        self.prompt_length = len(self.tokenizing.prefix + prompt_ids) if self.prompt else 0
 
     def layer_width(self, layer: int) -> int:
-        return len(self._pool(torch.ones(1, self.prompt_length + 1, self.width), [layer])[0])
+        width = super().layer_width(layer)
+        return len(self._pool(torch.ones(1, self.prompt_length + 1, width), [layer])[0])
 
     def pools_last_token(self, pooling: str) -> bool:
         return "lasttoken" in self.pooling.pooling_mode
 
-    def tokenize(self, sentences: Sequence[Sentence]) -> list[Pieces]:
-        shift = len(self.prompt)
-        prompted = [
-            Sentence(
-                self.prompt + text, tuple((start + shift, end + shift) for start, end in words)
-            )
-            for text, words in sentences
-        ]
-        pairs = zip(super().tokenize(prompted), sentences, strict=True)
-        return [pieces._replace(sentence=sentence) for pieces, sentence in pairs]
-
-    def _states(self, pieces: Pieces, tokens: torch.Tensor, layers: list[int]) -> States:
-        states = super()._states(pieces, tokens, layers)
-        if self.own_limit and tokens.shape[1] > self.own_limit:
+    def tokenize(self, passage: Passage) -> Pieces:
+        pieces = super().tokenize(passage.between(self.prompt, ""))
+        if self.own_limit and pieces.length > self.own_limit:
             detail = (
                 f"the whole text was embedded, where sentence-transformers would keep its first "
                 f"{self.own_limit} tokens"
             )
-            states.notes.append(Note("not truncated", detail))
+            pieces.notes.append(Note("not truncated", detail))
+        return pieces
+
+    def _states(
+        self, passage: Passage, pieces: Pieces, tokens: torch.Tensor, layers: list[int]
+    ) -> States:
+        states = super()._states(passage, pieces, tokens, layers)
         return states._replace(own=self._pool(tokens, layers))
 
     @torch.no_grad()

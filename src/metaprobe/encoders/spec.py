@@ -1,5 +1,7 @@
 """How a config describes a model and its layers, and the models that have a short name."""
 
+import json
+import re
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -10,23 +12,29 @@ from metaprobe.schema import Section
 
 SubwordPooling = Literal["mean", "first", "last", "max"]
 SentencePooling = Literal["auto", "first", "last", "mean", "sum", "max", "product"]
+Precision = Literal["float32", "auto", "bfloat16", "float16"]
 Layers = int | str | list[int | str]
 
+ADAPTER_CONFIG = "adapter_config.json"
 BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
 OWN_POOLING = "sentence-transformers"  # what `auto` stands for in a model with pooling of its own
 
 
 class ModelSpec(Section):
-    """A Hugging Face model (`source`), or an ELMo (`options` and `weights`)."""
+    """A Hugging Face model (`source`), or an ELMo (`options` and `weights`).
+
+    If `source` is an adapter, `base` takes the place of the model that its own config names.
+    """
 
     source: str | None = None
+    base: str | None = None
     revision: str | None = None
     trust_remote_code: bool = False
     options: str | None = None
     weights: str | None = None
     subword_pooling: SubwordPooling = "mean"
     sentence_pooling: SentencePooling = "auto"
-    precision: Literal["float32", "bfloat16", "float16"] = "float32"
+    precision: Precision = "float32"
     max_length: int | None = Field(default=None, ge=8)
 
     @model_validator(mode="after")
@@ -39,10 +47,35 @@ class ModelSpec(Section):
         return self
 
     @property
+    def name(self) -> str:
+        """For messages: the folder, or the hub's id if that is a folder of the hub's cache."""
+        found = re.search(r"models--([^/]+)/snapshots/", source := str(self.source))
+        return found[1].replace("--", "/") if found else source
+
+    @property
     def local_files(self) -> list[str]:
         if self.source:
-            return sorted(str(path) for path in Path(self.source).glob("*") if path.is_file())
+            folders = filter(None, (self.source, self.base or named_base(Path(self.source))))
+            paths = (path for folder in folders for path in Path(folder).glob("*"))
+            return sorted({str(path) for path in paths if path.is_file()})
         return [path for path in (self.options, self.weights) if path and "://" not in path]
+
+
+def named_base(folder: Path) -> str | None:
+    """The base model that an adapter's folder names; or None, for any other folder."""
+    if not (path := folder / ADAPTER_CONFIG).is_file():
+        return None
+    return read_json(path).get("base_model_name_or_path") or ""
+
+
+def read_json(path: Path, kind: type = dict) -> Any:
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Save the model again.") from None
+    if not isinstance(content, kind):
+        raise InputError(f"{path} does not hold a JSON {kind.__name__}. Save the model again.")
+    return content
 
 
 class Shape(NamedTuple):
@@ -60,6 +93,7 @@ _KNOWN = {
     "distilbert": ("distilbert/distilbert-base-uncased", Shape(6, 768)),
     "bert": ("google-bert/bert-base-uncased", Shape(12, 768)),
     "bert-cased": ("google-bert/bert-base-cased", Shape(12, 768)),
+    "smollm2-instruct": ("HuggingFaceTB/SmolLM2-135M-Instruct", Shape(30, 576)),
     "gpt2": ("openai-community/gpt2", Shape(12, 768)),
 }
 MODELS: dict[str, dict[str, Any]] = {

@@ -328,6 +328,15 @@ class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier)
         self.cluster_classes_ = self.classes_[layout.codes]
         self.conflicts_ = layout.cloud.conflicting_examples
 
+    def _from_clusters(
+        self, vectors: np.ndarray, codes: np.ndarray, classes: list[str], clusters: Arrays
+    ) -> Self:
+        """Become fitted with the clusters that a study has stored."""
+        self.classes_, self.n_features_in_ = np.array(classes), vectors.shape[1]
+        cloud, distances = Cloud.from_vectors(vectors, codes), read_distances(clusters)
+        self._adopt(Layout(cloud, clusters["ids"], distances=distances, **self._resources()))
+        return self
+
     def _state(self) -> State:
         cloud = self._layout.cloud
         arrays = {name: getattr(cloud, name) for name in ("points", "point_of", "codes", "centre")}

@@ -31,10 +31,14 @@ def nearest_neighbour(train: np.ndarray, codes: np.ndarray, test: np.ndarray) ->
 def lexical(dataset: Dataset, codes: np.ndarray, train: np.ndarray) -> np.ndarray:
     """Probabilities for every example, from TF-IDF of its words and word pairs.
 
-    Each target's words form a block of their own, beside those of the whole sentence.
+    Each target's words form a block of their own, beside those of the whole sentence. So do those
+    of its pair, and of each other column in a template.
     """
-    pairs = zip(dataset.columns["texts"], dataset.target_spans, strict=True)
-    rows = ([text, *(text[start:end] for start, end in targets)] for text, targets in pairs)
+    examples = zip(dataset.columns["texts"], dataset.target_spans, dataset.others, strict=True)
+    rows = (
+        [text, *(text[a:b] for a, b in targets), *(own.strip() or "-" for own in others.values())]
+        for text, targets, others in examples
+    )
     blocks = []
     for texts in zip(*rows, strict=True):
         vectoriser = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|[^\w\s]")

@@ -1,27 +1,17 @@
 """The schema of a study's config, with every analysis's sections. See config/README.md."""
 
-import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, create_model
+from pydantic import BeforeValidator, Field, create_model
 
 from metaprobe.analyses import registered
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.spec import Layers
-from metaprobe.schema import Names, Section, one_or_more
+from metaprobe.schema import Name, Names, Section, one_or_more
 
-NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
 ANALYSES = registered()
 
-
-def _check_name(name: str) -> str:
-    if not re.fullmatch(NAME, name):
-        raise ValueError(f"{name!r} names a folder, so use only letters, digits, '.', '_' and '-'")
-    return name
-
-
 _mapping = BeforeValidator(lambda given: given or {})
-Name = Annotated[str, AfterValidator(_check_name)]
 _PER_SETTING = tuple(name for name, plan in ANALYSES.items() if plan.per_setting)
 AnalysisName: Any = Literal[_PER_SETTING]
 

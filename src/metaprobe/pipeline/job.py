@@ -30,6 +30,7 @@ class Job:
     params : the `parameters` of the job's plan, and its stage's version.
     config : the study's whole config. A change in it reruns nothing, so use `params` for values.
     function : the stage's function, as "module:name".
+    devices : those that the job has reserved. Only a model that is too large uses more than one.
     notes : what was unusual. They are stored in the stamps of the job's outputs.
     loaded : the stamps of the inputs that have been read, by path.
     """
@@ -44,9 +45,13 @@ class Job:
     rule: str = ""
     function: str = ""
     log: str = ""
-    device: str = "cpu"
+    devices: list[str] = field(default_factory=lambda: ["cpu"])
     notes: list[Note] = field(default_factory=list)
     loaded: dict[str, Stamp] = field(default_factory=dict)
+
+    @property
+    def device(self) -> str:
+        return self.devices[0]
 
     def input(self, name: str) -> str:
         return self.inputs[name][0]

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import resource
 import sys
 import time
@@ -46,7 +47,7 @@ def run(job: Job) -> Usage | None:
     with _logged(job) as terminal, ExitStack() as held:
         try:
             if "gpu" in job.resources:
-                job.device = held.enter_context(_device(job))
+                job.devices = held.enter_context(_devices(job))
             resolve_name(job.function)(job)
         except Exception as error:
             cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
@@ -86,14 +87,18 @@ def _named(files: Any) -> dict[str, list[str]]:
     }
 
 
-def _device(job: Job) -> Any:
+def _devices(job: Job) -> Any:
     import torch
 
-    from metaprobe.devices import claim_device
+    from metaprobe.devices import claim_devices
 
     torch.set_num_threads(job.threads)
-    gpus = job.resources["gpu"] or int("gpu" in str(job.resources.get("gres", "")))
-    return claim_device(
+    # SLURM's `gres` is gpu, gpu:2, gpu:a100 or gpu:a100:2.
+    gres = re.search(
+        r"gpu(?::[a-z][\w.-]*)?(?::(\d+)\b)?", str(job.resources.get("gres", "")), re.I
+    )
+    gpus = job.resources["gpu"] or (int(gres[1] or 1) if gres else 0)
+    return claim_devices(
         gpus, granted="SLURM_JOB_ID" in os.environ or "METAPROBE_GPUS" in os.environ
     )
 

@@ -14,6 +14,7 @@ from metaprobe.errors import InputError, at, require, require_file
 from metaprobe.pipeline import core
 from metaprobe.pipeline.analysis import Analysis, Files, Stage
 from metaprobe.pipeline.config import ANALYSES, Block, Config
+from metaprobe.pipeline.ready import ready_depth
 from metaprobe.pipeline.settings import RANDOM, READY, Setting
 from metaprobe.schema import parse
 
@@ -111,6 +112,11 @@ class Study:
         spec = self.task(name)
         return spec.file_format == "vectors" if spec.train else name == DIGITS
 
+    def has_further_tests(self, name: str) -> bool:
+        spec = self.task(name)
+        is_listed = not spec.train and name in TASKS and set(TASKS[name].splits) - {"train", "test"}
+        return bool(spec.tests or is_listed)
+
     def domain_of(self, task: str) -> str | None:
         """The ambiguity domain that a task is made from, if any."""
         is_domain = task.startswith(DOMAIN_TASK) and not self.task(task).train
@@ -172,6 +178,10 @@ class Study:
             wanted -= set(stored)
         return sorted(wanted) if layer in wanted else [layer]
 
+    def layers_by_task(self, model: str) -> dict[str, list[int]]:
+        """The layers that each task wants of this model."""
+        return {t: sorted(set(own)) for (t, name), own in self._layers.items() if name == model}
+
     @cached_property
     def _layers(self) -> dict[tuple[str, str], list[int]]:
         found = defaultdict(list)
@@ -184,7 +194,7 @@ class Study:
         for task in block.tasks:
             require(f"{place}.tasks", "task", task, self._task_names)
             if self.is_ready(task):
-                yield Setting(task, READY, 0)
+                yield from (Setting(task, READY, n) for n in self._ready_layers(place, block, task))
                 continue
             if not block.models:
                 raise InputError(f"{place}.models: task {task!r} is text, so name a model for it.")
@@ -193,6 +203,14 @@ class Study:
                 with at(f"{place}.layers, for {model}"):
                     layers = select_layers(block.layers, self.shape(model).depth)
                 yield from (Setting(task, model, layer) for layer in layers)
+
+    def _ready_layers(self, place: str, block: Block, task: str) -> list[int]:
+        """All of them by default. Vectors with no layer axis are layer 0, whatever the block says."""
+        with at(f"tasks.{task}"):
+            depth = ready_depth(self.task(task), self.folder)
+        is_chosen = depth and "layers" in block.model_fields_set
+        with at(f"{place}.layers, for {task}"):
+            return select_layers(block.layers if is_chosen else "all", depth)
 
     @cached_property
     def _task_names(self) -> list[str]:
@@ -225,7 +243,8 @@ class Study:
             plan.check()
             for task in dict.fromkeys(setting.task for setting in plan.settings):
                 spec = self.task(task)
-                if plan.needs_test and not spec.test and spec.test_fraction == 0:
+                has_test = spec.test or spec.tests or spec.columns.split or spec.test_fraction
+                if plan.needs_test and not has_test:
                     raise InputError(
                         f"tasks.{task}: the analysis `{plan.name}` needs test examples. Give "
                         "`test`, or a `test_fraction` above 0."

@@ -19,15 +19,16 @@ _LATEX = {
 }
 
 
-def to_tsv(table: pd.DataFrame) -> str:
+def to_tsv(table: pd.DataFrame, delimiter: str = "\t") -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    return "".join(map(_tsv_row, (table.columns, *table.itertuples(index=False))))
+    rows = (table.columns, *table.itertuples(index=False))
+    return "".join(_tsv_row(cells, delimiter) for cells in rows)
 
 
-def _tsv_row(cells: Any) -> str:
+def _tsv_row(cells: Any, delimiter: str) -> str:
     # The csv module quotes only the line breaks that are in its terminator, so give it both.
     line = io.StringIO()
-    csv.writer(line, delimiter="\t", lineterminator="\r\n").writerow(map(_tsv_cell, cells))
+    csv.writer(line, delimiter=delimiter, lineterminator="\r\n").writerow(map(_tsv_cell, cells))
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 

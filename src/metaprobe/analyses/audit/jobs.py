@@ -25,12 +25,8 @@ def find_suspects(job: Job) -> None:
 
 def _descriptions(dataset: Dataset) -> dict:
     """What a reader needs to judge each training example, and to find it in its file."""
-    train, texts = dataset.train, dataset.texts
-    found = {"text": (dataset.columns["row_names"] if texts is None else texts)[train]}
-    spans = [()] * dataset.n_train if texts is None else dataset.target_spans[train]
-    pairs = zip(found["text"], spans, strict=True)
-    targets = [" | ".join(text[start:end] for start, end in own) for text, own in pairs]
-    return found | {"target": targets, "origin": dataset.origins[train]}
+    columns = {"text": dataset.shown, "target": dataset.target_texts, "origin": dataset.origins}
+    return {name: column[dataset.train] for name, column in columns.items()}
 
 
 def audit_margins(job: Job) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 
 from metaprobe import arguments
 from metaprobe.arguments import Layer, Layers
-from metaprobe.data.dataset import Dataset
+from metaprobe.data.dataset import VALIDATION, Dataset
+from metaprobe.data.in_memory import read_texts
 from metaprobe.data.splits import hold_out
 from metaprobe.errors import InputError, at, require
 
@@ -79,7 +80,7 @@ def read_inputs(
         raise InputError('`tests` must be a dict such as {"other": (X2, y2)}, with no "train".')
     if test_fraction is None:
         test_fraction = 0 if "test" in tests else 0.2
-    if not 0 <= test_fraction < 1 or not (test_fraction or tests):
+    if not 0 <= test_fraction < 1 or not (test_fraction or tests.keys() - {VALIDATION}):
         raise InputError("`test_fraction` must be between 0 and 1. With `tests`, it may be 0.")
     if test_fraction and "test" in tests:
         raise InputError('tests["test"] replaces the held-out examples. Remove `test_fraction`.')
@@ -118,7 +119,7 @@ def _read_part(given: Mapping[str, Any], numbers: Sequence[int] | None, names: d
         arguments.finite_rows(matrix, rows, f"{one.model}'s layer {one.layer}")
 
     if given.get("texts") is not None:
-        dataset = Dataset.from_texts(given["texts"], given.get("spans"))
+        dataset = read_texts(given["texts"], given.get("spans"))
         if len(dataset) != n:
             raise InputError(f"There are {len(dataset)} texts and {n} labels. Give one for each.")
     elif given.get("spans") is not None:

@@ -7,8 +7,9 @@ from metaprobe.pipeline.job import Job
 
 
 def probe_controls(job: Job) -> None:
-    params = job.params
-    controls = Controls(job.dataset(), params["seeds"], params["seed"], job.device)
+    params, dataset = job.params, job.dataset()
+    is_named = dataset.groups is not None
+    controls = Controls(dataset, params["seeds"], params["seed"], job.device, named_groups=is_named)
     rows, logits, notes = controls.measure(
         job.vectors(),
         job.matrix(job.input("random")) if job.inputs["random"] else None,

@@ -10,7 +10,7 @@ import numpy as np
 
 from metaprobe.analyses.controls.leads import PROBES, RANDOM_MODEL
 from metaprobe.analyses.controls.selectivity import control_codes, why_meaningless
-from metaprobe.data.dataset import Dataset
+from metaprobe.data.dataset import VALIDATION, Dataset
 from metaprobe.errors import InputError, Note
 from metaprobe.models.baselines import lexical
 from metaprobe.models.probe_training import MIN_EXAMPLES, ProbeTraining
@@ -20,8 +20,8 @@ from metaprobe.statistics import grouped_resamples, interval, weighted_mean
 BELOW_CHANCE = Note(
     "control below chance",
     "the words alone do worse than chance, as when a test sentence has a near copy with another "
-    "label in training. That misleads the probes too. Keep each set of copies on one side: by a "
-    "`test` file in a study, or by `groups` in a notebook",
+    "label in training. That misleads the probes too. Keep each set of copies on one side: by "
+    "`columns.group` in a study, or by `groups` in a notebook",
 )
 
 
@@ -62,7 +62,8 @@ class TestSet(NamedTuple):
 class Controls:
     """Measures one task. Examples of one sentence stay together, in splits and in resamples.
 
-    Every split but "train" is a test set. One whose texts are None gets no controls that need them.
+    A test set whose texts are None gets no controls that need them. With `named_groups`, the
+    dataset's groups are the user's, and stay whole in validation even if the test set splits them.
     """
 
     dataset: Dataset
@@ -70,6 +71,7 @@ class Controls:
     seed: int
     device: str | None
     probes: tuple[str, ...] = PROBES
+    named_groups: bool = False
 
     def measure(
         self,
@@ -82,7 +84,7 @@ class Controls:
         """`random_vectors` come from an untrained model."""
         dataset, codes, n_classes = self.dataset, self.dataset.codes, len(self.dataset.classes)
         sentences = dataset.group_ids(vectors)
-        groups = _training_groups(dataset, sentences)
+        groups = _training_groups(dataset, sentences, self.named_groups)
         training = ProbeTraining(groups, n_classes, self.seeds, self.seed, self.device)
         tests = list(self._tests(sentences))
         with_text = [test for test in tests if test.name in self._text_splits]
@@ -103,16 +105,17 @@ class Controls:
         rows = [test.row("majority", is_majority) | length for test in tests]
         rows += [test.row("lexical", self._lexical_guesses == codes) for test in with_text]
         models = {"": vectors} | ({} if random_vectors is None else {RANDOM_MODEL: random_vectors})
-        logits = None
+        logits, official = None, dataset.rows(VALIDATION)
         for probe, suffix in progress("probes", list(product(self.probes, models))):
-            scored = training.score(probe, models[suffix], codes)
+            scored = training.score(probe, models[suffix], codes, validate=not len(official))
             correct, length = by_row(scored.correct), code(probe, models[suffix])
+            validation = correct[official].mean() if len(official) else scored.validation
             logits = scored.logits if probe + suffix == "linear" else logits
             if None in obstacles.values():
                 control = self._spread(self._control_codes)
                 memorised = training.score(probe, models[suffix], control, validate=False).correct
             for test in tests:
-                found = test.row(probe + suffix, correct) | {"validation": scored.validation}
+                found = test.row(probe + suffix, correct) | {"validation": validation}
                 if obstacle := obstacles.get(test.name):
                     found |= interval("selectivity", np.array([np.nan]))
                     found |= {"no_selectivity": obstacle}
@@ -125,15 +128,15 @@ class Controls:
         return Measured(rows, logits, [BELOW_CHANCE] if is_misleading else [])
 
     def _tests(self, sentences: np.ndarray) -> Iterator[TestSet]:
-        for name in list(dict.fromkeys(self.dataset.splits))[1:]:
-            groups = sentences[rows := self.dataset.rows(name)]
-            yield TestSet(name, rows, groups, grouped_resamples(groups, self.seed))
+        for name, rows in self.dataset.test_sets.items():
+            yield TestSet(
+                name, rows, sentences[rows], grouped_resamples(sentences[rows], self.seed)
+            )
 
     @cached_property
     def _text_splits(self) -> dict[str, np.ndarray]:
         """The rows of each split that has texts."""
-        splits = {name: self.dataset.rows(name) for name in dict.fromkeys(self.dataset.splits)}
-        texts = self.dataset.texts
+        splits, texts = self.dataset.by_split, self.dataset.texts
         return {} if texts is None else {k: rows for k, rows in splits.items() if texts[rows[0]]}
 
     @cached_property
@@ -159,14 +162,15 @@ class Controls:
         return why_meaningless(self._texts, self._control_codes, test)
 
 
-def _training_groups(dataset: Dataset, sentences: np.ndarray) -> np.ndarray:
+def _training_groups(dataset: Dataset, sentences: np.ndarray, is_named: bool) -> np.ndarray:
     """Which training examples must stay together, so that validation is like the test.
 
-    That is each sentence's, unless most test examples come from training sentences too.
+    That is each group's. Without named groups it is each sentence's, unless most test examples
+    come from training sentences too.
     """
     groups = sentences[dataset.train]
     tested = sentences[dataset.test]
-    if np.isin(tested, groups).sum() > len(tested) / 2:
+    if not is_named and np.isin(tested, groups).sum() > len(tested) / 2:
         groups = np.arange(dataset.n_train)
     if dataset.n_train < MIN_EXAMPLES or len(np.unique(groups)) < 3:
         raise InputError(

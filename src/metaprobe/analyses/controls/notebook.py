@@ -171,7 +171,8 @@ def probe_layers(
     tests : dict, optional
         Further test sets by name, which the same fitted probes score. Each is `(X, y)`, or a dict
         with those two keys and any of "groups", "texts", "spans" and "untrained". One that is named
-        "test" takes the place of the held-out examples.
+        "test" takes the place of the held-out examples, and one that is named "validation" chooses
+        the best layers, in place of cross-validation.
     untrained : like `X`, optional
         The vectors of the same models with random weights, to probe as a control.
     layers : sequence of int, optional
@@ -227,7 +228,8 @@ def probe_layers(
     main = {"X": X, "y": y, "groups": groups, "texts": texts, "spans": spans}
     inputs = read_inputs(main | {"untrained": untrained}, tests, layers, test_fraction, seed)
     chosen = tuple(probe for probe in PROBES if probe in probes)
-    controls, train = Controls(inputs.dataset, seeds, seed, device, chosen), inputs.parts["train"]
+    controls = Controls(inputs.dataset, seeds, seed, device, chosen, groups is not None)
+    train = inputs.parts["train"]
     measured = {
         one: controls.measure(
             inputs.vectors(one),

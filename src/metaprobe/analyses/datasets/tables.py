@@ -11,7 +11,6 @@ from metaprobe.analyses.datasets import Plan
 from metaprobe.artefacts import read_stamp
 from metaprobe.pipeline.corrections import current_notes
 from metaprobe.pipeline.job import Job
-from metaprobe.pipeline.settings import READY
 from metaprobe.pipeline.study import Study
 from metaprobe.report.tables import Tables
 
@@ -22,10 +21,14 @@ def data(job: Job) -> Tables:
     for task, path in zip(study.tasks, job.inputs["examples"], strict=True):
         info = read_stamp(path).info
         sizes = {split: info["size"][split] for split in ("train", "test")}
+        others = {k: n for k, n in info.get("splits", {}).items() if k not in sizes}
+        sizes["test"] -= sum(others.values())
         sizes["labels"] = len(info["classes"])
         figures = published.DATASETS.get(task, ()) if task in standard else ()
         rows.append({"task": task, "unit": info["unit"], **sizes})
         rows[-1] |= published.columns(sizes, figures)
+        if others:
+            rows[-1]["other_sets"] = ", ".join(f"{name}: {n}" for name, n in others.items())
     return {"datasets": pd.DataFrame(rows).convert_dtypes()}
 
 
@@ -34,7 +37,7 @@ def _unlike_poolings(study: Study) -> Iterator[tuple[str, str, str]]:
     used: dict[str, dict[str, str]] = defaultdict(dict)
     for setting in study.settings():
         task, model, _ = setting
-        is_sentence = model != READY and study.unit(task) == "sentence"
+        is_sentence = read_stamp(study.examples(task)).info["unit"] == "sentence"
         if is_sentence and study.model(model).sentence_pooling == "auto":
             stamp = read_stamp(*study.paths([setting], "vectors.json"))
             used[task][model] = stamp.info["sentence_pooling"]

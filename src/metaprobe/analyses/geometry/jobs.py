@@ -6,7 +6,7 @@ from metaprobe.data.dataset import Dataset
 from metaprobe.errors import CONSTANT_LAYER, Note, places
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.clustering import find_clusters
-from metaprobe.geometry.layout import Layout
+from metaprobe.geometry.layout import Layout, read_distances
 from metaprobe.geometry.limits import Limits
 from metaprobe.geometry.summary import label_distances, plane_view, summarise
 from metaprobe.pipeline.job import Job
@@ -62,6 +62,17 @@ def _conflict_notes(dataset: Dataset, cloud: Cloud) -> list[Note]:
 
 def training_cloud(dataset: Dataset, vectors: np.ndarray) -> Cloud:
     return Cloud.from_vectors(vectors[dataset.train], dataset.codes[dataset.train])
+
+
+def stored_layout(job: Job, dataset: Dataset, vectors: np.ndarray) -> Layout:
+    clusters = job.arrays("clusters")
+    return Layout(
+        training_cloud(dataset, vectors),
+        clusters["ids"],
+        threads=job.threads,
+        limits=limits_of(job),
+        distances=read_distances(clusters),
+    )
 
 
 def limits_of(job: Job) -> Limits:

@@ -104,7 +104,8 @@ class Plan(Analysis):
                 raise InputError(
                     f"{setting}: at layer 0 an encoder's first token is the same for every "
                     "sentence, which leaves MetaProbe nothing to learn. Start `layers` at 1, or "
-                    "set the model's `sentence_pooling` to mean or last."
+                    "set the model's `sentence_pooling` to mean or last. If the task's examples "
+                    "are words or spans, say so with `unit`."
                 )
 
     @stage(version=1)
@@ -151,7 +152,7 @@ class Plan(Analysis):
         points = self.n_points + size_of(self.study, task).test
         return JobPlan(self.optimisation, Work(NUMBA + 5 * points * self.point_mb, 1e6 * points))
 
-    @stage(version=3)
+    @stage(version=4)
     def evaluate(self, task: str, model: str, layer: str) -> JobPlan:
         size, given = size_of(self.study, task, model), self.options.weights
         parameters: dict = {"seed": self.seed}

@@ -37,7 +37,7 @@ def vote(job: Job) -> None:
             {
                 "architecture": member.architecture,
                 "replicate": member.replicate,
-                "accuracy": float((codes[n_sampled:] == gold).mean()),
+                "accuracy": float((codes[n_sampled:][: len(gold)] == gold).mean()),
                 "seconds": seconds,
             }
             for member, codes, seconds in zip(ensemble.members, own, ensemble.seconds, strict=True)
@@ -45,4 +45,4 @@ def vote(job: Job) -> None:
     by_member = np.array(predictions)
     sampled, test = np.split(count_votes(by_member, len(dataset.classes)), [n_sampled])
     arrays = {"sampled": sampled, "test": test, "test_by_member": by_member[:, n_sampled:]}
-    job.save_arrays("votes", arrays, classes=dataset.classes, members=members)
+    job.save_arrays("votes", arrays, classes=dataset.classes, members=members, n_test=len(gold))

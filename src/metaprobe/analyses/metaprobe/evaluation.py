@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
+from metaprobe.data.dataset import Dataset
 from metaprobe.geometry.features import Features
 from metaprobe.models.metaprobe.weights import VotedFeatures
 from metaprobe.statistics import (
@@ -31,6 +32,35 @@ def hull_softmax(sampled: VotedFeatures, test: Features) -> np.ndarray:
         method="bounded",
     )
     return predict(test.label_distances, best.x)
+
+
+def score_test_sets(
+    dataset: Dataset,
+    vectors: np.ndarray,
+    distributions: Mapping[str, np.ndarray],
+    guesses: Mapping[str, np.ndarray],
+    votes: np.ndarray | None,
+    seed: int,
+) -> list[dict]:
+    """`score_methods` on each test set, with the commonest label. The arrays cover them all."""
+    groups, commonest = (
+        dataset.group_ids(vectors),
+        np.bincount(dataset.codes[dataset.train]).argmax(),
+    )
+    found = []
+    for name, rows in dataset.test_sets.items():
+        own, gold = rows - dataset.n_train, dataset.codes[rows]
+        shares, codes = (
+            {k: v[own] for k, v in given.items()} for given in (distributions, guesses)
+        )
+        scores = score_methods(
+            shares, codes, gold, None if votes is None else votes[own], groups[rows], seed
+        )
+        scores += score_methods(
+            {}, {"majority": np.full_like(gold, commonest)}, gold, None, groups[rows], seed
+        )
+        found += [row | {"test": name} for row in scores]
+    return found
 
 
 def score_methods(

@@ -6,13 +6,12 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from metaprobe.analyses.geometry.jobs import limits_of, training_cloud
-from metaprobe.analyses.metaprobe.evaluation import hull_softmax, score_methods
+from metaprobe.analyses.geometry.jobs import stored_layout, training_cloud
+from metaprobe.analyses.metaprobe.evaluation import hull_softmax, score_test_sets
 from metaprobe.analyses.metaprobe.points import query_points
 from metaprobe.artefacts import read_stamp, write_text
 from metaprobe.errors import InputError
 from metaprobe.geometry.features import FeatureExtractor, Features
-from metaprobe.geometry.layout import Layout, read_distances
 from metaprobe.geometry.ties import nearest_label, tie_counts
 from metaprobe.models.baselines import logistic_regression, nearest_neighbour
 from metaprobe.models.metaprobe.explanation import explain
@@ -31,14 +30,8 @@ def sample_points(job: Job) -> None:
 
 
 def extract_features(job: Job) -> None:
-    dataset, vectors, clusters = job.dataset(), job.vectors(), job.arrays("clusters")
-    layout = Layout(
-        training_cloud(dataset, vectors),
-        clusters["ids"],
-        threads=job.threads,
-        limits=limits_of(job),
-        distances=read_distances(clusters),
-    )
+    dataset, vectors = job.dataset(), job.vectors()
+    layout = stored_layout(job, dataset, vectors)
     shard, shards = int(job.wildcards["shard"]), job.params["shards"]
     rows, points = query_points(job, dataset, vectors, slice(shard, None, shards))
     if not len(rows):
@@ -67,7 +60,7 @@ def train_metaprobe(job: Job) -> None:
 
 def fit_baselines(job: Job) -> None:
     dataset, vectors = job.dataset(), job.vectors()
-    problem = vectors[dataset.train], dataset.codes[dataset.train], vectors[dataset.test]
+    problem = vectors[dataset.train], dataset.codes[dataset.train], vectors[dataset.tested]
     arrays = {
         "logistic_regression": logistic_regression(*problem),
         "nearest_neighbour": nearest_neighbour(*problem),
@@ -86,7 +79,7 @@ def evaluate(job: Job) -> None:
             logger.warning("The given weights learned from this setting, so it is no test of them.")
 
     cloud = training_cloud(dataset, vectors)
-    ties = tie_counts(cloud, vectors[dataset.test], test.label_distances)
+    ties = tie_counts(cloud, vectors[dataset.tested], test.label_distances)
     distributions = {name: model.predict_proba(test, ties) for name, model in models.items()}
     distributions["logistic_regression"] = baselines["logistic_regression"]
     guesses = {
@@ -96,26 +89,25 @@ def evaluate(job: Job) -> None:
     votes = job.arrays("votes") if job.inputs["votes"] else {}
     if votes:
         distributions["hull_softmax"] = hull_softmax(VotedFeatures(sampled, votes["sampled"]), test)
-    gold, seed = dataset.codes[dataset.test], job.params["seed"]
-    groups = dataset.group_ids(vectors)[dataset.test]
-    scores = score_methods(distributions, guesses, gold, votes.get("test"), groups, seed)
-    commonest = np.full_like(gold, np.bincount(dataset.codes[dataset.train]).argmax())
-    scores += score_methods({}, {"majority": commonest}, gold, None, groups, seed)
-    job.save_table("scores", scores)
+    shares, seed = votes.get("test"), job.params["seed"]
+    job.save_table(
+        "scores", score_test_sets(dataset, vectors, distributions, guesses, shares, seed)
+    )
 
-    explained = "given" if "given" in models else "own_paper"
-    is_text = dataset.texts is not None
-    targets = dataset.target_spans[dataset.test] if is_text else [()] * len(gold)
+    explained, rows = "given" if "given" in models else "own_paper", dataset.tested
+    targets = [()] * len(test) if dataset.texts is None else dataset.target_spans[rows]
     described = {
-        "text": list(dataset.columns["texts" if is_text else "row_names"][dataset.test]),
+        "text": list(dataset.shown[rows]),
         "targets": [[edge for span in spans for edge in span] for spans in targets],
-        "gold": list(dataset.columns["labels"][dataset.test]),
+        "gold": list(dataset.columns["labels"][rows]),
     }
     parts = [pd.DataFrame(described), explain(models[explained], test, dataset.classes, ties)]
     if votes:
         parts.append(pd.DataFrame(votes["test"], columns=dataset.classes).add_prefix("votes:"))
     table = pd.concat(parts, axis=1)
-    job.save_table("explanations", table, method=explained)
+    if len(dataset.test_sets) > 1:
+        table["test"] = list(dataset.splits[rows])
+    job.save_table("explanations", table, method=explained, weights=models[explained].record())
     write_text(job.output("sheet"), to_tsv(table))
 
 

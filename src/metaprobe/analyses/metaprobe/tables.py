@@ -14,12 +14,18 @@ BASELINES = ["logistic_regression", "nearest_hull", "nearest_neighbour", "ensemb
 
 
 def accuracy(job: Job) -> Tables:
-    scores = {s: job.within(s).table("scores") for s in job.study.settings("metaprobe")}
+    scores = {s: usual_scores(job, s) for s in job.study.settings("metaprobe")}
     methods = {"metaprobe": "own_paper", "robust": "own_robust", "given": "given"}
     return {
         "accuracy": comparison(job, scores, methods, published.OWN),
         "distributions": in_percent(stack(scores)),
     }
+
+
+def usual_scores(job: Job, setting: Setting) -> pd.DataFrame:
+    """Every method's scores on the usual test set, which is the first."""
+    scores = job.within(setting).table("scores")
+    return scores[scores.test == scores.test.iloc[0]].drop(columns="test")
 
 
 def comparison(

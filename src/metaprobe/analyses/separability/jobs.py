@@ -18,9 +18,10 @@ def measure_separability(job: Job) -> None:
     def repeats(rows: np.ndarray) -> Iterable[Hashable]:
         """By text where there is one, so that every layer and model draws the same samples."""
         if dataset.texts is None:
-            return row_digests([vectors], rows)
+            keys = dataset.fingerprints
+            return row_digests([vectors], rows) if keys is None else keys[rows]
         targets = map(np.ndarray.tobytes, dataset.columns["targets"][rows])
-        return zip(dataset.texts[rows], targets, strict=True)
+        return zip(dataset.shown[rows], targets, strict=True)
 
     is_grouped = dataset.texts is not None or dataset.groups is not None
     groups = dataset.group_ids()[dataset.train] if is_grouped else None

@@ -46,7 +46,8 @@ def _training_group(job: Job) -> tuple[Voted, Voted, dict[str, dict]]:
     for setting in Plan.of(job.study).sources:
         part, name = job.within(setting), str(setting)
         (blends, test), votes = load_features(part), part.arrays("votes")
-        every = slice(None, None, -(-len(test) // limit))
+        count = part.info("votes").get("n_test", len(test))  # less any further test sets
+        every = slice(None, count, -(-count // limit))
         sampled[name] = VotedFeatures(blends[:limit], votes["sampled"][:limit])
         tests[name] = VotedFeatures(test[every], votes["test"][every])
         stamp = part.loaded[part.input("votes")]

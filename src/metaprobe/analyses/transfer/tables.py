@@ -3,14 +3,14 @@
 import pandas as pd
 
 from metaprobe.analyses import published
-from metaprobe.analyses.metaprobe.tables import comparison
+from metaprobe.analyses.metaprobe.tables import comparison, usual_scores
 from metaprobe.analyses.transfer import FEATURE_GROUPS, Plan
 from metaprobe.pipeline.job import Job
 from metaprobe.report.tables import Tables
 
 
 def transfer(job: Job) -> Tables:
-    scores = {s: job.within(s).table("scores") for s in Plan.of(job.study).tested}
+    scores = {s: usual_scores(job, s) for s in Plan.of(job.study).tested}
     job.record("weights", job.input("robust"))
     steps, ablations = job.info("robust")["selection"], []
     for setting, table in scores.items():

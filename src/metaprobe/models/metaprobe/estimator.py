@@ -256,6 +256,15 @@ class MetaProbe(Classifier):
     def _new_probe(self) -> DirectProbe:
         return DirectProbe() if self.probe is None else clone(self.probe)
 
+    @classmethod
+    def _from_parts(cls, probe: DirectProbe, weights: Weights) -> Self:
+        """A fitted estimator, from the clusters and the weights that a study has stored."""
+        fitted = cls(variant=weights.variant, k=weights.k)
+        fitted.classes_, fitted.n_features_in_ = probe.classes_, probe.n_features_in_
+        fitted.probe_, fitted._weights = probe, weights
+        fitted._extractor = FeatureExtractor(probe._layout, weights.k)
+        return fitted
+
     def _state(self) -> State:
         arrays, facts = self.probe_._state()
         arrays |= self.probe_._layout.stored_distances()  # so that loading solves nothing

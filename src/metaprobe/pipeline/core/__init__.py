@@ -1,16 +1,26 @@
 """The stages that every analysis builds on: fetching, reading, embedding, and the report."""
 
 from functools import cache
+from pathlib import Path
 
+from metaprobe.artefacts import stored_stamp
 from metaprobe.data.mirror import departures
+from metaprobe.data.prompts import Prompt
 from metaprobe.encoders.spec import BATCH_TOKENS
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import NUMBA, PYTHON, Size, Work, size_of
 from metaprobe.pipeline.settings import RANDOM
 from metaprobe.schema import changed
 
-_MODEL_FILES = {"source", "revision", "trust_remote_code", "options", "weights"}
+_MODEL_FILES = {"source", "base", "revision", "trust_remote_code", "options", "weights"}
 _departures = cache(departures)  # it reads the corpus, and a job's plan is asked for several times
+
+
+def _stored_bytes(record: str) -> int:
+    """The size of a fetched model's files, which shows the weights that its shape does not."""
+    stamp = stored_stamp(record)
+    paths = map(Path, stamp.info.get("files", ()) if stamp else ())
+    return sum(p.stat().st_size for p in paths if p.suffix == ".safetensors" and p.exists())
 
 
 class Plan(Analysis):
@@ -47,7 +57,9 @@ class Plan(Analysis):
 
     @stage(version=1, module="embedding")
     def embed(self, task: str, model: str, layers: str) -> JobPlan:
-        return self.plan_embedding(model, size_of(self.study, task, model), len(layers.split("_")))
+        plan = self.plan_embedding(model, size_of(self.study, task, model), len(layers.split("_")))
+        prompt = changed(self.study.task(task), set(Prompt._fields))
+        return plan._replace(parameters={**plan.parameters, "prompt": prompt}) if prompt else plan
 
     def plan_embedding(self, model: str, size: Size, outputs: int) -> JobPlan:
         """One forward pass that fills `outputs` matrices."""
@@ -55,7 +67,10 @@ class Plan(Analysis):
         weights = 12 * depth * width**2
         # A batch's states come back to the host, and a GPU's batches are the larger.
         batch = 24e-6 * BATCH_TOKENS["cuda" if self.study.may_use_gpus else "cpu"] * depth * width
-        held = 8e-6 * (weights + 50_000 * width) + batch + outputs * size.vectors_mb
+        # Loading can hold a weight twice: as its file has it, and in the format that is used.
+        in_use = 4 if self.study.model(model).precision == "float32" else 2
+        numbers = max(weights + 50_000 * width, _stored_bytes(self.study.record(model)) / 3)
+        held = 2e-6 * in_use * numbers + batch + outputs * size.vectors_mb
         seed = self.seed if model.endswith(RANDOM) else None
         return JobPlan(
             {"model": changed(self.study.model(model)), "random_seed": seed},

@@ -11,6 +11,7 @@ from typing import Any
 from metaprobe import artefacts
 from metaprobe.data import mirror, tasks
 from metaprobe.data.dataset import Dataset
+from metaprobe.data.review import shared_with_training
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.digests import file_digests
 from metaprobe.encoders import files as model_files
@@ -49,7 +50,7 @@ def read_task(job: Job) -> None:
     # For each ending that was trimmed from texts: the first such row, and their number.
     endings = list(dataset.columns.get("trimmed", ()))
     trimmed = {end: (endings.index(end), count) for end, count in Counter(endings).items() if end}
-    save_examples(job, dataset, hashes, trimmed=trimmed)
+    save_examples(job, dataset, hashes, trimmed=trimmed, shared=shared_with_training(dataset))
 
 
 def _task_digests(job: Job) -> dict[str, str]:
@@ -78,9 +79,11 @@ def ready_vectors(job: Job) -> None:
             )
     if vectors is None:
         raise InputError(f"Task {job.wildcards['task']!r} is text. Ask for it with a model's name.")
-    stamp = job.stamp("vectors")
+    if (layer := job.setting.layer) > vectors.depth:
+        raise InputError(f"The vectors have no layer {layer}. Their last is {vectors.depth}.")
+    stamp = job.stamp("vectors", str(layer) if vectors.depth else "")
     with artefacts.writing_matrix(job.output("vectors"), vectors.shape, stamp) as out:
-        out[:] = vectors
+        vectors.copy(layer, out)
 
 
 def pick_layer(job: Job) -> None:

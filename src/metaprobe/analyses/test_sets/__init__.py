@@ -1,0 +1,40 @@
+"""How well what was fitted on each task does on each of its test sets, across the other analyses."""
+
+from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
+from metaprobe.pipeline.resources import size_of
+from metaprobe.pipeline.settings import Setting
+
+
+class Plan(Analysis):
+    tables = {
+        "test_sets": {
+            "test_matrix": "Accuracy in percent. Each row was fitted once, on its task's training "
+            "set, and each further column is a test set.",
+            "test_scores": "The same, with 95% bootstrap intervals over each test set's groups. "
+            "“Shared” counts its examples whose text or group is in training too.",
+        },
+    }
+
+    def scored(self, analysis: str) -> list[Setting]:
+        """Those of an analysis's settings whose task has further test sets."""
+        return [s for s in self.study.settings(analysis) if self.study.has_further_tests(s.task)]
+
+    @property
+    def hulls_only(self) -> list[Setting]:
+        """MetaProbe's evaluation scores the nearest hull too, so these are the other settings."""
+        return [s for s in self.scored("geometry") if s not in self.scored("metaprobe")]
+
+    @stage(version=1)
+    def score_hulls(self, task: str, model: str, layer: str) -> JobPlan:
+        return JobPlan({"seed": self.seed}, size_of(self.study, task, model).hull_work)
+
+    def table_inputs(self) -> dict[str, Files]:
+        inputs = {
+            "controls": self.study.paths(self.scored("controls"), "controls.parquet"),
+            "scores": self.study.paths(self.scored("metaprobe"), "scores.parquet"),
+            "hull_scores": self.study.paths(self.hulls_only, "hull_scores.parquet"),
+        }
+        return {"test_sets": inputs} if any(inputs.values()) else {}
+
+    def targets(self) -> Files:
+        return {"test_sets": self.table_files(*self.tables["test_sets"])}

@@ -1,0 +1,111 @@
+"""Unlabelled examples from a notebook: lists, or the columns of a data frame or a dataset."""
+
+import reprlib
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.example import Example, is_word_list
+from metaprobe.data.prompts import TEXT, TEXT_PAIR, Prompt, text_column, with_roles
+from metaprobe.errors import InputError, suggest
+
+
+def read_texts(
+    texts: Any,
+    spans: Any = None,
+    text_pairs: Any = None,
+    prompt: Prompt | None = None,
+    names: Mapping[str, str] | None = None,
+) -> Dataset:
+    """`texts` is one column, or a table with the columns that the template names.
+
+    `spans` are character offsets. `names` has what else a table may call the text and its pair.
+    """
+    prompt, names = prompt or Prompt(), names or {}
+    table = _as_table(texts)
+    own = {role: name for role, name in names.items() if table and name in table.names}
+    text = own.get(TEXT) or (text_column(prompt.template) if table else TEXT)
+    pair = own.get(TEXT_PAIR, TEXT_PAIR)
+    if text_pairs is None and table and pair in table.names:
+        text_pairs = table.column(pair)
+    if prompt.template:
+        template = with_roles(prompt.template, text, None if text_pairs is None else pair)
+        prompt = prompt._replace(template=template)
+    if prompt.other_columns and not table:
+        raise InputError(
+            f"The template names the column {prompt.other_columns[0]!r}. Give `texts` as a data "
+            "frame, or a dict of columns, that has it."
+        )
+    texts = _strings(table.column(text) if table else texts, "texts")
+    others = {} if text_pairs is None else {TEXT_PAIR: _strings(text_pairs, "text_pairs")}
+    if table:
+        others |= {
+            n: _strings(table.column(n), f"texts[{n!r}]", True) for n in prompt.other_columns
+        }
+    for name, column in others.items():
+        if len(column) != len(texts):
+            raise InputError(f"There are {len(texts)} texts and {len(column)} of {name}.")
+    targets = _targets(spans, len(texts))
+    examples = [
+        replace(
+            Example.from_offsets(text, targets[row], None, f"texts[{row}]"),
+            others=tuple((name, column[row]) for name, column in others.items()),
+        )
+        for row, text in enumerate(texts)
+    ]
+    unit = ("sentence", "span", "span_pair")[len(targets[0])]
+    return replace(Dataset.from_examples(unit, examples), prompt=prompt)
+
+
+class _Table:
+    """A data frame, a Hugging Face dataset, an Arrow table or a dict of columns."""
+
+    def __init__(self, columns: Any, names: Iterable) -> None:
+        self.columns, self.names = columns, list(map(str, names))
+
+    def column(self, name: str) -> Any:
+        if name not in self.names:
+            raise InputError(
+                f"`texts` is a table with no column {name!r}. {suggest(name, self.names[:30])} "
+                "Give the column itself, or name it in `template`."
+            )
+        return self.columns[name]
+
+
+def _as_table(given: Any) -> _Table | None:
+    if isinstance(given, Mapping):
+        return _Table(given, given)
+    names = getattr(given, "column_names", getattr(given, "columns", None))
+    return None if names is None else _Table(given, names)
+
+
+def _strings(column: Any, name: str, numbers: bool = False) -> list[str]:
+    """Each cell as text. A list of words is joined by spaces."""
+    if isinstance(column, str) or not np.iterable(column) or not (cells := as_list(column)):
+        raise InputError(f"`{name}` must be a list of one or more strings.")
+    for row, cell in enumerate(cells):
+        cell = cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell
+        if is_word_list(cell) or (numbers and isinstance(cell, int | float) and cell == cell):
+            cell = " ".join(cell) if isinstance(cell, list) else str(cell)
+        if not isinstance(cell, str):
+            pair = " Give a pair's second texts as `text_pairs`." * isinstance(cell, tuple)
+            raise InputError(f"{name}[{row}] is {reprlib.repr(cell)}, not a string.{pair}")
+        cells[row] = cell
+    return cells
+
+
+def as_list(column: Any) -> list:
+    return column.to_pylist() if hasattr(column, "to_pylist") else list(column)
+
+
+def _targets(spans: Any, count: int) -> list:
+    if spans is None:
+        return [()] * count
+    rows = spans.to_numpy() if hasattr(spans, "columns") else as_list(spans)
+    edges = [np.ravel(list(row)) for row in rows]
+    if len(edges) != count or {len(own) for own in edges} not in ({0}, {2}, {4}):
+        raise InputError("`spans` needs one span for each text, or one pair of spans for each.")
+    return [own.reshape(-1, 2).tolist() for own in edges]

@@ -1,0 +1,67 @@
+"""Merging a PEFT adapter, such as LoRA, into its base model."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import peft
+import transformers
+
+from metaprobe.errors import InputError
+
+# An adapter names the weights of the whole model that it was trained in, with that model's head.
+_TRAINED_IN = {
+    "CAUSAL_LM": "AutoModelForCausalLM",
+    "SEQ_2_SEQ_LM": "AutoModelForSeq2SeqLM",
+    "SEQ_CLS": "AutoModelForSequenceClassification",
+    "TOKEN_CLS": "AutoModelForTokenClassification",
+    "QUESTION_ANS": "AutoModelForQuestionAnswering",
+}
+_HEAD = re.compile(r"\.(classifier|score|out_proj)\.weight$")
+
+
+class Adapter:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.config: Any = peft.PeftConfig.from_pretrained(folder)
+        if self.config.is_prompt_learning or self.config.is_adaption_prompt:
+            raise InputError(
+                f"{folder} is an adapter of the kind {self.config.peft_type.value}, which adds "
+                "inputs and cannot be merged into the weights. Probe its base model instead."
+            )
+        if (Path(folder) / "config.json").exists() and _has_whole_weights(Path(folder)):
+            raise InputError(
+                f"{folder} holds both a whole model and an adapter (adapter_config.json), so it is "
+                "not clear whether they are merged. Move the adapter to a folder of its own."
+            )
+        self.weights = peft.load_peft_weights(folder, device="cpu")
+
+    @property
+    def model_class(self) -> Any:
+        """The class to load the base model as, or None for the model without a head."""
+        recorded = (self.config.auto_mapping or {}).get("base_model_class", "")
+        return getattr(transformers, _TRAINED_IN.get(self.config.task_type, recorded), None)
+
+    def fit_head(self, config: Any) -> None:
+        """Give a classifier's config the number of labels that the adapter's own head has."""
+        if sizes := [len(weight) for name, weight in self.weights.items() if _HEAD.search(name)]:
+            config.num_labels = min(sizes)
+
+    def merge_into(self, model: Any) -> Any:
+        table = model.get_input_embeddings().weight
+        for name, weight in self.weights.items():  # tokens may have been added for the tuning
+            if "embed" in name and weight.shape[1:] == table.shape[1:] and len(weight) > len(table):
+                model.resize_token_embeddings(len(weight), mean_resizing=False)
+        tuned = peft.get_peft_model(model, self.config)
+        report: Any = peft.set_peft_model_state_dict(tuned, self.weights)
+        unset = [name for name in report.missing_keys if ".default" in name]
+        if wrong := [*report.unexpected_keys, *unset]:
+            raise InputError(
+                f"The adapter {self.folder} does not fit a {type(model).__name__}: {len(wrong)} "
+                f"weights have no counterpart, such as {wrong[0]}. Check the model's `base`."
+            )
+        return tuned.merge_and_unload()
+
+
+def _has_whole_weights(folder: Path) -> bool:
+    return any([*folder.glob("model*.safetensors"), *folder.glob("pytorch_model*.bin")])

@@ -1,0 +1,84 @@
+"""Whether a model fits in memory, and putting it on the CPU or on one or more GPUs."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+from transformers.pytorch_utils import Conv1D
+
+from metaprobe.devices import linear
+from metaprobe.errors import InputError
+
+GPU_SHARE = 0.85  # of a GPU's free memory that weights may take. The rest is for a batch's states
+
+
+def weight_bytes(model: Any) -> int:
+    return sum(weight.numel() * weight.element_size() for weight in model.parameters())
+
+
+def host_memory() -> int:
+    """The most that this process may use, in bytes: the machine's, a container's or a SLURM job's."""
+    limits = [psutil.virtual_memory().total]
+    with suppress(OSError, ValueError):  # there is no such file, or it says "max"
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE", 0)):
+        limits.append(megabytes * 2**20)
+    return min(limits)
+
+
+def require_room(name: str, empty_model: Any, devices: Sequence[torch.device]) -> None:
+    """Refuse a model whose weights cannot fit. They pass through the host on their way to a GPU."""
+    needed, dtype = weight_bytes(empty_model), str(empty_model.dtype).removeprefix("torch.")
+    rooms = [(host_memory(), "memory", "Use a machine, or give the rule a `mem_mb`, with more")]
+    if devices[0].type == "cuda":
+        remedy = "Give it more GPUs, as with `--set-resources embed:gpu=2`"
+        rooms.append((sum(_gpu_room(devices).values()), f"{len(devices)} GPU(s)", remedy))
+    halve = ", or set `precision` to auto or bfloat16, which halves it" * (dtype == "float32")
+    for room, place, remedy in rooms:
+        if needed > room:
+            raise InputError(
+                f"The weights of {name} take {needed / 1e9:.1f} GB in {dtype}, and there is room "
+                f"for {room / 1e9:.1f} GB in this job's {place}. {remedy}{halve}."
+            )
+
+
+def place(model: Any, devices: Sequence[torch.device]) -> Any:
+    """Use several GPUs only if the first cannot hold the model."""
+    if len(devices) > 1 and weight_bytes(model) > next(iter(_gpu_room(devices).values())):
+        from accelerate import dispatch_model
+
+        return dispatch_model(model, device_map(model, devices))
+    model = model.to(devices[0])
+    for module in model.modules() if devices[0].type == "cpu" else ():
+        if type(module) in (torch.nn.Linear, Conv1D):  # give it the fastest product there is
+            weight = module.weight.T if isinstance(module, Conv1D) else module.weight
+            module.forward = partial(linear, weight=weight, bias=module.bias)
+    return model
+
+
+def device_map(model: Any, devices: Sequence[torch.device]) -> dict[str, Any]:
+    """The GPU of each part of the model. A block stays whole."""
+    from accelerate import infer_auto_device_map
+
+    blocks = list(getattr(model, "_no_split_modules", None) or ())
+    room: Any = _gpu_room(devices)
+    found = infer_auto_device_map(model, room, no_split_module_classes=blocks)
+    if not set(found.values()) <= set(room):
+        raise InputError(
+            f"The model's blocks cannot be shared out among {len(devices)} GPUs. Give it one more, "
+            "or set `precision` to bfloat16."
+        )
+    return dict(found)
+
+
+def _gpu_room(devices: Sequence[torch.device]) -> dict[int, int]:
+    def free(device: torch.device) -> int:
+        unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + unused
+
+    return {device.index or 0: int(GPU_SHARE * free(device)) for device in devices}

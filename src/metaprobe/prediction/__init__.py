@@ -1,0 +1,1 @@
+"""Labelling new text with what a study has stored."""

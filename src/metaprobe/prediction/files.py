@@ -1,0 +1,99 @@
+"""Labelling a file with a fitted setting, for `metaprobe predict`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from metaprobe.artefacts import atomic
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.example import Example
+from metaprobe.data.formats import format_of, read_file
+from metaprobe.data.spec import Columns, TaskSpec, TestFile
+from metaprobe.data.text import place, read_lines
+from metaprobe.errors import InputError, require_file
+from metaprobe.prediction.setting import FittedSetting
+from metaprobe.report.formats import to_tsv
+from metaprobe.schema import parse
+
+WRITERS = {
+    ".tsv": lambda table, path: path.write_text(to_tsv(table), "utf-8", newline=""),
+    ".csv": lambda table, path: path.write_text(to_tsv(table, ","), "utf-8", newline=""),
+    ".jsonl": lambda table, path: table.to_json(
+        path, orient="records", lines=True, force_ascii=False
+    ),
+    ".parquet": lambda table, path: table.to_parquet(path, index=False),
+}
+
+
+def predict_file(
+    setting: FittedSetting,
+    path: Path,
+    columns: Mapping[str, str],
+    method: str | None,
+    neighbours: int,
+) -> pd.DataFrame:
+    """As `FittedSetting.predict`, with each example's `origin`, and its `gold` label if it has one."""
+    require_file("FILE", path)
+    method, known = setting._checked(method, neighbours), setting._stored.dataset
+    dataset = _read(setting._spec, path, columns, known.unit)
+    if (dataset.vectors is None) == (known.unit == "vector"):
+        kind = "ready vectors" if known.unit == "vector" else "text"
+        raise InputError(f"The task {setting.task} was fitted on {kind}, and {path} is not that.")
+    if dataset.vectors is None:
+        table = setting._predict(replace(dataset, prompt=known.prompt), method, neighbours)
+    else:
+        layer, depth = setting.layer, dataset.vectors.depth
+        if 0 < depth < layer:
+            raise InputError(f"{path} has the layers 0 to {depth}, and not the layer {layer}.")
+        vectors = dataset.vectors.copy(
+            min(layer, depth), np.empty(dataset.vectors.shape, np.float32)
+        )
+        table = setting._label(setting._ready(vectors), method, neighbours)
+    if dataset.labels is not None and set(dataset.labels) & set(setting.classes):
+        table.insert(table.columns.get_loc("predicted"), "gold", dataset.labels)
+    return table.assign(origin=dataset.origins)
+
+
+def _read(task: TaskSpec, path: Path, columns: Mapping[str, str], unit: str) -> Dataset:
+    """The file is read as the task's own were, unless it is plain text with an example on each line."""
+    is_like_task = task.train and Path(task.train).suffix == path.suffix
+    if unit == "sentence" and not (format_of(str(path)) or is_like_task):
+        if task.columns.text_pair or task.prompt.other_columns:
+            raise InputError(f"The task reads the columns {task.wanted_columns}, so give a table.")
+        lines = [
+            (n, line) for n, line in enumerate(read_lines(path, task.encoding), 1) if line.strip()
+        ]
+        if not lines:
+            raise InputError(f"{path} is empty. Put one text on each line.")
+        tidy = str.strip if task.train is None or task.strips else str
+        examples = (Example.from_offsets(tidy(line), (), None, place(path, n)) for n, line in lines)
+        return Dataset.from_examples(unit, examples)
+    own = parse(Columns, task.columns.model_dump() | dict(columns)) if columns else None
+    return read_file(task.for_test(TestFile(file=str(path), columns=own), unit, labelled=False))
+
+
+def require_writer(path: Path) -> None:
+    if path.suffix.lower() not in WRITERS:
+        raise InputError(f"--output: give a name that ends in one of {', '.join(WRITERS)}.")
+
+
+def write(table: pd.DataFrame, path: Path) -> None:
+    with atomic(path) as scratch:
+        WRITERS[path.suffix.lower()](table, scratch)
+
+
+def summary(setting: FittedSetting, table: pd.DataFrame) -> str:
+    text = (
+        f"Labelled {len(table)} example(s) with {table.method.iloc[0]}, fitted on "
+        f"{setting._stored.setting}. {table.unfamiliar.sum()} of them are unlike any in training."
+    )
+    if "gold" in table:
+        rows = table[table.gold.notna() & ~table.gold.isin(setting._spec.ignore_labels)]
+        right = (rows.gold == rows.predicted).sum()
+        text += (
+            f" {right} of the {len(rows)} that have a label are right ({right / len(rows):.1%})."
+        )
+    return text

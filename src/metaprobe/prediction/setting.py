@@ -1,0 +1,253 @@
+"""`load_setting`: a finished setting, ready to label new text."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from metaprobe import arguments
+from metaprobe.artefacts import PathLike
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.in_memory import read_texts
+from metaprobe.data.spec import TaskSpec
+from metaprobe.errors import InputError
+from metaprobe.geometry.directprobe import DirectProbe
+from metaprobe.models.metaprobe.estimator import MetaProbe
+from metaprobe.pipeline.settings import READY
+from metaprobe.prediction.neighbours import Neighbours
+from metaprobe.prediction.stored import StoredSetting, find_setting, methods_in
+
+if TYPE_CHECKING:
+    from metaprobe.prediction.model import StudyModel
+
+_TARGETS = {"sentence": "no `spans`", "span_pair": "a pair of `spans` for each text"}
+
+
+class FittedSetting:
+    """What `load_setting` returns. Its parts, and the model, are loaded when they are first used.
+
+    Attributes
+    ----------
+    task, model, layer : the setting.
+    classes : its labels, in sorted order.
+    methods : those that `predict` can use here. The first is its default.
+    direct_probe : the fitted `DirectProbe`, if the study ran `geometry` or `metaprobe`.
+    metaprobe : the fitted `MetaProbe`, with the weights behind the study's explanations.
+    """
+
+    def __init__(self, stored: StoredSetting, source: str | None, device: str | None) -> None:
+        self._stored, self._source, self._device = stored, source, device
+        self._spec = TaskSpec(**stored.stamps["examples"].parameters["task"])
+        self.task, self.model, self.layer = stored.setting
+        self.classes, self.methods = stored.dataset.classes, methods_in(stored.folder)
+
+    def __repr__(self) -> str:
+        return (
+            f"FittedSetting({self._stored.setting}: {len(self.classes)} labels, "
+            f"{self._stored.dataset.n_train} training examples, methods {self.methods})"
+        )
+
+    @cached_property
+    def direct_probe(self) -> DirectProbe:
+        stored, train = self._stored, self._stored.dataset.train
+        stored.require("nearest_hull")
+        clusters = stored.arrays("clusters.safetensors", "clusters")
+        probe = DirectProbe(solver=stored.stamps["clusters.safetensors"].parameters["solver"])
+        return probe._from_clusters(
+            stored.vectors[train], stored.dataset.codes[train], self.classes, clusters
+        )
+
+    @cached_property
+    def metaprobe(self) -> MetaProbe:
+        self._stored.require("metaprobe")
+        return MetaProbe._from_parts(self.direct_probe, self._stored.explained_weights)
+
+    def embed(self, texts: Any, text_pairs: Any = None, *, spans: Any = None) -> np.ndarray:
+        """The vectors of new texts, by the setting's model, layer, pooling and template."""
+        if self.model == READY:
+            raise InputError(f"The task {self.task} has ready vectors, and no model to embed with.")
+        return self._embed(self._read(texts, text_pairs, spans))
+
+    def predict(
+        self,
+        texts: Any,
+        text_pairs: Any = None,
+        *,
+        spans: Any = None,
+        method: str | None = None,
+        neighbours: int = 3,
+    ) -> pd.DataFrame:
+        """Label new texts.
+
+        Parameters
+        ----------
+        texts, text_pairs, spans
+            As for `embed`. For a task of ready vectors, `texts` is an array of (examples, width).
+        method : {"metaprobe", "linear", "nearest_hull", "robust", "ensemble"}, optional
+            One of `methods`, and by default the first.
+        neighbours : int, default=3
+            How many of the nearest training examples to give.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each text, with the `predicted` label, the distribution as `p:<label>`,
+            whether it is `unfamiliar`, and the nearest training examples. docs/predict.md
+            describes each column.
+        """
+        method = self._checked(method, neighbours)
+        if self.model != READY:
+            table = self._predict(self._read(texts, text_pairs, spans), method, neighbours)
+        else:
+            table = self._label(self._ready(texts), method, neighbours)
+        is_pandas = isinstance(texts, pd.Series | pd.DataFrame)
+        return table.set_axis(texts.index) if is_pandas else table
+
+    def _checked(self, method: str | None, neighbours: int) -> str:
+        if neighbours < 0:
+            raise InputError(f"`neighbours` is {neighbours}. Give 0 or more.")
+        self._stored.require(method := method or self.methods[0])
+        return method
+
+    def _read(self, texts: Any, text_pairs: Any, spans: Any) -> Dataset:
+        names = {role: self._spec.column(role) for role in ("text", "text_pair")}
+        return read_texts(texts, spans, text_pairs, self._stored.dataset.prompt, names)
+
+    def _ready(self, given: Any) -> np.ndarray:
+        vectors, width = arguments.read_numbers(given, "`texts`"), self._stored.vectors.shape[1]
+        if vectors.ndim != 2 or vectors.shape[1] != width or not len(vectors):
+            raise InputError(
+                f"The task {self.task} has ready vectors, so give an array of (examples, {width}) "
+                f"from layer {self.layer}, and not one of {vectors.shape}."
+            )
+        return arguments.finite_rows(vectors, np.arange(len(vectors)), "the vectors")
+
+    def _embed(self, dataset: Dataset) -> np.ndarray:
+        known = self._stored.dataset
+        if len(dataset.word_spans[0]) != len(known.word_spans[0]):
+            wanted = _TARGETS.get(known.unit, "one of `spans` for each text")
+            raise InputError(f"An example of {self.task} is a {known.unit}, so give {wanted}.")
+        if (dataset.text_pairs is None) != (known.text_pairs is None):
+            wanted = "no" if known.text_pairs is None else "its second texts as"
+            raise InputError(f"The task {self.task} needs {wanted} `text_pairs`.")
+        return self._model.embed(dataset)
+
+    def _predict(self, dataset: Dataset, method: str, neighbours: int) -> pd.DataFrame:
+        described = {"text": dataset.shown}
+        if dataset.word_spans[0]:
+            described["target"] = dataset.target_texts
+        labelled = self._label(self._embed(dataset), method, neighbours)
+        return pd.concat([pd.DataFrame(described), labelled], axis=1)
+
+    def _label(self, vectors: np.ndarray, method: str, neighbours: int) -> pd.DataFrame:
+        known, shares = self._stored.dataset, self._distribution(vectors, method)
+        nearest = self._neighbours.of(vectors, neighbours)
+        columns: dict[str, Any] = {"predicted": np.take(self.classes, shares.argmax(axis=1))}
+        columns |= {f"p:{label}": own for label, own in zip(self.classes, shares.T, strict=True)}
+        columns |= {"unfamiliar": nearest.unfamiliar, "familiarity": nearest.familiarity}
+        for rank, rows in enumerate(nearest.rows.T, 1):
+            columns[f"nearest_{rank}"] = known.shown[rows]
+            if known.texts is not None and known.word_spans[0]:
+                columns[f"nearest_{rank}_target"] = known.target_texts[rows]
+            columns[f"nearest_{rank}_label"] = known.columns["labels"][rows]
+            columns[f"nearest_{rank}_origin"] = known.origins[rows]
+        return pd.DataFrame(columns | {"method": method})
+
+    def _distribution(self, vectors: np.ndarray, method: str) -> np.ndarray:
+        stored = self._stored
+        if method == "metaprobe":
+            return self.metaprobe.predict_proba(vectors)
+        if method == "robust":
+            return MetaProbe._from_parts(self.direct_probe, stored.weights(method)).predict_proba(
+                vectors
+            )
+        if method == "linear":
+            logits = stored.arrays("linear_probe.safetensors", "linear_probe")["logits"]
+            return softmax(vectors @ logits[:, :-1].T + logits[:, -1], axis=1)
+        if method == "nearest_hull":
+            return (self.direct_probe.predict(vectors)[:, None] == self.classes).astype(float)
+        return self._votes(vectors)
+
+    def _votes(self, vectors: np.ndarray) -> np.ndarray:
+        from metaprobe.models.trained_ensemble import TrainedEnsemble, count_votes
+
+        stored = self._stored
+        predictions: list[np.ndarray] = []
+        stored.arrays("votes.safetensors", "votes")
+        # The shards that voted, and none that an earlier, larger ensemble has left behind.
+        voters = sum(
+            name.startswith("members") for name in stored.stamps["votes.safetensors"].lineage
+        )
+        for name in (f"members/{shard}.safetensors" for shard in range(voters)):
+            ensemble = TrainedEnsemble.from_state(
+                stored.arrays(name, "members"), stored.stamps[name].info
+            )
+            predictions += ensemble.predictions(vectors, self._device)
+        return count_votes(np.array(predictions), len(self.classes))
+
+    @cached_property
+    def _model(self) -> "StudyModel":
+        from metaprobe.prediction.model import StudyModel
+
+        return StudyModel(self._stored, self._source, self._device)
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        dataset, vectors = self._stored.dataset, self._stored.vectors
+        return Neighbours(vectors[dataset.train], dataset.group_ids(vectors)[dataset.train])
+
+
+def load_setting(
+    study: PathLike,
+    task: str | None = None,
+    model: str | None = None,
+    layer: int | str | None = None,
+    *,
+    source: PathLike | None = None,
+    device: str | None = None,
+) -> FittedSetting:
+    """Load what a study has fitted on one setting, to label new text with it.
+
+    Nothing is fitted again. The setting remembers its model, with the commit that was used, and its
+    layer, pooling and template. When the model is first needed, a few training examples are embedded
+    again, and it is refused unless their vectors are the stored ones.
+
+    Parameters
+    ----------
+    study : str or path
+        The study's folder, such as "results/my-study".
+    task, model : str, optional
+        Their names in the study's config. Each may be left out if the study has only one.
+    layer : int or "last", optional
+        It may be left out if there is only one, or only one with a MetaProbe. "last" is the deepest
+        that the study has fitted.
+    source : str or path, optional
+        Where the model is now, if its folder has moved.
+    device : str, optional
+        A torch device. The default is a GPU if there is one.
+
+    Returns
+    -------
+    FittedSetting
+        It has the methods `predict` and `embed`, and the fitted estimators `direct_probe` and
+        `metaprobe`, which take the vectors that `embed` gives.
+
+    Examples
+    --------
+    >>> setting = load_setting("results/tiny", "own", "small", 2)
+    >>> setting.methods
+    ['metaprobe', 'nearest_hull', 'robust', 'ensemble']
+    >>> list(setting.predict(["PRP$ number 11"]).filter(["predicted", "unfamiliar", "nearest_1"]))
+    ['predicted', 'unfamiliar', 'nearest_1']
+    >>> setting.metaprobe.predict_proba(setting.embed(["PRP$ number 11"])).shape
+    (1, 6)
+
+    References
+    ----------
+    docs/predict.md describes the columns, and how unfamiliar text is recognised.
+    """
+    stored = StoredSetting(study, find_setting(Path(study), task, model, layer))
+    return FittedSetting(stored, None if source is None else str(source), device)
