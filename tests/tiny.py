@@ -82,3 +82,27 @@ def save_sentence_model(folder, pooling="mean", dense=8, **options):
         steps += [modules.Dense(steps[-1].get_embedding_dimension(), dense), modules.Normalize()]
     SentenceTransformer(modules=steps, **options).save(str(folder), create_model_card=False)
     return folder
+
+
+CHAT = (
+    "{% for m in messages %}<|turn|>{{ m.role }}\n{{ m.content }}<|end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|turn|>assistant\n{% endif %}"
+)
+
+
+def save_tiny_chat_model(folder, chat=CHAT, dtype=None):
+    """A four-layer Llama with random weights, single bytes as tokens, and a start token."""
+    import torch
+    from tokenizers.pre_tokenizers import ByteLevel
+    from transformers import GPT2Tokenizer, LlamaConfig, LlamaForCausalLM
+
+    tokens = ["<|endoftext|>", *sorted(ByteLevel.alphabet())]
+    vocabulary = {token: i for i, token in enumerate(tokens)}
+    tokenizer = GPT2Tokenizer(vocabulary, [], add_bos_token=True, chat_template=chat)
+    tokenizer.add_tokens(["<|turn|>", "<|end|>"], special_tokens=True)
+    tokenizer.save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2}
+    config = LlamaConfig(vocab_size=259, num_hidden_layers=4, initializer_range=0.2, **sizes)
+    LlamaForCausalLM(config).to(dtype or torch.float32).save_pretrained(folder)
+    return folder

@@ -21,7 +21,9 @@ NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
 
 def _check_name(name: str) -> str:
     if not re.fullmatch(NAME, name):
-        raise ValueError(f"{name!r} names a folder or a column, so use only letters, digits, '.', '_' and '-'")
+        raise ValueError(
+            f"{name!r} names a folder or a column, so use only letters, digits, '.', '_' and '-'"
+        )
     return name
 
 

@@ -146,7 +146,9 @@ class HuggingFaceEncoder(Encoder):
         try:
             reader = LayerReader(self.model, trial)
             states = reader.read(trial, list(range(reader.depth + 1)))
-        except (TypeError, ValueError, AttributeError) as error:
+        except torch.OutOfMemoryError:
+            raise
+        except (TypeError, ValueError, AttributeError, RuntimeError) as error:
             raise InputError(
                 f"{cannot} does not give hidden states for text alone ({error}). Compute its "
                 "vectors yourself, and give them to a task as ready vectors."
@@ -156,8 +158,9 @@ class HuggingFaceEncoder(Encoder):
                 f"{cannot} does not give one vector for each token at each of its {self.depth} "
                 "layers. Compute its vectors yourself, and give them to a task as ready vectors."
             )
-        first = states[-1][:2, 0].float()
-        return reader, torch.allclose(first[0], first[1], rtol=1e-5, atol=1e-6)
+        first, again = states[1][:2, 0].float()  # after one block, so that rounding has not grown
+        rounding = max(1e-5, torch.finfo(self.model.dtype).eps / 2)
+        return reader, bool((first - again).norm() <= rounding * first.norm())
 
 
 def _token_limit(spec: ModelSpec, tokenizer: Any, model: Any) -> int:
