@@ -28,6 +28,7 @@ BENCHMARKS = {
     "suspects_scale": suspects.scale,
     "ensemble": ensemble.speed,
     "extraction": extraction.speed,
+    "early_exit": extraction.early_exit,
     "universal": ensemble.universal_saving,
     "grid": ensemble.reduced_grid,
 }

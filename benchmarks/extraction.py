@@ -1,14 +1,18 @@
-"""Embedding against a plain loop over sentences."""
+"""Embedding against a plain loop over sentences, and an early layer against the last."""
 
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import torch
 from transformers import AutoModel
 
 from benchmarks.common import product_rate, real_vectors, timed
+from metaprobe import embed
 from metaprobe.data.dataset import Dataset
+from metaprobe.data.mirror import locate, pins
+from metaprobe.data.public import read_truth
 from metaprobe.devices import choose_device
 from metaprobe.encoders.extraction import extract
 from metaprobe.encoders.files import fetch_model
@@ -44,4 +48,21 @@ def speed(_options: Namespace) -> Iterator[str]:
         f"roberta-base, {len(examples)} TREC questions, all layers: {ours:.1f} s, "
         f"{theirs / ours:.1f}× a plain loop; {rate:.0f} GFLOP/s, "
         f"{rate / peak:.0%} of the machine's {peak:.0f}"
+    )
+
+
+def early_exit(_options: Namespace) -> Iterator[str]:
+    """Whole calls of `embed`, so each includes loading the model."""
+    path = locate(next(pin for pin in pins("truth") if pin.file == "truth/cities.csv"))
+    texts = [example.sentence.text for example in read_truth(path)]
+    embed(texts[:1], "smollm2-instruct")  # downloads it, and imports the libraries
+    seconds = {
+        layer: min(
+            timed(partial(embed, layer=layer), texts, "smollm2-instruct")[0] for _ in range(2)
+        )
+        for layer in (6, 30)
+    }
+    yield (
+        f"SmolLM2-135M, {len(texts)} statements: layer 6 takes {seconds[6]:.1f} s, "
+        f"{seconds[6] / seconds[30]:.0%} of the {seconds[30]:.1f} s of layer 30"
     )

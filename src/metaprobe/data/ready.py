@@ -20,6 +20,7 @@ class VectorFile(NamedTuple):
     examples: int
     depth: int  # the last layer's number, which is 0 without a layer axis
     width: int
+    layer_axis: int | None = None
 
 
 @dataclass(frozen=True)

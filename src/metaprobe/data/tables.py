@@ -77,8 +77,8 @@ def _fitted_to(first: Record, spec: "TaskSpec") -> tuple["TaskSpec", list[Note]]
     """The settings, less the columns that this file may lack and does; and notes on that."""
     columns, notes = spec.columns, []
     if spec.is_test and columns.group and not first.has(columns.group):
-        columns = columns.model_copy(update={"group": None})
         detail = f"{spec.train} has no column {columns.group!r}, so each text is its own group"
+        columns = columns.model_copy(update={"group": None})
         notes.append(Note("no groups", detail))
     if not (spec.is_test or columns.split) and first.has("split"):
         detail = f"{spec.train} has a column `split`. To follow it, set `columns: {{split: split}}`"

@@ -26,7 +26,8 @@ _LABEL_KEYS = ("labels", "y")
 def read_vectors(path: Path, spec: "TaskSpec") -> Dataset:
     """Vectors for each example, labelled by a second file or from inside this one."""
     arrays = open_arrays(path, spec.encoding)
-    labels, origins = _labels(path, arrays, spec) if spec.labelled else (None, None)
+    has_labels = spec.labelled or arrays.keys() & _LABEL_KEYS
+    labels, origins = _labels(path, arrays, spec) if has_labels else (None, None)
     columns: dict[str, Any] = {}
     if NEUROX_INDEX in arrays:
         sentences = neurox_sentences(path, arrays)
@@ -117,7 +118,7 @@ def _array_file(
     def matrix(layer: int) -> Any:
         return array[:, layer] if axis else array[layer]
 
-    return VectorFile(str(path), matrix, shape[1 - axis], shape[axis] - 1, shape[2])
+    return VectorFile(str(path), matrix, shape[1 - axis], shape[axis] - 1, shape[2], axis)
 
 
 def _neurox_file(path: Path, sentences: list[tuple[str, Any]]) -> VectorFile:

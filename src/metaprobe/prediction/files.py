@@ -38,7 +38,9 @@ def predict_file(
     """As `FittedSetting.predict`, with each example's `origin`, and its `gold` label if it has one."""
     require_file("FILE", path)
     method, known = setting._checked(method, neighbours), setting._stored.dataset
-    dataset = _read(setting._spec, path, columns, known.unit)
+    stored = setting._stored.stamps["examples"].info
+    task = setting._spec.model_copy(update={"layer_axis": stored.get("layer_axis")})
+    dataset = _read(task, path, columns, known.unit)
     if (dataset.vectors is None) == (known.unit == "vector"):
         kind = "ready vectors" if known.unit == "vector" else "text"
         raise InputError(f"The task {setting.task} was fitted on {kind}, and {path} is not that.")
@@ -46,8 +48,11 @@ def predict_file(
         table = setting._predict(replace(dataset, prompt=known.prompt), method, neighbours)
     else:
         layer, depth = setting.layer, dataset.vectors.depth
-        if 0 < depth < layer:
-            raise InputError(f"{path} has the layers 0 to {depth}, and not the layer {layer}.")
+        if depth not in (0, expected := stored.get("depth", 0)):
+            raise InputError(
+                f"{path} has {depth + 1} layers, and the task's vectors have {expected + 1}. Give "
+                f"them with the same axes as those, or give layer {layer} alone."
+            )
         vectors = dataset.vectors.copy(
             min(layer, depth), np.empty(dataset.vectors.shape, np.float32)
         )

@@ -50,7 +50,10 @@ def read_task(job: Job) -> None:
     # For each ending that was trimmed from texts: the first such row, and their number.
     endings = list(dataset.columns.get("trimmed", ()))
     trimmed = {end: (endings.index(end), count) for end, count in Counter(endings).items() if end}
-    save_examples(job, dataset, hashes, trimmed=trimmed, shared=shared_with_training(dataset))
+    info: dict[str, Any] = {"trimmed": trimmed, "shared": shared_with_training(dataset)}
+    if (ready := dataset.vectors) is not None:
+        info |= {"depth": ready.depth, "layer_axis": ready.files[0].layer_axis}
+    save_examples(job, dataset, hashes, **info)
 
 
 def _task_digests(job: Job) -> dict[str, str]:

@@ -1,0 +1,306 @@
+"""The shapes in which people have their data: formats, splits, groups and further test sets."""
+
+import json
+import sys
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from metaprobe import DirectProbe, InputError, embed, separability
+from metaprobe.data.spec import TaskSpec
+from metaprobe.data.tasks import read_task
+from metaprobe.data.vectors import last_layer
+from metaprobe.schema import parse
+
+ROWS = pd.DataFrame(
+    {
+        "part": ["TR", "train", "tr", "Train", "dev", "te"],
+        "label": [0, 1, 0, 1, 0, 1],
+        "text": ["Rain, then sun.", '"Halt" he says', "Geese; ducks", "One", "Two b", "Three"],
+    }
+)
+LAYERS = np.arange(6 * 3 * 4, dtype=np.float32).reshape(6, 3, 4)
+LABELS = list("ababab")
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "labels.txt").write_text("\n".join(LABELS))
+
+
+def read(train, **keys):
+    spec = parse(TaskSpec, {"train": train, "test_fraction": 0, **keys})
+    return read_task("own", spec, corpora=None, seed=0)
+
+
+def jsonl(name, *records):
+    pd.Series(records).to_json(name, orient="records", lines=True)
+    return name
+
+
+def notes(dataset, kind):
+    return [note.detail for note in dataset.notes if note.kind == kind]
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("a.parquet", lambda name: ROWS.to_parquet(name)),
+        (
+            "a.parquet",
+            lambda name: ROWS.astype({"label": "category"}).iloc[::1].to_parquet(name, index=True),
+        ),
+        ("a.json", lambda name: ROWS.to_json(name, orient="records", indent=1)),
+        ("a.json.gz", lambda name: ROWS.to_json(name, orient="records")),
+        ("a.json", lambda name: ROWS.to_json(name, orient="records", lines=True)),
+    ],
+)
+def test_parquet_and_json_give_the_same_examples(name, save):
+    save(name)
+    dataset = read(name)
+    assert list(dataset.texts) == list(ROWS.text) and list(dataset.labels) == list("010101")
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "values"])
+def test_other_json_layouts_name_the_remedy(orient):
+    ROWS.to_json("a.json", orient=orient)
+    with pytest.raises(InputError, match='orient="records"'):
+        read("a.json")
+
+
+def test_a_missing_label_in_parquet_is_named_or_left_out():
+    ROWS.assign(label=[0, 1, None, 1, 0, 1]).to_parquet("a.parquet")
+    with pytest.raises(InputError, match=r"a.parquet, row 3: the label is empty"):
+        read("a.parquet")
+    assert len(read("a.parquet", ignore_labels=[None])) == 5
+
+
+@pytest.mark.parametrize("delimiter", "\t,;")
+def test_a_table_with_no_header(delimiter):
+    ROWS.to_csv("a.tsv", sep=delimiter, header=False, index=False)
+    columns = {"text": 3, "label": 2}
+    assert list(read("a.tsv", header=False, columns=columns).texts) == list(ROWS.text)
+    for keys in ({}, {"columns": columns}):
+        with pytest.raises(InputError, match="`header: false`"):
+            read("a.tsv", **keys)
+    with pytest.raises(InputError, match=r"3 column\(s\), so there is no column 'text'"):
+        read("a.tsv", header=False)
+    ROWS.to_csv("a.tsv", sep=delimiter, index=False)
+    assert "line 1" in notes(read("a.tsv", header=False, columns=columns), "possible header")[0]
+
+
+def test_official_splits():
+    ROWS.to_csv("a.csv")
+    dataset = read("a.csv", columns={"split": "part"}, test_fraction=0.5)
+    assert list(dataset.splits) == ["train"] * 4 + ["test", "validation"]
+    assert list(dataset.texts[dataset.tested]) == ["Three"]
+    with pytest.raises(InputError, match=r"line 7 is marked as a test example.*under `tests`"):
+        read("a.csv", columns={"split": "part"}, test="a.csv")
+    ROWS.rename(columns={"part": "split"}).replace("dev", "holdout").to_csv("a.csv")
+    assert "columns: {split: split}" in notes(read("a.csv"), "unused column")[0]
+    with pytest.raises(InputError, match=r"line 6: 'split' is 'holdout', which names no split"):
+        read("a.csv", columns={"split": "split"})
+
+
+@pytest.mark.parametrize("unit", [None, "token"])
+def test_words_with_a_list_of_tags(unit):
+    records = [{"w": ["Geese", "fly", "."], "t": [0, 1, -100]}, {"w": ["New York"], "t": [0]}]
+    keys = {"columns": {"text": "w", "label": "t"}, "unit": unit, "ignore_labels": [-100]}
+    pd.DataFrame(records).to_parquet("a.parquet")
+    for name in (jsonl("a.jsonl", *records), "a.parquet"):
+        dataset = read(name, **keys)
+        assert dataset.unit == "token" and list(dataset.labels) == list("010")
+        assert list(dataset.target_texts) == ["Geese", "fly", "New York"]
+    with pytest.raises(InputError, match=r"line 1: 'w' has 2 word\(s\), and 't' is \['0'\]"):
+        read(jsonl("b.jsonl", {"w": ["a", "b"], "t": [0]}), **keys)
+
+
+def test_tags_in_a_csv_file_have_spaces_between_and_are_not_printed_lists():
+    pd.DataFrame({"text": ["Geese fly"], "label": ["N V"]}).to_csv("a.csv")
+    assert list(read("a.csv", unit="token").labels) == ["N", "V"]
+    pd.DataFrame({"text": [["Geese", "fly"]], "label": [["N", "V"]]}).to_csv("a.csv")
+    with pytest.raises(InputError, match="as a list in JSON or Parquet"):
+        read("a.csv", unit="token")
+
+
+def test_edge_probing_records():
+    edge = {"span1": [1, 2], "span2": [2, 4], "label": "theme"}
+    records = [
+        {
+            "text": "Geese eat wet grass",
+            "targets": [edge, edge | {"span2": [0, 1], "label": ["agent"]}],
+        },
+        {"text": "Nothing here", "targets": []},
+    ]
+    dataset = read(jsonl("a.jsonl", *records))
+    assert dataset.unit == "span_pair" and list(dataset.labels) == ["theme", "agent"]
+    assert list(dataset.target_texts) == ["eat | wet grass", "eat | Geese"]
+    for changes, message in (
+        ({"label": ["a", "b"]}, "must be one label"),
+        ({"span1": [1]}, "target 1 is"),
+        ({"span2": None}, "unit span, and the task's is span_pair"),
+    ):
+        wrong = {"text": "a b c d", "targets": [edge | changes]}
+        with pytest.raises(InputError, match=f"line 3: .*{message}"):
+            read(jsonl("b.jsonl", *records, wrong))
+
+
+def test_a_minimal_pair_is_never_split():
+    name = jsonl("a.jsonl", *({"ok": f"it {n} is", "no": f"it {n} are"} for n in range(20)))
+    dataset = read(name, contrast={True: "ok", False: "no"}, test_fraction=0.3)
+    assert len(dataset) == 40 and dataset.classes == ["false", "true"]
+    assert {t.split()[2] for t in dataset.texts[dataset.labels == "true"]} == {"is"}
+    train, test = ({t.split()[1] for t in dataset.texts[s]} for s in (dataset.train, dataset.test))
+    assert len(test) == 6 and not train & test
+
+
+def test_further_test_sets_and_what_they_share_with_training():
+    cities = pd.DataFrame({"s": [f"c{n // 2} {n}" for n in range(40)], "label": [0, 1] * 20})
+    cities = cities.assign(city=cities.s.str.split().str[0])
+    cities.to_csv("a.csv")
+    cities.assign(s="not " + cities.s).to_parquet("b.parquet")
+    cities[["s", "label"]].to_csv("c.csv")
+    other = {"file": jsonl("d.jsonl", {"q": "new", "y": 1}), "columns": {"text": "q", "label": "y"}}
+    keys = {"columns": {"text": "s", "group": "city"}, "test_fraction": 0.2}
+    dataset = read("a.csv", tests={"negated": "b.parquet", "same": "c.csv", "other": other}, **keys)
+    assert {name: len(rows) for name, rows in dataset.by_split.items()} == {
+        "train": 32, "test": 8, "negated": 40, "same": 40, "other": 1
+    }  # fmt: skip
+    assert not set(dataset.groups[dataset.train]) & set(dataset.groups[dataset.test])
+    assert list(dataset.texts[:40]) == list(read("a.csv", **keys).texts)
+    groups, texts = notes(dataset, "leakage")
+    assert groups.startswith("32 'negated' example(s) of 40 have a group that training has")
+    assert texts.startswith("32 'same' example(s) of 40 are in training too")
+    assert "c.csv has no column 'city'" in notes(dataset, "no groups")[0]
+    cities.assign(label=cities.label == 1).to_csv("c.csv")
+    with pytest.raises(InputError, match=r"None of the labels of c.csv, \['False', 'True'\]"):
+        read("a.csv", tests={"same": "c.csv"}, **keys)
+
+
+def test_a_template_names_columns_by_role_or_by_name():
+    ROWS.rename(columns={"text": "s"}).to_csv("a.csv")
+    for keys in (
+        {"template": "{part}: {text}?", "columns": {"text": "s"}},
+        {"template": "{part}: {s}?", "columns": {"text": "s"}},
+        {"template": "{text_pair}: {s}?", "columns": {"text": "s", "text_pair": "part"}},
+        {"template": "{part}: {s}?"},
+    ):
+        assert read("a.csv", **keys).passages[3].text == "Train: One?"
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"template": "{text} is {label}"}, "would show the model the label"),
+        ({"template": "{part}", "columns": {"text": "s"}}, "leaves out the text"),
+        ({"tests": {"train": "a.csv"}}, "has a meaning already"),
+        ({"contrast": {"good": "a"}}, "two labels or more"),
+        ({"format": "conllu", "columns": {"group": "doc"}}, "needs a table"),
+        ({"format": "vectors", "chat": True}, "ready vectors have no text"),
+        ({"columns": {"group": "town"}}, "line 1: there is no column 'town'"),
+    ],
+)
+def test_mistakes_are_named(keys, message):
+    ROWS.to_csv("a.csv")
+    with pytest.raises(InputError, match=message):
+        read("a.csv", **keys)
+
+
+def save_neurox(name, sentences=(4, 2)):
+    with h5py.File(name, "w") as file:
+        parts = np.split(LAYERS, np.cumsum(sentences)[:-1])
+        for number, part in enumerate(parts):
+            file[str(9 + number)] = part.transpose(1, 0, 2)  # as text, "10" sorts before "9"
+        index = {f"sentence {number}": str(9 + number) for number in range(len(parts))}
+        file["sentence_to_index"] = [json.dumps(index)]
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("a.npy", lambda name: np.save(name, LAYERS)),
+        ("a.npy", lambda name: np.save(name, LAYERS.transpose(1, 0, 2).astype(np.float16))),
+        ("a.npz", lambda name: np.savez_compressed(name, X=LAYERS)),
+        ("a.safetensors", lambda name: save_file({"acts": torch.tensor(LAYERS).bfloat16()}, name)),
+        ("a.pt", lambda name: torch.save(torch.tensor(LAYERS, requires_grad=True), name)),
+        ("a.pt", lambda name: torch.save({"X": torch.tensor(LAYERS), "model": "m"}, name)),
+        ("a.hdf5", save_neurox),
+    ],
+)
+def test_vectors_with_a_layer_axis(name, save):
+    save(name)
+    dataset = read(name, train_labels="labels.txt", test_fraction=0.3)
+    assert last_layer(TaskSpec(train=name, train_labels="labels.txt")) == 2
+    rows = [int(origin.split()[-1]) - 1 for origin in dataset.origins]
+    assert list(dataset.labels) == [LABELS[row] for row in rows] and len(dataset.rows("test"))
+    for layer in range(3):
+        assert np.array_equal(dataset.vectors.copy(layer, np.empty((6, 4))), LAYERS[rows, layer])
+
+
+def test_neurox_has_a_line_of_tags_for_each_sentence_and_keeps_sentences_whole(tmp_path):
+    save_neurox("a.hdf5")
+    (tmp_path / "tags.txt").write_text("a b a b\na b\n")
+    dataset = read("a.hdf5", train_labels="tags.txt")
+    assert list(dataset.labels) == LABELS and dataset.group_ids().tolist() == [0, 0, 0, 0, 1, 1]
+    (tmp_path / "tags.txt").write_text("a b a\nb a b\n")
+    with pytest.raises(InputError, match=r"line 1 has 3 tag\(s\), and its sentence has 4"):
+        read("a.hdf5", train_labels="tags.txt")
+
+
+def test_an_axis_that_could_be_either_must_be_named():
+    square = np.arange(6 * 6 * 2.0).reshape(6, 6, 2)
+    np.save("a.npy", square)
+    with pytest.raises(InputError, match="set `layer_axis`"):
+        read("a.npy", train_labels="labels.txt")
+    for axis, expected in ((0, square[5]), (1, square[:, 5])):
+        assert np.array_equal(
+            read("a.npy", train_labels="labels.txt", layer_axis=axis).vectors, expected
+        )
+
+
+def test_vectors_stay_on_disk_and_a_bad_value_names_its_layer():
+    np.save("a.npy", np.where(LAYERS == 17, np.nan, LAYERS))
+    vectors = read("a.npy", train_labels="labels.txt").vectors
+    assert isinstance(vectors.files[0].matrix(0), np.memmap)
+    with pytest.raises(InputError, match=r"a.npy, layer 1, row 2: a value is NaN"):
+        vectors.copy(1, np.empty((6, 4)))
+
+
+def test_labels_groups_and_splits_beside_the_vectors():
+    arrays = {"y": np.arange(6)[:, None] % 2, "who": list("ppqqrr"), "part": ROWS.part.to_list()}
+    np.savez("a.npz", X=LAYERS[:, 0], **arrays)
+    dataset = read("a.npz", columns={"group": "who", "split": "part"})
+    assert list(dataset.labels) == list("010110") and list(dataset.groups) == list("ppqqrr")
+    assert np.array_equal(dataset.vectors, LAYERS[[0, 1, 2, 3, 5, 4], 0])
+
+
+def test_a_torch_file_runs_no_code():
+    class Leaves:
+        def __reduce__(self):
+            return sys.exit, (1,)
+
+    torch.save({"X": Leaves()}, "a.pt")
+    with pytest.raises(InputError, match="objects besides tensors"):
+        read("a.pt", train_labels="labels.txt")
+
+
+def test_columns_of_a_data_frame_or_a_hugging_face_dataset_go_straight_in(tiny_model, random):
+    import datasets
+
+    texts = [f"text {n}" for n in range(60)]
+    X, y = embed(texts, str(tiny_model)), random.permutation(60) % 2
+    frame = pd.DataFrame({"text": texts, "y": y, "group": np.arange(60) // 2, "X": list(X)})
+    frame = frame.assign(words=frame.text.str.split()).set_axis(range(60, 0, -1))
+    expected = separability(X, y, np.arange(60) // 2).table
+    hub = datasets.Dataset.from_pandas(frame)
+    for table in (frame, hub, hub.with_format("numpy"), hub.with_format("torch")):
+        for given in (table, table["text"], table["words"]):
+            assert np.array_equal(embed(given, str(tiny_model)), X)
+        found = separability(table["X"], table["y"], table["group"]).table
+        pd.testing.assert_frame_equal(found, expected, atol=1e-4)
+        assert DirectProbe().fit(table["X"], table["y"]).score(table["X"], table["y"]) > 0.9
