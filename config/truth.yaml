@@ -1,11 +1,9 @@
 # Does a chat model represent whether a statement is true, and does that survive negation?
 study: truth
 
-tasks:
-  truth: # statements about cities, split by city. It is also tested on three other sets
-    template: "True or false? {text}"
-    chat: true
-
+# The task `truth` has statements about cities, split by city, and three further test sets.
+# The model reads each statement alone. To put it as a question in a chat, add:
+# tasks: { truth: { template: "True or false? {text}", chat: true } }
 settings:
   - tasks: [truth]
     models: [smollm2-instruct] # HuggingFaceTB/SmolLM2-135M-Instruct

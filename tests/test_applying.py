@@ -1,4 +1,4 @@
-"""A study with prompts, groups, further test sets and layered vectors; and new text labelled by it."""
+"""A study with prompts, groups, test sets and layered vectors; and new text labelled by it."""
 
 import io
 import re
@@ -198,7 +198,7 @@ def test_predicting_the_studys_own_test_file_reproduces_its_predictions(study, c
     monkeypatch.setattr("metaprobe.geometry.directprobe.find_clusters", None)  # nothing is fitted
     results = load_results(study.results)
     for test, name in (("test", "test.csv"), ("negated", "negated.jsonl")):
-        expected = results["explanations/claims/chat/2"].query("test == @test").reset_index()
+        expected = results["explanations/claims/chat/2"].query(f"test == '{test}'")
         arguments = study.results, study.path / name, "--task", "claims"
         found, summary = predict(capsys, *arguments)
         for column in ("text", "gold", "predicted"):
@@ -207,7 +207,9 @@ def test_predicting_the_studys_own_test_file_reproduces_its_predictions(study, c
         votes = predict(capsys, *arguments, "--method", "ensemble")[0]["p:yes"]
         assert list(votes) == list(expected["votes:yes"])
         scores = (
-            results["test_scores"].query("task == 'claims' and test == @test").set_index("method")
+            results["test_scores"]
+            .query(f"task == 'claims' and test == '{test}'")
+            .set_index("method")
         )
         assert f"({scores.accuracy.own_paper:.1f}%)" in summary
         for method, own in {

@@ -5,8 +5,8 @@ import numpy as np
 from metaprobe.artefacts import Stamp
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example, Sentence
-from metaprobe.data.splits import hold_out
 from metaprobe.data.ready import VectorFile
+from metaprobe.data.splits import hold_out
 from metaprobe.data.vectors import vector_dataset
 
 

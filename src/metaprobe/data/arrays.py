@@ -73,7 +73,7 @@ def as_numpy(array: Any) -> np.ndarray:
 
 
 def neurox_sentences(path: Path, arrays: dict[str, Any]) -> list[tuple[str, Any]]:
-    """Each sentence of a file that NeuroX wrote, with its (layers, words, width) array, in order."""
+    """The sentences of a NeuroX file, in order, each with its (layers, words, width) array."""
     try:
         index = json.loads(as_numpy(arrays[NEUROX_INDEX]).item())
         numbered = sorted((int(number), text) for text, number in index.items())

@@ -25,7 +25,10 @@ class VectorFile(NamedTuple):
 
 @dataclass(frozen=True)
 class ReadyVectors:
-    """Some `rows` of the `files`, counted as if those were one. As an array, it is the last layer."""
+    """Some `rows` of the `files`, counted as if those were one.
+
+    As a NumPy array, it is the last layer.
+    """
 
     files: tuple[VectorFile, ...]
     rows: np.ndarray

@@ -50,7 +50,7 @@ def _example_keys(dataset: Dataset) -> np.ndarray:
 
 
 def _leakage(dataset: Dataset, keys: np.ndarray, rows: np.ndarray, word: str) -> list[Note]:
-    """A note for each way in which more of these rows are like training than the last way showed."""
+    """A note for each kind of overlap with training, unless it adds no rows to those noted."""
     ways = {
         "are in training too": keys,
         "have a text that training has too": dataset.inputs(),

@@ -38,8 +38,8 @@ def read_task(
     dataset = cap(dataset, spec.max_train, spec.max_test, random)
     if spec.columns.split and not dataset.test_sets:
         raise InputError(
-            f"{spec.train} has a column of splits, and no test set. Mark some rows as test, or give "
-            "`test`, `tests` or a `test_fraction` above 0."
+            f"{spec.train} has a column of splits, and no test set. Mark some rows as test, or "
+            "give `test`, `tests` or a `test_fraction` above 0."
         )
     if len(dataset.classes) < 2:
         raise InputError(
@@ -56,8 +56,8 @@ def _read_own(spec: TaskSpec) -> Splits:
         raise InputError(f"No row of {spec.train} has train as its {spec.columns.split!r}.")
     if spec.test and TEST in rows:
         raise InputError(
-            f"{whole.origins[rows[TEST][0]]} is marked as a test example, and the task has a `test` "
-            f"file too. Name {spec.test} under `tests` instead."
+            f"{whole.origins[rows[TEST][0]]} is marked as a test example, and the task has a "
+            f"`test` file too. Name {spec.test} under `tests` instead."
         )
     notes = whole.notes + [
         Note("unused key", f"`{key}` has no effect on {spec.train}. Remove it")

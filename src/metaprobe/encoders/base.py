@@ -47,14 +47,14 @@ class Encoder(Protocol):
         return self.width
 
     def chat_format(self, stored: Sequence | None = None) -> Sequence:
-        """What the model's chat template puts around a message. `stored` replaces it from now on."""
+        """What the chat template puts around a message. `stored` replaces it from now on."""
         raise InputError("The model has no chat template. Write the prompt out as a `template`.")
 
     def pools_last_token(self, pooling: str) -> bool:
         return pooling == "last" or (pooling == "auto" and self.default_pooling == "last")
 
     def tells_apart(self, passage: Passage, other: Passage) -> bool:
-        """Whether two passages that differ only in white space reach the model as different inputs."""
+        """Whether the model would see the white space in which two passages differ."""
         return False
 
 

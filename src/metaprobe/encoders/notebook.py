@@ -44,19 +44,19 @@ def embed(
         a PEFT adapter.
     text_pairs : iterable of str, optional
         A second text for each example. The two are encoded as the tokenizer encodes pairs. For a
-        decoder, give a `template` with {text} and {text_pair}; the default puts a line break between.
+        decoder, give a `template` with {text} and {text_pair}, or a line break stands between.
     spans : iterable, optional
         For each text, the character offsets `(start, end)` of a target, or a pair of those. A
         target's vector is the mean of its words, and a pair's is the two side by side. Without
-        `spans`, each vector stands for its whole text. Offsets are in `texts`, whatever the template.
+        `spans`, each vector stands for its whole text. A template does not shift the offsets.
     template : str, optional
         The prompt around each text, such as "True or false? {text}".
     chat : bool, default=False
         Whether the prompt is a user's message in the model's own chat template. The last token is
         then the one from which the model would begin its answer.
     special_tokens : bool, default=False
-        Whether [MASK] and other special tokens in the texts are read as such, and not as plain text.
-        In `template` they always are.
+        Whether [MASK] and other special tokens in the texts are read as such, and not as plain
+        text. In `template` they always are.
     layer : int, str or list of int
         One layer, as a number or "last"; or several, as a list, a range such as "0-6", or "all".
         Layer 0 is the embedding layer. The model stops after the deepest one.

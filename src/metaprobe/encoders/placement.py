@@ -22,7 +22,7 @@ def weight_bytes(model: Any) -> int:
 
 
 def host_memory() -> int:
-    """The most that this process may use, in bytes: the machine's, a container's or a SLURM job's."""
+    """The bytes that this process may use: the machine's, its container's or its SLURM job's."""
     limits = [psutil.virtual_memory().total]
     with suppress(OSError, ValueError):  # there is no such file, or it says "max"
         limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))

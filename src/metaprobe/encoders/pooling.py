@@ -23,7 +23,7 @@ def pool_subwords(pieces: torch.Tensor, of_word: list[list[int]], how: str) -> t
 def pool_example(
     states: States, targets: tuple[Span, ...], sentence_pooling: str
 ) -> Iterable[torch.Tensor]:
-    """For each layer, (targets, width). A span pair has its head and its tail; a sentence, one row."""
+    """For each layer, (targets, width): a span pair's head and tail, or else one row."""
     if targets:
         words = states.words[:, states.passage.first_word :]
         return torch.stack([words[:, start:end].mean(1) for start, end in targets], dim=1)

@@ -39,8 +39,8 @@ class Tokenizing:
     def chat(self) -> ChatFormat:
         if not self.tokenizer.chat_template:
             raise InputError(
-                f"{self.name} has no chat template. Use its instruction-tuned version, or write the "
-                "prompt out as a `template`, without `chat`."
+                f"{self.name} has no chat template. Use its instruction-tuned version, or write "
+                "the prompt out as a `template`, without `chat`."
             )
         text = self.tokenizer.apply_chat_template(
             [{"role": "user", "content": f" {_MESSAGE} "}],

@@ -9,7 +9,7 @@ from metaprobe.schema import changed
 
 
 def ready_depth(spec: TaskSpec, study_folder: str) -> int:
-    """The last layer's number. It is remembered, because every job of a cluster builds the graph."""
+    """The last layer's number. It is remembered, since each job on a cluster builds the graph."""
     if not spec.train:
         return 0
     key = [changed(spec), *map(file_identity, spec.files)]

@@ -205,7 +205,7 @@ class Study:
                 yield from (Setting(task, model, layer) for layer in layers)
 
     def _ready_layers(self, place: str, block: Block, task: str) -> list[int]:
-        """All of them by default. Vectors with no layer axis are layer 0, whatever the block says."""
+        """All of them by default. With no layer axis, that is 0, whatever the block says."""
         with at(f"tasks.{task}"):
             depth = ready_depth(self.task(task), self.folder)
         is_chosen = depth and "layers" in block.model_fields_set

@@ -35,7 +35,7 @@ def predict_file(
     method: str | None,
     neighbours: int,
 ) -> pd.DataFrame:
-    """As `FittedSetting.predict`, with each example's `origin`, and its `gold` label if it has one."""
+    """As `FittedSetting.predict`, with each example's `origin`, and any `gold` label."""
     require_file("FILE", path)
     method, known = setting._checked(method, neighbours), setting._stored.dataset
     stored = setting._stored.stamps["examples"].info
@@ -63,7 +63,7 @@ def predict_file(
 
 
 def _read(task: TaskSpec, path: Path, columns: Mapping[str, str], unit: str) -> Dataset:
-    """The file is read as the task's own were, unless it is plain text with an example on each line."""
+    """Read it as the task's own files were, or else as plain text, one example on each line."""
     is_like_task = task.train and Path(task.train).suffix == path.suffix
     if unit == "sentence" and not (format_of(str(path)) or is_like_task):
         if task.columns.text_pair or task.prompt.other_columns:

@@ -61,9 +61,9 @@ class StudyModel:
         error = np.linalg.norm(found - stored) if found.shape == stored.shape else np.inf
         if error > TOLERANCE[dtype] * np.linalg.norm(stored):
             raise InputError(
-                f"{spec.source or spec.weights} does not give the vectors that the study stored for "
-                f"{self.stored.setting}. Give the model that it used as `source`, or run the study "
-                "again with this one."
+                f"{spec.source or spec.weights} does not give the vectors that the study stored "
+                f"for {self.stored.setting}. Give the model that it used as `source`, or run the "
+                "study again with this one."
             )
         return encoder
 

@@ -212,8 +212,8 @@ def load_setting(
     """Load what a study has fitted on one setting, to label new text with it.
 
     Nothing is fitted again. The setting remembers its model, with the commit that was used, and its
-    layer, pooling and template. When the model is first needed, a few training examples are embedded
-    again, and it is refused unless their vectors are the stored ones.
+    layer, pooling and template. When the model is first needed, a few training examples are
+    embedded again, and it is refused unless their vectors are the stored ones.
 
     Parameters
     ----------

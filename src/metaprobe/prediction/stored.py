@@ -14,7 +14,7 @@ from metaprobe.models.metaprobe.optimisation import weights_path
 from metaprobe.models.metaprobe.weights import Weights
 from metaprobe.pipeline.settings import Setting
 
-# The file that each method needs, and the analysis that makes it. The first that exists is the default.
+# The file that each method needs, and the analysis that makes it, in order of preference.
 METHODS = {
     "metaprobe": ("explanations.parquet", "metaprobe"),
     "linear": ("linear_probe.safetensors", "controls"),
@@ -29,7 +29,7 @@ def methods_in(folder: Path) -> list[str]:
 
 
 def find_setting(study: Path, task: str | None, model: str | None, layer: Any) -> Setting:
-    """The one setting that matches. Of several, that is the only one with a MetaProbe, if any is."""
+    """The one setting that matches; or, of several layers, the only one with a MetaProbe."""
     if not (study / "settings").is_dir():
         studies = [str(path.parent) for path in sorted(study.glob("results/*/settings"))]
         raise InputError(
@@ -98,7 +98,7 @@ class StoredSetting:
 
     @cached_property
     def explained_weights(self) -> Weights:
-        """Those behind the study's explanations: the given ones if there are any, or else its own."""
+        """Those behind the study's explanations: any given ones, or else its own."""
         stamp = artefacts.read_stamp(self.folder / "explanations.parquet")
         self._checked("explanations.parquet", (None, stamp))
         if "weights" in stamp.info:

@@ -1,4 +1,4 @@
-"""How well what was fitted on each task does on each of its test sets, across the other analyses."""
+"""How well what the other analyses fitted on a task does on each of its test sets."""
 
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import size_of
