@@ -206,11 +206,8 @@ def test_predicting_the_studys_own_test_file_reproduces_its_predictions(study, c
         np.testing.assert_allclose(found["p:yes"], expected["p:yes"], atol=1e-3)
         votes = predict(capsys, *arguments, "--method", "ensemble")[0]["p:yes"]
         assert list(votes) == list(expected["votes:yes"])
-        scores = (
-            results["test_scores"]
-            .query(f"task == 'claims' and test == '{test}'")
-            .set_index("method")
-        )
+        scores = results["test_scores"].query(f"task == 'claims' and test == '{test}'")
+        scores = scores.set_index("method")
         assert f"({scores.accuracy.own_paper:.1f}%)" in summary
         for method, own in {
             "linear": "linear",

@@ -35,6 +35,19 @@ def test_sst2_and_the_sentences_that_fine_tuning_never_saw(data):
 
 
 @pytest.mark.parametrize(
+    ("name", "size", "groups"),
+    [("truth", 1496, 748), ("truth-spanish", 354, 354), ("truth-larger", 1980, 990)],
+)
+def test_truth_statements_are_split_by_their_subjects(data, name, size, groups):
+    dataset = read_task(name, TaskSpec(), corpora=data, seed=0)
+    train, test = (set(dataset.groups[side]) for side in (dataset.train, dataset.test))
+    assert dataset.test.stop == size and len(train) + len(test) == len(train | test) == groups
+    assert len(dataset) == 5326 and len(dataset.test_sets) == 4
+    labels = dict(zip(dataset.texts, dataset.labels, strict=True))
+    assert labels["The city of Krasnodar is in Russia."] == "true"
+
+
+@pytest.mark.parametrize(
     ("name", "kept"),
     [("coco", 922), ("hvg", 2770), ("lava", 474), ("curated", 198), ("ambient", 856)],
 )

@@ -26,7 +26,7 @@ def test_the_docstring_has_every_section_and_parameter(name):
     "name", [pytest.param(n, marks=pytest.mark.slow) if n == "embed" else n for n in NAMES]
 )
 def test_the_examples_run(name, request, monkeypatch):
-    if name == "load_results":
+    if name in ("load_results", "load_setting"):
         monkeypatch.chdir(request.getfixturevalue("finished").path)
     value, runner = getattr(metaprobe, name), doctest.DocTestRunner()
     for owner in value.__mro__ if inspect.isclass(value) else [value]:

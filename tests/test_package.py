@@ -8,6 +8,7 @@ import sys
 import sysconfig
 import tomllib
 import venv
+from contextlib import chdir
 
 import pandas as pd
 import pytest
@@ -17,6 +18,9 @@ from metaprobe import InputError, __version__, load_results
 from metaprobe.cli import main, snakemake_command
 from metaprobe.data.spec import TaskSpec
 from metaprobe.data.tasks import read_task
+from metaprobe.encoders.spec import ModelSpec
+from metaprobe.pipeline.config import Config
+from metaprobe.schema import parse
 from tests.studies import ROOT, Folder
 
 
@@ -100,6 +104,15 @@ def test_an_installed_package_runs_a_study(tmp_path, tiny_model, source):
     call(command, "run", *(["geometry"] if source == "git" else []), cwd=tmp_path / "study")
     assert load_results(tmp_path / "study/results/my-study")["geometry"].labels.item() == 4
     assert (tmp_path / "study/results/my-study/report.html").exists() == (source == "wheel")
+    if source == "wheel":  # from another folder, on the file that has the study's test examples
+        results, texts = tmp_path / "study/results/my-study", tmp_path / "study/data/requests.tsv"
+        call(command, "predict", str(results), str(texts), "--output", "labelled.parquet")
+        expected = load_results(results)["explanations/requests/my-model/2"].set_index("text")
+        found = pd.read_parquet(tmp_path / "labelled.parquet").set_index("text").loc[expected.index]
+        same = ["predicted", *expected.filter(regex="^p:")]
+        pd.testing.assert_frame_equal(found[same], expected[same], atol=1e-3)
+        with chdir(tmp_path / "study"):
+            exec(*blocks("docs/predict.md", "python"), {})
 
 
 @pytest.mark.slow
@@ -143,6 +156,28 @@ def test_the_probing_example(tmp_path, monkeypatch, data):
     before, after = (names["direction"].project(X) for X in (names["X"][6], names["steered"]))
     assert after - before == pytest.approx(names["direction"].gap)
     assert set(names["probed"].table.test) == {"test", "negated"}
+
+
+@pytest.mark.slow
+def test_the_truth_study_states_its_result_on_negations(tmp_path, data):
+    text = (ROOT / "config/truth.yaml").read_text()
+    assert len(text.splitlines()) < 15
+    config = yaml.safe_load(text) | {"tasks": {"truth": {"max_train": 200, "max_test": 60}}}
+    config["settings"][0]["layers"] = 12
+    config["controls"] = {"seeds": 1, "description_length": False, "random_model": False}
+    study = Folder(tmp_path, config)
+    study.environment["METAPROBE_DATA"] = os.fspath(data)
+    study.run()
+    probes = load_results(study.results)["controls"].query("test == 'negated'")
+    best = probes.loc[probes.validation.idxmax()]
+    assert f"scores {best.accuracy:.1f}% on negated" in (study.results / "report.html").read_text()
+
+
+@pytest.mark.parametrize("page", ["own-data", "splits", "models"])
+def test_the_configs_in_the_docs_are_valid(page):
+    for block in blocks(f"docs/{page}.md", "yaml"):
+        config = parse(Config, {"study": "docs", **yaml.safe_load(block)})
+        assert config.tasks or [parse(ModelSpec, model) for model in config.models.values()]
 
 
 @pytest.mark.slow

@@ -4,13 +4,18 @@ seed: 0
 
 tasks:
   requests: # any name
-    # CSV, TSV, JSON Lines, CoNLL-U, CoNLL, SpERT JSON or ready vectors. This file is a
+    # CSV, TSV, JSON, Parquet, CoNLL-U, CoNLL, SpERT or ready vectors. This file is a
     # model-written example: put your own in its place.
     train: data/requests.tsv
     # test: data/test.tsv   # without it, test_fraction of the sentences are held out
     test_fraction: 0.25
     unit: sentence # or token, span, span_pair, which need position columns too
     columns: { text: text, label: label } # the names in your file's header
+    # Three more roles: text_pair; split, for official splits; and group, for examples that must
+    # stay on one side of a split, such as those about one subject.
+    # tests: { other: data/other.tsv }   # further test sets, scored by what was fitted once
+    # template: "What kind of request is this? {text}"
+    # chat: true            # put that to a chat model as a user's message
 
 models:
   my-model: # any name. distilbert, bert, roberta-base, gpt2 and others need no entry here
