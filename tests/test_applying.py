@@ -221,7 +221,7 @@ def test_predicting_the_studys_own_test_file_reproduces_its_predictions(study, c
 
 
 def test_new_text_needs_no_labels_and_may_be_plain_lines(study, capsys, tmp_path):
-    texts = ["3 is hot", "77 is icy", "?" * 40]
+    texts = ["3 is hot", "77, too, is icy", "?" * 40]
     expected = load_setting(study.results, "claims").predict(texts)
     assert (
         expected.nearest_1[0] == "3 is hot" and expected.nearest_1_origin[0] == "claims.csv, line 8"
@@ -230,7 +230,10 @@ def test_new_text_needs_no_labels_and_may_be_plain_lines(study, capsys, tmp_path
     (tmp_path / "a.txt").write_text("\n".join(texts))
     pd.DataFrame({"text": texts}).to_parquet(tmp_path / "a.parquet")
     pd.DataFrame({"line": texts}).to_csv(tmp_path / "a.csv")
-    for name, *options in (["a.txt"], ["a.parquet"], ["a.csv", "--column", "text=line"]):
+    (tmp_path / "a.tsv").write_text("\n".join(["Text", *texts]))
+    with pytest.raises(SystemExit, match=r"no column 'statement'.*`--column text=NAME`"):
+        predict(capsys, study.results, tmp_path / "a.csv", "--task", "claims")
+    for name, *options in (["a.txt"], ["a.parquet"], ["a.tsv"], ["a.csv", "--column", "text=line"]):
         found, _ = predict(capsys, study.results, tmp_path / name, "--task", "claims", *options)
         np.testing.assert_allclose(found["p:yes"], expected["p:yes"], atol=1e-5)
         assert "gold" not in found

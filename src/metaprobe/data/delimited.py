@@ -24,6 +24,8 @@ def delimited_rows(path: Path, spec: "TaskSpec") -> Iterator[Record]:
         raise InputError(f"{path} is empty. It needs rows with the columns {names}.")
     if spec.header:
         skipped, delimiter, header = _find_header(path, lines, names)
+        if len(header) == 1 and spec.file_format == "tsv":  # so a comma is part of the text
+            delimiter = "\t"
     else:
         skipped, (delimiter, header) = 0, _number_columns(path, lines, spec)
 

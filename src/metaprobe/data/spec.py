@@ -37,11 +37,12 @@ class Columns(Section):
 
 
 class TestFile(Section):
-    """A named test set. `columns`, if given, takes the place of the task's."""
+    """A named test set. `columns` and `header`, if given, take the place of the task's."""
 
     file: str
     labels: str | None = None
     columns: Columns | None = None
+    header: bool | None = None
 
 
 _path_alone = BeforeValidator(lambda given: {"file": given} if isinstance(given, str) else given)
@@ -183,7 +184,7 @@ class TaskSpec(Section):
         """The names by which the header of a table is found."""
         roles = ["text", "label"] * (not self.contrast) + list(_OPTIONAL_ROLES)
         names = [*self.contrast.values(), *map(self.column, roles), *self.prompt.other_columns]
-        return list(filter(None, names))
+        return list(filter(None, names)) + [TEXT] * (not self.labelled)
 
     @cached_property
     def prompt(self) -> Prompt:
@@ -229,6 +230,7 @@ class TaskSpec(Section):
             "format": (own if is_alike else implied) or own or "tsv",
             "unit": None if unit == "vector" else unit,
             "columns": columns,
+            "header": self.header if test.header is None else test.header,
             "contrast": {} if test.columns else self.contrast,
             "template": self.prompt.template if test.columns else self.template,
         }

@@ -40,7 +40,7 @@ def read_table(path: Path, spec: "TaskSpec") -> Iterable[Example] | Dataset:
     if not records:
         return []
     first = records[0]
-    if spec.file_format == "json" and first.has("entities") and not first.has(spec.columns.label):
+    if spec.file_format == "json" and _is_spert(first, spec):
         return read_spert(path, spec)
     spec, notes = _fitted_to(first, spec)
     examples, unit = [], spec.unit
@@ -71,6 +71,17 @@ def _records(path: Path, spec: "TaskSpec") -> Iterator[Record]:
     if spec.file_format in ("json", "jsonl"):
         return (json_array if spec.file_format == "json" else json_lines)(path, spec.encoding)
     return delimited_rows(path, spec)
+
+
+def _is_spert(first: Record, spec: "TaskSpec") -> bool:
+    """Whether a record has SpERT's keys, and not the columns that the task would otherwise read."""
+    own = spec.column(spec.positions[0] if spec.positions else "text")
+    return (
+        first.has("tokens")
+        and first.has("entities")
+        and spec.unit != "token"
+        and not first.has(own)
+    )
 
 
 def _fitted_to(first: Record, spec: "TaskSpec") -> tuple["TaskSpec", list[Note]]:

@@ -76,8 +76,17 @@ def _read(task: TaskSpec, path: Path, columns: Mapping[str, str], unit: str) -> 
         tidy = str.strip if task.train is None or task.strips else str
         examples = (Example.from_offsets(tidy(line), (), None, place(path, n)) for n, line in lines)
         return Dataset.from_examples(unit, examples)
-    own = parse(Columns, task.columns.model_dump() | dict(columns)) if columns else None
-    return read_file(task.for_test(TestFile(file=str(path), columns=own), unit, labelled=False))
+    test = TestFile(file=str(path))
+    if columns:
+        names = task.columns.model_dump() | {"text": task.column("text")} | dict(columns)
+        header = task.header or not names["text"].isdecimal()
+        test = TestFile(file=str(path), columns=parse(Columns, names), header=header)
+    try:
+        return read_file(task.for_test(test, unit, labelled=False))
+    except InputError as error:
+        cause, is_of_column, _ = str(error).partition("Name the right one under")
+        remedy = "Name the right one, as in `--column text=NAME`." if is_of_column else ""
+        raise InputError(cause + remedy) from None
 
 
 def require_writer(path: Path) -> None:

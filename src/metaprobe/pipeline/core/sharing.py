@@ -16,8 +16,9 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock
+from pyarrow.parquet import read_table
 
-from metaprobe.artefacts import Stamp, atomic, load_matrix, stored_stamp, writing_matrix
+from metaprobe.artefacts import Stamp, atomic, load_matrix, reading, stored_stamp, writing_matrix
 from metaprobe.data.dataset import Dataset
 from metaprobe.encoders.base import Encoder
 from metaprobe.encoders.extraction import Request, vector_width
@@ -39,12 +40,15 @@ class Sharing:
         self.folder, self.cache = job.study_folder, job.study_folder / ".cache/vectors" / self.model
         self.dataset, self.maker = dataset, _maker(stamp)
         self.layers = job.study.layers_by_task(self.model)
-        own = set(dataset.passages)
+        own, texts = set(dataset.passages), set(dataset.columns["texts"])
         self.related: dict[str, tuple[Dataset, Stamp]] = {}
         self.rivals = [self.task]
         for task in self.layers.keys() - {self.task}:
             with suppress(FileNotFoundError, InputError):  # its own jobs will report that
-                other, examples = Dataset.load(job.study.examples(task))
+                with reading(path := job.study.examples(task)):  # one column is quick to read
+                    if texts.isdisjoint(read_table(path, columns=["text"])["text"].to_pylist()):
+                        continue
+                other, examples = Dataset.load(path)
                 if common := len(own.intersection(other.passages)):
                     self.related[task] = other, examples
                     self.rivals += [task] * (common >= WORTH_WAITING * len(own))
