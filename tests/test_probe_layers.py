@@ -5,6 +5,7 @@ import pytest
 from sklearn.preprocessing import StandardScaler
 
 from metaprobe import DirectProbe, InputError, probe_layers
+from metaprobe.analyses.controls.sentences import describe
 from tests import oracles
 from tests.tiny import blobs
 
@@ -43,6 +44,26 @@ def test_further_tests_are_scored_by_the_same_probes(random):
     assert "0.0% on negated: below chance" in probed.findings[1] and not probed.notes
     alone = probe_layers(X, y, texts=texts, **QUICK)
     assert accuracy(alone) == accuracy(probed) and "clearly lower" in alone.findings[0]
+
+
+def test_findings_tell_one_answer_for_all_from_chance_and_name_a_probe_that_disagrees(random):
+    y = np.arange(300) % 2
+    X = random.normal(size=(300, 4)) + 8 * y[:, None]
+    tests = {"shifted": (X + 50, y), "noise": (X, random.permutation(y))}
+    probed = probe_layers(X, y, tests=tests, seeds=1, description_length=False)
+    answers = probed.table.query("method == 'linear'").set_index("test").only_answer
+    assert answers.dropna().to_dict() == {"shifted": "1"}
+    assert probed.findings[1].startswith("That probe scores 50.0% on shifted: it is right on next")
+    table = probed.table.copy()
+    other = (table.method == "mlp") & (table.test == "noise")
+    table.loc[other, ["accuracy", "lead_low", "lead_high", "over_chance_high"]] = [
+        10,
+        -45,
+        -35,
+        -35,
+    ]
+    noise = list(describe(table, probed.differences))[2]
+    assert "The mlp probe, at its own best layer (0), scores 10.0% there: below chance" in noise
 
 
 def test_groups_stay_whole_so_that_speakers_do_not_pass_for_labels(random):

@@ -13,7 +13,9 @@ from metaprobe.arguments import UNNAMED
 def as_sentences(findings: Iterable[str]) -> tuple[str, ...]:
     """Findings begin as they would after "On this task, ". Here, each must stand alone."""
     starts = rf"^(?={UNNAMED}[ '])"
-    return tuple(re.sub("^there ", "There ", re.sub(starts, "The ", text)) for text in findings)
+    return tuple(
+        re.sub("^t(?=here |hat probe)", "T", re.sub(starts, "The ", text)) for text in findings
+    )
 
 
 class Result:

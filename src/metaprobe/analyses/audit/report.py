@@ -39,11 +39,16 @@ def findings(tables: Tables) -> Iterator[str]:
             yield f"{start} finds no suspect among the {judge.examples} training labels."
         else:
             worst = of_setting(tables["suspects"], judge).iloc[0]
+            doubt = (
+                "which the others barely predict"
+                if worst.suggested == worst.label
+                else f"and looks like {worst.suggested}"
+            )
             yield (
                 f"{start} finds {judge.suspects} of {judge.examples} training labels suspect "
                 f"({judge.suspects / judge.examples:.1%}). They may be wrong, or only hard. The "
-                f"first is {worst.origin}, which is labelled {worst.label} and looks like "
-                f"{worst.suggested}.{_opening(of_setting(tables['audit_margins'], judge))}"
+                f"first is {worst.origin}, which is labelled {worst.label}, {doubt}."
+                f"{_opening(of_setting(tables['audit_margins'], judge))}"
             )
 
 

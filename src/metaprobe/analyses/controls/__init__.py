@@ -42,7 +42,7 @@ class Plan(Analysis):
     def other_settings(self) -> list[Setting]:
         return [s._replace(model=name) for s in self.settings for name in self.untrained(s.model)]
 
-    @stage(version=4)
+    @stage(version=5)
     def probe_controls(self, task: str, model: str, layer: str) -> JobPlan:
         size = size_of(self.study, task, model)
         probes = 2 * self.options.seeds + 3  # with validation; the linear one costs three MLPs

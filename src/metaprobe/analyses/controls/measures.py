@@ -17,6 +17,7 @@ from metaprobe.models.probe_training import MIN_EXAMPLES, ProbeTraining
 from metaprobe.progress import progress
 from metaprobe.statistics import grouped_resamples, interval, weighted_mean
 
+NEARLY_NONE = 0.02  # of the examples of a label
 BELOW_CHANCE = Note(
     "control below chance",
     "the words alone do worse than chance, as when a test sentence has a near copy with another "
@@ -122,10 +123,19 @@ class Controls:
                 elif test.name in obstacles:
                     found |= test.mean("selectivity", correct - by_row(memorised))
                 over_chance = test.mean("over_chance", correct - (codes >= 0) / n_classes)
-                rows.append(found | length | over_chance)
+                answer = {"only_answer": self._only_answer(test, correct)}
+                rows.append(found | length | over_chance | answer)
         lexical_rows = (r for r in rows if (r["method"], r["test"]) == ("lexical", "test"))
         is_misleading = any(row["accuracy_high"] < 1 / n_classes for row in lexical_rows)
         return Measured(rows, logits, [BELOW_CHANCE] if is_misleading else [])
+
+    def _only_answer(self, test: TestSet, correct: np.ndarray) -> str | None:
+        """The label that a probe gets right on this test set, if it misses nearly all the others."""
+        labels, right = self.dataset.columns["labels"][test.rows], correct[test.rows]
+        recalls = {label: right[labels == label].mean() for label in dict.fromkeys(labels)}
+        *others, best = sorted(recalls, key=recalls.__getitem__)
+        is_only = others and recalls[best] > 1 - NEARLY_NONE and recalls[others[-1]] < NEARLY_NONE
+        return best if is_only else None
 
     def _tests(self, sentences: np.ndarray) -> Iterator[TestSet]:
         for name, rows in self.dataset.test_sets.items():

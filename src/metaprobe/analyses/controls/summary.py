@@ -27,7 +27,7 @@ def summarise(layers: Mapping[Layer, pd.DataFrame], seed: int) -> tuple[pd.DataF
     # New columns go last, so that a program that reads the first ones by position keeps working.
     order = ["accuracy", "validation", "selectivity", "code_kilobits", "compression", "best_layer"]
     first = [*Layer._fields, "method", *(c for s in order for c in table if c.startswith(s))]
-    last = ["tied_with_best", "test"]
+    last = ["tied_with_best", "test", "only_answer"]
     table = table[[*first, *table.columns.drop(first + last), *last]]
     joined = pd.concat(differences, ignore_index=True)[["method", "test", *comparisons.COLUMNS]]
     return (
