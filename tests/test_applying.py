@@ -239,6 +239,12 @@ def test_new_text_needs_no_labels_and_may_be_plain_lines(study, capsys, tmp_path
         assert "gold" not in found
 
 
+def test_labels_that_are_spelt_otherwise_are_kept_and_warned_of(study, capsys, tmp_path):
+    claims([50]).replace({"yes": "Y", "no": "N"}).to_csv(tmp_path / "a.csv")
+    found, printed = predict(capsys, study.results, tmp_path / "a.csv", "--task", "claims")
+    assert list(found.gold) == ["Y", "N"] and "training lacks, ['N', 'Y']" in printed
+
+
 def test_the_fitted_estimators_are_the_studys(study, tmp_path):
     setting = load_setting(study.results, "claims", "chat", "last")
     rows, X = examples(study, "claims"), vectors(study, "claims/chat/2")

@@ -14,7 +14,9 @@ from metaprobe.analyses.controls.report import findings
 from metaprobe.analyses.controls.summary import summarise
 from metaprobe.arguments import Layer
 from metaprobe.data.example import Example, Sentence
+from metaprobe.data.ready import VectorFile
 from metaprobe.data.vectors import vector_dataset
+from metaprobe.models.linear import LinearProbe
 from tests.tiny import split
 
 
@@ -30,7 +32,8 @@ def sentences(texts, codes):
 
 
 def measure_vectors(X, y, n_train, **options):
-    dataset, rows = vector_dataset(X, list(map(str, y)), [""] * len(y), "x"), np.arange(len(y))
+    file = VectorFile("x", lambda _: X, len(X), 0, X.shape[1])
+    dataset, rows = vector_dataset(file, list(map(str, y)), [""] * len(y)), np.arange(len(y))
     return measure(dataset.select(train=rows[:n_train], test=rows[n_train:]), X, **options)
 
 
@@ -149,3 +152,17 @@ def test_equal_methods_are_seldom_called_different(random):
 
 def test_a_tiny_test_set_gets_no_verdict():
     assert "cannot tell it from" in verdict(np.ones(4, int), np.zeros(4, int))[0]
+
+
+@pytest.mark.parametrize("strength", [1, 100, 1000])
+def test_a_weakly_penalised_probe_reaches_its_optimum_on_separable_data(strength, random):
+    codes = random.choice(3, 200, p=[0.7, 0.2, 0.1])
+    X = random.normal(size=(200, 15)) @ random.normal(size=(15, 500)) + random.normal(
+        size=(200, 500)
+    )
+    X = StandardScaler().fit_transform(X + 0.3 * random.normal(size=(3, 500))[codes])
+    ours = LinearProbe(X, codes, np.arange(200), 3).fit(strength).model.coef_.ravel()
+    exact = (
+        LogisticRegression(C=strength, solver="newton-cg", tol=1e-11).fit(X, codes).coef_.ravel()
+    )
+    assert ours @ exact / np.linalg.norm(ours) / np.linalg.norm(exact) > 0.9999

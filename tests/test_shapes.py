@@ -73,6 +73,22 @@ def test_other_json_layouts_name_the_remedy(orient):
         read("a.json")
 
 
+def test_a_hugging_face_export_gives_its_labels_names():
+    import datasets
+
+    names = datasets.ClassLabel(names=["noun", "verb"])
+    rows = {"text": [["Geese", "fly", "."], ["Run"]], "tags": [[0, 1, -1], [1]], "label": [0, 1]}
+    hub = datasets.Dataset.from_dict(rows).cast_column("label", names)
+    hub.cast_column("tags", datasets.List(names)).to_parquet("a.parquet")
+    assert list(read("a.parquet").labels) == ["noun", "verb"]
+    assert list(read("a.parquet", columns={"label": "tags"}).labels) == [
+        "noun",
+        "verb",
+        "-1",
+        "verb",
+    ]
+
+
 def test_a_missing_label_in_parquet_is_named_or_left_out():
     ROWS.assign(label=[0, 1, None, 1, 0, 1]).to_parquet("a.parquet")
     with pytest.raises(InputError, match=r"a.parquet, row 3: the label is empty"):
@@ -198,6 +214,7 @@ def test_a_template_names_columns_by_role_or_by_name():
     [
         ({"template": "{text} is {label}"}, "would show the model the label"),
         ({"template": "{part}", "columns": {"text": "s"}}, "leaves out the text"),
+        ({"template": "Review: {sentence}"}, "`template` names the column 'sentence'"),
         ({"tests": {"train": "a.csv"}}, "has a meaning already"),
         ({"contrast": {"good": "a"}}, "two labels or more"),
         ({"format": "conllu", "columns": {"group": "doc"}}, "needs a table"),
@@ -255,7 +272,7 @@ def test_neurox_has_a_line_of_tags_for_each_sentence_and_keeps_sentences_whole(t
 def test_an_axis_that_could_be_either_must_be_named():
     square = np.arange(6 * 6 * 2.0).reshape(6, 6, 2)
     np.save("a.npy", square)
-    with pytest.raises(InputError, match="set `layer_axis`"):
+    with pytest.raises(InputError, match="Set `layer_axis`"):
         read("a.npy", train_labels="labels.txt")
     for axis, expected in ((0, square[5]), (1, square[:, 5])):
         assert np.array_equal(

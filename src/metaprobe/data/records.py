@@ -120,13 +120,38 @@ def parquet_rows(path: Path) -> Iterator[Record]:
     try:
         with pq.ParquetFile(path) as file:
             names = tuple(file.schema_arrow.names)
-            batches = (batch.columns for batch in file.iter_batches(1024))
-            rows = (
-                row for own in batches for row in zip(*(c.to_pylist() for c in own), strict=True)
-            )
-            for number, row in enumerate(rows, 1):
-                yield Record(f"{path}, row {number}", names, row, str(path))
+            labels, number = _label_names(file.schema_arrow.metadata or {}), 0
+            for batch in file.iter_batches(1024):
+                columns = (
+                    _with_names(column.to_pylist(), labels[name])
+                    if name in labels
+                    else column.to_pylist()
+                    for name, column in zip(names, batch.columns, strict=True)
+                )
+                for row in zip(*columns, strict=True):
+                    yield Record(f"{path}, row {(number := number + 1)}", names, row, str(path))
     except (OSError, pa.ArrowException) as error:
         raise InputError(
             f"{path} cannot be read as Parquet ({error}). Check the file, or set its `format`."
         ) from None
+
+
+def _label_names(metadata: dict[bytes, bytes]) -> dict[str, dict[int, str]]:
+    """The names of the numbered labels in each column, which Hugging Face's exports record."""
+    features = json.loads(metadata.get(b"huggingface", b"{}")).get("info", {}).get("features", {})
+    inner = {
+        name: own.get("feature", own) for name, own in features.items() if isinstance(own, dict)
+    }
+    return {
+        name: dict(enumerate(own["names"]))
+        for name, own in inner.items()
+        if isinstance(own, dict) and own.get("_type") == "ClassLabel"
+    }
+
+
+def _with_names(cell: Any, names: dict[int, str]) -> Any:
+    return (
+        [_with_names(item, names) for item in cell]
+        if isinstance(cell, list)
+        else names.get(cell, cell)
+    )

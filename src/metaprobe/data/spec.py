@@ -184,7 +184,7 @@ class TaskSpec(Section):
         """The names by which the header of a table is found."""
         roles = ["text", "label"] * (not self.contrast) + list(_OPTIONAL_ROLES)
         names = [*self.contrast.values(), *map(self.column, roles), *self.prompt.other_columns]
-        return list(filter(None, names)) + [TEXT] * (not self.labelled)
+        return list(dict.fromkeys(filter(None, [*names, None if self.labelled else TEXT])))
 
     @cached_property
     def prompt(self) -> Prompt:
@@ -211,7 +211,7 @@ class TaskSpec(Section):
     def files(self) -> list[str]:
         further = (path for test in self.tests.values() for path in (test.file, test.labels))
         paths = (self.train, self.test, self.train_labels, self.test_labels, *further)
-        return list(dict.fromkeys(filter(None, paths)))
+        return list(filter(None, paths))
 
     def for_test(self, test: TestFile, unit: str, labelled: bool = True) -> "TaskSpec":
         """The settings with which to read another file of this task, whose examples are `unit`s.

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from metaprobe.data.dataset import TEST, TRAIN, VALIDATION, Dataset
 from metaprobe.data.delimited import delimited_rows
 from metaprobe.data.example import MISSING, Example, Sentence, Span, Unit, is_word_list
-from metaprobe.data.prompts import TEXT_PAIR
+from metaprobe.data.prompts import TEXT, TEXT_PAIR, columns_in
 from metaprobe.data.records import Record, json_array, json_lines, parquet_rows
 from metaprobe.data.spert import read_spert
-from metaprobe.errors import InputError, Note
+from metaprobe.errors import InputError, Note, suggest
 
 if TYPE_CHECKING:
     from metaprobe.data.spec import TaskSpec
@@ -87,6 +87,13 @@ def _is_spert(first: Record, spec: "TaskSpec") -> bool:
 def _fitted_to(first: Record, spec: "TaskSpec") -> tuple["TaskSpec", list[Note]]:
     """The settings, less the columns that this file may lack and does; and notes on that."""
     columns, notes = spec.columns, []
+    for name in set(columns_in(spec.template)) - {TEXT, TEXT_PAIR}:
+        is_by_role = not spec.labelled and name in (spec.column(TEXT), columns.text_pair)
+        if not (first.has(name) or is_by_role):
+            raise InputError(
+                f"`template` names the column {name!r}, which {spec.train} does not have. "
+                + suggest(name, first.names[:30])
+            )
     if spec.is_test and columns.group and not first.has(columns.group):
         detail = f"{spec.train} has no column {columns.group!r}, so each text is its own group"
         columns = columns.model_copy(update={"group": None})

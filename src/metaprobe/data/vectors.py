@@ -106,11 +106,16 @@ def _array_file(
     if len(shape) == 2:
         return VectorFile(str(path), lambda _: array[...], shape[0], 0, shape[1])
     axes = [axis for axis in (1, 0) if count in (None, shape[1 - axis])]
-    if spec.layer_axis is None and len(axes) != 1:
+    if not axes:
+        raise InputError(
+            f"{path} has the shape {shape}, and there are {count} labels. Give one label for each "
+            "example, with no header and no blank lines."
+        )
+    if spec.layer_axis is None and len(axes) > 1:
         labels = "" if count is None else f", and there are {count} labels"
         raise InputError(
             f"{path} has the shape {shape}{labels}, so it is not clear which axis counts the "
-            "examples. Give one label for each, and set `layer_axis` to 1 for (examples, layers, "
+            "examples. Set `layer_axis` to 1 for (examples, layers, "
             "width), or to 0 for (layers, examples, width)."
         )
     axis = axes[0] if spec.layer_axis is None else spec.layer_axis

@@ -52,6 +52,7 @@ class Adapter:
         for name, weight in self.weights.items():  # tokens may have been added for the tuning
             if "embed" in name and weight.shape[1:] == table.shape[1:] and len(weight) > len(table):
                 model.resize_token_embeddings(len(weight), mean_resizing=False)
+        self.config.base_model_name_or_path = None  # or PEFT warns that it is now a local path
         tuned = peft.get_peft_model(model, self.config)
         report: Any = peft.set_peft_model_state_dict(tuned, self.weights)
         unset = [name for name in report.missing_keys if ".default" in name]

@@ -35,7 +35,10 @@ class LinearProbe:
         if len(self.seen) > 1:
             with warnings.catch_warnings():  # scikit-learn warns if most labels are rare
                 warnings.filterwarnings("ignore", "The number of unique classes")
-                self.model.set_params(C=strength)
+                # A weak penalty has a tiny gradient. At a fixed tolerance, the solver would stop at
+                # the first weights that separate the labels, which can be 20 points worse.
+                tolerance = 1e-4 / max(1, strength * len(self.rows) / 500)
+                self.model.set_params(C=strength, tol=tolerance)
                 self.model.fit(self.vectors[self.rows], self.codes[self.rows])
         return self
 

@@ -1,5 +1,6 @@
 """Labelling a file with a fitted setting, for `metaprobe predict`."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from metaprobe.artefacts import atomic
+from metaprobe.data.conll import UNSPECIFIED
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example
 from metaprobe.data.formats import format_of, read_file
@@ -57,17 +59,27 @@ def predict_file(
             min(layer, depth), np.empty(dataset.vectors.shape, np.float32)
         )
         table = setting._label(setting._ready(vectors), method, neighbours)
-    if dataset.labels is not None and set(dataset.labels) & set(setting.classes):
+    if given := set(dataset.columns.get("labels", ())) - {None, UNSPECIFIED}:
         table.insert(table.columns.get_loc("predicted"), "gold", dataset.labels)
+        if unknown := sorted(given - {*setting.classes, *task.ignore_labels}):
+            warnings.warn(
+                f"{path} has labels that training lacks, {unknown[:10]}, which count as errors. "
+                f"The study's are {setting.classes[:10]}.",
+                stacklevel=2,
+            )
     return table.assign(origin=dataset.origins)
 
 
 def _read(task: TaskSpec, path: Path, columns: Mapping[str, str], unit: str) -> Dataset:
     """Read it as the task's own files were, or else as plain text, one example on each line."""
     is_like_task = task.train and Path(task.train).suffix == path.suffix
-    if unit == "sentence" and not (format_of(str(path)) or is_like_task):
-        if task.columns.text_pair or task.prompt.other_columns:
-            raise InputError(f"The task reads the columns {task.wanted_columns}, so give a table.")
+    if unit != "vector" and not (format_of(str(path)) or is_like_task):
+        if unit != "sentence" or task.columns.text_pair or task.prompt.other_columns:
+            needs = "the positions of its targets" if unit != "sentence" else "several columns"
+            raise InputError(
+                f"{path} would be read as plain text, but the task needs {needs}. Give a file like "
+                "the task's own, with a suffix such as .tsv or .jsonl. It needs no labels."
+            )
         lines = [
             (n, line) for n, line in enumerate(read_lines(path, task.encoding), 1) if line.strip()
         ]
@@ -104,8 +116,9 @@ def summary(setting: FittedSetting, table: pd.DataFrame) -> str:
         f"Labelled {len(table)} example(s) with {table.method.iloc[0]}, fitted on "
         f"{setting._stored.setting}. {table.unfamiliar.sum()} of them are unlike any in training."
     )
-    if "gold" in table:
-        rows = table[table.gold.notna() & ~table.gold.isin(setting._spec.ignore_labels)]
+    gold = table.get("gold", pd.Series(None, table.index, object))
+    rows = table[gold.notna() & ~gold.isin([*setting._spec.ignore_labels, UNSPECIFIED])]
+    if len(rows):
         right = (rows.gold == rows.predicted).sum()
         text += (
             f" {right} of the {len(rows)} that have a label are right ({right / len(rows):.1%})."

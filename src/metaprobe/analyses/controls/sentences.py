@@ -18,7 +18,7 @@ def describe(table: pd.DataFrame, differences: pd.DataFrame) -> Iterator[str]:
         ties = describe_ties(differences[differences.method == probe.method], str(model))
         where = "" if first_test == "test" else f" on {first_test}"
         yield (
-            f"{model}'s best probe ({probe.method}, layer {probe.layer}) scores "
+            f"{model}'s best probe by validation ({probe.method}, layer {probe.layer}) scores "
             f"{probe.accuracy:.1f}%{where}: {_verdict(probe)}{ties}"
         )
         yield from _further_tests(rows, probe)

@@ -54,10 +54,11 @@ def matrices(scores: pd.DataFrame) -> Iterator[Drawing]:
             axes.tick_params(axis="x", rotation=0 if max(map(len, part)) < 10 else 45)
             axes.set(xlabel="tested on", ylabel="trained on")
             figure.colorbar(image, label="accuracy (%)")
-            caption = f"{model} on each test set. A probe is at its best layer by validation, and "
-            yield finish(
-                figure, f"test-sets-{model}-{number}", caption + "the others at the deepest."
+            caption = (
+                f"{model} on each test set; “test” is each task's own. The layers are the best by "
+                "the probes' validation or, with no probes, the deepest."
             )
+            yield finish(figure, f"test-sets-{model}-{number}", caption)
 
 
 def _at_one_layer(scores: pd.DataFrame) -> pd.DataFrame:
@@ -65,10 +66,11 @@ def _at_one_layer(scores: pd.DataFrame) -> pd.DataFrame:
     if (scores.method == "given").any():
         scores = scores[scores.method != "own_paper"]
     rows = scores[scores.method.isin(NAMES)]
-    order = rows.layer.where(
-        rows.validation.notna(), -rows.layer
-    )  # a tie goes to the earlier layer
-    ranked = rows.assign(order=order).sort_values(["validation", "order"], ascending=[False, True])
+    # A tie goes to the earlier layer. A method with no validation follows the probes where it can.
+    merit = rows.groupby(["task", "model", "layer"]).validation.transform("max")
+    merit = rows.validation.fillna(merit)
+    ranked = rows.assign(merit=merit, order=rows.layer.where(merit.notna(), -rows.layer))
+    ranked = ranked.sort_values(["merit", "order"], ascending=[False, True])
     chosen = ranked.groupby(["task", "model", "method"]).layer.transform("first")
     rows = rows[rows.layer == chosen.reindex(rows.index)]
     return rows.sort_values("method", key=lambda m: m.map(list(NAMES).index), kind="stable")
