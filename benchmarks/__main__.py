@@ -30,6 +30,7 @@ BENCHMARKS = {
     "extraction": extraction.speed,
     "early_exit": extraction.early_exit,
     "universal": ensemble.universal_saving,
+    "convergence": ensemble.convergence,
     "grid": ensemble.reduced_grid,
 }
 

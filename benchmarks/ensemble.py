@@ -108,6 +108,25 @@ def reduced_grid(options: Namespace) -> Iterator[str]:
     )
 
 
+def convergence(_: Namespace) -> Iterator[str]:
+    data = real_vectors("trec-50", "roberta-base", 12)
+    training = Training(epochs="converged")
+    trained = TrainedEnsemble.train(
+        Grid().members(), data.train, data.codes, training, seed=0, device=None
+    )
+    accuracies = [
+        100 * (codes == data.gold).mean() for codes in trained.predictions(data.test, None)
+    ]
+    for member, epochs, accuracy in zip(
+        trained.members, trained.epochs or (), accuracies, strict=True
+    ):
+        yield f"{member.architecture}: {accuracy:.1f}% after {epochs} epochs"
+    yield (
+        f"trec-50, the reduced grid: {np.mean(accuracies):.1f}% ± {np.std(accuracies):.1f}, in "
+        f"{sum(trained.seconds) / 60:.0f} minutes"
+    )
+
+
 def universal_saving(_: Namespace) -> Iterator[str]:
     compile_kernels()
     data = real_vectors("conll04", "distilbert", 6)

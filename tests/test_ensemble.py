@@ -3,6 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
+from sklearn.exceptions import ConvergenceWarning
 from torch import nn
 
 from metaprobe import ClassifierEnsemble, InputError
@@ -10,6 +11,7 @@ from metaprobe.devices import claim_devices, claim_slot
 from metaprobe.models import stack
 from metaprobe.models.grid import ACTIVATIONS, Grid, Member, Training, split_into_shards
 from metaprobe.models.stack import Stack, Trainer
+from metaprobe.models.trained_ensemble import TrainedEnsemble
 from tests.tiny import blobs
 
 LAYERS = dict(zip(ACTIVATIONS, [nn.Sigmoid, nn.Tanh, nn.ReLU, nn.LeakyReLU, nn.ELU], strict=True))
@@ -120,3 +122,38 @@ def test_device_claims_follow_the_grant(monkeypatch, tmp_path, caplog):
         assert device == ["cpu"] and not caplog.text
     with claim_devices(1, True):
         assert "granted a GPU" in caplog.text
+
+
+def converged(members, X, y, **options):
+    training = Training(epochs="converged", **options)
+    return TrainedEnsemble.train(members, X, y, training, seed=0, device="cpu")
+
+
+def test_training_on_after_convergence_gains_little():
+    X, y = blobs(0, n=200, width=5, spread=1.5)
+    X = 0.1 * X + 1  # a small cloud far from the origin, on which 50 epochs are far too few
+    linear, inputs = [Member((), "none", 0)], torch.tensor(X, dtype=torch.float32)
+
+    def trained(epochs):
+        training = Training(epochs=epochs, learning_rate=0.01)
+        ensemble = TrainedEnsemble.train(linear, X, y, training, seed=0, device="cpu")
+        logits = ensemble.stacks[0].logits(inputs)[0]
+        return nn.functional.cross_entropy(logits, torch.tensor(y)).item(), ensemble.epochs
+
+    loss, (epochs,) = trained("converged")
+    assert abs(loss - trained(2 * epochs)[0]) < 0.03 and trained(50)[0] > loss + 0.2
+
+
+def test_each_member_stops_by_its_own_loss_whatever_it_is_stacked_with():
+    X, y = blobs(0, n=40)
+    members = [Member((8,), activation, 0) for activation in ("sigmoid", "relu")]
+    together, alone = converged(members, X, y), converged(members[1:], X, y)
+    assert together.epochs[0] > together.epochs[1] == alone.epochs[0]
+    torch.testing.assert_close(together.stacks[0].weights[0][1], alone.stacks[0].weights[0][0])
+    assert TrainedEnsemble.from_state(*together.state()).epochs == together.epochs
+
+
+def test_a_member_that_is_still_improving_at_the_limit_is_reported(monkeypatch):
+    monkeypatch.setattr("metaprobe.models.convergence.MAX_ROUNDS", 2)
+    with pytest.warns(ConvergenceWarning, match=r"1 member\(s\) were still improving after 400"):
+        ClassifierEnsemble(hidden=[()], epochs="converged").fit(*blobs(0))

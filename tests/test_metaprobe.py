@@ -4,10 +4,12 @@ from scipy.optimize import approx_fprime
 from scipy.special import rel_entr, softmax
 from sklearn.linear_model import LogisticRegression
 
-from metaprobe import DirectProbe, MetaProbe, geometric_features
+from metaprobe import DirectProbe, MetaProbe, embed, geometric_features
 from metaprobe.analyses.transfer.selection import Source, fit_robust
 from metaprobe.artefacts import read_stamp
-from metaprobe.models.metaprobe.optimisation import UNIVERSAL, Optimisation
+from metaprobe.data.spec import TaskSpec
+from metaprobe.data.tasks import read_task
+from metaprobe.models.metaprobe.optimisation import Optimisation, weights_path
 from metaprobe.models.metaprobe.sampling import Blends
 from metaprobe.models.metaprobe.variants import variant_features
 from metaprobe.models.metaprobe.weights import FLOOR, Problem, VotedFeatures, Weights, fit_weights
@@ -97,7 +99,7 @@ def test_it_imitates_its_ensemble_and_explains_itself(variant):
 
 
 def test_the_shipped_weights_never_saw_the_test_group():
-    info = read_stamp(UNIVERSAL).info
+    info = read_stamp(weights_path("universal")).info
     assert {name.split("/")[0] for name in info["sources"]} == {
         "ps-role",
         "ps-func",
@@ -134,3 +136,15 @@ def test_the_shipped_weights_are_sound_and_ignore_scale(X, y, monkeypatch):
         np.testing.assert_allclose(
             scaled.predict_proba(scale * some), probe.predict_proba(some), atol=1e-6
         )
+
+
+@pytest.mark.slow
+def test_the_papers_own_weights_work_on_our_features(data):
+    """They were fitted to the authors' features, so this checks ours from outside."""
+    task = read_task("conll04", TaskSpec(), corpora=data, seed=0)
+    X = embed(task.texts, "distilbert", spans=task.target_spans)
+    probe = MetaProbe(weights="published").fit(X[task.train], task.labels[task.train])
+    assert (len(probe.weights_), probe.weights_["x_mhd_0"]) == (10, -12.19)
+    test = X[task.test], task.labels[task.test]
+    assert probe.score(*test) == pytest.approx(0.943, abs=0.015)  # the paper's Table 3
+    assert probe.probe_.score(*test) < 0.89  # so the nearest hull alone does not explain it

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from itertools import combinations
 
+from metaprobe.artefacts import load_record
+from metaprobe.models.metaprobe.optimisation import weights_path
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.settings import Setting
 
@@ -105,18 +107,7 @@ CORRELATIONS = dict(
 )
 
 # Table 13.
-WEIGHTS = {
-    "x_mhd_0": -12.19,
-    "x_mhd_1": -8.33,
-    "x_mhd_max": -8.17,
-    "x_mhd_2": -6.44,
-    "x_mhd_3": -6.31,
-    "x_not_mergeable": 5.77,
-    "x_cdis": 5.72,
-    "x_mhd_4": -4.93,
-    "x_mhd_5": -3.97,
-    "x_dis": 3.86,
-}
+WEIGHTS = load_record(weights_path("published"), "weights")[0]["weights"]
 
 # Table 14: the lead over a linear probe, by percent of the training set. It names no task.
 LOW_DATA = dict(enumerate([0.2, 0.7, 0.7, 0.9, 0.8, 0.8, 0.6, 0.6, 0.6, 0.4], 1))

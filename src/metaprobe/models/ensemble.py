@@ -34,8 +34,9 @@ class ClassifierEnsemble(Classifier):
     seeds : int, default=None
         The number of members of each architecture. The default is 10 for the "paper" grid, and 1
         for the "reduced" one.
-    epochs : int, default=50
-        The number of passes that each member makes over the training set.
+    epochs : int or "converged", default=50
+        The number of passes that each member makes over the training set. With "converged", each
+        trains until its own loss on the training set has stopped falling.
     batch_size : int, default=128
         The number of examples in each training step.
     learning_rate : float, default=0.001
@@ -86,7 +87,7 @@ class ClassifierEnsemble(Classifier):
         hidden: Sequence[Sequence[int]] | None = None,
         activations: Sequence[str] | None = None,
         seeds: int | None = None,
-        epochs: int = 50,
+        epochs: int | str = 50,
         batch_size: int = 128,
         learning_rate: float = 1e-3,
         device: str | None = None,

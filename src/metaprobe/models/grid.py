@@ -41,7 +41,7 @@ class Member(NamedTuple):
 
 
 class Training(Section):
-    epochs: PositiveInt = 50
+    epochs: PositiveInt | Literal["converged"] = 50
     batch_size: PositiveInt = 128
     learning_rate: float = Field(default=1e-3, gt=0)
 

@@ -1,16 +1,19 @@
 """A set of trained members: training them, storing them, and counting their votes."""
 
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
+from sklearn.exceptions import ConvergenceWarning
 
 from metaprobe.artefacts import Arrays
 from metaprobe.devices import choose_device
 from metaprobe.errors import InputError
+from metaprobe.models.convergence import train_to_convergence
 from metaprobe.models.grid import Member, Training
 from metaprobe.models.stack import Stack, Trainer, plan_stacks
 from metaprobe.progress import progress
@@ -20,6 +23,7 @@ from metaprobe.progress import progress
 class TrainedEnsemble:
     stacks: list[Stack]  # on the CPU
     seconds: list[float]  # each member's share of its stack's training time
+    epochs: list[int] | None = None  # each member's, if they were trained to convergence
 
     @classmethod
     def train(
@@ -34,13 +38,19 @@ class TrainedEnsemble:
     ) -> "TrainedEnsemble":
         target, n_classes = choose_device(device), int(codes.max()) + 1
         inputs, labels = as_tensor(vectors, target), torch.tensor(codes, device=target)
-        stacks, seconds = [], []
+        stacks, seconds, epochs, unfinished = [], [], [], 0
         groups = plan_stacks(members, inputs.shape[1], n_classes, target)
         for number, group in enumerate(groups, 1):
             started = time.perf_counter()
             trainer = Trainer(group, inputs, labels, n_classes, training, seed)
-            for _ in progress(f"training {number} of {len(groups)}", range(training.epochs)):
-                trainer.run_epoch()
+            name = f"training {number} of {len(groups)}"
+            if training.epochs == "converged":
+                own, converged = train_to_convergence(trainer, name)
+                epochs += own
+                unfinished += converged.count(False)
+            else:
+                for _ in progress(name, range(training.epochs)):
+                    trainer.run_epoch()
             stacks.append(_moved(trainer.stack, torch.device("cpu")))
             seconds += [(time.perf_counter() - started) / len(group)] * len(group)
             if not all(parameter.isfinite().all() for parameter in stacks[-1].parameters):
@@ -48,7 +58,14 @@ class TrainedEnsemble:
                     f"Training {group[0].architecture} diverged. Scale the vectors down, or lower "
                     "the learning rate."
                 )
-        return cls(stacks, seconds)
+        if unfinished:
+            warnings.warn(
+                f"{unfinished} member(s) were still improving after {max(epochs)} epochs, and were "
+                "stopped there. Raise the learning rate, or scale the vectors up.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return cls(stacks, seconds, epochs or None)
 
     @property
     def members(self) -> list[Member]:
@@ -69,7 +86,8 @@ class TrainedEnsemble:
             for kind, tensors in (("weight", stack.weights), ("bias", stack.biases))
             for layer, tensor in enumerate(tensors)
         }
-        return arrays, {"stacks": [stack.members for stack in self.stacks], "seconds": self.seconds}
+        facts = {"stacks": [stack.members for stack in self.stacks], "seconds": self.seconds}
+        return arrays, facts | {"epochs": self.epochs}
 
     @classmethod
     def from_state(cls, arrays: Arrays, facts: dict[str, Any]) -> "TrainedEnsemble":
@@ -82,7 +100,7 @@ class TrainedEnsemble:
                 for kind in ("weight", "bias")
             )
             stacks.append(Stack(members, weights, biases))
-        return cls(stacks, facts["seconds"])
+        return cls(stacks, facts["seconds"], facts.get("epochs"))
 
 
 def count_votes(predictions: np.ndarray, n_classes: int) -> np.ndarray:

@@ -130,7 +130,7 @@ class Controls:
         return Measured(rows, logits, [BELOW_CHANCE] if is_misleading else [])
 
     def _only_answer(self, test: TestSet, correct: np.ndarray) -> str | None:
-        """The label that a probe gets right on this test set, if it misses nearly all the others."""
+        """The label that a probe gets right here, if it misses nearly all the others."""
         labels, right = self.dataset.columns["labels"][test.rows], correct[test.rows]
         recalls = {label: right[labels == label].mean() for label in dict.fromkeys(labels)}
         *others, best = sorted(recalls, key=recalls.__getitem__)

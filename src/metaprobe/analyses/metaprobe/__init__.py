@@ -14,6 +14,7 @@ from metaprobe.pipeline.resources import NUMBA, Work, size_of
 from metaprobe.pipeline.settings import READY, Setting
 from metaprobe.schema import changed
 
+USUAL_EPOCHS = 400  # that a member takes to converge, for estimates of work
 OWN_WEIGHTS = ("weights/paper.json", "weights/robust.json")
 
 
@@ -48,7 +49,8 @@ class Plan(Analysis):
         },
         "ensemble": {
             "ensemble": "The classifiers' test accuracy in percent, and their total training time.",
-            "members": "Each classifier's test accuracy in percent, and its training time.",
+            "members": "Each classifier's test accuracy in percent, its training time, and its "
+            "epochs if it was trained to convergence.",
         },
     }
 
@@ -123,7 +125,8 @@ class Plan(Analysis):
             "members": [[list(hidden), *rest] for hidden, *rest in members],
         }
         memory = self.torch_mb + 2 * size.vectors_mb + 16e-6 * weights
-        return JobPlan(parameters, Work(memory, 6 * weights * size.train * self.ensemble.epochs))
+        epochs = USUAL_EPOCHS if self.ensemble.epochs == "converged" else self.ensemble.epochs
+        return JobPlan(parameters, Work(memory, 6 * weights * size.train * epochs))
 
     @stage(version=1, module="ensemble_jobs")
     def vote(self, task: str, model: str, layer: str) -> JobPlan:
@@ -152,7 +155,7 @@ class Plan(Analysis):
         points = self.n_points + size_of(self.study, task).test
         return JobPlan(self.optimisation, Work(NUMBA + 5 * points * self.point_mb, 1e6 * points))
 
-    @stage(version=4)
+    @stage(version=5)
     def evaluate(self, task: str, model: str, layer: str) -> JobPlan:
         size, given = size_of(self.study, task, model), self.options.weights
         parameters: dict = {"seed": self.seed}

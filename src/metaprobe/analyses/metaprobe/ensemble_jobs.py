@@ -38,9 +38,10 @@ def vote(job: Job) -> None:
                 "architecture": member.architecture,
                 "replicate": member.replicate,
                 "accuracy": float((codes[n_sampled:][: len(gold)] == gold).mean()),
-                "seconds": seconds,
+                "seconds": ensemble.seconds[number],
             }
-            for member, codes, seconds in zip(ensemble.members, own, ensemble.seconds, strict=True)
+            | ({"epochs": ensemble.epochs[number]} if ensemble.epochs else {})
+            for number, (member, codes) in enumerate(zip(ensemble.members, own, strict=True))
         ]
     by_member = np.array(predictions)
     sampled, test = np.split(count_votes(by_member, len(dataset.classes)), [n_sampled])

@@ -72,6 +72,9 @@ def evaluate(job: Job) -> None:
     dataset, vectors, baselines = job.dataset(), job.vectors(), job.arrays("baselines")
     sampled, test = load_features(job)
     models = load_weights(job)
+    published = Weights.load("published")
+    if "transferred_paper" in models and models["transferred_paper"].k == published.k:
+        models["transferred_published"] = published
     if "given" in job.params:
         path = weights_path(job.params["given"])
         models["given"] = Weights.load(path)

@@ -15,7 +15,8 @@ ABLATED = [f"without-{group}" for group in FEATURE_GROUPS]
 class Plan(Analysis):
     tables = {
         "transfer": {
-            "transfer": "Test accuracy in percent, with weights learned from the training group.",
+            "transfer": "Test accuracy in percent, with weights learned from the training group, "
+            "and with the ten that the MetaProbe paper publishes.",
             "ablation": "Change in transferred accuracy, in points, when a group of features is "
             "left out and the weights are retrained.",
             "robust_selection": "How the robust variant was chosen: total variation to the "

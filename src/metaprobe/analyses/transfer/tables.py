@@ -18,8 +18,12 @@ def transfer(job: Job) -> Tables:
         theirs = published.columns(changes, published.look_up(job, published.ABLATIONS, setting))
         ablations.append(setting._asdict() | changes | theirs)
     methods = {"metaprobe": "transferred_paper", "robust": "transferred_robust"}
+    table = comparison(job, scores, methods, published.TRANSFERRED)
+    theirs = [own.accuracy[own.method == "transferred_published"] for own in scores.values()]
+    if all(map(len, theirs)):  # they need the paper's number of clusters, `k`
+        table["with_published_weights"] = [100 * accuracy.item() for accuracy in theirs]
     return {
-        "transfer": comparison(job, scores, methods, published.TRANSFERRED),
+        "transfer": table,
         "ablation": pd.DataFrame(ablations),
         "robust_selection": pd.DataFrame(steps, columns=["step", "penalty", "total_variation"]),
     }

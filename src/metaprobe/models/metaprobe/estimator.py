@@ -35,8 +35,9 @@ class MetaProbe(Classifier):
     ----------
     weights : str or path-like, default=None
         The weights to use instead of learning them: "universal" for those that ship with the
-        package, or the path of a file that a study wrote. No classifier is then trained, and
-        `variant`, `k`, `n_points`, `ensemble`, `optimizer` and `penalty` have no effect.
+        package, "published" for the ten largest that the paper [1]_ reports, or the path of a file
+        that a study wrote. No classifier is then trained, and `variant`, `k`, `n_points`,
+        `ensemble`, `optimizer` and `penalty` have no effect.
     variant : {"paper", "robust"}, default="paper"
         The form of the model. "paper" sums the geometric features (60 when `k` is 10) over each
         label's nearby clusters. "robust" uses a few features that do not depend on the vectors'

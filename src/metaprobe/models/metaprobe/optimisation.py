@@ -11,12 +11,12 @@ from pydantic import Field, PositiveInt
 from metaprobe.artefacts import PathLike
 from metaprobe.schema import Section
 
-UNIVERSAL = Path(__file__).with_name("universal.json")  # the shipped weights
+SHIPPED = ("universal", "published")  # each is a JSON file in this folder
 
 
 def weights_path(name: PathLike) -> PathLike:
-    """The file of the weights that a user names: "universal", or a path."""
-    return UNIVERSAL if name == "universal" else name
+    """The file of the weights that a user names: by one of the `SHIPPED` names, or by a path."""
+    return Path(__file__).with_name(f"{name}.json") if name in SHIPPED else name
 
 
 class Optimisation(Section):

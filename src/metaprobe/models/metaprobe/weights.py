@@ -63,7 +63,7 @@ class Weights:
 
     @classmethod
     def load(cls, path: PathLike) -> "Weights":
-        """From a file that the workflow wrote, or the shipped one if `path` is "universal"."""
+        """From a file that the workflow wrote, or a shipped one by its name."""
         return cls.from_record(load_record(weights_path(path), "weights")[0])
 
 
