@@ -107,8 +107,8 @@ def embed_rows(model, local, **task):
         {"examples": [examples], "model": [record]},
         {"layers": ["results/s/passes/t/m/2"]},
         {"model": model, "random_seed": None},
-        {"model": "m", "layers": "2"},
-        {"study": "s"},
+        {"task": "t", "model": "m", "layers": "2"},
+        {"study": "s", "settings": [{"tasks": ["digits"]}]},
     )
     embedding.embed(job)
     return read_stamp("results/s/passes/t/m/2/2.json").info["notes"]

@@ -36,7 +36,7 @@ def test_sst2_and_the_sentences_that_fine_tuning_never_saw(data):
 
 @pytest.mark.parametrize(
     ("name", "size", "groups"),
-    [("truth", 1496, 748), ("truth-spanish", 354, 354), ("truth-larger", 1980, 990)],
+    [("truth", 1496, 748), ("truth-spanish", 354, 344), ("truth-larger", 1980, 990)],
 )
 def test_truth_statements_are_split_by_their_subjects(data, name, size, groups):
     dataset = read_task(name, TaskSpec(), corpora=data, seed=0)

@@ -117,7 +117,7 @@ def verdict(probe, control):
         return place | scores | {f"over_chance{e}": v - 0.5 for e, v in ends.items()} | others
 
     rows = pd.DataFrame([row("lexical", control), row("linear", probe, validation=0.9)])
-    table, differences = summarise({Layer("m", 1): rows.assign(test="test")}, 0)
+    table, differences = summarise({Layer("m", 1): rows.assign(test="test", only_answer=None)}, 0)
     tables = {"controls": table, "controls_differences": differences}
     (finding,) = findings({name: own.assign(task="t") for name, own in tables.items()})
     return finding, table.iloc[1]

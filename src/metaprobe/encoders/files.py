@@ -114,7 +114,9 @@ def fetch_model(spec: ModelSpec) -> dict[str, str]:
     for name in _ADAPTER_WEIGHTS if base else _WEIGHTS:
         index = folder / f"{name}.index.json"
         shards = sorted(set(read_json(index)["weight_map"].values())) if index.exists() else [name]
-        if (_hub_folder(spec, shards) / shards[0]).exists():
+        if not all((folder / shard).exists() for shard in shards):
+            _hub_folder(spec, shards)
+        if (folder / shards[0]).exists():
             break
     if modules := sentence_modules(folder):
         _hub_folder(spec, [f"{module['path']}/*" for module in modules], top_level=False)
