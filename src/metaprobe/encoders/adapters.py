@@ -25,8 +25,9 @@ class Adapter:
         self.folder = folder
         self.config: Any = peft.PeftConfig.from_pretrained(folder)
         if self.config.is_prompt_learning or self.config.is_adaption_prompt:
+            kind: Any = self.config.peft_type
             raise InputError(
-                f"{folder} is an adapter of the kind {self.config.peft_type.value}, which adds "
+                f"{folder} is an adapter of the kind {kind.value}, which adds "
                 "inputs and cannot be merged into the weights. Probe its base model instead."
             )
         if (Path(folder) / "config.json").exists() and _has_whole_weights(Path(folder)):

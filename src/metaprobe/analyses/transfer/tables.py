@@ -19,9 +19,9 @@ def transfer(job: Job) -> Tables:
         ablations.append(setting._asdict() | changes | theirs)
     methods = {"metaprobe": "transferred_paper", "robust": "transferred_robust"}
     table = comparison(job, scores, methods, published.TRANSFERRED)
-    theirs = [own.accuracy[own.method == "transferred_published"] for own in scores.values()]
-    if all(map(len, theirs)):  # they need the paper's number of clusters, `k`
-        table["with_published_weights"] = [100 * accuracy.item() for accuracy in theirs]
+    found = [own.accuracy[own.method == "transferred_published"] for own in scores.values()]
+    if all(map(len, found)):  # they need the paper's number of clusters, `k`
+        table["with_published_weights"] = [100 * accuracy.item() for accuracy in found]
     return {
         "transfer": table,
         "ablation": pd.DataFrame(ablations),
