@@ -16,6 +16,7 @@ $(INSTALLED): pyproject.toml envs/requirements.txt
 	$(PYTHON) -c 'import sys; sys.exit("metaprobe needs Python 3.11+" if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint envs/requirements.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q src # as pip does for a wheel, so that each job starts sooner
 	touch $@
 
 # SLOW=1 adds the tests that use real models, install the package, or take minutes.

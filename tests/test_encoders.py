@@ -9,6 +9,7 @@ import torch
 from metaprobe import InputError, embed
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example, Sentence
+from metaprobe.data.in_memory import read_texts
 from metaprobe.data.prompts import Prompt
 from metaprobe.encoders.alignment import windows
 from metaprobe.encoders.base import Batcher
@@ -266,3 +267,11 @@ def test_elmo_batches_equal_single_runs_and_long_words_are_noted(elmo):
         together, [vectors_of(encoder, [e])[0][0] for e in examples], atol=1e-5
     )
     assert [note.kind for note in notes] == ["shortened"]
+
+
+def test_elmo_reads_a_template_and_pools_the_datas_words(elmo):
+    encoder, _ = elmo
+    dataset = read_texts(["big cat"], prompt=Prompt("Is it? {text} then"))
+    extract(encoder, dataset, {("mean", 2): (found := np.empty((1, encoder.width), np.float32))})
+    expected, _ = vectors_of(encoder, [example(["Is", "it", "?", "big", "cat", "then"], (3, 5))])
+    np.testing.assert_allclose(found, expected, atol=1e-6)

@@ -10,7 +10,9 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from metaprobe import DirectProbe, InputError, embed, separability
+from metaprobe import DirectProbe, InputError, embed, separability, suspect_labels
+from metaprobe.data import spec as spec_module
+from metaprobe.data.formats import read_file
 from metaprobe.data.spec import TaskSpec
 from metaprobe.data.tasks import read_task
 from metaprobe.data.vectors import last_layer
@@ -228,6 +230,29 @@ def test_mistakes_are_named(keys, message):
         read("a.csv", **keys)
 
 
+@pytest.mark.parametrize(
+    ("train", "unit", "name", "content"),
+    [
+        ("a.conllu", "token", "b.conllu", "1\tGeese" + "\t_" * 8 + "\n2\tfly" + "\t_" * 8),
+        ("a.conll", "token", "b.conll", "Geese\nfly"),
+        ("a.conll", "token", "b.jsonl", '{"text": ["Geese", "fly"]}'),
+        ("a.parquet", "token", "b.tsv", "text\nGeese fly"),
+        (
+            "a.csv",
+            "span",
+            "b.json",
+            '[{"text": "Geese fly", "targets": [{"span1": [0, 1]}, {"span1": [1, 2]}]}]',
+        ),
+    ],
+)
+def test_words_to_be_labelled_need_no_labels(train, unit, name, content, tmp_path):
+    (tmp_path / name).write_text(content)
+    spec = TaskSpec(train=train, unit=unit).for_test(
+        spec_module.TestFile(file=name), unit, labelled=False
+    )
+    assert list(read_file(spec).target_texts) == ["Geese", "fly"]
+
+
 def save_neurox(name, sentences=(4, 2)):
     with h5py.File(name, "w") as file:
         parts = np.split(LAYERS, np.cumsum(sentences)[:-1])
@@ -320,4 +345,5 @@ def test_columns_of_a_data_frame_or_a_hugging_face_dataset_go_straight_in(tiny_m
             assert np.array_equal(embed(given, str(tiny_model)), X)
         found = separability(table["X"], table["y"], table["group"]).table
         pd.testing.assert_frame_equal(found, expected, atol=1e-4)
+        assert len(suspect_labels(table["X"], table["y"], table["group"])) == 60
         assert DirectProbe().fit(table["X"], table["y"]).score(table["X"], table["y"]) > 0.9

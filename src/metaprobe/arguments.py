@@ -178,6 +178,7 @@ def from_column(values: Any) -> Any:
     That may be a data frame's, an Arrow table's or a Hugging Face dataset's.
     """
     is_lazy = type(values).__module__.startswith(("datasets.", "pyarrow."))
+    is_lazy &= not hasattr(values, "column_names")  # a whole table is a matrix
     if is_lazy or (isinstance(values, pd.Series) and values.dtype == object):
         return [_from_cell(cell) for cell in as_list(values)]
     return values

@@ -56,7 +56,7 @@ def read_texts(
         )
         for row, text in enumerate(texts)
     ]
-    unit = ("sentence", "span", "span_pair")[len(targets[0])]
+    unit = ("sentence", "span", "span_pair")[min(len(targets[0]), 2)]
     return replace(Dataset.from_examples(unit, examples), prompt=prompt)
 
 
@@ -106,6 +106,6 @@ def _targets(spans: Any, count: int) -> list:
         return [()] * count
     rows = spans.to_numpy() if hasattr(spans, "columns") else as_list(spans)
     edges = [np.ravel(list(row)) for row in rows]
-    if len(edges) != count or {len(own) for own in edges} not in ({0}, {2}, {4}):
+    if len(edges) != count or len({len(own) for own in edges}) > 1 or len(edges[0]) % 2:
         raise InputError("`spans` needs one span for each text, or one pair of spans for each.")
     return [own.reshape(-1, 2).tolist() for own in edges]

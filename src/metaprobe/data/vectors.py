@@ -19,7 +19,7 @@ from metaprobe.errors import InputError, suggest
 if TYPE_CHECKING:
     from metaprobe.data.spec import TaskSpec
 
-_VECTOR_KEYS = ("vectors", "X", "embeddings", "activations")
+_VECTOR_KEYS = ("vectors", "X", "embeddings")
 _LABEL_KEYS = ("labels", "y")
 
 
@@ -87,6 +87,8 @@ def _vector_array(path: Path, arrays: dict[str, Any]) -> Any:
     named = [arrays[key] for key in _VECTOR_KEYS if key in arrays][:1]
     unnamed = [array for name, array in arrays.items() if name not in _LABEL_KEYS]
     found = [array for array in named or unnamed if len(array.shape) in (2, 3)]
+    # Beside one matrix of fractions, a further array with three axes is not the vectors.
+    found = [a for a in found if len(a.shape) == 2 and "float" in str(a.dtype)] or found
     if len(found) != 1 or getattr(found[0].dtype, "kind", "f") not in "fiub" or 0 in found[0].shape:
         shapes = {name: tuple(array.shape) for name, array in list(arrays.items())[:10]}
         raise InputError(

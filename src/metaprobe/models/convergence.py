@@ -28,7 +28,7 @@ def train_to_convergence(trainer: Trainer, name: str) -> tuple[list[int], list[b
     lowest = deque([_training_loss(trainer)], maxlen=3)
     running = torch.ones_like(lowest[0], dtype=torch.bool)
     epochs = torch.zeros_like(running, dtype=torch.long)
-    for _ in progress(name, range(MAX_ROUNDS)):
+    for _ in progress(name, iter(range(MAX_ROUNDS))):  # with no total, since few need them all
         for _ in range(length):
             trainer.run_epoch()
         epochs += length * running
