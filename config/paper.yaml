@@ -12,6 +12,7 @@ settings:
 
 ensemble:
   grid: paper
+  epochs: converged # the paper says 50, but its accuracies on TREC need more (docs/results.md)
   keep_members: false # they take 2 to 4 GB a setting
 
 metaprobe:
