@@ -111,6 +111,7 @@ def predict(capsys, *arguments):
     return pd.read_csv(io.StringIO(printed.out), sep="\t"), printed.err
 
 
+@pytest.mark.slow
 def test_a_text_is_embedded_once_however_many_tasks_have_it(study):
     logs = (path.read_text() for path in (study.results / "logs/embed").rglob("*.log"))
     assert sum(int(re.search(r"Embedded (\d+) texts", log)[1]) for log in logs) == 60 + 20 + 20
@@ -138,6 +139,7 @@ def test_a_later_task_copies_a_finished_ones_vectors_unless_its_prompt_differs(s
     assert np.array_equal(vectors(later, "again/chat/2"), vectors(later, "lengths/chat/2"))
 
 
+@pytest.mark.slow
 def test_each_test_set_is_scored_by_what_was_fitted_once(study):
     tables, rows, X = (
         load_results(study.results),
@@ -162,6 +164,7 @@ def test_each_test_set_is_scored_by_what_was_fitted_once(study):
     assert "% on negated" in page and "test-sets-chat-1.svg" in page
 
 
+@pytest.mark.slow
 def test_each_layer_of_ready_vectors_is_a_setting(study):
     rows = [int(name.split()[-1]) - 1 for name in examples(study, "stored").text[:60]]
     for layer in (0, 1):
@@ -169,6 +172,7 @@ def test_each_layer_of_ready_vectors_is_a_setting(study):
         np.testing.assert_allclose(vectors(study, f"stored/vectors/{layer}")[:60], expected, 1e-6)
 
 
+@pytest.mark.slow
 def test_an_official_validation_split_chooses_and_is_not_a_test(study):
     table = load_results(study.results)["controls"].query("task == 'words' and method == 'linear'")
     rows = examples(study, "words").query("split == 'validation'")
@@ -194,6 +198,7 @@ def test_named_groups_stay_whole_in_validation_even_if_the_test_set_shares_them(
     assert splits and not any(set(groups[known]) & set(groups[held]) for known, held in splits)
 
 
+@pytest.mark.slow
 def test_predicting_the_studys_own_test_file_reproduces_its_predictions(study, capsys, monkeypatch):
     monkeypatch.setattr("metaprobe.geometry.directprobe.find_clusters", None)  # nothing is fitted
     results = load_results(study.results)
@@ -220,6 +225,7 @@ def test_predicting_the_studys_own_test_file_reproduces_its_predictions(study, c
             )
 
 
+@pytest.mark.slow
 def test_new_text_needs_no_labels_and_may_be_plain_lines(study, capsys, tmp_path):
     texts = ["3 is hot", "77, too, is icy", "?" * 40]
     expected = load_setting(study.results, "claims").predict(texts)
@@ -239,12 +245,14 @@ def test_new_text_needs_no_labels_and_may_be_plain_lines(study, capsys, tmp_path
         assert "gold" not in found
 
 
+@pytest.mark.slow
 def test_labels_that_are_spelt_otherwise_are_kept_and_warned_of(study, capsys, tmp_path):
     claims([50]).replace({"yes": "Y", "no": "N"}).to_csv(tmp_path / "a.csv")
     found, printed = predict(capsys, study.results, tmp_path / "a.csv", "--task", "claims")
     assert list(found.gold) == ["Y", "N"] and "training lacks, ['N', 'Y']" in printed
 
 
+@pytest.mark.slow
 def test_the_fitted_estimators_are_the_studys(study, tmp_path):
     setting = load_setting(study.results, "claims", "chat", "last")
     rows, X = examples(study, "claims"), vectors(study, "claims/chat/2")
@@ -255,6 +263,7 @@ def test_the_fitted_estimators_are_the_studys(study, tmp_path):
     np.testing.assert_allclose(shares[:, 1], setting.predict(rows.text[60:])["p:yes"])
 
 
+@pytest.mark.slow
 def test_ready_vectors_are_labelled_from_a_file_or_an_array(study, capsys):
     found, _ = predict(
         capsys, study.results, study.path / "moved.npz", "--task", "stored", "--layer", 1
@@ -264,6 +273,7 @@ def test_ready_vectors_are_labelled_from_a_file_or_an_array(study, capsys):
     assert found.predicted.astype(str).tolist() == expected.predicted.tolist()
 
 
+@pytest.mark.slow
 def test_a_model_that_has_moved_is_asked_for_and_one_that_has_changed_is_refused(study, tmp_path):
     moved = shutil.copytree(study.results, tmp_path / "elsewhere")
     with pytest.raises(InputError, match="Give its folder as `source`"):
@@ -290,6 +300,7 @@ def test_a_model_that_has_moved_is_asked_for_and_one_that_has_changed_is_refused
         ),
     ],
 )
+@pytest.mark.slow
 def test_mistakes_are_named(study, call, message):
     with pytest.raises(InputError, match=message):
         call(study.results)

@@ -129,6 +129,7 @@ def converged(members, X, y, **options):
     return TrainedEnsemble.train(members, X, y, training, seed=0, device="cpu")
 
 
+@pytest.mark.slow
 def test_training_on_after_convergence_gains_little():
     X, y = blobs(0, n=200, width=5, spread=1.5)
     X = 0.1 * X + 1  # a small cloud far from the origin, on which 50 epochs are far too few

@@ -52,6 +52,7 @@ def test_weights_with_an_older_date_are_used(study):
     assert "read_task own" not in planned
 
 
+@pytest.mark.slow
 def test_a_large_file_is_judged_by_its_content(tmp_path):
     study, path = Folder(tmp_path, READY), tmp_path / "mine.npz"
     save_vectors(path, 0)

@@ -47,6 +47,7 @@ def shifted(share, shift, width=768, n=2600, seed=0):
 
 @pytest.mark.parametrize("seed", [0, 12])
 @pytest.mark.parametrize(("share", "shift"), [(0.1, 1), (0.03, 1), (0.1, 0.5), (0.5, 0.4)])
+@pytest.mark.slow
 def test_the_linear_probe_is_as_good_as_a_tuned_logistic_regression(share, shift, seed):
     X, y = shifted(share, shift, seed=seed)
     search = GridSearchCV(LogisticRegression(max_iter=2000), {"C": np.logspace(-4, 2, 7)})
@@ -55,6 +56,7 @@ def test_the_linear_probe_is_as_good_as_a_tuned_logistic_regression(share, shift
     assert rows["linear"]["accuracy"] >= max(peer, rows["majority"]["accuracy"]) - 0.01
 
 
+@pytest.mark.slow
 def test_description_length_is_the_labels_entropy_when_vectors_say_nothing():
     X, y = shifted(0.1, 0, width=100, n=700)
     entropy = 600 * stats.entropy(np.bincount(y[:600]), base=2) / 1000

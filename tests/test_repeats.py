@@ -40,6 +40,7 @@ def test_a_few_wrong_labels_cost_only_themselves():
     np.testing.assert_array_equal(DirectProbe().fit(X, y).predict(X), truth)
 
 
+@pytest.mark.slow
 def test_stored_clusters_follow_the_distinct_vectors(tmp_path):
     X, y, _ = noisy_repeats(10_000, 200, 1000)
     np.savez(tmp_path / "a.npz", X=X.astype(np.float32), y=y)

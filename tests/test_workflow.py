@@ -82,6 +82,7 @@ def test_devices_threads_cores_and_limits_rerun_nothing(study):
     assert not study.planned()
 
 
+@pytest.mark.slow
 def test_a_new_layer_leaves_the_others_alone(study):
     study.config["settings"].append(
         {"tasks": ["own"], "models": ["small"], "layers": 0, "analyses": ["geometry"]}
