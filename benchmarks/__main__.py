@@ -10,6 +10,7 @@ from benchmarks import (
     interrupt,
     scale,
     separability,
+    soft,
     suspects,
     workflow,
 )
@@ -30,6 +31,9 @@ BENCHMARKS = {
     "extraction": extraction.speed,
     "early_exit": extraction.early_exit,
     "universal": ensemble.universal_saving,
+    "soft_fit": soft.fit,
+    "soft": soft.fresh,
+    "soft_speed": soft.speed,
     "convergence": ensemble.convergence,
     "grid": ensemble.reduced_grid,
 }
@@ -38,7 +42,6 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("names", nargs="*", help=f"from {', '.join(BENCHMARKS)}; the default is all")
 parser.add_argument("--directprobe", type=Path, help="a checkout of the authors' DirectProbe")
 parser.add_argument("--python", default="python", help="the interpreter that can run that checkout")
-parser.add_argument("--seeds", type=int, default=2, help="for each architecture, in `grid`")
 options = parser.parse_args()
 if unknown := set(options.names) - set(BENCHMARKS):
     parser.error(f"there is no benchmark {unknown.pop()!r}")

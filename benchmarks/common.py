@@ -16,27 +16,33 @@ import yaml
 from metaprobe.artefacts import load_matrix
 from metaprobe.data.dataset import Dataset
 
+LAPTOP = Path("config/laptop.yaml")
+
 
 class Vectors(NamedTuple):
     train: np.ndarray
     codes: np.ndarray
     test: np.ndarray
     gold: np.ndarray
+    groups: np.ndarray  # of the test examples, which an interval resamples together
 
 
-def real_vectors(task: str, model: str, layer: int) -> Vectors:
-    """From the laptop study's folder; the workflow makes them first if they are not there."""
-    config = Path("config/laptop.yaml")
-    folder = Path("results", yaml.safe_load(config.read_text())["study"])
-    path = folder / f"settings/{task}/{model}/{layer}/vectors.npy"
+def made(name: str, config: Path = LAPTOP) -> Path:
+    """A file in a study's folder. The workflow makes it first if it is not there."""
+    path = Path("results", yaml.safe_load(config.read_text())["study"], name)
     if not path.exists():
         command = ["-m", "snakemake", "--configfile", str(config), "--quiet", "--cores", "all"]
         subprocess.run([sys.executable, *command, str(path)], check=True)
-    dataset, _ = Dataset.load(folder / f"tasks/{task}/examples.parquet")
+    return path
+
+
+def real_vectors(task: str, model: str, layer: int, config: Path = LAPTOP) -> Vectors:
+    path = made(f"settings/{task}/{model}/{layer}/vectors.npy", config)
+    dataset, _ = Dataset.load(made(f"tasks/{task}/examples.parquet", config))
     vectors, codes = np.array(load_matrix(path, "vectors")[0]), dataset.codes
-    return Vectors(
-        vectors[dataset.train], codes[dataset.train], vectors[dataset.test], codes[dataset.test]
-    )
+    train, test = dataset.train, dataset.test
+    groups = dataset.group_ids(vectors)[test]
+    return Vectors(vectors[train], codes[train], vectors[test], codes[test], groups)
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:

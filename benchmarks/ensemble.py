@@ -7,17 +7,20 @@ the full grid's, and measure the time that MetaProbe's shipped weights save.
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from sklearn.neural_network import MLPClassifier
 from torch import nn
 
-from benchmarks.common import compile_kernels, product_rate, real_vectors, timed
+from benchmarks.common import compile_kernels, made, product_rate, real_vectors, timed
 from metaprobe import ClassifierEnsemble, MetaProbe
+from metaprobe.artefacts import load_arrays
 from metaprobe.devices import choose_device
 from metaprobe.models.grid import SHAPES, Grid, Member, Training
-from metaprobe.models.trained_ensemble import TrainedEnsemble, count_votes
+from metaprobe.models.trained_ensemble import TrainedEnsemble
 from metaprobe.statistics import total_variation
 
 N, WIDTH, CLASSES = 5452, 768, 6  # TREC-6 with a base model
@@ -91,21 +94,19 @@ def _plain_loop(member: Member, inputs: torch.Tensor, codes: torch.Tensor, epoch
     loss.item()
 
 
-def reduced_grid(options: Namespace) -> Iterator[str]:
-    data = real_vectors("conll04", "distilbert", 6)
-    small = ClassifierEnsemble(random_state=1).fit(data.train, data.codes).predict_proba(data.test)
-    members = Grid(grid="paper", seeds=options.seeds).members()
-    trained = TrainedEnsemble.train(
-        members, data.train, data.codes, Training(), seed=0, device=None
-    )
-    predictions = np.array(list(trained.predictions(data.test, None)))
-    large = count_votes(predictions, small.shape[1])
+def reduced_grid(_: Namespace) -> Iterator[str]:
+    name = "settings/conll04/distilbert/6/votes.safetensors"
+    small = load_arrays(made(name), "votes")[0]["test"]
+    votes, stamp = load_arrays(made(name, Path("benchmarks/full_grid.yaml")), "votes")
+    large, members = votes["test"], pd.DataFrame(stamp.info["members"])
+    single = 1 - np.take_along_axis(large.T, votes["test_by_member"], axis=0).mean()
     yield (
         f"conll04, the reduced 21 against {len(members)} others: total variation "
         f"{total_variation(small, large).mean():.4f}, the same majority on "
         f"{(small.argmax(1) == large.argmax(1)).mean():.1%} of the test set; one member is at "
-        f"{1 - np.take_along_axis(large.T, predictions, axis=0).mean():.4f}"
+        f"{single:.4f}"
     )
+    yield f"their accuracy is {members.accuracy.mean():.2%} ± {members.accuracy.std(ddof=0):.2%}"
 
 
 def convergence(_: Namespace) -> Iterator[str]:

@@ -72,6 +72,17 @@ rule fit_baselines:
         STAGE
 
 
+rule fit_soft_geometry:
+    """The soft margins and neighbourhoods that the soft weights read."""
+    input:
+        examples=EXAMPLES,
+        vectors=VECTORS,
+    output:
+        soft_geometry=f"{SETTING}/soft_geometry.safetensors",
+    script:
+        STAGE
+
+
 rule train_metaprobe:
     """Learn both variants' weights from one setting."""
     input:
@@ -91,6 +102,7 @@ rule evaluate:
         examples=EXAMPLES,
         vectors=VECTORS,
         features=FEATURES,
+        soft_geometry=f"{SETTING}/soft_geometry.safetensors",
         baselines=f"{SETTING}/baselines.safetensors",
         votes=VOTES if metaprobe_plan.trained else [],
         own_paper=f"{SETTING}/weights/paper.json" if metaprobe_plan.trained else [],

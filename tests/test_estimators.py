@@ -18,6 +18,7 @@ SMALL = ClassifierEnsemble(hidden=[(), (16,)], seeds=2, epochs=30, learning_rate
 ESTIMATORS = [
     DirectProbe(n_jobs=1),
     SMALL,
+    MetaProbe(weights="soft"),
     MetaProbe(k=3, n_points=100, ensemble=SMALL, probe=DirectProbe(n_jobs=1)),
 ]
 each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: type(e).__name__)

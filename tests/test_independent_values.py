@@ -22,7 +22,8 @@ from metaprobe.models.metaprobe.weights import Weights
 from tests.tiny import blobs
 
 
-def test_low_data_equals_a_loop_over_the_public_estimators(monkeypatch, random):
+@pytest.mark.parametrize(("method", "shipped"), [("given", "universal"), ("soft", "soft")])
+def test_low_data_equals_a_loop_over_the_public_estimators(monkeypatch, random, method, shipped):
     X, y = blobs(0, n=70, width=30, spread=2.5)
     kept = random.permutation(
         np.r_[:80, 140:210]
@@ -32,14 +33,15 @@ def test_low_data_equals_a_loop_over_the_public_estimators(monkeypatch, random):
     monkeypatch.setattr(low_data, "_draw", lambda *given: draws.append(draw(*given)) or draws[-1])
     options = {"percents": [12], "draws": 8, "seed": 0, "threads": 1, "limits": Limits()}
     codes, weights = np.unique(y, return_inverse=True)[1], {"given": Weights.load("universal")}
-    row = low_data.low_data(X[:100], codes[:100], X[100:], codes[100:], weights, **options).iloc[0]
+    table = low_data.low_data(X[:100], codes[:100], X[100:], codes[100:], weights, **options)
+    row = table.set_index("method").loc[method]
 
     assert {len(set(y[rows])) for rows in draws} == {2, 3}
     assert all(len(set(rows)) == 12 and rows.max() < 100 for rows in draws)
     ours, linear = (
         np.array([model.fit(X[rows], y[rows]).score(X[100:], y[100:]) for rows in draws])
         for model in (
-            MetaProbe(weights="universal"),
+            MetaProbe(weights=shipped),
             make_pipeline(StandardScaler(), LogisticRegression()),
         )
     )

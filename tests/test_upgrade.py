@@ -15,6 +15,8 @@ from tests.studies import Folder
 LIGHT = {
     "list_results",
     "evaluate",
+    "fit_soft_geometry",
+    "test_low_data",
     "probe_controls",
     "find_directions",
     "fit_domain_baselines",
@@ -50,6 +52,8 @@ def test_an_upgraded_study_has_all_it_had_and_the_same_geometry_and_accuracy(rel
         missing = set(promised[kind]) - set(found[kind])
         assert not [name for name in missing if not name.startswith("logs/")]  # none was stored
     after = load_results(study.results)
+    after = {**after, "low_data": after["low_data"].query("method != 'soft'")}
+    after["low_data"] = after["low_data"].reset_index(drop=True)
     for name in ("geometry", "accuracy", "transfer", "ensemble", "weights", "low_data"):
         pd.testing.assert_frame_equal(after[name].iloc[:, : before[name].shape[1]], before[name])
     assert not study.planned()

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from metaprobe import load_results
+from metaprobe import MetaProbe, load_results, load_setting
 from metaprobe.analyses import registered
 from tests.studies import ROOT, SPINE, Folder
 from tests.tiny import save_tiny_model
@@ -204,6 +204,25 @@ def test_given_weights_need_no_ensemble(study):
     output = study.run()
     assert "train_ensemble" not in output and "rule vote" not in output
     assert load_results(study.results)["accuracy"].given.item() > 50
+
+
+@pytest.mark.slow
+def test_soft_weights_need_no_clusters_and_equal_the_notebooks(study):
+    shutil.rmtree(study.results)
+    study.config = SPINE | {"metaprobe": {"weights": "soft"}}
+    output = study.run()
+    assert not re.search(r"rule (cluster|extract_features|train_ensemble)\b", output)
+    setting, results = load_setting(study.results), load_results(study.results)
+    assert setting.methods == ["metaprobe"]
+    dataset, vectors = setting._stored.dataset, setting._stored.vectors
+    notebook = MetaProbe(weights="soft").fit(vectors[dataset.train], dataset.labels[dataset.train])
+    test = vectors[dataset.test]
+    explained = results[f"explanations/{setting.task}/{setting.model}/{setting.layer}"]
+    np.testing.assert_allclose(explained.filter(like="p:"), notebook.predict_proba(test), atol=0.01)
+    accuracy = notebook.score(test, dataset.labels[dataset.test])
+    assert results["accuracy"].given.item() == pytest.approx(100 * accuracy)
+    assert setting.metaprobe.explain(test).reason.tolist() == explained.reason.tolist()
+    assert "The strongest pull towards" in (study.results / "report.html").read_text()
 
 
 @pytest.mark.slow

@@ -248,6 +248,12 @@ class Dataset:
         pairs = zip(self.texts, self.target_spans, strict=True)
         return np.fromiter((" | ".join(t[a:b] for a, b in own) for t, own in pairs), object)
 
+    @cached_property
+    def quoted(self) -> list[str]:
+        """Each example as `shown`, after the words of its targets if it has any."""
+        pairs = zip(self.target_texts, self.shown, strict=True)
+        return [f"[{target}] in: {text}" if target else text for target, text in pairs]
+
     @property
     def size(self) -> dict[str, int]:
         """What the work on this task grows with."""

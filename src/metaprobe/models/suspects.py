@@ -12,13 +12,13 @@ import pandas as pd
 from scipy.linalg import cholesky, inv, solve, solve_triangular
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils import gen_batches
 
-from metaprobe.arguments import encode_labels, finite_rows, group_numbers, read_layers
+from metaprobe.arguments import encode_labels, group_numbers, read_layers
 from metaprobe.base import seed_from
 from metaprobe.errors import InputError
 from metaprobe.geometry.interrupts import interruptible, raise_if_stopped
+from metaprobe.models.scaling import Scaling
 from metaprobe.progress import progress
 
 GAMMA = 0.25  # the kernel is exp(-GAMMA * distance²), in units of the RMS radius
@@ -88,7 +88,7 @@ def score_labels(
     rows = np.arange(len(codes))
     targets = np.zeros((len(codes), codes.max() + 1))
     targets[rows, codes] = 1
-    points = _scaled(vectors)
+    points = Scaling.fit(vectors).apply(vectors)
     sample = np.random.default_rng(seed).permutation(rows)[:TUNING_LIMIT]
     part = points[sample], targets[sample], None if groups is None else groups[sample]
     ridge = min(RIDGES, key=lambda ridge: np.square(exact_errors(*part, ridge)).sum())
@@ -101,24 +101,6 @@ def score_labels(
     rival = values.max(axis=1)
     # A label that nothing supports is suspect even where its rivals are divided.
     return suggested, rival - given + (1 - rival - given) / 3
-
-
-def _scaled(vectors: np.ndarray) -> np.ndarray:
-    """Centred, with an RMS radius of 1, and with no dimension that varies more than the median one.
-
-    Otherwise the few huge dimensions of a model such as GPT-2 would decide every distance.
-    """
-    scaler, batches = StandardScaler(), list(gen_batches(len(vectors), BATCH))
-    for batch in batches:
-        scaler.partial_fit(finite_rows(vectors, np.arange(len(vectors))[batch], "X"))
-    points = np.zeros(vectors.shape, np.float32)
-    if (varies := np.ptp(vectors, axis=0) > 0).any():
-        spread = np.sqrt(scaler.var_)
-        scale = np.maximum(spread, np.median(spread[varies]))
-        scale *= np.linalg.norm(spread / scale)
-        for batch in batches:
-            points[batch] = (vectors[batch] - scaler.mean_) / scale
-    return points
 
 
 def exact_errors(

@@ -75,7 +75,6 @@ class Analysis:
     tables : its families of tables, and each table's caption. A family is made by one job, which
         calls the function of the family's name in the analysis's `tables` module.
     per_setting : whether a block of `settings` may list it under `analyses`.
-    implies : the analyses that its settings get too.
     needs_test : whether its tasks must have test examples.
     options : its own section of the config, which is the one that has its name.
     settings : the settings that ask for it.
@@ -84,7 +83,6 @@ class Analysis:
     sections: ClassVar[dict[str, type[Section]]] = {}
     tables: ClassVar[dict[str, dict[str, str]]] = {}
     per_setting: ClassVar[bool] = False
-    implies: ClassVar[tuple[str, ...]] = ()
     needs_test: ClassVar[bool] = True
 
     def __init__(self, study: "Study") -> None:
@@ -97,6 +95,11 @@ class Analysis:
     @classmethod
     def of(cls, study: "Study") -> Self:
         return next(plan for plan in study.analyses.values() if isinstance(plan, cls))
+
+    @classmethod
+    def implied(cls, config: Any) -> tuple[str, ...]:
+        """The analyses that its settings get too."""
+        return ()
 
     def check(self) -> None:
         """Raise an `InputError` if the config asks for something that cannot be done."""

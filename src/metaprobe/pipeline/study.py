@@ -30,7 +30,7 @@ class Study:
         self._requested: dict[Setting, set[str]] = {}
         self.groups: dict[Setting, str] = {}
         for number, block in enumerate(self.config.settings):
-            implied = [other for name in block.analyses for other in ANALYSES[name].implies]
+            implied = [o for name in block.analyses for o in ANALYSES[name].implied(self.config)]
             for setting in self._expand(f"settings.{number}", block):
                 self._requested.setdefault(setting, set()).update(block.analyses, implied)
                 if block.group and self.groups.setdefault(setting, block.group) != block.group:

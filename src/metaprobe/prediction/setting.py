@@ -16,6 +16,7 @@ from metaprobe.data.spec import TaskSpec
 from metaprobe.errors import InputError
 from metaprobe.geometry.directprobe import DirectProbe
 from metaprobe.models.metaprobe.estimator import MetaProbe
+from metaprobe.models.metaprobe.soft import SoftModel
 from metaprobe.pipeline.settings import READY
 from metaprobe.prediction.neighbours import Neighbours
 from metaprobe.prediction.stored import StoredSetting, find_setting, methods_in
@@ -34,7 +35,7 @@ class FittedSetting:
     task, model, layer : the setting.
     classes : its labels, in sorted order.
     methods : those that `predict` can use here. The first is its default.
-    direct_probe : the fitted `DirectProbe`, if the study ran `geometry` or `metaprobe`.
+    direct_probe : the fitted `DirectProbe`, if the study found clusters.
     metaprobe : the fitted `MetaProbe`, with the weights behind the study's explanations.
     """
 
@@ -62,8 +63,13 @@ class FittedSetting:
 
     @cached_property
     def metaprobe(self) -> MetaProbe:
-        self._stored.require("metaprobe")
-        return MetaProbe._from_parts(self.direct_probe, self._stored.explained_weights)
+        stored = self._stored
+        stored.require("metaprobe")
+        if not stored.is_explained_by_soft_weights:
+            return MetaProbe._from_parts(self.direct_probe, stored.explained_weights)
+        name, dataset = "soft_geometry.safetensors", stored.dataset
+        model = SoftModel.from_state(stored.arrays(name, "soft_geometry"), stored.stamps[name].info)
+        return MetaProbe._from_soft(model, self.classes, dataset.quoted[dataset.train])
 
     def embed(self, texts: Any, text_pairs: Any = None, *, spans: Any = None) -> np.ndarray:
         """The vectors of new texts, by the setting's model, layer, pooling and template."""

@@ -97,10 +97,19 @@ class StoredSetting:
         )
 
     @cached_property
-    def explained_weights(self) -> Weights:
-        """Those behind the study's explanations: any given ones, or else its own."""
+    def _explanations(self) -> Stamp:
         stamp = artefacts.read_stamp(self.folder / "explanations.parquet")
         self._checked("explanations.parquet", (None, stamp))
+        return stamp
+
+    @property
+    def is_explained_by_soft_weights(self) -> bool:
+        return self._explanations.parameters.get("given") == "soft"
+
+    @cached_property
+    def explained_weights(self) -> Weights:
+        """Those behind the study's explanations: any given ones, or else its own."""
+        stamp = self._explanations
         if "weights" in stamp.info:
             return Weights.from_record(stamp.info["weights"])
         if "given" not in stamp.parameters:  # version 0.1.0 kept no copy

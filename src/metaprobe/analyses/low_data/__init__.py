@@ -25,8 +25,8 @@ class Plan(Analysis):
     sections = {"low_data": Options}
     tables = {
         "low_data": {
-            "low_data": "Transferred weights against logistic regression on a share of the "
-            "training set: accuracy in percent over repeated draws, and a paired t-test.",
+            "low_data": "Transferred and soft weights against logistic regression on a share of "
+            "the training set: accuracy in percent over repeated draws, and a paired t-test.",
         },
     }
 
@@ -42,7 +42,7 @@ class Plan(Analysis):
             hint = " The low-data test takes tasks of the test group."
             require("low_data.tasks", "test task", task, [s.task for s in transfer.tested], hint)
 
-    @stage(version=1)
+    @stage(version=2)
     def test_low_data(self, task: str, model: str, layer: str) -> JobPlan:
         size, options = size_of(self.study, task, model), self.options
         flops = 3e3 * options.draws * len(options.percents) * size.test * size.train

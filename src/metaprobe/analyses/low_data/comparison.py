@@ -13,6 +13,7 @@ from metaprobe.geometry.features import FeatureExtractor
 from metaprobe.geometry.limits import Limits
 from metaprobe.geometry.ties import tie_counts
 from metaprobe.models.baselines import logistic_regression
+from metaprobe.models.metaprobe.soft import SoftModel, SoftWeights
 from metaprobe.models.metaprobe.weights import Weights
 from metaprobe.progress import progress
 
@@ -33,9 +34,9 @@ def low_data(
     threads: int,
     limits: Limits,
 ) -> pd.DataFrame:
-    """For each share and set of weights: the mean gain over the probe, and a paired t-test."""
+    """The mean gain over the probe, and a paired t-test, for `weights` and the soft weights."""
     random, k = np.random.default_rng(seed), next(iter(weights.values())).k
-    rows = []
+    rows, soft = [], SoftWeights.shipped()
     for percent in progress("low data", percents):
         size = round(len(vectors) * percent / 100)
         linear, ours = [], []
@@ -47,10 +48,11 @@ def low_data(
             ties = tie_counts(layout.cloud, test, features.label_distances)
             guesses = [logistic_regression(vectors[chosen], codes, test)]
             guesses += [model.predict_proba(features, ties) for model in weights.values()]
+            guesses.append(SoftModel.fit(vectors[chosen], codes, soft).predict_proba(test))
             first, *rest = ((present[guess.argmax(axis=1)] == gold).mean() for guess in guesses)
             linear.append(first)
             ours.append(rest)
-        for name, accuracies in zip(weights, np.transpose(ours), strict=True):
+        for name, accuracies in zip([*weights, "soft"], np.transpose(ours), strict=True):
             with warnings.catch_warnings():  # identical accuracies give NaN, which the table shows
                 warnings.simplefilter("ignore", RuntimeWarning)
                 test_result = stats.ttest_rel(accuracies, linear)

@@ -18,4 +18,4 @@ def low_data(table: pd.DataFrame) -> Drawing:
         panel.axhline(0, color="black", lw=0.8)
         panel.set(title=name, xlabel="percent of the training set", ylabel="lead (points)")
     legend(figure)
-    return finish(figure, "low-data", "Transferred weights against logistic regression.")
+    return finish(figure, "low-data", "Transferred and soft weights against logistic regression.")

@@ -1,6 +1,7 @@
 """The ensemble's label distributions, and the MetaProbe that predicts them from geometry."""
 
 from functools import cached_property
+from typing import Any
 
 from pydantic import Field, PositiveInt
 
@@ -35,15 +36,20 @@ class Options(Optimisation):
     def trains(self) -> bool:
         return self.weights is None if self.train is None else self.train
 
+    @property
+    def needs_clusters(self) -> bool:
+        return self.trains or self.weights != "soft"
+
 
 class Plan(Analysis):
     options: Options
     sections = {"ensemble": EnsembleOptions, "metaprobe": Options}
-    per_setting, implies = True, ("geometry",)
+    per_setting = True
     tables = {
         "accuracy": {
             "accuracy": "Test accuracy in percent. MetaProbe uses the weights that it learned on "
-            "the same setting or, under “given”, those that the config names.",
+            "the same setting or, under “given”, those that the config names. “Soft” is "
+            "MetaProbe with the shipped weights on soft geometry.",
             "distributions": "Every method's accuracy and, if an ensemble was trained, its match "
             "to the votes, with 95% bootstrap intervals over test sentences.",
         },
@@ -53,6 +59,10 @@ class Plan(Analysis):
             "epochs if it was trained to convergence.",
         },
     }
+
+    @classmethod
+    def implied(cls, config: Any) -> tuple[str, ...]:
+        return ("geometry",) if config.metaprobe.needs_clusters else ()
 
     @property
     def ensemble(self) -> EnsembleOptions:
@@ -70,7 +80,8 @@ class Plan(Analysis):
     @property
     def feature_files(self) -> list[str]:
         shards = self.options.shards or max(1, -(-self.n_points // 5000))
-        return [f"features/{shard}.safetensors" for shard in range(shards)]
+        names = [f"features/{shard}.safetensors" for shard in range(shards)]
+        return names if self.options.needs_clusters else []
 
     @cached_property
     def ensemble_shards(self) -> list[list[Member]]:
@@ -91,14 +102,16 @@ class Plan(Analysis):
         return {"seed": self.seed, "options": changed(self.options, set(Optimisation.model_fields))}
 
     def check(self) -> None:
-        if self.options.weights:
-            require_file("metaprobe.weights", path := str(weights_path(self.options.weights)))
+        if self.options.weights not in (None, "soft"):
+            require_file("metaprobe.weights", path := str(weights_path(str(self.options.weights))))
             with at("metaprobe.weights"):
-                k = load_record(path, "weights")[0]["k"]
-            if k != self.options.k:
+                record = load_record(path, "weights")[0]
+            if record["variant"] == "soft":
+                raise InputError(f"metaprobe.weights: {path} has the soft weights. Write `soft`.")
+            if (k := record["k"]) != self.options.k:
                 raise InputError(f"metaprobe.k: the given weights look at {k} clusters. Set it so.")
-        elif not self.options.trains:
-            raise InputError("metaprobe.train: without it, give `weights`, such as universal.")
+        if not (self.options.trains or self.options.weights):
+            raise InputError("metaprobe.train: without it, give `weights`, such as soft.")
         for setting in self.settings:
             task, model, layer = setting
             is_text = model != READY and self.study.unit(task) == "sentence"
@@ -151,11 +164,17 @@ class Plan(Analysis):
         return JobPlan({}, Work(NUMBA + 7 * size.vectors_mb, 2e4 * size.train * size.width))
 
     @stage(version=1)
+    def fit_soft_geometry(self, task: str, model: str, layer: str) -> JobPlan:
+        size = size_of(self.study, task, model)
+        work = Work(NUMBA + 200 + 5 * size.vectors_mb, 2e4 * size.train * size.width)
+        return JobPlan({"weights": read_stamp(weights_path("soft")).digest}, work)
+
+    @stage(version=1)
     def train_metaprobe(self, task: str, **_: str) -> JobPlan:
         points = self.n_points + size_of(self.study, task).test
         return JobPlan(self.optimisation, Work(NUMBA + 5 * points * self.point_mb, 1e6 * points))
 
-    @stage(version=5)
+    @stage(version=6, module="evaluation_jobs")
     def evaluate(self, task: str, model: str, layer: str) -> JobPlan:
         size, given = size_of(self.study, task, model), self.options.weights
         parameters: dict = {"seed": self.seed}
@@ -172,7 +191,8 @@ class Plan(Analysis):
         )
 
     def noted_results(self) -> dict[str, str]:
-        return self.noted(*self.feature_files, "baselines.safetensors", "scores.parquet")
+        fitted = "soft_geometry.safetensors", "baselines.safetensors"
+        return self.noted(*self.feature_files, *fitted, "scores.parquet")
 
     def report_inputs(self) -> Files:
         return {"explanations": self.paths("explanations.parquet")}

@@ -26,6 +26,7 @@ def confusable_examples(setting: str, explanations: pd.DataFrame) -> Iterator[di
             "entropy": row.entropy,
             "votes": _leading(votes.loc[index]),
             "shares": _leading(shares.loc[index]),
+            "reason": row.get("reason"),
             "contributions": list(contributions[contributions.abs().nlargest(3).index].items()),
         }
 

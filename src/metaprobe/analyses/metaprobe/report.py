@@ -21,9 +21,11 @@ def findings(tables: Tables) -> Iterator[str]:
     if "ensemble" in tables:
         mean = tables["distributions"].groupby("method").total_variation.mean()
         yield (
-            f"MetaProbe's distributions differ from the ensemble's votes by a total variation of "
-            f"{mean.own_paper:.3f}, against {mean.logistic_regression:.3f} for logistic regression "
-            f"and {mean.hull_softmax:.3f} for a softmax of hull distances."
+            f"With the soft weights, MetaProbe's distributions differ from the ensemble's votes by "
+            f"a total variation of {mean.get('soft', mean.get('given')):.3f}. That is "
+            f"{mean.own_paper:.3f} with the weights that it learned on each setting, "
+            f"{mean.logistic_regression:.3f} for logistic regression and {mean.hull_softmax:.3f} "
+            "for a softmax of hull distances."
         )
 
 
@@ -35,13 +37,14 @@ def mean_accuracies(table: pd.DataFrame, lead: str) -> Iterator[str]:
         )
     else:
         ours = f"With the given weights, MetaProbe averages {mean.given:.1f}%"
-    ensemble = (
-        f"the ensemble's members {mean.ensemble_mean:.1f}%, " if "ensemble_mean" in mean else ""
-    )
-    yield (
-        f"{ours}; {ensemble}logistic regression {mean.logistic_regression:.1f}% and the nearest "
-        f"hull {mean.nearest_hull:.1f}%. The commonest label alone gets {mean.majority:.1f}%."
-    )
+    others = {
+        "soft": "the soft weights",
+        "ensemble_mean": "the ensemble's members",
+        "logistic_regression": "logistic regression",
+        "nearest_hull": "the nearest hull",
+    }
+    listed = ", ".join(f"{name} {mean[key]:.1f}%" for key, name in others.items() if key in mean)
+    yield f"{ours}; {listed}. The commonest label alone gets {mean.majority:.1f}%."
 
 
 def examples(job: Job) -> list[dict]:
@@ -56,7 +59,7 @@ def examples(job: Job) -> list[dict]:
 
 def comparison(table: pd.DataFrame, name: str, caption: str) -> Drawing:
     """Each method's accuracy, as a row of marks for each setting."""
-    methods = ["metaprobe", "robust", "given", *BASELINES, "published_metaprobe"]
+    methods = ["metaprobe", "robust", "given", *BASELINES, "published_metaprobe", "soft"]
     figure, (axes,) = panels(1, size=(9, 1.1 + 0.38 * len(table)))
     present = [(index, method) for index, method in enumerate(methods) if method in table]
     for position, (index, method) in enumerate(present):

@@ -33,7 +33,7 @@ def comparison(
 ) -> pd.DataFrame:
     """A row for each setting, and a column of accuracy for each method and baseline."""
     columns = methods | {name: name for name in BASELINES}
-    rows, majorities = [], []
+    rows, last = [], []
     for setting, table in scores.items():
         found = 100 * table.set_index("method").accuracy
         row = {column: found[method] for column, method in columns.items() if method in found}
@@ -41,8 +41,8 @@ def comparison(
             absolute = (theirs[0], theirs[0] + theirs[1], theirs[0] + theirs[2])
             row |= published.columns(["metaprobe", "linear", "nearest"], absolute)
         rows.append(setting._asdict() | row)
-        majorities.append(found["majority"])
-    return pd.DataFrame(rows).assign(majority=majorities)
+        last.append(found.filter(["majority", "soft"]).to_dict())
+    return pd.concat([pd.DataFrame(rows), pd.DataFrame(last)], axis=1)
 
 
 def ensemble(job: Job) -> Tables:

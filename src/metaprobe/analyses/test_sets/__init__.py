@@ -21,8 +21,9 @@ class Plan(Analysis):
 
     @property
     def hulls_only(self) -> list[Setting]:
-        """MetaProbe's evaluation scores the nearest hull too, so these are the other settings."""
-        return [s for s in self.scored("geometry") if s not in self.scored("metaprobe")]
+        """The settings whose nearest hull is not scored by MetaProbe's evaluation."""
+        done = self.scored("metaprobe") if self.study.config.metaprobe.needs_clusters else []
+        return [s for s in self.scored("geometry") if s not in done]
 
     @stage(version=1)
     def score_hulls(self, task: str, model: str, layer: str) -> JobPlan:

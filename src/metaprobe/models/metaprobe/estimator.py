@@ -1,10 +1,12 @@
 """MetaProbe as a scikit-learn estimator."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 import numpy as np
 from sklearn.base import clone
 
+from metaprobe.arguments import from_column
 from metaprobe.artefacts import PathLike
 from metaprobe.base import Arrays, Classifier, State, seed_from
 from metaprobe.errors import InputError, suggest
@@ -14,8 +16,10 @@ from metaprobe.geometry.ties import tie_counts
 from metaprobe.models.metaprobe.explanation import explain
 from metaprobe.models.metaprobe.optimisation import Optimisation
 from metaprobe.models.metaprobe.sampling import Blends
+from metaprobe.models.metaprobe.soft import SoftModel, SoftWeights
+from metaprobe.models.metaprobe.soft_explanation import explain_soft
 from metaprobe.models.metaprobe.variants import Variant
-from metaprobe.models.metaprobe.weights import VotedFeatures, Weights, fit_weights
+from metaprobe.models.metaprobe.weights import VotedFeatures, Weights, fit_weights, read_weights
 from metaprobe.schema import parse
 
 if TYPE_CHECKING:
@@ -23,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class MetaProbe(Classifier):
-    """Predict an ensemble's label distribution from the geometry of DirectProbe's clusters.
+    """Predict an ensemble's label distribution from the geometry of the training vectors.
 
     MetaProbe [1]_ predicts how classifiers would vote on a vector, rather than its true label. It
     clusters the training vectors with `DirectProbe` [2]_, and describes a new vector by its
@@ -31,13 +35,18 @@ class MetaProbe(Classifier):
     the scores into a distribution. The weights of that function are either learned, by minimising
     the KL divergence from an ensemble's votes, or loaded from a file.
 
+    With `weights="soft"`, the features come from soft margins between the labels instead of from
+    clusters. Start with those: they are the closest to the votes, they stay fast when labels
+    overlap, and `explain` gives their reasons in words and training examples.
+
     Parameters
     ----------
     weights : str or path-like, default=None
-        The weights to use instead of learning them: "universal" for those that ship with the
-        package, "published" for the ten largest that the paper [1]_ reports, or the path of a file
-        that a study wrote. No classifier is then trained, and `variant`, `k`, `n_points`,
-        `ensemble`, `optimizer` and `penalty` have no effect.
+        The weights to use instead of learning them. Three sets ship with the package: "soft";
+        "universal", for the "robust" variant; and "published", the ten largest that the paper [1]_
+        reports. Anything else is the path of a file that a study wrote. No ensemble is then
+        trained, and `variant`, `k`, `n_points`, `ensemble`, `optimizer` and `penalty` have no
+        effect. With "soft", nor have `probe` and `random_state`.
     variant : {"paper", "robust"}, default="paper"
         The form of the model. "paper" sums the geometric features (60 when `k` is 10) over each
         label's nearby clusters. "robust" uses a few features that do not depend on the vectors'
@@ -67,8 +76,8 @@ class MetaProbe(Classifier):
         The distinct labels, in sorted order.
     n_features_in_ : int
         The width of the training vectors.
-    probe_ : DirectProbe
-        The fitted probe, which holds the clusters.
+    probe_ : DirectProbe or None
+        The fitted probe, which holds the clusters. The soft weights have none.
     weights_ : dict of str to float
         The weight of each feature, by the feature's name.
 
@@ -82,7 +91,7 @@ class MetaProbe(Classifier):
 
     Examples
     --------
-    With the shipped weights, no classifier is trained. The point 2 is halfway between the two
+    With shipped weights, no ensemble is trained. The point 2 is halfway between the two
     labels, so classifiers are expected to split evenly on it.
 
     >>> from metaprobe import MetaProbe
@@ -104,6 +113,9 @@ class MetaProbe(Classifier):
     >>> learned.score([[0.5], [3.5]], ["a", "b"])
     1.0
     """
+
+    _soft: SoftModel | None = None
+    _texts: Sequence[str] | None = None  # those of the training examples, if a study has them
 
     def __init__(
         self,
@@ -129,7 +141,7 @@ class MetaProbe(Classifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Cluster the training vectors, and then learn or load the weights.
+        """Find the training vectors' clusters or soft margins, and learn or load the weights.
 
         Unless `weights` is given, this also trains the ensemble and collects its votes.
 
@@ -153,8 +165,13 @@ class MetaProbe(Classifier):
             raise InputError(f"There is no variant {self.variant!r}. {hint}")
         if self.n_points < 1:
             raise InputError(f"n_points must be at least 1, not {self.n_points}.")
-        given = None if self.weights is None else Weights.load(self.weights)
+        given = None if self.weights is None else read_weights(self.weights)
         vectors, codes = self._check_training(X, y)
+        self._soft = self._texts = None
+        if isinstance(given, SoftWeights):
+            self.probe_: Any = None
+            self._soft = SoftModel.fit(vectors, codes, given)
+            return self
         self.probe_ = self._new_probe().fit(vectors, self.classes_[codes])
         self._extractor = FeatureExtractor(self.probe_._layout, given.k if given else self.k)
         if given:
@@ -173,13 +190,13 @@ class MetaProbe(Classifier):
 
     @property
     def weights_(self) -> dict[str, float]:
-        return self._weights.record()["weights"]
+        return (self._soft.weights if self._soft else self._weights).record()["weights"]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Predict the share of classifiers that would vote for each label.
 
-        A vector that occurs in the training set with several labels gets the shares of those
-        labels.
+        Except with the soft weights, a vector that occurs in the training set with several labels
+        gets the shares of those labels.
 
         Parameters
         ----------
@@ -191,6 +208,8 @@ class MetaProbe(Classifier):
         probabilities : ndarray of shape (n_queries, n_classes)
             The predicted distributions, in the order of `classes_`. Each row sums to 1.
         """
+        if self._soft:
+            return self._soft.predict_proba(self._check_vectors(X))
         features, ties = self._measure(X)
         return self._weights.predict_proba(features, ties)
 
@@ -210,13 +229,16 @@ class MetaProbe(Classifier):
         probabilities = self.predict_proba(X)
         return self.classes_[probabilities.argmax(axis=1)]
 
-    def explain(self, X: Any) -> "pd.DataFrame":
+    def explain(self, X: Any, training_texts: Any = None) -> "pd.DataFrame":
         """Show each vector's predicted distribution, and which features led to it.
 
         Parameters
         ----------
         X : array-like of shape (n_queries, n_features)
             The vectors to explain, one in each row.
+        training_texts : array-like of shape (n_samples,), optional
+            The text of each training example, for the soft weights' `reason` to quote. By default
+            it gives their row numbers.
 
         Returns
         -------
@@ -226,12 +248,20 @@ class MetaProbe(Classifier):
             - `predicted` and `runner_up` are the two likeliest labels.
             - `entropy` is the entropy of the predicted distribution, in bits.
             - `confusable` lists the other labels whose probability is at least 0.05.
-            - `nearest_clusters` lists the ids of the nearest clusters, nearest first.
             - `p:<label>` is the probability of that label.
             - `contribution:<feature>` is how much that feature favours the predicted label over the
               runner-up. The contributions sum to the difference between the two labels' scores.
               They are all 0 if the robust variant finds no cluster of the runner-up nearby, or if
               the vector occurs in the training set with several labels.
+
+            Weights on clusters add `nearest_clusters`, the ids of those, nearest first. The soft
+            weights add these columns instead.
+
+            - `position` is the place across the soft margin between the two likeliest labels. It is
+              1 on the predicted label's edge, and -1 on the runner-up's.
+            - `pull_to_predicted` and `pull_to_runner_up` each list up to three training rows of
+              that label, counted from 0, which do most to move the position its way.
+            - `reason` says the same in sentences.
 
         Examples
         --------
@@ -245,7 +275,24 @@ class MetaProbe(Classifier):
           predicted runner_up confusable
         0         a         b         []
         1         a         b        [b]
+
+        The soft weights name the training examples behind their answer.
+
+        >>> X, texts = [[0, 1], [0, -1], [1, 1], [1, -1]], ["hail", "fog", "heat", "breeze"]
+        >>> soft = MetaProbe(weights="soft").fit(X, ["bad", "bad", "fine", "fine"])
+        >>> soft.explain([[0.4, 1]], texts).reason[0].split(". ")[2]
+        'The strongest pull towards “bad” is from “hail”'
         """
+        if self._soft:
+            texts = self._texts if training_texts is None else list(from_column(training_texts))
+            if texts is not None and len(texts) != (n_train := self._soft.counts.sum()):
+                raise InputError(
+                    f"training_texts has {len(texts)} texts, but there were {n_train} training "
+                    "vectors. Give one for each of those, in the order that `fit` had them."
+                )
+            return explain_soft(self._soft, self._check_vectors(X), self.classes_.tolist(), texts)
+        if training_texts is not None:
+            raise InputError('Only weights="soft" quotes training_texts. Leave them out.')
         features, ties = self._measure(X)
         return explain(self._weights, features, self.classes_.tolist(), ties)
 
@@ -266,12 +313,25 @@ class MetaProbe(Classifier):
         fitted._extractor = FeatureExtractor(probe._layout, weights.k)
         return fitted
 
+    @classmethod
+    def _from_soft(cls, model: SoftModel, classes: Sequence[str], texts: Sequence[str]) -> Self:
+        """A fitted estimator, from the soft geometry that a study has stored."""
+        fitted = cls(weights="soft")
+        fitted.classes_, fitted.n_features_in_ = np.array(classes), len(model.scaling.centre)
+        fitted.probe_, fitted._soft, fitted._texts = None, model, texts
+        return fitted
+
     def _state(self) -> State:
+        if self._soft:
+            return self._soft.state()
         arrays, facts = self.probe_._state()
         arrays |= self.probe_._layout.stored_distances()  # so that loading solves nothing
         return arrays, {**facts, "model": self._weights.record()}
 
     def _restore(self, arrays: Arrays, facts: dict[str, Any]) -> None:
+        if facts["model"]["variant"] == SoftWeights.variant:
+            self.probe_, self._soft = None, SoftModel.from_state(arrays, facts)
+            return
         self._weights = Weights.from_record(facts["model"])
         self.probe_ = self._new_probe()
         self.probe_.classes_, self.probe_.n_features_in_ = self.classes_, self.n_features_in_

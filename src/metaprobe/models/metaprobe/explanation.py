@@ -33,6 +33,19 @@ def explain(
     has_two_scores = (built.labels == ranking[:, [1]]).any(axis=1) | (built.n_zero > 0)
     has_two_scores &= ~on_conflicting_vector(features, ties)
     contributions = (row_of(0) - row_of(1)) * weights.values * has_two_scores[:, None]
+    details = {"nearest_clusters": [ids[ids >= 0].tolist() for ids in features.clusters]}
+    return explanation_table(probabilities, classes, details, contributions, weights.names)
+
+
+def explanation_table(
+    probabilities: np.ndarray,
+    classes: Sequence[Any],
+    details: dict[str, Any],
+    contributions: np.ndarray,
+    names: Sequence[str],
+) -> pd.DataFrame:
+    """The columns that all weights share, around the `details` of one kind of them."""
+    ranking = np.argsort(-probabilities, axis=1, kind="stable")
     summary = {
         "predicted": [classes[code] for code in ranking[:, 0]],
         "runner_up": [classes[code] for code in ranking[:, 1]],
@@ -41,11 +54,10 @@ def explain(
             [classes[code] for code in order[1:] if shares[code] >= CONFUSABLE]
             for order, shares in zip(ranking, probabilities, strict=True)
         ],
-        "nearest_clusters": [ids[ids >= 0].tolist() for ids in features.clusters],
     }
     parts = [
-        pd.DataFrame(summary),
+        pd.DataFrame(summary | details),
         pd.DataFrame(probabilities, columns=[f"p:{label}" for label in classes]),
-        pd.DataFrame(contributions, columns=[f"contribution:{name}" for name in weights.names]),
+        pd.DataFrame(contributions, columns=[f"contribution:{name}" for name in names]),
     ]
     return pd.concat(parts, axis=1)

@@ -11,7 +11,7 @@ from pydantic import Field, PositiveInt
 from metaprobe.artefacts import PathLike
 from metaprobe.schema import Section
 
-SHIPPED = ("universal", "published")  # each is a JSON file in this folder
+SHIPPED = ("soft", "universal", "published")  # each is a JSON file in this folder
 
 
 def weights_path(name: PathLike) -> PathLike:

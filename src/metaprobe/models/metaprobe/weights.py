@@ -11,6 +11,7 @@ from scipy.special import entr
 from metaprobe.artefacts import PathLike, Stamp, load_record, save_record
 from metaprobe.geometry.features import Features
 from metaprobe.models.metaprobe.optimisation import Optimisation, weights_path
+from metaprobe.models.metaprobe.soft import SoftWeights
 from metaprobe.models.metaprobe.variants import Design, Variant, design, variant_features
 
 FLOOR = 1e-3  # the share of probability that the robust variant spreads over all labels
@@ -65,6 +66,12 @@ class Weights:
     def load(cls, path: PathLike) -> "Weights":
         """From a file that the workflow wrote, or a shipped one by its name."""
         return cls.from_record(load_record(weights_path(path), "weights")[0])
+
+
+def read_weights(path: PathLike) -> Weights | SoftWeights:
+    """As `Weights.load`, for weights of either kind."""
+    record = load_record(weights_path(path), "weights")[0]
+    return (SoftWeights if record["variant"] == "soft" else Weights).from_record(record)
 
 
 def on_conflicting_vector(features: Features, ties: np.ndarray) -> np.ndarray:

@@ -1,0 +1,98 @@
+"""Scoring every method on one setting, and explaining each of its test examples."""
+
+import logging
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from metaprobe.analyses.geometry.jobs import training_cloud
+from metaprobe.analyses.metaprobe.evaluation import hull_softmax, score_test_sets
+from metaprobe.analyses.metaprobe.jobs import load_features, load_weights
+from metaprobe.artefacts import Arrays, read_stamp, write_text
+from metaprobe.data.dataset import Dataset
+from metaprobe.geometry.ties import nearest_label, tie_counts
+from metaprobe.models.metaprobe.explanation import explain
+from metaprobe.models.metaprobe.optimisation import weights_path
+from metaprobe.models.metaprobe.soft import SoftModel
+from metaprobe.models.metaprobe.soft_explanation import explain_soft
+from metaprobe.models.metaprobe.weights import VotedFeatures, Weights
+from metaprobe.pipeline.job import Job
+from metaprobe.report.formats import to_tsv
+
+logger = logging.getLogger(__name__)
+
+
+class Explained(NamedTuple):
+    method: str
+    weights: dict
+    table: pd.DataFrame
+
+
+def evaluate(job: Job) -> None:
+    dataset, vectors, baselines = job.dataset(), job.vectors(), job.arrays("baselines")
+    votes, tested = job.arrays("votes") if job.inputs["votes"] else {}, vectors[dataset.tested]
+    distributions: Arrays = {}
+    guesses: Arrays = {}
+    if job.inputs["features"]:
+        distributions, guesses, explained = _from_clusters(job, dataset, vectors, votes)
+    soft = SoftModel.from_state(job.arrays("soft_geometry"), job.info("soft_geometry"))
+    is_given = job.params.get("given") == "soft"
+    distributions["given" if is_given else "soft"] = soft.predict_proba(tested)
+    if is_given:
+        table = explain_soft(soft, tested, dataset.classes, dataset.quoted)
+        explained = Explained("given", soft.weights.record(), table)
+    distributions["logistic_regression"] = baselines["logistic_regression"]
+    guesses["nearest_neighbour"] = baselines["nearest_neighbour"]
+    shares, seed = votes.get("test"), job.params["seed"]
+    job.save_table(
+        "scores", score_test_sets(dataset, vectors, distributions, guesses, shares, seed)
+    )
+    table = _with_examples(explained.table, dataset, shares)
+    job.save_table("explanations", table, method=explained.method, weights=explained.weights)
+    write_text(job.output("sheet"), to_tsv(table))
+
+
+def _from_clusters(
+    job: Job, dataset: Dataset, vectors: np.ndarray, votes: Arrays
+) -> tuple[Arrays, Arrays, Explained]:
+    """The distributions and the guesses of the methods that need clusters, and one explanation."""
+    (sampled, test), models = load_features(job), load_weights(job)
+    published = Weights.load("published")
+    if "transferred_paper" in models and models["transferred_paper"].k == published.k:
+        models["transferred_published"] = published
+    if job.params.get("given") not in (None, "soft"):
+        path = weights_path(job.params["given"])
+        models["given"] = Weights.load(path)
+        if str(job.setting) in read_stamp(path).info.get("sources", ()):
+            logger.warning("The given weights learned from this setting, so it is no test of them.")
+
+    cloud = training_cloud(dataset, vectors)
+    ties = tie_counts(cloud, vectors[dataset.tested], test.label_distances)
+    distributions = {name: model.predict_proba(test, ties) for name, model in models.items()}
+    if votes:
+        distributions["hull_softmax"] = hull_softmax(VotedFeatures(sampled, votes["sampled"]), test)
+    guesses = {"nearest_hull": nearest_label(cloud, test.label_distances, ties)}
+    method = "given" if "given" in models else "own_paper"
+    table = explain(models[method], test, dataset.classes, ties)
+    return distributions, guesses, Explained(method, models[method].record(), table)
+
+
+def _with_examples(
+    explanation: pd.DataFrame, dataset: Dataset, votes: np.ndarray | None
+) -> pd.DataFrame:
+    """The explanation, with each test example's text, gold label and votes."""
+    rows = dataset.tested
+    targets = [()] * len(explanation) if dataset.texts is None else dataset.target_spans[rows]
+    described = {
+        "text": list(dataset.shown[rows]),
+        "targets": [[edge for span in spans for edge in span] for spans in targets],
+        "gold": list(dataset.columns["labels"][rows]),
+    }
+    parts = [pd.DataFrame(described), explanation]
+    if votes is not None:
+        parts.append(pd.DataFrame(votes, columns=dataset.classes).add_prefix("votes:"))
+    table = pd.concat(parts, axis=1)
+    if len(dataset.test_sets) > 1:
+        table["test"] = list(dataset.splits[rows])
+    return table

@@ -1,0 +1,98 @@
+"""Why the soft weights predict what they do, in words and training examples."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import gen_batches
+
+from metaprobe.models.metaprobe.explanation import explanation_table
+from metaprobe.models.metaprobe.soft import FEATURES, SoftModel
+from metaprobe.models.scaling import BATCH
+
+PULLS = 3  # training examples that are named for each side
+QUOTE = 200  # characters of a training text
+
+
+def explain_soft(
+    model: SoftModel, vectors: np.ndarray, classes: Sequence[Any], texts: Sequence[str] | None
+) -> pd.DataFrame:
+    """The data frame that `MetaProbe.explain` describes. `texts` are the training examples'."""
+    features = model.features(vectors)
+    probabilities = model.weights.distribution(features)
+    pairs = np.argsort(-probabilities, axis=1, kind="stable")[:, :2]
+    first, second = (features[np.arange(len(pairs)), own] for own in pairs.T)
+    contributions, positions = (first - second) * model.weights.values, (first - second)[:, 0]
+    pulls = strongest_pulls(model, model.scaling.apply(vectors), pairs)
+    reasons = []
+    for row, pair in enumerate(pairs):
+        names = [f"“{classes[code]}”" for code in pair]
+        parts = dict(zip(FEATURES, contributions[row], strict=True))
+        sides = zip(names, pulls[row], strict=True)
+        sentences = [_place(*names, position=positions[row], parts=parts)]
+        sentences += [_pull(name, rows[0], texts) for name, rows in sides if rows]
+        reasons.append(" ".join(sentences))
+    details = {
+        "position": positions,
+        "pull_to_predicted": [own for own, _ in pulls],
+        "pull_to_runner_up": [rival for _, rival in pulls],
+        "reason": reasons,
+    }
+    return explanation_table(probabilities, classes, details, contributions, FEATURES)
+
+
+def strongest_pulls(
+    model: SoftModel, points: np.ndarray, pairs: np.ndarray
+) -> list[tuple[list[int], list[int]]]:
+    """For each point and its two labels, each label's training rows that pull it hardest.
+
+    A position across a margin is a sum with a term for each training example: its weight in that
+    margin, times its inner product with the point. The term is the example's pull. Both vectors are
+    taken from the middle of the margin, so that what the two labels share plays no part.
+    """
+    support = model.support
+    found: list[tuple[list[int], list[int]]] = [([], []) for _ in points]
+    batches = gen_batches(len(support.rows), BATCH)
+    residuals = np.vstack(
+        [model.margins.intrusions(support.points[b], support.codes[b])[1] for b in batches]
+    )
+    for pair in np.unique(pairs, axis=0):
+        weights = residuals[:, pair[0]] - residuals[:, pair[1]]
+        members = np.flatnonzero(np.isin(support.codes, pair) & (weights != 0))
+        if not len(members):
+            continue
+        weights, examples = np.abs(weights[members]), support.points[members]
+        middle = (weights / weights.sum()).astype(examples.dtype) @ examples
+        examples -= middle
+        for row in np.flatnonzero((pairs == pair).all(axis=1)):
+            pulls = weights * (examples @ (points[row] - middle))
+            order = members[np.argsort(-pulls, kind="stable")[: (pulls > 0).sum()]]
+            for side, code in zip(found[row], pair, strict=True):
+                side += support.rows[order[support.codes[order] == code][:PULLS]].tolist()
+    return found
+
+
+def _place(first: str, second: str, position: float, parts: dict[str, float]) -> str:
+    lead = f"The closest rival of {first} is {second}. This example is"
+    if round(position, 2) == 0:
+        place = f"{lead} in the middle of the margin between them"
+    elif abs(position) >= 1:
+        place = f"{lead} clear of the margin between them, on the side of "
+        place += first if position > 0 else second
+    else:
+        place = f"{lead} inside the margin between them, {abs(position):.0%} of the way from its "
+        place += f"middle to the edge of {first if position > 0 else second}"
+    if round(position, 2) >= 0:
+        return f"{place}."
+    if parts["neighbourhood"] >= parts["rarity"]:
+        return f"{place}, but the training examples around it favour {first}."
+    return f"{place}, but margins give too little room to a rarer label such as {first}."
+
+
+def _pull(label: str, row: int, texts: Sequence[str] | None) -> str:
+    if texts is None:
+        return f"The strongest pull towards {label} is from training row {row}."
+    text = str(texts[row])
+    quoted = text if len(text) <= QUOTE else f"{text[:QUOTE]}…"
+    return f"The strongest pull towards {label} is from “{quoted}”."

@@ -1,0 +1,205 @@
+"""The soft weights: their margins, their kernel, their explanations, and awkward data."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import brentq, minimize
+from scipy.spatial.distance import cdist
+from sklearn.kernel_approximation import Nystroem
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
+
+from benchmarks.soft_tasks import DEVELOPMENT, FRESH
+from metaprobe import MetaProbe
+from metaprobe.artefacts import read_stamp
+from metaprobe.errors import InputError
+from metaprobe.geometry import soft_margins
+from metaprobe.geometry.soft_margins import SoftMargins
+from metaprobe.models.metaprobe.optimisation import weights_path
+from metaprobe.models.metaprobe.soft import FLOOR, Constants, SoftModel, SoftWeights
+from tests.tiny import blobs
+
+
+def soft(X, y):
+    return MetaProbe(weights="soft").fit(X, y)
+
+
+def overlapping(seed, sizes=(30, 12, 3), width=5):
+    codes = np.repeat(np.arange(len(sizes)), sizes)
+    X = np.random.default_rng(seed).normal(size=(len(codes), width)) + 1.5 * np.eye(width)[codes]
+    return X / width**0.5, codes
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_residuals_equal_entmax_by_root_finding(seed):
+    random = np.random.default_rng(seed)
+    scores, codes = random.normal(size=(50, 6)) * random.uniform(0, 3, (50, 1)), np.arange(50) % 6
+    scores[0], scores[1, :3] = 0, 7  # ties
+    residuals = SoftMargins(np.eye(6), np.zeros(6)).intrusions(scores, codes)[1]
+    for row, code, found in zip(scores, codes, residuals, strict=True):
+        threshold = brentq(lambda t, s=row: (np.maximum(s - t, 0) ** 2).sum() - 1, -50, 50)
+        expected = np.eye(6)[code] - np.maximum(row - threshold, 0) ** 2
+        np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_margins_equal_those_of_the_dual_problem(seed, monkeypatch):
+    """The dual gives each example a distribution over labels, and knows nothing of thresholds."""
+    monkeypatch.setattr(soft_margins, "BATCH", 10)
+    X, codes = overlapping(seed, sizes=(14, 8, 2))
+    targets, cap = np.eye(3)[codes], 6
+
+    def dual(flat):
+        shares = np.maximum(flat.reshape(-1, 3), 0)
+        normals = cap * X.T @ (targets - shares)
+        value = np.square(normals).sum() / 2 / cap + 2 / 3 * (shares**1.5).sum()
+        return value, (np.sqrt(shares) - X @ normals).ravel()
+
+    sums = np.vstack([np.kron(np.eye(len(X)), np.ones(3)), np.tile(np.eye(3)[:2], len(X))])
+    balanced = {"type": "eq", "fun": lambda p: sums @ (p - targets.ravel()), "jac": lambda _: sums}
+    options = {"bounds": [(0, 1)] * targets.size, "constraints": balanced, "tol": 1e-12}
+    shares = minimize(dual, targets.ravel(), jac=True, options={"maxiter": 500}, **options).x
+    expected = targets - shares.reshape(-1, 3)
+
+    margins = SoftMargins.fit(X, codes, cap)
+    np.testing.assert_allclose(margins.normals, cap * X.T @ expected, atol=3e-3)
+    np.testing.assert_allclose(margins.intrusions(X, codes)[1], expected, atol=3e-3)
+
+
+def test_with_a_high_cap_the_margin_is_the_hard_one():
+    X, codes = np.array([[-3.0], [-1], [2], [5]]), np.array([0, 0, 1, 1])
+    scores = SoftMargins.fit(X, codes, 1e5).scores(np.array([[-1], [0.5], [2.0]]))
+    assert scores[:, 0] - scores[:, 1] == pytest.approx([1, 0, -1], abs=0.02)
+
+
+@pytest.mark.parametrize("landmarks", [1000, 12])
+def test_the_neighbourhood_is_kernel_ridge_regression(landmarks):
+    (X, codes), new = overlapping(0), overlapping(1)[0]
+    constants = Constants(landmarks=landmarks)
+    model = SoftModel.fit(X, codes, replace(SoftWeights.shipped(), constants=constants))
+    points, queries = (model.scaling.apply(own).astype(float) for own in (X, new))
+    residuals = model.margins.intrusions(points, codes)[1]
+    if landmarks > len(X):
+        plain = KernelRidge(constants.ridge, kernel="rbf", gamma=constants.gamma)
+    else:
+        kernel = Nystroem(gamma=constants.gamma, n_components=landmarks)
+        kernel.fit(model.landmarks.astype(float))
+        points, queries = kernel.transform(points), kernel.transform(queries)
+        plain = Ridge(constants.ridge, fit_intercept=False)
+    expected = plain.fit(points, residuals).predict(queries)
+    np.testing.assert_allclose(model.features(new)[..., 1], expected, atol=1e-4)
+
+
+def test_the_shipped_weights_never_saw_the_fresh_tasks():
+    seen = read_stamp(weights_path("soft")).info["tasks"]
+    assert seen == list(DEVELOPMENT)
+    assert not {DEVELOPMENT[name].corpus for name in seen} & {t.corpus for t in FRESH.values()}
+    assert SoftWeights.shipped().constants == Constants()
+
+
+def test_neither_clusters_nor_an_ensemble_are_made(monkeypatch):
+    monkeypatch.setattr("metaprobe.DirectProbe.fit", None)
+    monkeypatch.setattr("metaprobe.models.trained_ensemble.TrainedEnsemble.train", None)
+    X, y = blobs(0, n=12, width=80, labels=50, spread=7)
+    test = np.arange(len(y)) % 4 == 0
+    probe = soft(X[~test], y[~test])
+    assert probe.probe_ is None and probe.score(X[test], y[test]) > 0.85
+
+
+def test_scale_shift_order_and_one_loud_dimension_hardly_matter(random):
+    (X, codes), new = overlapping(0, (60, 40, 20), 21), overlapping(1, width=21)[0]
+    X[:, -1] *= 3  # already wider than the median dimension
+    expected, order = soft(X, codes).predict_proba(new), random.permutation(len(X))
+    for scale in (1e-6, 1e6, np.r_[np.ones(20), 1000]):
+        moved = soft(scale * (X[order] + 50), codes[order]).predict_proba(scale * (new + 50))
+        np.testing.assert_allclose(moved, expected, atol=0.01)
+
+
+def test_random_labels_give_chance_and_no_signal_gives_the_commonest(random):
+    X, y = random.normal(size=(4000, 10)), random.integers(2, size=4000)
+    assert soft(X[:2000], y[:2000]).score(X[2000:], y[2000:]) == pytest.approx(0.5, abs=0.035)
+    constant = soft(np.ones((40, 3)), ["rare"] * 10 + ["usual"] * 30)
+    assert constant.explain([[1, 1, 1], [5, 0, 2]]).predicted.tolist() == ["usual", "usual"]
+    even = soft(np.ones((40, 3)), ["a", "b"] * 20)
+    np.testing.assert_allclose(even.predict_proba([[1, 1, 1]]), 0.5)
+
+
+def test_repeated_vectors_go_to_their_commonest_label():
+    X = np.repeat(np.eye(3), 700, axis=0)  # more copies than there are landmarks
+    y = np.repeat(list("abbacb"), [450, 250, 450, 250, 690, 10])
+    assert soft(X, y).predict(np.eye(3)).tolist() == ["a", "b", "c"]
+
+
+def test_one_example_of_each_label_is_enough():
+    assert soft(np.eye(3), ["a", "b", "c"]).predict(np.eye(3)).tolist() == ["a", "b", "c"]
+
+
+def test_the_neighbourhood_finds_what_no_margin_can(random):
+    X = random.uniform(-1, 1, (800, 2))
+    y = np.where(X.prod(axis=1) > 0, "same", "opposite")
+    probe = soft(X[:500], y[:500])
+    assert probe.score(X[500:], y[500:]) > 0.9
+    explained = probe.explain(X[500:])
+    overruled = explained.reason.str.contains("the training examples around it favour")
+    assert overruled.any() and (overruled == (explained.position.round(2) < 0)).all()
+
+
+def test_the_explanation_adds_up_and_its_words_match_its_numbers():
+    (X, codes), new = overlapping(0, (40, 30, 20)), overlapping(1)[0]
+    probe = soft(X, codes)
+    explained = probe.explain(new)
+    shares = np.sort(probe.predict_proba(new) - FLOOR / 3)
+    parts = explained.filter(like="contribution:")
+    np.testing.assert_allclose(parts.sum(axis=1), np.log(shares[:, -1] / shares[:, -2]), atol=1e-4)
+    np.testing.assert_allclose(parts.iloc[:, 0], probe.weights_["margin"] * explained.position)
+    assert (explained.predicted == probe.predict(new)).all()
+    assert (explained.reason.str.contains("clear of") == (explained.position.abs() >= 1)).all()
+    for row in explained.itertuples():
+        assert f"rival of “{row.predicted}” is “{row.runner_up}”" in row.reason
+        assert set(codes[row.pull_to_predicted]) <= {row.predicted}
+        assert set(codes[row.pull_to_runner_up]) <= {row.runner_up}
+        if 0.01 < row.position < 1:
+            assert f"{row.position:.0%} of the way" in row.reason
+
+
+def test_the_pulls_are_the_largest_terms_of_the_position():
+    (X, codes), new = overlapping(2, (40, 40)), overlapping(3, (5, 5))[0]
+    probe = soft(X, codes)
+    model, explained = probe._soft, probe.explain(new)
+    points, queries = map(model.scaling.apply, (X, new))
+    residuals = model.margins.intrusions(points, codes)[1]
+    weights = model.weights.constants.cap * (residuals[:, 0] - residuals[:, 1])
+    middle = np.average(points, axis=0, weights=np.abs(weights))
+    terms = (queries - middle) @ (points - middle).T * weights  # towards label 0
+    at_middle = -np.diff(model.margins.scores(middle[None])).item()
+    for row, own in zip(explained.itertuples(), terms, strict=True):
+        sign = 1 - 2 * row.predicted
+        assert sign * (own.sum() + at_middle) == pytest.approx(row.position, abs=0.01)
+        strongest = np.argsort(-sign * own * (codes == row.predicted))[:3]
+        assert row.pull_to_predicted == strongest.tolist()
+    pulled = [rows[0] for rows in explained.pull_to_runner_up]
+    distances = cdist(queries, points)
+    assert distances[np.arange(10), pulled].mean() < distances.mean()
+
+
+def test_training_texts_are_quoted_by_position_and_checked():
+    X, codes = overlapping(0)
+    texts = pd.Series([f"text {row}" for row in range(len(X))], index=np.arange(len(X))[::-1])
+    row = soft(X, codes).explain(X[:1], texts).iloc[0]
+    assert f"from “text {row.pull_to_predicted[0]}”" in row.reason
+    unbroken = soft(X, codes).explain(X[:1], ["語" * 500] * len(X)).reason[0]
+    assert "語" * 150 in unbroken and "語" * 300 not in unbroken
+    with pytest.raises(InputError, match="3 texts, but there were 45"):
+        soft(X, codes).explain(X, texts[:3])
+    with pytest.raises(InputError, match='Only weights="soft"'):
+        MetaProbe(weights="universal").fit(X, codes).explain(X, texts)
+
+
+def test_a_saved_estimator_explains_the_same_and_can_be_refitted(tmp_path):
+    X, codes = overlapping(0)
+    (probe := soft(X, codes)).save(tmp_path / "soft.safetensors")
+    loaded = MetaProbe.load(tmp_path / "soft.safetensors")
+    pd.testing.assert_frame_equal(loaded.explain(X), probe.explain(X))
+    assert "nearest_clusters" in loaded.set_params(weights="universal").fit(X, codes).explain(X)
