@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
@@ -67,13 +68,13 @@ def _loss(votes: np.ndarray, predicted: np.ndarray) -> float:
 
 def _fitted(voted: list[Voted]) -> SoftWeights:
     def loss(values: np.ndarray) -> float:
-        return np.mean([_loss(votes, _weights(values).distribution(f)) for f, votes in voted])
+        return fmean([_loss(votes, _weights(values).distribution(f)) for f, votes in voted])
 
     return _weights(minimize(loss, np.full(len(FEATURES), 5.0), method="L-BFGS-B").x.round(2))
 
 
 def _sharpened_loss(factor: float, voted: list[Voted]) -> float:
-    return np.mean([_loss(votes, _sharpened(logits, factor)) for logits, votes in voted])
+    return fmean([_loss(votes, _sharpened(logits, factor)) for logits, votes in voted])
 
 
 def _sharpened(logits: np.ndarray, factor: float) -> np.ndarray:

@@ -30,7 +30,7 @@ def of(task, *rules):
 
 ABOUT_EXAMPLES = ("find_directions", "find_suspects", "audit_margins")
 FROM_VECTORS = ("cluster", "train_ensemble", "vote", "extract_features", "fit_baselines")
-FROM_VECTORS += ("train_metaprobe", "evaluate")
+FROM_VECTORS += ("fit_soft_geometry", "train_metaprobe", "evaluate")
 
 
 @pytest.fixture
@@ -209,7 +209,8 @@ def test_given_weights_need_no_ensemble(study):
 @pytest.mark.slow
 def test_soft_weights_need_no_clusters_and_equal_the_notebooks(study):
     shutil.rmtree(study.results)
-    study.config = SPINE | {"metaprobe": {"weights": "soft"}}
+    settings = [SPINE["settings"][0] | {"analyses": ["metaprobe"]}]
+    study.config = SPINE | {"settings": settings, "metaprobe": {"weights": "soft"}}
     output = study.run()
     assert not re.search(r"rule (cluster|extract_features|train_ensemble)\b", output)
     setting, results = load_setting(study.results), load_results(study.results)

@@ -42,13 +42,13 @@ class SoftMargins(NamedTuple):
 
         def cost(values: np.ndarray) -> tuple[float, np.ndarray]:
             margins, gradient = unpacked(values), np.zeros(shape)
-            total, gradient[:-1] = np.square(margins.normals).sum() / 2 / cap, margins.normals / cap
+            total, gradient[:-1] = np.square(margins.normals).sum() / 2, margins.normals
             for batch in gen_batches(len(points), BATCH):
                 raise_if_stopped()
                 loss, residuals = margins.intrusions(points[batch], codes[batch])
-                total += loss
-                gradient[:-1] -= (residuals.T.astype(points.dtype) @ points[batch]).T
-                gradient[-1] -= OFFSET_UNIT * residuals.sum(axis=0)
+                total += cap * loss
+                gradient[:-1] -= cap * (residuals.T.astype(points.dtype) @ points[batch]).T
+                gradient[-1] -= cap * OFFSET_UNIT * residuals.sum(axis=0)
             bar.update()
             return total, gradient.ravel()
 

@@ -30,7 +30,7 @@ def explain_soft(
         names = [f"“{classes[code]}”" for code in pair]
         parts = dict(zip(FEATURES, contributions[row], strict=True))
         sides = zip(names, pulls[row], strict=True)
-        sentences = [_place(*names, position=positions[row], parts=parts)]
+        sentences = [_place(names[0], names[1], positions[row], parts)]
         sentences += [_pull(name, rows[0], texts) for name, rows in sides if rows]
         reasons.append(" ".join(sentences))
     details = {
