@@ -17,6 +17,7 @@ import numpy as np
 from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import gen_batches
+from threadpoolctl import threadpool_limits
 
 from metaprobe.geometry.interrupts import raise_if_stopped
 from metaprobe.progress import progress
@@ -52,7 +53,8 @@ class SoftMargins(NamedTuple):
             bar.update()
             return total, gradient.ravel()
 
-        with progress("soft margins") as bar:
+        # NumPy's and SciPy's pools of threads would take turns, and get in each other's way.
+        with progress("soft margins") as bar, threadpool_limits(1, "blas"):
             options = {"maxiter": MAX_STEPS, "ftol": TOLERANCE}
             found = minimize(cost, np.zeros(shape).ravel(), (), "L-BFGS-B", True, options=options)
         if found.nit >= MAX_STEPS:
