@@ -37,5 +37,6 @@ ensemble:
   grid: reduced # 21 classifiers. `paper` has 1010, and wants a GPU
 
 metaprobe:
-  points: 2000 # sampled points to learn from; the paper has 20000
-  # weights: universal      # use the shipped weights, and train no classifier at all
+  weights: soft # predict the classifiers' votes from soft margins, with shipped weights
+  # train: true   # also train the ensemble, to check that prediction and learn the paper's weights
+  points: 2000 # sampled points to learn those from; the paper has 20000
