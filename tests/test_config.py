@@ -51,6 +51,7 @@ def study(block=(), **rest):
         ({"ambiguity": {"domains": ["cocoa"]}}, "The nearest is 'coco'"),
         ({"low_data": {"tasks": ["pos"]}}, "test group"),
         ({"block": {"tasks": "trec-6", "layers": "all"}}, "trec-6/bert/0: .* at 1"),
+        ({"metaprobe": {"weights": "sotf"}}, "The nearest is 'soft'"),
         ({"metaprobe": {"weights": "universal", "k": 5}}, "look at 10 clusters"),
         ({"settings": []}, "the study is empty"),
     ],

@@ -155,13 +155,18 @@ def test_the_explanation_adds_up_and_its_words_match_its_numbers():
     np.testing.assert_allclose(parts.sum(axis=1), np.log(shares[:, -1] / shares[:, -2]), atol=1e-4)
     np.testing.assert_allclose(parts.iloc[:, 0], probe.weights_["margin"] * explained.position)
     assert (explained.predicted == probe.predict(new)).all()
-    assert (explained.reason.str.contains("clear of") == (explained.position.abs() >= 1)).all()
+    assert (
+        explained.reason.str.contains("clear of") == (explained.position.round(2).abs() >= 1)
+    ).all()
     for row in explained.itertuples():
-        assert f"rival of “{row.predicted}” is “{row.runner_up}”" in row.reason
+        second, first = np.sort(probe.predict_proba(new[[row.Index]])[0])[-2:]
+        assert f"{first:.0%} of classifiers should choose “{row.predicted}”" in row.reason
+        assert (f", and {second:.0%} “" if second >= 0.01 else "no real rival") in row.reason
+        assert second >= 0.01 or f"towards “{row.runner_up}”" not in row.reason
         assert set(codes[row.pull_to_predicted]) <= {row.predicted}
         assert set(codes[row.pull_to_runner_up]) <= {row.runner_up}
-        if 0.01 < row.position < 1:
-            assert f"{row.position:.0%} of the way" in row.reason
+        if 0.01 < row.position < 0.99:
+            assert f"at {row.position:.2f} where" in row.reason
 
 
 def test_the_pulls_are_the_largest_terms_of_the_position():
@@ -193,8 +198,27 @@ def test_training_texts_are_quoted_by_position_and_checked():
     assert "語" * 150 in unbroken and "語" * 300 not in unbroken
     with pytest.raises(InputError, match="3 texts, but there were 45"):
         soft(X, codes).explain(X, texts[:3])
+    with pytest.raises(InputError, match="whole table"):
+        soft(X, codes).explain(X, texts.to_frame())
+    with pytest.raises(InputError, match=r"training_texts\[44\] is None"):
+        soft(X, codes).explain(X, [*texts[:44], None])
+    with pytest.raises(InputError, match="`embed` makes"):
+        soft(X, codes).explain(texts)
     with pytest.raises(InputError, match='Only weights="soft"'):
         MetaProbe(weights="universal").fit(X, codes).explain(X, texts)
+
+
+def test_copies_of_an_example_are_named_once():
+    X, codes = overlapping(0, (20, 20))
+    explained = soft(np.tile(X, (3, 1)), np.tile(codes, 3)).explain(overlapping(1)[0])
+    named = [*explained.pull_to_predicted, *explained.pull_to_runner_up]
+    assert max(map(len, named)) == 3 and max(map(max, filter(None, named))) < len(X)
+
+
+@pytest.mark.parametrize("name", ["sotf", "Soft", True])
+def test_a_misspelt_name_is_answered_with_the_shipped_ones(name):
+    with pytest.raises(InputError, match="choices: soft, universal, published"):
+        MetaProbe(weights=name).fit(*overlapping(0))
 
 
 def test_a_saved_estimator_explains_the_same_and_can_be_refitted(tmp_path):

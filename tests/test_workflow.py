@@ -221,9 +221,11 @@ def test_soft_weights_need_no_clusters_and_equal_the_notebooks(study):
     explained = results[f"explanations/{setting.task}/{setting.model}/{setting.layer}"]
     np.testing.assert_allclose(explained.filter(like="p:"), notebook.predict_proba(test), atol=0.01)
     accuracy = notebook.score(test, dataset.labels[dataset.test])
-    assert results["accuracy"].given.item() == pytest.approx(100 * accuracy)
+    assert results["accuracy"].soft.item() == pytest.approx(100 * accuracy)
     assert setting.metaprobe.explain(test).reason.tolist() == explained.reason.tolist()
-    assert "The strongest pull towards" in (study.results / "report.html").read_text()
+    assert setting.predict(dataset.texts[dataset.test][:1]).reason[0] == explained.reason[0]
+    report = (study.results / "report.html").read_text()
+    assert "The strongest pull towards" in report and "With the soft weights, Meta" in report
 
 
 @pytest.mark.slow

@@ -134,6 +134,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if not reset:
             check_is_fitted(self)
         X = from_torch(from_column(X))
+        is_flat = isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1
+        if isinstance(X, str) or (is_flat and isinstance(next(iter(X), None), str)):
+            raise InputError("X holds texts. Give their vectors, which `embed` makes.")
         return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
 
 

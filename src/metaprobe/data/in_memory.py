@@ -39,11 +39,11 @@ def read_texts(
             f"The template names the column {prompt.other_columns[0]!r}. Give `texts` as a data "
             "frame, or a dict of columns, that has it."
         )
-    texts = _strings(table.column(text) if table else texts, "texts")
-    others = {} if text_pairs is None else {TEXT_PAIR: _strings(text_pairs, "text_pairs")}
+    texts = read_strings(table.column(text) if table else texts, "texts")
+    others = {} if text_pairs is None else {TEXT_PAIR: read_strings(text_pairs, "text_pairs")}
     if table:
         others |= {
-            n: _strings(table.column(n), f"texts[{n!r}]", True) for n in prompt.other_columns
+            n: read_strings(table.column(n), f"texts[{n!r}]", True) for n in prompt.other_columns
         }
     for name, column in others.items():
         if len(column) != len(texts):
@@ -82,8 +82,10 @@ def _as_table(given: Any) -> _Table | None:
     return None if names is None else _Table(given, names)
 
 
-def _strings(column: Any, name: str, numbers: bool = False) -> list[str]:
+def read_strings(column: Any, name: str, numbers: bool = False) -> list[str]:
     """Each cell as text. A list of words is joined by spaces."""
+    if _as_table(column) is not None:
+        raise InputError(f"`{name}` is a whole table. Give the one column that holds the texts.")
     if isinstance(column, str) or not np.iterable(column) or not (cells := as_list(column)):
         raise InputError(f"`{name}` must be a list of one or more strings.")
     for row, cell in enumerate(cells):

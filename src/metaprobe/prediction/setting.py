@@ -160,6 +160,8 @@ class FittedSetting:
                 columns[f"nearest_{rank}_target"] = known.target_texts[rows]
             columns[f"nearest_{rank}_label"] = known.columns["labels"][rows]
             columns[f"nearest_{rank}_origin"] = known.origins[rows]
+        if method == "metaprobe" and self._stored.is_explained_by_soft_weights:
+            columns["reason"] = self.metaprobe.explain(vectors).reason
         return pd.DataFrame(columns | {"method": method})
 
     def _distribution(self, vectors: np.ndarray, method: str) -> np.ndarray:

@@ -9,7 +9,7 @@ from metaprobe.artefacts import load_record, read_stamp
 from metaprobe.encoders.files import pools_start_token
 from metaprobe.errors import InputError, at, require_file
 from metaprobe.models.grid import Grid, Member, Training, split_into_shards
-from metaprobe.models.metaprobe.optimisation import Optimisation, weights_path
+from metaprobe.models.metaprobe.optimisation import Optimisation, require_weights, weights_path
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import NUMBA, Work, size_of
 from metaprobe.pipeline.settings import READY, Setting
@@ -47,9 +47,9 @@ class Plan(Analysis):
     per_setting = True
     tables = {
         "accuracy": {
-            "accuracy": "Test accuracy in percent. MetaProbe uses the weights that it learned on "
-            "the same setting or, under “given”, those that the config names. “Soft” is "
-            "MetaProbe with the shipped weights on soft geometry.",
+            "accuracy": "Test accuracy in percent. The forms of MetaProbe differ in their weights: "
+            "“soft” has the shipped ones for soft margins, and “given” any others that the config "
+            "names. If an ensemble was trained, “metaprobe” and “robust” learned theirs from it.",
             "distributions": "Every method's accuracy and, if an ensemble was trained, its match "
             "to the votes, with 95% bootstrap intervals over test sentences.",
         },
@@ -103,6 +103,7 @@ class Plan(Analysis):
 
     def check(self) -> None:
         if self.options.weights not in (None, "soft"):
+            require_weights("metaprobe.weights", str(self.options.weights))
             require_file("metaprobe.weights", path := str(weights_path(str(self.options.weights))))
             with at("metaprobe.weights"):
                 record = load_record(path, "weights")[0]

@@ -37,11 +37,10 @@ def evaluate(job: Job) -> None:
     if job.inputs["features"]:
         distributions, guesses, explained = _from_clusters(job, dataset, vectors, votes)
     soft = SoftModel.from_state(job.arrays("soft_geometry"), job.info("soft_geometry"))
-    is_given = job.params.get("given") == "soft"
-    distributions["given" if is_given else "soft"] = soft.predict_proba(tested)
-    if is_given:
+    distributions["soft"] = soft.predict_proba(tested)
+    if job.params.get("given") == "soft":
         table = explain_soft(soft, tested, dataset.classes, dataset.quoted)
-        explained = Explained("given", soft.weights.record(), table)
+        explained = Explained("soft", soft.weights.record(), table)
     distributions["logistic_regression"] = baselines["logistic_regression"]
     guesses["nearest_neighbour"] = baselines["nearest_neighbour"]
     shares, seed = votes.get("test"), job.params["seed"]

@@ -22,7 +22,7 @@ def findings(tables: Tables) -> Iterator[str]:
         mean = tables["distributions"].groupby("method").total_variation.mean()
         yield (
             f"With the soft weights, MetaProbe's distributions differ from the ensemble's votes by "
-            f"a total variation of {mean.get('soft', mean.get('given')):.3f}. That is "
+            f"a total variation of {mean.soft:.3f}. That is "
             f"{mean.own_paper:.3f} with the weights that it learned on each setting, "
             f"{mean.logistic_regression:.3f} for logistic regression and {mean.hull_softmax:.3f} "
             "for a softmax of hull distances."
@@ -36,7 +36,8 @@ def mean_accuracies(table: pd.DataFrame, lead: str) -> Iterator[str]:
             f"{lead}, MetaProbe averages {mean.metaprobe:.1f}% (robust variant {mean.robust:.1f}%)"
         )
     else:
-        ours = f"With the given weights, MetaProbe averages {mean.given:.1f}%"
+        weights = "given" if "given" in mean else "soft"
+        ours = f"With the {weights} weights, MetaProbe averages {mean.pop(weights):.1f}%"
     others = {
         "soft": "the soft weights",
         "ensemble_mean": "the ensemble's members",

@@ -13,6 +13,7 @@ NAMES = {
     "mlp": "MLP probe",
     "given": "MetaProbe",
     "own_paper": "MetaProbe",
+    "soft": "MetaProbe with soft weights",
     "logistic_regression": "logistic regression",
     "nearest_hull": "nearest hull",
     "lexical": "words alone",

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 import numpy as np
 from sklearn.base import clone
 
-from metaprobe.arguments import from_column
 from metaprobe.artefacts import PathLike
 from metaprobe.base import Arrays, Classifier, State, seed_from
+from metaprobe.data.in_memory import read_strings
 from metaprobe.errors import InputError, suggest
 from metaprobe.geometry.directprobe import DirectProbe
 from metaprobe.geometry.features import FeatureExtractor, Features
@@ -250,9 +250,10 @@ class MetaProbe(Classifier):
             - `confusable` lists the other labels whose probability is at least 0.05.
             - `p:<label>` is the probability of that label.
             - `contribution:<feature>` is how much that feature favours the predicted label over the
-              runner-up. The contributions sum to the difference between the two labels' scores.
-              They are all 0 if the robust variant finds no cluster of the runner-up nearby, or if
-              the vector occurs in the training set with several labels.
+              runner-up. The contributions sum to the difference between the two labels' scores,
+              which is their log odds before 0.1% is spread over all labels by the soft or robust
+              weights. They are all 0 if the robust variant finds no cluster of the runner-up
+              nearby, or if the vector occurs in the training set with several labels.
 
             Weights on clusters add `nearest_clusters`, the ids of those, nearest first. The soft
             weights add these columns instead.
@@ -284,7 +285,9 @@ class MetaProbe(Classifier):
         'The strongest pull towards “bad” is from “hail”'
         """
         if self._soft:
-            texts = self._texts if training_texts is None else list(from_column(training_texts))
+            texts = self._texts
+            if training_texts is not None:
+                texts = read_strings(training_texts, "training_texts", numbers=True)
             if texts is not None and len(texts) != (n_train := self._soft.counts.sum()):
                 raise InputError(
                     f"training_texts has {len(texts)} texts, but there were {n_train} training "

@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import Field, PositiveInt
 
 from metaprobe.artefacts import PathLike
+from metaprobe.errors import require
 from metaprobe.schema import Section
 
 SHIPPED = ("soft", "universal", "published")  # each is a JSON file in this folder
@@ -17,6 +18,13 @@ SHIPPED = ("soft", "universal", "published")  # each is a JSON file in this fold
 def weights_path(name: PathLike) -> PathLike:
     """The file of the weights that a user names: by one of the `SHIPPED` names, or by a path."""
     return Path(__file__).with_name(f"{name}.json") if name in SHIPPED else name
+
+
+def require_weights(place: str, name: PathLike) -> None:
+    """Refuse what is neither a shipped name nor like a file's, such as a misspelt name."""
+    path = Path(str(name))
+    if not (path.suffix or path.exists()):
+        require(place, "set of weights", str(name), SHIPPED, " Or give the path of a JSON file.")
 
 
 class Optimisation(Section):

@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import gen_batches
 
+from metaprobe.arguments import row_digests
+from metaprobe.data.dataset import first_seen
 from metaprobe.models.metaprobe.explanation import explanation_table
 from metaprobe.models.metaprobe.soft import FEATURES, SoftModel
 from metaprobe.models.scaling import BATCH
 
 PULLS = 3  # training examples that are named for each side
+RIVAL = 0.01  # below this share, the runner-up is no real rival
 QUOTE = 200  # characters of a training text
 
 
@@ -29,8 +32,9 @@ def explain_soft(
     for row, pair in enumerate(pairs):
         names = [f"“{classes[code]}”" for code in pair]
         parts = dict(zip(FEATURES, contributions[row], strict=True))
-        sides = zip(names, pulls[row], strict=True)
-        sentences = [_place(names[0], names[1], positions[row], parts)]
+        shares = probabilities[row, pair]
+        sides = list(zip(names, pulls[row], strict=True))[: 1 + (shares[1] >= RIVAL)]
+        sentences = [_votes(names, shares), _place(names, positions[row], parts)]
         sentences += [_pull(name, rows[0], texts) for name, rows in sides if rows]
         reasons.append(" ".join(sentences))
     details = {
@@ -49,7 +53,8 @@ def strongest_pulls(
 
     A position across a margin is a sum with a term for each training example: its weight in that
     margin, times its inner product with the point. The term is the example's pull. Both vectors are
-    taken from the middle of the margin, so that what the two labels share plays no part.
+    taken from the middle of the margin, so that what the two labels share plays no part. Copies
+    of an example pull together, in the name of the first.
     """
     support = model.support
     found: list[tuple[list[int], list[int]]] = [([], []) for _ in points]
@@ -57,8 +62,11 @@ def strongest_pulls(
     residuals = np.vstack(
         [model.margins.intrusions(support.points[b], support.codes[b])[1] for b in batches]
     )
+    same = first_seen(row_digests([support.points, support.codes]))
+    copies = np.zeros(len(same))
+    copies[np.unique(same, return_index=True)[1]] = np.bincount(same)
     for pair in np.unique(pairs, axis=0):
-        weights = residuals[:, pair[0]] - residuals[:, pair[1]]
+        weights = copies * (residuals[:, pair[0]] - residuals[:, pair[1]])
         members = np.flatnonzero(np.isin(support.codes, pair) & (weights != 0))
         if not len(members):
             continue
@@ -73,21 +81,30 @@ def strongest_pulls(
     return found
 
 
-def _place(first: str, second: str, position: float, parts: dict[str, float]) -> str:
-    lead = f"The closest rival of {first} is {second}. This example is"
-    if round(position, 2) == 0:
-        place = f"{lead} in the middle of the margin between them"
-    elif abs(position) >= 1:
-        place = f"{lead} clear of the margin between them, on the side of "
-        place += first if position > 0 else second
+def _votes(names: list[str], shares: np.ndarray) -> str:
+    lead = f"About {shares[0]:.0%} of classifiers should choose {names[0]}"
+    if shares[1] < RIVAL:
+        return f"{lead}. It has no real rival: the next label, {names[1]}, has under {RIVAL:.0%}."
+    return f"{lead}, and {shares[1]:.0%} {names[1]}."
+
+
+def _place(names: list[str], position: float, parts: dict[str, float]) -> str:
+    position, side = round(position, 2), names[int(position < 0)]
+    if position == 0:
+        return "The example lies in the middle of the margin between the two."
+    if abs(position) >= 1:
+        place = f"The example lies clear of the margin between the two, on the side of {side}"
     else:
-        place = f"{lead} inside the margin between them, {abs(position):.0%} of the way from its "
-        place += f"middle to the edge of {first if position > 0 else second}"
-    if round(position, 2) >= 0:
+        place = f"The example lies inside the margin between the two, at {abs(position):.2f} "
+        place += f"where its middle is 0 and the edge of {side} is 1"
+    if position > 0:
         return f"{place}."
     if parts["neighbourhood"] >= parts["rarity"]:
-        return f"{place}, but the training examples around it favour {first}."
-    return f"{place}, but margins give too little room to a rarer label such as {first}."
+        return f"{place}, but the training examples around it favour {names[0]}."
+    return (
+        f"{place}. But {names[0]} has fewer training examples, and classifiers give such a label "
+        "more room than the margin does."
+    )
 
 
 def _pull(label: str, row: int, texts: Sequence[str] | None) -> str:

@@ -10,7 +10,7 @@ from scipy.special import entr
 
 from metaprobe.artefacts import PathLike, Stamp, load_record, save_record
 from metaprobe.geometry.features import Features
-from metaprobe.models.metaprobe.optimisation import Optimisation, weights_path
+from metaprobe.models.metaprobe.optimisation import Optimisation, require_weights, weights_path
 from metaprobe.models.metaprobe.soft import SoftWeights
 from metaprobe.models.metaprobe.variants import Design, Variant, design, variant_features
 
@@ -70,6 +70,7 @@ class Weights:
 
 def read_weights(path: PathLike) -> Weights | SoftWeights:
     """As `Weights.load`, for weights of either kind."""
+    require_weights("weights", path)
     record = load_record(weights_path(path), "weights")[0]
     return (SoftWeights if record["variant"] == "soft" else Weights).from_record(record)
 
