@@ -4,10 +4,12 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from multiprocessing import get_context
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ from metaprobe.artefacts import load_matrix
 from metaprobe.data.dataset import Dataset
 
 LAPTOP = Path("config/laptop.yaml")
+RELEASE = "3b0d7bf"
 
 
 class Vectors(NamedTuple):
@@ -43,6 +46,23 @@ def real_vectors(task: str, model: str, layer: int, config: Path = LAPTOP) -> Ve
     train, test = dataset.train, dataset.test
     groups = dataset.group_ids(vectors)[test]
     return Vectors(vectors[train], codes[train], vectors[test], codes[test], groups)
+
+
+def gaussians(n: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Two labels with eigenvalues 1/i, whose means differ by 1 along the first axis."""
+    vectors = np.random.default_rng(0).standard_normal((n, width), np.float32)
+    vectors /= np.arange(1, width + 1, dtype=np.float32) ** 0.5
+    vectors[:, 0] += (codes := np.arange(n) % 2)
+    return vectors, codes
+
+
+@contextmanager
+def release() -> Iterator[Path]:
+    """A temporary copy of the first release, from git."""
+    with TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", RELEASE])
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        yield Path(folder)
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
@@ -75,11 +95,10 @@ def product_rate(device: str) -> float:
     return max(rate(torch.mm), rate(linear))
 
 
-def peak_memory(vectors: np.ndarray) -> str:
+def peak_memory() -> str:
     # getrusage would report the parent's peak too, which a child inherits.
     kilobytes = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]
-    allowed = 4 * vectors.nbytes / 1e9 + 2
-    return f"peak {int(kilobytes) * 1024 / 1e9:.2f} GB of {allowed:.2f} GB allowed"
+    return f"peak {int(kilobytes) * 1024 / 1e9:.2f} GB"
 
 
 def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:

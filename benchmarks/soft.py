@@ -146,4 +146,4 @@ def _large_task() -> str:
     X[np.arange(len(X)), 10 + codes] += 0.6
     seconds, probe = timed(MetaProbe(weights="soft").fit, X[2000:], codes[2000:])
     accuracy = probe.score(X[:2000], codes[:2000])
-    return f"100,000 × 768: {seconds:.0f} s; {peak_memory(X)}; accuracy {accuracy:.1%}"
+    return f"100,000 × 768: {seconds:.0f} s; {peak_memory()}; accuracy {accuracy:.1%}"

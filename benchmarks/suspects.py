@@ -86,6 +86,6 @@ def _large_task() -> str:
     noisy, is_flipped = flip(codes, random)
     seconds, found = timed(suspect_labels, X, noisy)
     return (
-        f"100,000 × 768: {seconds:.0f} s; {peak_memory(X)}; "
+        f"100,000 × 768: {seconds:.0f} s; {peak_memory()}; "
         f"average precision {average_precision_score(is_flipped, found.score):.3f}"
     )

@@ -12,10 +12,9 @@ import pandas as pd
 import transformers
 import yaml
 
-from benchmarks.common import timed
+from benchmarks.common import RELEASE, release, timed
 from metaprobe import load_results
 
-RELEASE = "3b0d7bf"
 CONFIG = {
     "study": "layers",
     "tasks": {"words": {"train": "words.csv", "test_fraction": 0}},
@@ -26,14 +25,10 @@ CONFIG = {
 
 def many_layers(_: Namespace) -> Iterator[str]:
     """The geometry of 25 layers of 400 examples, from stored vectors, on all cores."""
-    with tempfile.TemporaryDirectory() as scratch:
-        release = Path(scratch, "release")
-        release.mkdir()
-        archive = subprocess.check_output(["git", "archive", RELEASE])
-        subprocess.run(["tar", "-x", "-C", release], input=archive, check=True)
+    with tempfile.TemporaryDirectory() as scratch, release() as old:
         (theirs, their_table), (ours, our_table) = (
             _time_geometry(project, Path(scratch, name))
-            for name, project in (("theirs", release), ("ours", Path.cwd()))
+            for name, project in (("theirs", old), ("ours", Path.cwd()))
         )
     pd.testing.assert_frame_equal(our_table, their_table)
     yield (

@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import ortho_group
+from tqdm import tqdm
 
 from metaprobe import DirectProbe, InputError, geometric_features
-from metaprobe.geometry import clustering, separators
+from metaprobe.geometry import clustering, features, layout, limits, merging, planes, separators
 from metaprobe.geometry.layout import Layout
 from tests import oracles
 from tests.tiny import blobs, same_partition
@@ -16,6 +17,45 @@ def test_partition_equals_the_plain_algorithm(seed):
     probe = DirectProbe().fit(X, y)
     assert len(probe.cluster_classes_) > 3
     assert same_partition(probe.cluster_ids_, oracles.greedy_clusters(X, y))
+
+
+def overlapping(seed):
+    """Labels that overlap: plain, with a few huge points or dimensions, flat, or far away."""
+    X, y = blobs(seed, n=14, width=3 + seed % 3, labels=2, spread=0.4)
+    random = np.random.default_rng(seed)
+    return [
+        X,
+        X * np.exp(random.normal(size=(len(X), 1))),
+        X * np.r_[100, np.ones(X.shape[1] - 1)],
+        X @ random.normal(size=(X.shape[1], 40)),
+        1e-2 * X + 30,
+    ][seed % 5], y
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_remembered_planes_and_guesses_keep_the_plain_partition(monkeypatch, seed):
+    for name, value in {"SLOW_SUPPORT": 0, "MIN_GUESSES": 1, "GUESSES": 3}.items():
+        monkeypatch.setattr(planes, name, value)
+    monkeypatch.setattr(planes, "STATE_MEMORY", 3000 if seed % 2 else 1e9)
+    X, y = overlapping(seed)
+    expected = oracles.greedy_clusters(X - X.mean(axis=0), y)
+    assert len(set(expected)) > 2
+    assert same_partition(DirectProbe().fit(X, y).cluster_ids_, expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_shortcut_changes_the_partition_in_many_dimensions(monkeypatch, seed):
+    X, y = blobs(seed, n=250, width=70, labels=2 + seed % 2, spread=0.05)
+    guesses, upcoming = [], merging.Merger._upcoming
+    monkeypatch.setattr(
+        merging.Merger, "_upcoming", lambda *args: guesses.append(args) or upcoming(*args)
+    )
+    one, many = (DirectProbe(n_jobs=n).fit(X, y) for n in (1, 3))
+    assert guesses and one.verify()["common_points"] > 0
+    monkeypatch.setattr(planes.Solved, "is_slow", False)
+    monkeypatch.setattr(merging, "exposed", lambda points, *_: np.zeros(len(points), bool))
+    plain = DirectProbe().fit(X, y).cluster_ids_
+    assert (one.cluster_ids_ == plain).all() and (many.cluster_ids_ == plain).all()
 
 
 @pytest.mark.parametrize("name", ["digits-8d", "spirals-2d", "pos-12d"])
@@ -159,9 +199,38 @@ def test_bad_input_is_named(X, y, message):
         DirectProbe().fit(X, y)
 
 
+def test_long_merging_is_announced_with_the_quick_ways(monkeypatch, caplog):
+    X, y = blobs(0, width=2, spread=1)
+    DirectProbe().fit(X, y)
+    assert not caplog.text
+    monkeypatch.setattr(limits, "merging_seconds", lambda *_: 420)
+    DirectProbe().fit(X, y)
+    assert all(words in caplog.text for words in ("about 7 min", "separability", "max_train"))
+
+
+def test_progress_counts_the_points_even_with_two_labels(monkeypatch, random):
+    bars = []
+
+    def recording(description, steps=None, total=None):
+        bars.append(bar := tqdm(steps, description, total, disable=True))
+        bar.counts = []
+        bar.update = bar.counts.append
+        return bar
+
+    probe = DirectProbe().fit(*blobs(0, width=20, labels=2))
+    assert len(probe.cluster_distances_) == 2
+    for module in (features, layout):
+        monkeypatch.setattr(module, "progress", recording)
+    queries = random.normal(size=(1000, 20))
+    geometric_features(probe, queries)
+    probe.transform(queries)
+    assert len(bars) == 3
+    assert all(sum(bar.counts) == bar.total and len(bar.counts) > 5 for bar in bars)
+
+
 def test_limits_refuse_with_an_estimate():
     X, y = blobs(0, width=2, spread=1)
     with pytest.raises(InputError, match=r"about 1\.2 GB.*max_memory_gb"):
         DirectProbe(max_memory_gb=1).fit(X, y)
-    with pytest.raises(InputError, match=r"90 points.*max_overlapping.*minutes"):
+    with pytest.raises(InputError, match=r"90 points.*about 1 min.*max_train.*max_overlapping"):
         DirectProbe(max_overlapping=50).fit(X, y)

@@ -22,17 +22,19 @@ def test_factor_follows_a_quasi_definite_matrix_through_updates(random):
     signs = random.choice([-1, 1], 12)
     matrix = root @ root.T * np.where(np.add.outer(signs, signs) < 0, -1, 1)
     upper, pivots, kept = np.empty((12, 12)), np.empty(12), []
+    wanted, carried = random.normal(size=(2, 12)), np.empty((2, 12))
     for row in range(12):
-        factor.append(upper, pivots, len(kept), matrix[kept, row], matrix[row, row])
+        column, carried[:, len(kept)] = matrix[[*kept, row], row][None], wanted[:, row]
+        factor.forward(upper, len(kept), column, 1)
+        factor.append(upper, pivots, carried, len(kept), column[0])
         kept.append(row)
-        if row % 3 == 2:
+        if row % 4 == 2:
             position = random.integers(len(kept))
-            factor.remove(upper, pivots, len(kept), position, np.empty(12))
+            factor.remove(upper, pivots, carried, len(kept), position, np.empty((2, 12)))
             kept.pop(position)
-    solved = np.ones(len(kept))
-    factor.forward(upper, len(kept), solved)
-    factor.backward(upper, pivots, len(kept), solved)
-    np.testing.assert_allclose(matrix[np.ix_(kept, kept)] @ solved, 1, atol=1e-9)
+    for solved, right in zip(carried[:, : len(kept)].copy(), wanted, strict=True):
+        factor.backward(upper, len(kept), solved)
+        np.testing.assert_allclose(matrix[np.ix_(kept, kept)] @ solved, right[kept], atol=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -50,6 +52,20 @@ def test_distance_matches_libsvm_and_has_a_witness(seed):
     if not result.overlap:
         scores = points @ result.normal / np.linalg.norm(result.normal)
         assert scores[first].min() - scores[second].max() == pytest.approx(result.distance)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_solve_goes_on_from_hulls_that_have_since_gained_and_lost_points(seed):
+    points, *sides = two_clouds(seed)
+    random = np.random.default_rng(seed)
+    before, after = (
+        [random.permutation(side)[: 1 + 2 * len(side) // 3] for side in sides] for _ in range(2)
+    )
+    earlier = separation(points, *before)
+    result = separation(points, *after, start=earlier.support, state=earlier.state)
+    assert set(result.support) <= set(np.concatenate(after))
+    expected = oracles.distance(points[after[0]], points[after[1]])
+    assert result.distance == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("solver", ["cbc", "highs"])
@@ -75,9 +91,9 @@ def test_a_missing_solver_names_its_package(monkeypatch):
 
 @pytest.fixture
 def stalled(monkeypatch):
-    def stall(points, query, first, second, start, goal):
+    def stall(points, query, first, second, start, state, goal):
         support = np.array([first[0], second[0]])
-        return support, np.array([1.0, -1.0]), points[first[0]] - points[second[0]], -1.0
+        return support, np.array([1.0, -1.0]), points[first[0]] - points[second[0]], -1.0, state
 
     monkeypatch.setattr(hulls, "nearest_points", stall)
 

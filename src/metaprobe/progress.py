@@ -1,12 +1,20 @@
-"""Progress bars that appear only once a step has run for a few seconds."""
+"""Progress bars that appear only once a step has run for a few seconds, and forecasts of time."""
 
+import logging
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from weakref import WeakSet
 
 from tqdm import tqdm
 
+Advance = Callable[[int], object]  # is told how many more steps are done, as a bar's `update` is
+
+forecasts = logging.getLogger(__name__)  # its warnings are shown, but kept out of the report
 _bars: WeakSet[tqdm] = WeakSet()
+
+
+def no_bar(_: int) -> None:
+    """An `Advance` for work that has no bar."""
 
 
 def progress(description: str, steps: Iterable | None = None, total: int | None = None) -> tqdm:

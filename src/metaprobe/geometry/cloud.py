@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import blake2b
 
 import numpy as np
 
@@ -22,7 +23,8 @@ class Cloud:
     @classmethod
     def from_vectors(cls, vectors: np.ndarray, codes: np.ndarray) -> "Cloud":
         seen: dict[tuple[int, bytes], int] = {}
-        keys = zip(codes.tolist(), map(np.ndarray.tobytes, vectors), strict=True)
+        digests = (blake2b(row.tobytes(), digest_size=16).digest() for row in np.asarray(vectors))
+        keys = zip(codes.tolist(), digests, strict=True)
         point_of = np.array([seen.setdefault(key, len(seen)) for key in keys])
         seen.clear()
         _, rows, counts = np.unique(point_of, return_index=True, return_counts=True)

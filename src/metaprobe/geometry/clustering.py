@@ -66,14 +66,16 @@ def find_clusters(
         to_merge, blockers = [groups[g] for g in overlapping], [blockers[g] for g in overlapping]
         involved = np.unique(np.concatenate(to_merge + blockers))
         limits.check_merging(len(involved), vectors.shape[1])
-        limits.check_memory("Merging", (12 * len(vectors) + 16 * len(involved)) * vectors.shape[1])
+        limits.check_memory("Merging", (12 * len(vectors) + 24 * len(involved)) * vectors.shape[1])
         uses_all = len(involved) == len(cloud.points)
+        may_block = np.array([np.isin(involved, points) for points in blockers])
         merger = Merger(
             cloud.points if uses_all else cloud.points[involved],
             cloud.counts[involved],
             [np.searchsorted(involved, group) for group in to_merge],
-            [np.searchsorted(involved, points) for points in blockers],
+            may_block,
             solver,
+            threads,
         )
         merged_into[involved] = involved[merger.run()]
 

@@ -17,17 +17,18 @@ from typing import NamedTuple
 import numpy as np
 
 from metaprobe.geometry import factor
-from metaprobe.geometry.kernels import kernel
+from metaprobe.geometry.kernels import delete, dot, kernel, unsigned
 
 MAX_BLOCK = 64  # the most points that are admitted in one iteration
+GROUP = 16  # and the most that share one pass over the members and the factor
 DEPENDENT = 2e-14  # a smaller relative pivot means that the point depends on the members
 
 
 class Corral(NamedTuple):
     """Preallocated arrays, of which only the first `size` entries are in use.
 
-    `upper` and `pivots` are the factorisation of M (see `factor`). Before it calls `admit`, the
-    caller fills `products` with the new point's inner product with each member.
+    `upper`, `pivots` and `carried` are the factorisation of M (see `factor`), whose right-hand
+    sides are the indicators of the two sides. `products` is filled by the caller of `admit`.
     """
 
     members: np.ndarray
@@ -36,20 +37,41 @@ class Corral(NamedTuple):
     products: np.ndarray
     upper: np.ndarray
     pivots: np.ndarray
+    carried: np.ndarray
     scratch: np.ndarray
 
 
 @kernel
-def new_corral(capacity: int) -> Corral:
-    return Corral(
-        np.empty(capacity, np.int64),
-        np.empty(capacity),
-        np.empty(capacity),
-        np.empty(capacity),
-        np.empty((capacity, capacity)),
-        np.empty(capacity),
-        np.empty((3, capacity)),
-    )
+def new_state(capacity: int) -> np.ndarray:
+    """The memory for a corral, as one array, which passes quickly to and from compiled code."""
+    return np.empty((9 + GROUP + capacity, capacity))
+
+
+@kernel
+def as_corral(state: np.ndarray) -> Corral:
+    members, products, upper = state[0].view(np.int64), state[9 : 9 + GROUP], state[9 + GROUP :]
+    return Corral(members, state[1], state[2], products, upper, state[3], state[4:6], state[6:9])
+
+
+@kernel
+def resume(corral: Corral, earlier: Corral, members: np.ndarray) -> int:
+    """Copy an earlier corral, under new names for its members, and return the size.
+
+    A member named -1 is left out. The size is 0 if that would leave a side with no weight.
+    """
+    size = len(members)
+    for k in range(unsigned(size)):
+        corral.members[k], corral.sides[k] = members[k], earlier.sides[k]
+        corral.weights[k], corral.pivots[k] = earlier.weights[k], earlier.pivots[k]
+        corral.carried[0, k], corral.carried[1, k] = earlier.carried[0, k], earlier.carried[1, k]
+    upper, copy = earlier.upper, corral.upper
+    for k in range(unsigned(size)):
+        for i in range(k + unsigned(1), unsigned(size)):
+            copy[k, i] = upper[k, i]
+    for i in range(size - 1, -1, -1):
+        if members[i] < 0:
+            size = _drop(corral, size, i)
+    return size if _normalise(corral.weights, corral.sides, size) else 0
 
 
 @kernel
@@ -68,23 +90,37 @@ def slack(squared_distance: float) -> float:
 
 
 @kernel
-def admit(corral: Corral, size: int, point: int, side: float, squared_norm: float) -> int:
-    """Add a point, unless it is affinely dependent on the members, and return the new size.
+def admit(corral: Corral, size: int, count: int) -> int:
+    """Add up to `GROUP` points, except any that depend affinely on the rest; return the new size.
 
+    The caller puts the points after the `size` members, in `members` and `sides`. It fills row j
+    of `products` with the inner products of new point j and all that come before it, and itself.
     The first point of each side enters with weight 1, and later ones with weight 0.
     """
-    if size == len(corral.members):
-        return size
-    column, sides, weight = corral.products, corral.sides, 1.0
-    for i in range(size):
-        column[i] = side * sides[i] * column[i] + (side == sides[i])
-        if side == sides[i]:
-            weight = 0.0
-    diagonal = squared_norm + 1
-    if factor.append(corral.upper, corral.pivots, size, column, diagonal) <= DEPENDENT * diagonal:
-        return size
-    corral.members[size], sides[size], corral.weights[size] = point, side, weight
-    return size + 1
+    members, sides, weights, products, upper, pivots, carried, _ = corral
+    for j in range(unsigned(count)):
+        side = sides[size + j]
+        for i in range(unsigned(size + j + 1)):
+            products[j, i] = side * sides[i] * products[j, i] + (side == sides[i])
+    factor.forward(upper, size, products, count)
+
+    before, rows = size, np.empty(count, np.int64)
+    for j in range(count):
+        column, side = products[j], sides[before + j]
+        diagonal = column[before + j]
+        for i in range(before, size):  # go on with `forward`, over the points just admitted
+            row = rows[i - before]
+            column[i] = column[before + row] - dot(products[row, :i], column)
+        column[size], carried[0, size], carried[1, size] = diagonal, side > 0, side < 0
+        if factor.append(upper, pivots, carried, size, column) > DEPENDENT * diagonal:
+            weights[size] = 1.0
+            for i in range(size):
+                if sides[i] == side:
+                    weights[size] = 0.0
+                    break
+            members[size], sides[size], rows[size - before] = members[before + j], side, j
+            size += 1
+    return size
 
 
 @kernel
@@ -116,36 +152,41 @@ def _affine_minimiser(corral: Corral, size: int) -> np.ndarray:
 
     With E the two indicator columns of the sides, they are M⁻¹E (EᵀM⁻¹E)⁻¹ 1.
     """
-    plus, minus, pivots = corral.scratch[0], corral.scratch[1], corral.pivots
-    for i in range(size):
-        plus[i], minus[i] = corral.sides[i] > 0, corral.sides[i] < 0
-    factor.forward(corral.upper, size, plus)
-    factor.forward(corral.upper, size, minus)
+    plus, minus, pivots = corral.carried[0], corral.carried[1], corral.pivots
     plus_plus = plus_minus = minus_minus = 0.0
     for i in range(size):
-        plus_plus += plus[i] * plus[i] / pivots[i]
-        plus_minus += plus[i] * minus[i] / pivots[i]
-        minus_minus += minus[i] * minus[i] / pivots[i]
+        plus_plus += plus[i] * plus[i] * pivots[i]
+        plus_minus += plus[i] * minus[i] * pivots[i]
+        minus_minus += minus[i] * minus[i] * pivots[i]
     determinant = plus_plus * minus_minus - plus_minus * plus_minus
+    target = corral.scratch[2]
     for i in range(size):
         blend = (minus_minus - plus_minus) * plus[i] + (plus_plus - plus_minus) * minus[i]
-        plus[i] = blend / determinant
-    factor.backward(corral.upper, pivots, size, plus)
+        target[i] = blend / determinant
+    factor.backward(corral.upper, size, target)
 
     # Renormalise: a rounding error of ε in a sum would move w by ε times a whole point.
+    _normalise(target, corral.sides, size)
+    return target
+
+
+@kernel
+def _normalise(weights: np.ndarray, sides: np.ndarray, size: int) -> bool:
+    """Scale each side's weights to sum to 1, and return whether both sums were positive."""
     on_plus = on_minus = 0.0
     for i in range(size):
-        on_plus += plus[i] * (corral.sides[i] > 0)
-        on_minus += plus[i] * (corral.sides[i] < 0)
+        on_plus += weights[i] * (sides[i] > 0)
+        on_minus += weights[i] * (sides[i] < 0)
     for i in range(size):
-        plus[i] /= on_plus if corral.sides[i] > 0 else on_minus
-    return plus
+        weights[i] /= on_plus if sides[i] > 0 else on_minus
+    return on_plus > 0 and on_minus > 0
 
 
 @kernel
 def _drop(corral: Corral, size: int, position: int) -> int:
-    factor.remove(corral.upper, corral.pivots, size, position, corral.scratch[2])
+    factor.remove(corral.upper, corral.pivots, corral.carried, size, position, corral.scratch)
     members, sides, weights = corral.members, corral.sides, corral.weights
-    for i in range(position, size - 1):
-        members[i], sides[i], weights[i] = members[i + 1], sides[i + 1], weights[i + 1]
+    for values in (sides, weights):
+        delete(values, size, position)
+    delete(members, size, position)
     return size - 1

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import softmax
 
 from metaprobe.errors import InputError
-from metaprobe.geometry.hulls import Separation, separation
+from metaprobe.geometry.hulls import NO_STATE, Separation, separation
 from metaprobe.geometry.interrupts import interruptible, raise_if_stopped
 from metaprobe.geometry.layout import Layout, group_by
-from metaprobe.geometry.pairs import ClusterPair, ProjectedCluster
+from metaprobe.geometry.pairs import STEPS, ClusterPair, ProjectedCluster
 from metaprobe.geometry.projection import GRAM_LIMIT, project
-from metaprobe.progress import progress
+from metaprobe.progress import Advance, progress
 
 if TYPE_CHECKING:
     from metaprobe.geometry.directprobe import DirectProbe
@@ -169,8 +169,8 @@ class FeatureExtractor:
     def _chunk(self, queries: np.ndarray) -> Features:
         layout, radius = self.layout, self.layout.cloud.radius
         hulls = [layout.members[cluster] for cluster in layout.hulls]
-        projected = layout.map(lambda members: self._project(members, queries), hulls)
-        sides = list(progress("projecting", projected, len(hulls)))
+        with progress("projecting", total=len(hulls) * len(queries)) as bar:
+            sides = list(layout.map(lambda hull: self._project(hull, queries, bar.update), hulls))
         to_all = radius * np.column_stack([side.distances for side in sides])
         to_hulls = to_all[:, self.eligible_hulls]
         to_centroids = radius * _distances(queries, self.centroids)
@@ -215,12 +215,13 @@ class FeatureExtractor:
             label_distances=layout.by_label(to_all),
         )
 
-    def _project(self, members: np.ndarray, queries: np.ndarray) -> ProjectedCluster:
+    def _project(
+        self, members: np.ndarray, queries: np.ndarray, advance: Advance
+    ) -> ProjectedCluster:
         strips = np.array_split(members, -(-len(members) // GRAM_LIMIT))
         cross = np.hstack([queries @ self.points[strip].T for strip in strips])
-        return ProjectedCluster(
-            members, *project(self.points, members, queries, cross=cross), cross
-        )
+        found = project(self.points, members, queries, cross=cross, advance=advance)
+        return ProjectedCluster(members, *found, cross)
 
     def _pair_features(
         self, queries: np.ndarray, clusters: np.ndarray, sides: list[ProjectedCluster]
@@ -242,7 +243,8 @@ class FeatureExtractor:
             pair, entries = task
             row, i, j = rows[entries], firsts[entries], seconds[entries]
             both = sides[pair[0]], sides[pair[1]]
-            found = ClusterPair(self.points, queries, both, self._base(pair)).features(row)
+            solver = ClusterPair(self.points, queries, both, self._base(pair))
+            found = solver.features(row, bar.update)
             for joined, cell in enumerate([(row, i, j), (row, j, i)]):
                 span[cell], positions[cell] = found.span, found.position[joined]
                 overlap[cell], changes[cell] = found.overlap[joined], found.changes[joined]
@@ -252,9 +254,8 @@ class FeatureExtractor:
 
         decoded = (divmod(key, len(sides)) for key in pairs.tolist())
         tasks = zip(decoded, group_by(which), strict=False)
-        done = self.layout.map(fill, sorted(tasks, key=cost, reverse=True))
-        for _ in progress("cluster pairs", done, len(pairs)):
-            pass
+        with progress("cluster pairs", total=STEPS * len(rows)) as bar:
+            list(self.layout.map(fill, sorted(tasks, key=cost, reverse=True)))
         return span, positions, overlap, changes
 
     def _base(self, pair: tuple[int, int]) -> Separation:
@@ -268,7 +269,7 @@ class FeatureExtractor:
         clusters = self.layout.hulls[list(pair)]
         base = separation(self.points, *(self.layout.members[cluster] for cluster in clusters))
         if len(base.support) > 32:
-            self._bases[pair] = base
+            self._bases[pair] = base._replace(state=NO_STATE)
         return base
 
 

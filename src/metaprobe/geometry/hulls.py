@@ -3,6 +3,7 @@
 Every answer comes with a witness, which proves it: a common point, or a separating plane.
 """
 
+import math
 import warnings
 from typing import Any, Literal, NamedTuple
 
@@ -13,7 +14,9 @@ from metaprobe.geometry.wolfe import QUERY, nearest_points
 
 Solver = Literal["wolfe", "cbc", "highs", "gurobi"]
 
-NO_START = np.empty(0, np.int64)
+VERDICT_GAP = 0.1  # a verdict may stop at a plane whose gap is this share of the widest
+NO_POINTS = np.empty(0, np.int64)
+NO_STATE = np.empty((0, 0))
 _NO_QUERY = np.empty(0)
 
 
@@ -34,6 +37,7 @@ class Separation(NamedTuple):
     normal: np.ndarray
     gap: float
     distance: float
+    state: np.ndarray = NO_STATE  # the solver's, which takes up to 8 × dimensions² bytes
 
     @property
     def overlap(self) -> bool:
@@ -61,7 +65,8 @@ def separation(
     second: np.ndarray,
     *,
     query: np.ndarray = _NO_QUERY,
-    start: np.ndarray = NO_START,
+    start: np.ndarray = NO_POINTS,
+    state: np.ndarray = NO_STATE,
     verdict_only: bool = False,
     solver: Solver = "wolfe",
 ) -> Separation:
@@ -70,20 +75,23 @@ def separation(
     The special index `QUERY` stands for the vector `query`. The result is `exact`, and its `normal`
     joins the two nearest points. With `verdict_only`, the caller needs to know only whether the
     hulls overlap, so the result may be merely `decided`. `solver` applies to that case alone, since
-    distances always come from Wolfe's method. `start` is a warm start, as for `nearest_points`.
+    distances always come from Wolfe's method. `start` and `state` are as for `nearest_points`.
     """
     if verdict_only and solver != "wolfe":
         result = _by_programme(points, query, first, second, solver)
         if result.decided:
             return result
-    # Merging reuses a verdict's plane for other pairs, so ask for one with a fairly wide gap.
-    goal = 0.6 if verdict_only else 1.0
-    support, weights, normal, gap = nearest_points(points, query, first, second, start, goal)
-    result = Separation(support, weights, normal, gap, float(np.linalg.norm(normal)))
-    if result.decided if verdict_only else result.exact:
-        return result
+    goal = VERDICT_GAP if verdict_only else 1.0
+    while True:
+        found = nearest_points(points, query, first, second, start, state, goal)
+        result = Separation(*found[:4], math.sqrt(found[2] @ found[2]), found[4])
+        if result.decided if verdict_only else result.exact:
+            return result
+        if not len(state):
+            break
+        start, state = result.support, NO_STATE  # an old factor may have gathered rounding errors
 
-    bounds = f"between {gap:.3g} and {result.distance:.3g} of the data's radius"
+    bounds = f"between {result.gap:.3g} and {result.distance:.3g} of the data's radius"
     warnings.warn(
         f"Wolfe's method stalled with a distance {bounds}; falling back to slower solvers.",
         SolverWarning,

@@ -13,6 +13,9 @@ from metaprobe.geometry.interrupts import raise_if_stopped, stop_flag, thread_po
 
 OVERLAP = 1e-6  # hulls count as overlapping if closer than this share of the data's RMS radius
 
+# With unsigned indexes numba skips its check for negative ones, which would prevent vectorisation.
+unsigned = np.uint64
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -31,6 +34,14 @@ def kernel(function: Callable) -> Any:
         return njit(cache=True, **options)(function)
     except RuntimeError:  # no folder for the cache is writable
         return njit(**options)(function)
+
+
+def float32_error(width: int) -> float:
+    """A bound on the error of an inner product in float32, as a share of the two lengths' product.
+
+    It covers the rounding of both vectors to float32, and the sum in any order.
+    """
+    return (width + 8) * 2.0**-24
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -80,6 +91,41 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
 def add_scaled(total: np.ndarray, scale: float, term: np.ndarray) -> None:
     for i in range(len(total)):
         total[i] += scale * term[i]
+
+
+@kernel
+def delete(values: np.ndarray, size: int, position: int) -> None:
+    """Close the gap at `position` among the first `size` values."""
+    for i in range(unsigned(position), unsigned(size - 1)):
+        values[i] = values[i + unsigned(1)]
+
+
+@kernel
+def row_products(
+    matrix: np.ndarray, rows: np.ndarray, vectors: np.ndarray, products: np.ndarray
+) -> None:
+    """products[:len(vectors), :len(rows)] ← vectors @ matrix[rows].T, four rows at a time."""
+    last = len(rows) - 1
+    for r0 in range(0, len(rows), 4):
+        r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
+        a, b, c, d = rows[r0], rows[r1], rows[r2], rows[r3]
+        for j in range(len(vectors)):
+            with_a = with_b = with_c = with_d = 0.0
+            for i in range(matrix.shape[1]):
+                with_a += matrix[a, i] * vectors[j, i]
+                with_b += matrix[b, i] * vectors[j, i]
+                with_c += matrix[c, i] * vectors[j, i]
+                with_d += matrix[d, i] * vectors[j, i]
+            products[j, r3], products[j, r2] = with_d, with_c
+            products[j, r1], products[j, r0] = with_b, with_a
+
+
+@kernel
+def scores(matrix: np.ndarray, rows: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """matrix[rows] @ vector, without a copy of those rows."""
+    products = np.empty((1, len(rows)))
+    row_products(matrix, rows, vector.reshape(1, len(vector)), products)
+    return products[0]
 
 
 @kernel

@@ -13,7 +13,7 @@ from metaprobe.geometry.kernels import parallel_map
 from metaprobe.geometry.limits import DEFAULT_LIMITS, WORKING_MEMORY, Limits
 from metaprobe.geometry.projection import GRAM_LIMIT, project
 from metaprobe.geometry.ties import nearest_label, tie_counts
-from metaprobe.progress import progress
+from metaprobe.progress import Advance, no_bar, progress
 
 CHUNK = 4096  # queries handled at a time, at most
 STORED_CLUSTERS = 1000  # the distance matrix of this many clusters takes 8 MB
@@ -105,8 +105,9 @@ class Layout:
         `keep` is applied to one chunk of rows at a time, so the full matrix need never be held.
         """
         kept = np.empty((len(vectors), keep(np.zeros((1, len(self.hulls)))).shape[1]))
-        for chunk in progress("projecting", self.chunks(len(vectors))):
-            kept[chunk] = keep(self._project(self.cloud.scale(vectors[chunk])))
+        with progress("projecting", total=len(vectors) * len(self.hulls)) as bar:
+            for chunk in self.chunks(len(vectors)):
+                kept[chunk] = keep(self._project(self.cloud.scale(vectors[chunk]), bar.update))
         kept *= self.cloud.radius
         return kept
 
@@ -158,11 +159,12 @@ class Layout:
         distances *= self.cloud.radius
         return distances
 
-    def _project(self, queries: np.ndarray) -> np.ndarray:
+    def _project(self, queries: np.ndarray, advance: Advance = no_bar) -> np.ndarray:
         """(m, distinct hulls): the distance from each query to each hull, in scaled units."""
 
         def column(cluster: int) -> np.ndarray:
-            return project(self.cloud.points, self.members[cluster], queries).distances
+            members = self.members[cluster]
+            return project(self.cloud.points, members, queries, advance=advance).distances
 
         return np.column_stack(list(self.map(column, self.hulls)))
 

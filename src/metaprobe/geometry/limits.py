@@ -3,10 +3,22 @@
 from typing import NamedTuple
 
 from metaprobe.errors import InputError
+from metaprobe.progress import forecasts
 
 MAX_MEMORY_GB = 16
 MAX_OVERLAPPING = 100_000
 WORKING_MEMORY = 1.2e9  # bytes that all threads together may spend on Gram matrices and the like
+LONG_SECONDS = 30  # work that should take longer is announced
+
+
+def merging_seconds(n_points: int, width: int) -> float:
+    """Roughly how long the points of overlapping labels take to merge, on one core.
+
+    The terms are each merge's own cost, the passes over all the points, and the refused pairs of
+    clusters, which are many in few dimensions. They are fitted to `python -m benchmarks overlap`.
+    """
+    each = 2e-4 + 4e-7 * width
+    return n_points * each + n_points**2 * (1.6e-10 * width + 2e-6 / width**2)
 
 
 class Limits(NamedTuple):
@@ -22,14 +34,20 @@ class Limits(NamedTuple):
             )
 
     def check_merging(self, n_points: int, width: int) -> None:
+        """Refuse too many points, and say how long merging will take if that is long."""
+        seconds = merging_seconds(n_points, width)
+        message = (
+            f"{n_points:,} points belong to labels whose hulls overlap, and merging them takes "
+            f"about {max(1, round(seconds / 60)):,} min. The quick ways are `separability`, which "
+            "needs no clusters, and fewer examples (`max_train` in a study)."
+        )
         if n_points > self.max_overlapping:
-            # This extrapolates quadratically from the part-of-speech benchmark at 64 dimensions.
-            minutes = 0.5 * (n_points / 16_860) ** 2 * max(1, width / 64) ** 0.5
             raise InputError(
-                f"{n_points:,} points belong to labels whose hulls overlap, and `max_overlapping` "
-                f"is {self.max_overlapping:,}. Merging them would take roughly {minutes:.2g} "
-                "minutes or more. Raise the limit, or use fewer examples."
+                f"{message} To merge them all, raise `max_overlapping`, which is "
+                f"{self.max_overlapping:,}."
             )
+        if seconds > LONG_SECONDS:
+            forecasts.warning(message)
 
 
 DEFAULT_LIMITS = Limits()

@@ -11,11 +11,12 @@ import numpy as np
 
 from metaprobe.geometry.hulls import Separation, separation
 from metaprobe.geometry.kernels import OVERLAP, dot, kernel
-from metaprobe.geometry.projection import GRAM_LIMIT, gram_is_faster, project
+from metaprobe.geometry.projection import BATCH, GRAM_LIMIT, gram_is_faster, project
 from metaprobe.geometry.tableau import VIOLATION, Tableau
 from metaprobe.geometry.wolfe import QUERY
+from metaprobe.progress import Advance
 
-BATCH = 192  # queries at a time: enough for fast products, few enough to stay in the cache
+STEPS = 3  # of progress for each query: its span, and its joining each cluster
 
 
 class ProjectedCluster(NamedTuple):
@@ -64,33 +65,35 @@ class ClusterPair:
             scores = _scores(points, members, self.normal)
             self.bias = 1 - scores[signs > 0].min()
             sorter = np.argsort(members)
-            self.start = sorter[np.searchsorted(members, base.support, sorter=sorter)]
+            start = sorter[np.searchsorted(members, base.support, sorter=sorter)]
             slack = signs * (scores + self.bias)
-            slack[self.start] = np.arange(-len(self.start), 0)
+            slack[start] = np.arange(-len(start), 0)
             order = np.argsort(slack, kind="stable")
             self.values = (scores + self.bias)[order]
         self.order, self.members, self.signs = order, members[order], signs[order]
 
-    def features(self, rows: np.ndarray) -> PairFeatures:
+    def features(self, rows: np.ndarray, advance: Advance) -> PairFeatures:
         """The features of `queries[rows]`."""
         count = len(rows)
         found = PairFeatures(
-            self._span(rows),
+            self._span(rows, advance),
             np.zeros((2, count)),
             np.zeros((2, count), bool),
             np.zeros((2, count, 3)),
         )
         if self.base.overlap:
+            advance(2 * count)
             return found
         values = _scores(self.queries, rows, self.normal) + self.bias
         found.position[:] = values, -values
         found.overlap[:] = [other.distances[rows] == 0 for other in self.sides[::-1]]
         # A query beyond the margin on its new cluster's side changes nothing.
         pending = (found.position < 1 - VIOLATION) & ~found.overlap
+        advance(int((~pending).sum()))
         tableau = self._tableau(int(pending.sum()))
         for joined in range(2):
             for batch in _batches(np.flatnonzero(pending[joined])):
-                normals = self._new_normals(rows[batch], values[batch], joined, tableau)
+                normals = self._new_normals(rows[batch], values[batch], joined, tableau, advance)
                 lengths = np.sqrt(np.vecdot(normals, normals))
                 apart = (lengths > 0) & (lengths <= 2 / OVERLAP)
                 found.overlap[joined, batch[~apart]] = True
@@ -110,7 +113,7 @@ class ClusterPair:
     def _cross(self, rows: np.ndarray) -> np.ndarray:
         return _interleave(self.sides[0].cross, self.sides[1].cross, rows, self.order[:GRAM_LIMIT])
 
-    def _span(self, rows: np.ndarray) -> np.ndarray:
+    def _span(self, rows: np.ndarray, advance: Advance) -> np.ndarray:
         """Each query's distance to the convex hull of both clusters together.
 
         Each solve starts from the query's projection on the nearer cluster. A query that is inside
@@ -118,6 +121,7 @@ class ClusterPair:
         """
         first, second = self.sides
         span = np.minimum(first.distances[rows], second.distances[rows])
+        advance(int((span == 0).sum()))
         gram = self._near[1] if gram_is_faster(len(self.members), len(rows)) else None
         ranks = np.split(np.argsort(self.order), [len(first.members)])
         nearer = second.distances[rows] < first.distances[rows]
@@ -131,6 +135,7 @@ class ClusterPair:
                     gram=gram,
                     cross=None if gram is None else self._cross(rows[batch]),
                     starts=np.where(supports < 0, -1, rank[supports]).astype(np.int32),
+                    advance=advance,
                 ).distances
         return span
 
@@ -151,7 +156,12 @@ class ClusterPair:
             return None
 
     def _new_normals(
-        self, rows: np.ndarray, values: np.ndarray, joined: int, tableau: Tableau | None
+        self,
+        rows: np.ndarray,
+        values: np.ndarray,
+        joined: int,
+        tableau: Tableau | None,
+        advance: Advance,
     ) -> np.ndarray:
         """The SVM's normal after each query joins the cluster `joined`, or 0 if the hulls overlap.
 
@@ -167,15 +177,23 @@ class ClusterPair:
             for far in _batches(np.arange(GRAM_LIMIT, len(self.members))):
                 far_values = normals @ self.points[self.members[far]].T + biases[:, None]
                 solved &= (far_values * self.signs[far]).min(axis=1) >= 1 - 1e-7
+        advance(int(solved.sum()))
         for i in np.flatnonzero(~solved):
             normals[i] = self._solve_one(queries[i], joined)
+            advance(1)
         return normals
 
+    @cached_property
+    def _factorised(self) -> Separation:
+        """`base` with the solver's state, from which every query's solve can go on."""
+        if len(self.base.state):
+            return self.base
+        return separation(self.points, *(s.members for s in self.sides), start=self.base.support)
+
     def _solve_one(self, query: np.ndarray, joined: int) -> np.ndarray:
-        hulls = [side.members for side in self.sides]
-        start = self.start + (joined == 0) * (self.start >= len(hulls[0]))
+        hulls, base = [side.members for side in self.sides], self._factorised
         hulls[joined] = np.append(hulls[joined], QUERY)
-        result = separation(self.points, *hulls, query=query, start=start)
+        result = separation(self.points, *hulls, query=query, start=base.support, state=base.state)
         return result.normal * (0 if result.overlap else 2 / result.distance**2)
 
     def _changes(self, normals: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -8,20 +8,24 @@ from typing import NamedTuple
 import numpy as np
 
 from metaprobe.geometry.corral import (
+    GROUP,
     MAX_BLOCK,
     Corral,
     admit,
+    as_corral,
     block_size,
     descend,
-    new_corral,
+    new_state,
     slack,
 )
 from metaprobe.geometry.hulls import is_tight, separation
 from metaprobe.geometry.interrupts import raise_if_stopped, stop_flag
-from metaprobe.geometry.kernels import OVERLAP, combine_rows, dot, kernel, lowest
+from metaprobe.geometry.kernels import OVERLAP, combine_rows, dot, kernel, lowest, unsigned
 from metaprobe.geometry.wolfe import QUERY
+from metaprobe.progress import Advance, no_bar
 
 GRAM_LIMIT = 6144  # the most points in one Gram matrix, which then takes 300 MB
+BATCH = 192  # queries at a time: enough for fast products, few enough to stay in the cache
 KEPT_SUPPORT = 64  # support points that are kept from each projection, to warm-start another
 
 
@@ -46,13 +50,14 @@ def project(
     gram: np.ndarray | None = None,
     cross: np.ndarray | None = None,
     starts: np.ndarray | None = None,
+    advance: Advance = no_bar,
 ) -> Projections:
     """Project each query on the hull of `points[members]`.
 
     A caller that already has the members' Gram matrix can pass it as `gram`, and their inner
     products with the queries, `queries @ points[members].T`, as `cross`. `starts` holds a warm
     start for each query, in the format of `Projections.supports`. Any distance that the inner
-    products cannot prove is solved again from coordinates.
+    products cannot prove is solved again from coordinates. `advance` counts the queries.
     """
     distances, gaps = np.full(len(queries), np.inf), np.zeros(len(queries))
     supports = np.full((len(queries), min(len(members), KEPT_SUPPORT)), -1, np.int32)
@@ -62,16 +67,22 @@ def project(
         gram = local @ local.T
     if gram is not None:
         cross = queries @ points[members].T if cross is None else cross
-        _project_all(gram, cross, queries, starts, distances, gaps, supports, stop_flag())
-        raise_if_stopped()
-
-    unproved = ~np.isfinite(distances) | ~((distances < OVERLAP) | is_tight(gaps, distances))
-    for row in np.flatnonzero(unproved):
-        start = starts[row][starts[row] >= 0].astype(np.int64)
-        result = separation(points, members, np.array([QUERY]), query=queries[row], start=start)
-        distances[row] = result.distance
-        support = np.flatnonzero(np.isin(members, result.support))[:KEPT_SUPPORT]
-        supports[row, : len(support)] = support
+    for first in range(0, len(queries), BATCH):
+        batch = slice(first, first + BATCH)
+        upper, lower = distances[batch], gaps[batch]
+        if gram is not None and cross is not None:
+            known = cross[batch], queries[batch], starts[batch]
+            _project_all(gram, *known, upper, lower, supports[batch], stop_flag())
+            raise_if_stopped()
+        proved = np.isfinite(upper) & ((upper < OVERLAP) | is_tight(lower, upper))
+        advance(int(proved.sum()))
+        for row in first + np.flatnonzero(~proved):
+            start = members[starts[row][starts[row] >= 0]]
+            result = separation(points, members, np.array([QUERY]), query=queries[row], start=start)
+            distances[row] = result.distance
+            support = np.flatnonzero(np.isin(members, result.support))[:KEPT_SUPPORT]
+            supports[row, : len(support)] = support
+            advance(1)
     distances[distances < OVERLAP] = 0
     return Projections(distances, supports)
 
@@ -87,7 +98,7 @@ def _project_all(
     supports: np.ndarray,
     stop: np.ndarray,
 ) -> None:
-    corral = new_corral(min(cross.shape[1] + 1, queries.shape[1] + 2))
+    corral = as_corral(new_state(min(cross.shape[1] + 1, queries.shape[1] + 2)))
     scores, chosen = np.empty(cross.shape[1]), np.empty(MAX_BLOCK, np.int64)
     for row in range(len(queries)):
         if stop[0]:
@@ -115,12 +126,11 @@ def _project(
     `norm` is the query's squared norm. Returns the corral's size, and an upper and a lower bound on
     the distance.
     """
-    size = admit(corral, 0, QUERY, -1.0, norm)
-    for point in start:
-        if point >= 0:
-            size = _admit(corral, size, gram, cross, point)
+    corral.members[0], corral.sides[0], corral.products[0, 0] = QUERY, -1.0, norm
+    size = _admit(corral, admit(corral, 0, 1), gram, cross, start[start >= 0].astype(np.int64))
     if size == 1:
-        size = _admit(corral, size, gram, cross, np.argmax(cross))
+        chosen[0] = np.argmax(cross)
+        size = _admit(corral, size, gram, cross, chosen[:1])
     previous = np.inf
     while True:
         size = descend(corral, size)
@@ -142,13 +152,20 @@ def _project(
             worst = scores[chosen[0]] if count else level
             return size, np.sqrt(squared), (worst - query_score) / np.sqrt(squared)
         previous = squared
-        for point in chosen[:count]:
-            size = _admit(corral, size, gram, cross, point)
+        size = _admit(corral, size, gram, cross, chosen[:count])
 
 
 @kernel
-def _admit(corral: Corral, size: int, gram: np.ndarray, cross: np.ndarray, point: int) -> int:
-    corral.products[0] = cross[point]
-    for i in range(1, size):
-        corral.products[i] = gram[corral.members[i], point]
-    return admit(corral, size, point, 1.0, gram[point, point])
+def _admit(
+    corral: Corral, size: int, gram: np.ndarray, cross: np.ndarray, points: np.ndarray
+) -> int:
+    members, products, done = corral.members, corral.products, 0
+    while done < len(points) and size < len(members):
+        count = min(GROUP, len(points) - done, len(members) - size)
+        for j in range(count):
+            members[size + j] = point = points[done + j]
+            corral.sides[size + j], products[j, 0] = 1.0, cross[point]
+            for i in range(1, size + j + 1):
+                products[j, i] = gram[point, unsigned(members[i])]
+        size, done = admit(corral, size, count), done + count
+    return size

@@ -20,7 +20,7 @@ import numpy as np
 
 from metaprobe.geometry import factor
 from metaprobe.geometry.interrupts import raise_if_stopped, stop_flag
-from metaprobe.geometry.kernels import add_scaled, combine_rows, kernel, lowest
+from metaprobe.geometry.kernels import add_scaled, combine_rows, delete, kernel, lowest
 
 MAX_CHANGES = 1024
 MAX_ROUNDS = 60
@@ -51,6 +51,7 @@ class Changes(NamedTuple):
     amounts: np.ndarray  # the values of their held quantities, once released
     upper: np.ndarray
     pivots: np.ndarray
+    carried: np.ndarray
     scratch: np.ndarray
 
 
@@ -138,7 +139,8 @@ def _resolve_all(
         np.empty(capacity),
         np.empty((capacity, capacity)),
         np.empty(capacity),
-        np.empty(capacity),
+        np.empty((1, capacity)),
+        np.empty((2, capacity)),
     )
     free, ranks = np.empty(slot), np.empty(slot)
     coefficients, normals = np.zeros((len(queries), n_support)), np.zeros(queries.shape)
@@ -226,7 +228,7 @@ def _change(table: Table, changes: Changes, size: int, point: int) -> int:
     """Release a point's held quantity, unless that is singular, and return the new size."""
     if size == len(changes.points):
         return size
-    effects, column, points = table.effects, changes.scratch, changes.points
+    effects, column, points = table.effects, changes.scratch[0], changes.points
     slot, sign = len(effects) - 1, -1.0 if point < table.n_support else 1.0
     for i in range(size):
         if point == slot:  # the slot has a row but no column
@@ -234,7 +236,9 @@ def _change(table: Table, changes: Changes, size: int, point: int) -> int:
         else:
             column[i] = sign * effects[points[i], point]
     diagonal = effects[point, point]
-    pivot = sign * factor.append(changes.upper, changes.pivots, size, column, sign * diagonal)
+    factor.forward(changes.upper, size, changes.scratch, 1)
+    column[size], changes.carried[0, size] = sign * diagonal, -sign * table.base[point]
+    pivot = sign * factor.append(changes.upper, changes.pivots, changes.carried, size, column)
     if not pivot > DEPENDENT * max(diagonal, 1.0):
         return size
     points[size] = point
@@ -244,18 +248,16 @@ def _change(table: Table, changes: Changes, size: int, point: int) -> int:
 @kernel
 def _undo_wrong_changes(table: Table, changes: Changes, size: int) -> int:
     """Solve for the released quantities, undoing changes until all have the right sign."""
-    points, amounts = changes.points, changes.amounts
+    points, amounts, upper, pivots, carried, scratch = changes
     while True:
         for i in range(size):
-            amounts[i] = table.base[points[i]] * (1.0 if points[i] < table.n_support else -1.0)
-        factor.forward(changes.upper, size, amounts)
-        factor.backward(changes.upper, changes.pivots, size, amounts)
+            amounts[i] = carried[0, i]
+        factor.backward(upper, size, amounts)
         before = size
         for i in range(size - 1, -1, -1):
             if not table.priorities[points[i]] * amounts[i] >= 0:
-                factor.remove(changes.upper, changes.pivots, size, i, changes.scratch)
+                factor.remove(upper, pivots, carried, size, i, scratch)
+                delete(points, size, i)
                 size -= 1
-                for later in range(i, size):
-                    points[later] = points[later + 1]
         if size == before:
             return size

@@ -1,23 +1,37 @@
 """The nearest points of two hulls, by Wolfe's method (see `corral`) on the points' coordinates.
 
-No Gram matrix of all the points is built. The only matrix covers the current support.
+No Gram matrix of all the points is built. The only matrix covers the current support. Most
+iterations price only a shortlist of the points nearest to the margin, but an answer always comes
+from a pass over all of them.
 """
 
 import numpy as np
 
 from metaprobe.geometry.corral import (
+    GROUP,
     MAX_BLOCK,
     Corral,
     admit,
+    as_corral,
     block_size,
     descend,
-    new_corral,
+    new_state,
+    resume,
     slack,
 )
 from metaprobe.geometry.interrupts import raise_if_stopped, stop_flag
-from metaprobe.geometry.kernels import OVERLAP, add_scaled, dot, kernel, lowest
+from metaprobe.geometry.kernels import (
+    OVERLAP,
+    add_scaled,
+    combine_rows,
+    dot,
+    kernel,
+    lowest,
+    row_products,
+)
 
 QUERY = -1  # the index that stands for the one vector that is not among the points
+VERDICT_BLOCK = 32  # the most points admitted at once, when a rough answer will do
 
 
 def nearest_points(
@@ -26,17 +40,19 @@ def nearest_points(
     first: np.ndarray,
     second: np.ndarray,
     start: np.ndarray,
+    state: np.ndarray,
     goal: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, np.ndarray]:
     """Minimise the distance between the hulls of `points[first]` and `points[second]`.
 
-    `start` holds positions in the concatenation of `first` and `second` to begin from. The search
-    ends early once the hulls overlap, or once the planes normal to w are `goal` × |w| apart.
+    It begins from those points of `start` that are in either hull. If `start` is the support from
+    an earlier call, that call's `state` saves factorising it again. It ends early once the hulls
+    overlap, or once the planes normal to w are `goal` × |w| apart.
 
-    Returns the support, its signed weights, w, and the gap between those planes. Whatever happened,
-    the true distance lies between that gap and |w|.
+    Returns the support, its signed weights, w, the gap between those planes, and the state.
+    Whatever happened, the true distance lies between that gap and |w|.
     """
-    found = _nearest_points(points, query, first, second, start, goal, stop_flag())
+    found = _nearest_points(points, query, first, second, start, state, goal, stop_flag())
     raise_if_stopped()
     return found
 
@@ -48,64 +64,164 @@ def _nearest_points(
     first: np.ndarray,
     second: np.ndarray,
     start: np.ndarray,
+    earlier: np.ndarray,
     goal: float,
     stop: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, np.ndarray]:
+    """The corral's members are positions in `indexes`, of which `split` are in the first hull."""
     indexes, split = np.concatenate((first, second)), len(first)
-    corral = new_corral(min(len(indexes), points.shape[1] + 2))
-    size = 0
-    for position in _with_both_sides(start, split):
-        size = _admit(corral, size, points, query, indexes[position], position < split)
-        if size > 2 and stop[0]:
-            break
+    state = new_state(max(min(len(indexes), points.shape[1] + 2), len(start)))
+    corral, positions = as_corral(state), _positions(start, indexes, len(points))
+    size = resume(corral, as_corral(earlier), positions) if len(earlier) else 0
+    if size == 0:
+        positions = _with_both_sides(positions, split)
+        size = _admit(corral, 0, points, query, indexes, split, positions, stop)
+    size, difference, gap = _minimise(corral, size, points, query, indexes, split, goal, stop)
+    support, weights = np.empty(size, np.int64), np.empty(size)
+    for i in range(size):
+        support[i], weights[i] = indexes[corral.members[i]], corral.sides[i] * corral.weights[i]
+    return support, weights, difference, gap, state
 
-    difference = np.empty(points.shape[1])
-    scores = np.empty(len(indexes))
-    chosen = np.empty(MAX_BLOCK, np.int64)
-    previous = np.inf
+
+@kernel
+def _positions(wanted: np.ndarray, indexes: np.ndarray, n_points: int) -> np.ndarray:
+    """Where each wanted point is in `indexes`, or -1."""
+    places = np.empty(n_points + 1, np.int64)  # the last is the query's
+    for point in wanted:
+        places[point] = -1
+    for position in range(len(indexes) if len(wanted) else 0):
+        places[indexes[position]] = position
+    return places[wanted]
+
+
+@kernel
+def _minimise(
+    corral: Corral,
+    size: int,
+    points: np.ndarray,
+    query: np.ndarray,
+    indexes: np.ndarray,
+    split: int,
+    goal: float,
+    stop: np.ndarray,
+) -> tuple[int, np.ndarray, float]:
+    everything = np.arange(len(indexes))
+    shortlist, chosen = (
+        everything[:0],
+        np.empty(MAX_BLOCK if goal == 1 else VERDICT_BLOCK, np.int64),
+    )
+    previous, work = np.inf, 0  # the rows that were read since all the points were priced
     while True:
         size = descend(corral, size)
-        difference[:] = 0
-        for i in range(size):
-            vector = _vector(points, query, corral.members[i])
-            add_scaled(difference, corral.sides[i] * corral.weights[i], vector)
+        difference = _difference(corral, size, points, query, indexes)
         squared = dot(difference, difference)
         if squared < OVERLAP * OVERLAP:
-            gap = 0.0
-            break
+            return size, difference, 0.0
+        enough = max(2 * OVERLAP, goal * np.sqrt(squared)) if goal < 1 else np.inf
+        members, block = corral.members[:size], chosen[: block_size(size)]
+        # If the gap is too small, some point falls short by over half of what is missing.
+        cutoff = -max(slack(squared), 0.45 * (squared - enough * np.sqrt(squared)))
 
-        # The members of a side have equal scores up to rounding, so take the least as its level.
-        level_first = level_second = np.inf
-        for i in range(size):
-            score = dot(_vector(points, query, corral.members[i]), difference)
-            if corral.sides[i] > 0:
-                level_first = min(level_first, score)
-            else:
-                level_second = min(level_second, -score)
-        worst_first = worst_second = 0.0
-        for i in range(len(indexes)):
-            score = dot(_vector(points, query, indexes[i]), difference)
-            if i < split:
-                scores[i] = score - level_first
-                worst_first = min(worst_first, scores[i])
-            else:
-                scores[i] = -score - level_second
-                worst_second = min(worst_second, scores[i])
-        gap = (level_first + worst_first + level_second + worst_second) / np.sqrt(squared)
-
-        count = lowest(scores, -slack(squared), chosen[: block_size(size)])
-        enough = goal < 1 and gap >= max(2 * OVERLAP, goal * np.sqrt(squared))
-        if count == 0 or enough or not squared < previous or stop[0]:
-            break
+        count, stalled = 0, not squared < previous
+        if len(shortlist) and work < 2 * len(indexes) and not stalled:
+            positions = _with_anchors(shortlist, members, split, len(indexes))
+            scores = _scores(points, query, indexes, split, positions, difference)
+            gap = _level(scores, positions, split, everything[:2]) / np.sqrt(squared)
+            if gap < enough:
+                count = lowest(scores, cutoff, block)
+                for i in range(count):
+                    block[i] = positions[block[i]]
+            work += len(positions) + 2 * size
+        if count == 0:
+            scores = _scores(points, query, indexes, split, everything, difference)
+            gap = _level(scores, everything, split, members) / np.sqrt(squared)
+            count = lowest(scores, cutoff, block)
+            if count == 0 or gap >= enough or (stalled and work == 0) or stop[0]:
+                return size, difference, gap
+            shortlist, work = _shortlist(scores, size), 0
         previous = squared
-        for position in chosen[:count]:
-            size = _admit(corral, size, points, query, indexes[position], position < split)
-    return (
-        corral.members[:size].copy(),
-        corral.sides[:size] * corral.weights[:size],
-        difference,
-        gap,
-    )
+        size = _admit(corral, size, points, query, indexes, split, block[:count], stop)
+
+
+@kernel
+def _difference(
+    corral: Corral, size: int, points: np.ndarray, query: np.ndarray, indexes: np.ndarray
+) -> np.ndarray:
+    difference, rows, weights = np.zeros(points.shape[1]), np.empty(size, np.int64), np.empty(size)
+    for i in range(size):
+        rows[i], weights[i] = indexes[corral.members[i]], corral.sides[i] * corral.weights[i]
+        if rows[i] == QUERY:
+            add_scaled(difference, weights[i], query)
+            weights[i] = 0
+    combine_rows(difference, points, rows, weights)
+    return difference
+
+
+@kernel
+def _scores(
+    points: np.ndarray,
+    query: np.ndarray,
+    indexes: np.ndarray,
+    split: int,
+    positions: np.ndarray,
+    difference: np.ndarray,
+) -> np.ndarray:
+    """sᵢ pᵢ·w for the points at `positions`."""
+    scores = np.empty((1, len(positions)))
+    _products(points, query, indexes, positions, difference.reshape(1, len(difference)), scores)
+    for i, position in enumerate(positions):
+        scores[0, i] = scores[0, i] if position < split else -scores[0, i]
+    return scores[0]
+
+
+@kernel
+def _level(scores: np.ndarray, positions: np.ndarray, split: int, members: np.ndarray) -> float:
+    """Subtract from each score that of its side's members, which are `scores[members]`.
+
+    Returns the sum of the two sides' least scores, which is |w| times the gap between the sides.
+    """
+    # The members of a side have equal scores up to rounding, so take the least as its level.
+    level_first = level_second = least_first = least_second = np.inf
+    for i in members:
+        if positions[i] < split:
+            level_first = min(level_first, scores[i])
+        else:
+            level_second = min(level_second, scores[i])
+    for i, position in enumerate(positions):
+        if position < split:
+            least_first = min(least_first, scores[i])
+            scores[i] -= level_first
+        else:
+            least_second = min(least_second, scores[i])
+            scores[i] -= level_second
+    return least_first + least_second
+
+
+@kernel
+def _shortlist(scores: np.ndarray, size: int) -> np.ndarray:
+    """The points of lowest score, which is estimated from a sample; or none, if all are few."""
+    wanted = size + size // 3 + 128
+    if len(scores) < wanted + 64:
+        return np.empty(0, np.int64)
+    sample = scores[:: max(1, wanted // 64)].copy()
+    chosen = np.empty(len(sample) * wanted // len(scores), np.int64)
+    lowest(sample, np.inf, chosen)
+    return np.flatnonzero(scores <= sample[chosen[-1]])
+
+
+@kernel
+def _with_anchors(
+    shortlist: np.ndarray, members: np.ndarray, split: int, n_points: int
+) -> np.ndarray:
+    """One member of each side, and then the shortlist's points that are not members."""
+    is_member = np.zeros(n_points, np.bool_)
+    positions, count = np.empty(len(shortlist) + 2, np.int64), 2
+    for member in members:
+        is_member[member], positions[int(member >= split)] = True, member
+    for position in shortlist:
+        positions[count] = position
+        count += not is_member[position]
+    return positions[:count]
 
 
 @kernel
@@ -116,7 +232,7 @@ def _with_both_sides(start: np.ndarray, split: int) -> np.ndarray:
     """
     positions = np.empty(len(start) + 2, np.int64)
     positions[0], positions[1], count = -1, -1, 2
-    for position in start:
+    for position in start[start >= 0]:
         if positions[int(position >= split)] < 0:
             positions[int(position >= split)] = position
         else:
@@ -127,15 +243,48 @@ def _with_both_sides(start: np.ndarray, split: int) -> np.ndarray:
 
 
 @kernel
-def _vector(points: np.ndarray, query: np.ndarray, index: int) -> np.ndarray:
-    return query if index == QUERY else points[index]
+def _admit(
+    corral: Corral,
+    size: int,
+    points: np.ndarray,
+    query: np.ndarray,
+    indexes: np.ndarray,
+    split: int,
+    positions: np.ndarray,
+    stop: np.ndarray,
+) -> int:
+    """Admit the points at `positions` in groups, while there is room, and return the new size."""
+    members, done = corral.members, 0
+    while done < len(positions) and size < len(members):
+        count = min(GROUP, len(positions) - done, len(members) - size)
+        vectors = np.empty((count, points.shape[1]))
+        for j in range(count):
+            members[size + j] = position = positions[done + j]
+            corral.sides[size + j] = 1.0 if position < split else -1.0
+            vector = query if indexes[position] == QUERY else points[indexes[position]]
+            for i in range(len(vector)):
+                vectors[j, i] = vector[i]
+        _products(points, query, indexes, members[: size + count], vectors, corral.products)
+        size, done = admit(corral, size, count), done + count
+        if stop[0]:
+            break
+    return size
 
 
 @kernel
-def _admit(
-    corral: Corral, size: int, points: np.ndarray, query: np.ndarray, index: int, is_first: bool
-) -> int:
-    vector = _vector(points, query, index)
-    for i in range(size):
-        corral.products[i] = dot(_vector(points, query, corral.members[i]), vector)
-    return admit(corral, size, index, 1.0 if is_first else -1.0, dot(vector, vector))
+def _products(
+    points: np.ndarray,
+    query: np.ndarray,
+    indexes: np.ndarray,
+    positions: np.ndarray,
+    vectors: np.ndarray,
+    products: np.ndarray,
+) -> None:
+    """products[j, i] ← the inner product of vectors[j] and the point at positions[i]."""
+    rows = np.empty(len(positions), np.int64)
+    for i, position in enumerate(positions):
+        rows[i] = indexes[position]
+    row_products(points, rows, vectors, products)
+    for i in range(len(rows) if len(query) else 0):
+        for j in range(len(vectors) if rows[i] == QUERY else 0):
+            products[j, i] = dot(query, vectors[j])

@@ -23,6 +23,7 @@ _FLOPS_A_MINUTE = 60 * 10e9
 class Work(NamedTuple):
     megabytes: float = PYTHON
     flops: float = 1e9
+    serial_seconds: float = 0  # of further work, which more threads would not shorten
 
     @property
     def threads(self) -> int:
@@ -32,7 +33,8 @@ class Work(NamedTuple):
         return int(1.3 * self.megabytes * 2 ** (attempt - 1))
 
     def runtime(self, attempt: int) -> int:
-        return int((10 + 2 * self.flops / _FLOPS_A_MINUTE / self.threads) * 2 ** (attempt - 1))
+        minutes = 2 * self.flops / _FLOPS_A_MINUTE / self.threads + 3 * self.serial_seconds / 60
+        return int((10 + minutes) * 2 ** (attempt - 1))
 
 
 class Size(NamedTuple):

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TextIO
 
 from metaprobe.errors import InputError, Note, one_line_a_kind
 from metaprobe.pipeline.job import Job
+from metaprobe.progress import forecasts
 
 _FAILED = "\nError in "
 
@@ -133,6 +134,9 @@ class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         message = record.getMessage()
         print(message)
+        if record.name == forecasts.name:
+            print(f"Note from {self.job.rule}: {message}", file=self.terminal, flush=True)
+            return
         if record.name == "py.warnings":  # "file:line: Category: message", then the source line
             if not any(kind in message for kind in ("SolverWarning", "ConvergenceWarning")):
                 return

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt
 
-from metaprobe.geometry.limits import MAX_MEMORY_GB, MAX_OVERLAPPING
+from metaprobe.geometry.limits import MAX_MEMORY_GB, MAX_OVERLAPPING, merging_seconds
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import Work, size_of
 from metaprobe.schema import Section
@@ -32,8 +32,10 @@ class Plan(Analysis):
     @stage(version=1)
     def cluster(self, task: str, model: str, layer: str) -> JobPlan:
         size = size_of(self.study, task, model)
-        memory, flops = size.hull_work
-        work = Work(memory + min(512, size.train / 60), flops)
+        hulls, merged = size.hull_work, min(size.train, self.options.max_overlapping)
+        # Whether the labels overlap is not yet known, so allow for merging them.
+        kept = min(1300, size.train / 15)  # MB of cached directions and solutions
+        work = Work(hulls.megabytes + kept, hulls.flops, merging_seconds(merged, size.width))
         return JobPlan({"solver": self.options.solver}, work)
 
     def table_inputs(self) -> dict[str, Files]:
