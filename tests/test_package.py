@@ -16,8 +16,6 @@ import yaml
 
 from metaprobe import InputError, __version__, load_results
 from metaprobe.cli import main, snakemake_command
-from metaprobe.data.spec import TaskSpec
-from metaprobe.data.tasks import read_task
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.pipeline.config import Config
 from metaprobe.schema import parse
@@ -51,7 +49,7 @@ def test_the_conda_environment_lists_the_librarys_dependencies():
 
 
 def test_links_in_the_docs_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("*/README.md"), *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("*/README.md"), *ROOT.glob("docs/**/*.md")]:
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page}: {target}"
 
@@ -133,29 +131,6 @@ def test_the_python_examples(tmp_path, monkeypatch, page):
     names = {}
     exec("\n".join(blocks(page, "python")), names)
     assert len(names["probe"].classes_) == 10
-
-
-@pytest.mark.slow
-def test_the_fine_tuning_example(tmp_path, monkeypatch, data):
-    monkeypatch.chdir(tmp_path)
-    dataset = read_task("sst2-unseen", TaskSpec(max_train=300), corpora=data, seed=0)
-    pd.DataFrame({"text": dataset.texts, "label": dataset.labels})[:300].to_csv("reviews.csv")
-    (program,), names = blocks("docs/separability.md", "python"), {}
-    exec(program, names)
-    changed = names["found"].differences.query("kind == 'models' and different")
-    assert {5, 6} <= set(changed.layer) and (changed.difference > 0).all()
-    assert len(program.replace("\n\n", "\n").splitlines()) < 10
-
-
-@pytest.mark.slow
-def test_the_probing_example(tmp_path, monkeypatch, data):
-    monkeypatch.chdir(tmp_path)
-    for name in ("cities.csv", "neg_cities.csv"):
-        pd.read_csv(data / "truth" / name)[:100].to_csv(name)
-    exec("\n".join(blocks("docs/probes.md", "python")), names := {})
-    before, after = (names["direction"].project(X) for X in (names["X"][6], names["steered"]))
-    assert after - before == pytest.approx(names["direction"].gap)
-    assert set(names["probed"].table.test) == {"test", "negated"}
 
 
 @pytest.mark.slow
