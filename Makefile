@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run install test check format bench
+.PHONY: run install test check format docs bench
 
 run: $(INSTALLED)
 	$(BIN)/snakemake --cores $(CORES) --quiet rules
@@ -34,6 +34,10 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 	$(BIN)/snakefmt Snakefile rules
+
+# docs/api.md is generated from the docstrings, and a test fails while it is out of date.
+docs: $(INSTALLED)
+	$(BIN)/python docs/make_api.py
 
 # BENCH picks benchmarks by name. DIRECTPROBE is a checkout of the authors' code, to time beside
 # ours, and DIRECTPROBE_PYTHON an interpreter that has its requirements.
