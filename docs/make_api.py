@@ -25,7 +25,8 @@ Import these names from `metaprobe`. For a tour of them, see [Python API](python
 
 def render() -> str:
     """The whole page."""
-    public = [getattr(metaprobe, name) for name in metaprobe.__all__]
+    names = metaprobe.__all__  # type: ignore[attr-defined]  # lazy_loader makes it from the stub
+    public = [getattr(metaprobe, name) for name in names]
     results = _result_classes(public)
     parts = [INTRODUCTION, _contents(public)]
     parts += ["They return these objects, which you never construct yourself.", _contents(results)]
