@@ -49,7 +49,8 @@ for target, files in study.targets.items():
 
 onsuccess:
     if Path(REPORT).exists() and Path(REPORT).stat().st_mtime >= STARTED:
-        print(f"Report: {REPORT}")
+        findings = Path(FINDINGS).read_text(encoding="utf-8")
+        atexit.register(print, f"\n{findings}\nReport: {REPORT}")  # after Snakemake's last lines
 
 
 onerror:

@@ -1,6 +1,9 @@
-# The demo: small model-written tasks and scikit-learn's digits. Its only download is DistilBERT.
+# The demo: small model-written tasks and scikit-learn's digits. It downloads two small models.
 # README.md in this folder describes every key.
 study: demo
+
+models:
+  minilm: { source: sentence-transformers/all-MiniLM-L6-v2 }
 
 settings:
   # MetaProbe learns from each setting alone, and also transfers from one group to the other.
@@ -15,6 +18,11 @@ settings:
     models: [distilbert]
     layers: [1, 3, 6]
     analyses: [separability, geometry, controls, audit]
+  # Which of two models is better, and whether its probe carries over to informal messages.
+  - tasks: [demo-styles]
+    models: [distilbert, minilm]
+    layers: [6]
+    analyses: [separability, controls]
 
 ensemble:
   hidden: [[], [128], [256], [128, 128]]

@@ -17,5 +17,6 @@ rule audit_margins:
         suspects=f"{SETTING}/suspects.parquet",
     output:
         margins=f"{SETTING}/margins.safetensors",
+        audit_views=f"{SETTING}/audit_views.parquet",
     script:
         STAGE

@@ -1,3 +1,4 @@
+import atexit
 import os
 import re
 import sys
@@ -33,6 +34,7 @@ EXAMPLES = f"{OUT}/tasks/{{task}}/examples.parquet"
 VECTORS = f"{SETTING}/vectors.npy"
 SENTENCES = f"{OUT}/ambiguity/sentences.parquet"
 REPORT = f"{OUT}/report.html"
+FINDINGS = f"{OUT}/findings.txt"
 
 
 wildcard_constraints:

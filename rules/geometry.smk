@@ -16,3 +16,17 @@ rule cluster:
         **GEOMETRY_LIMITS,
     script:
         STAGE
+
+
+rule view_margins:
+    """The closest pairs of labels, seen along their margins, with the examples that set them."""
+    input:
+        examples=EXAMPLES,
+        vectors=VECTORS,
+        clusters=f"{SETTING}/clusters.safetensors",
+    output:
+        margin_views=f"{SETTING}/margin_views.parquet",
+    resources:
+        **GEOMETRY_LIMITS,
+    script:
+        STAGE

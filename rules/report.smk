@@ -36,6 +36,7 @@ rule write_report:
         every_format=study.targets["tables"],
     output:
         page=report(REPORT, category="Report"),
+        findings=FINDINGS,
         figures=report(directory(f"{OUT}/figures"), patterns=["{name}.svg"], category="Figures"),
     script:
         STAGE

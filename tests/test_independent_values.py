@@ -74,12 +74,17 @@ def test_method_scores_equal_scipys_and_scikit_learns(random):
     votes = np.stack([(members == label).mean(axis=0) for label in range(3)], axis=1)
     shares, guesses = random.dirichlet([4, 1, 1], 300), random.integers(3, size=300)
     gold = random.choice([0, 1, 2, -1], 300, p=[0.7, 0.1, 0.1, 0.1])  # -1 is only in the test set
-    rows = score_methods({"soft": shares}, {"hard": guesses}, gold, votes, np.arange(300), 0)
-    soft, hard, majority, mean = rows
+    rival = random.dirichlet([2, 1, 1], 300)
+    given = {"soft": shares, "logistic_regression": rival}
+    rows = score_methods(given, {"hard": guesses}, gold, votes, np.arange(300), 0, commonest=0)
+    soft, linear, hard, majority, mean, commonest = rows
+    assert linear["closer_by_low"] == linear["closer_by_high"] == commonest["over_majority"] == 0
     each = {
         "accuracy": shares.argmax(axis=1) == gold,
         "kl": stats.entropy(votes, shares, axis=1),
         "total_variation": np.maximum(votes - shares, 0).sum(axis=1),
+        "closer_by": (np.abs(votes - rival) - np.abs(votes - shares)).sum(axis=1) / 2,
+        "over_majority": 1.0 * (shares.argmax(axis=1) == gold) - (gold == 0),
         "agreement": [
             p.argmax() in np.flatnonzero(q == q.max()) for p, q in zip(shares, votes, strict=True)
         ],
@@ -122,9 +127,13 @@ def test_a_studys_tables_and_findings_equal_a_notebooks(finished):
     for group in ("distance", "merging", "cluster-only"):
         change = transferred(f"without-{group}") - transferred("paper")
         assert results["ablation"][f"without_{group}"].item() == pytest.approx(change)
-    assert (
-        f"Transferred to the test group, MetaProbe averages {transferred('paper'):.1f}% (robust "
-        f"variant {transferred('robust'):.1f}%); the ensemble's members {ensemble:.1f}%, logistic "
-        f"regression {linear:.1f}% and the nearest hull {accuracy(DirectProbe()):.1f}%. The "
-        f"commonest label alone gets {accuracy(DummyClassifier()):.1f}%."
-    ) in list(findings(results))
+    ((_, verdict, text, *_),) = findings(results)
+    assert f"(paper form, transferred) gets {transferred('paper'):.1f}% of" in verdict
+    for figure in (
+        f"(robust form, transferred) {transferred('robust'):.1f}%",
+        f"ensemble (mean member) {ensemble:.1f}%",
+        f"logistic regression {linear:.1f}%",
+        f"nearest hull {accuracy(DirectProbe()):.1f}%",
+        f"The commonest label alone gets {accuracy(DummyClassifier()):.1f}%.",
+    ):
+        assert figure in text

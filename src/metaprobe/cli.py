@@ -28,9 +28,10 @@ def main(arguments: list[str] | None = None) -> None:
     commands.add_parser(
         "run",
         help="run the study in this folder; arguments go to Snakemake",
-        usage="metaprobe run [Snakemake's arguments]",
+        usage="metaprobe run [--show-jobs] [Snakemake's arguments]",
         description="Run the study in ./config.yaml, or that of --configfile, on all cores "
-        "unless --cores says otherwise. For the other arguments, see `snakemake --help`.",
+        "unless --cores says otherwise. --show-jobs lists each job with its files, in place of the "
+        "progress display. For the other arguments, see `snakemake --help`.",
     )
     _add_predict(commands)
     original = commands.add_parser("directprobe", help="stand in for the original DirectProbe")
@@ -163,6 +164,9 @@ def snakemake_command(arguments: list[str]) -> list[str]:
         defaults += ["--configfile", str(Path("config.yaml").resolve())]
     if not given("--cores", "-c", "--jobs", "-j", "--profile"):
         defaults += ["--cores", "all"]
+    if not given("--show-jobs", "--logger"):
+        defaults += ["--logger", "metaprobe"]
+    arguments = [argument for argument in arguments if argument != "--show-jobs"]
     # --snakefile comes last, so that a target is not taken for a second config file.
     snakefile = ["--snakefile", str(WORKFLOW / "Snakefile")]
     return [sys.executable, "-m", "snakemake", *defaults, *snakefile, *arguments]

@@ -14,6 +14,7 @@ from scipy.stats import rankdata
 RESAMPLES = 1000
 MIN_GROUPS = 6  # fewer cannot differ at the 5% level even if they all agree (a sign test)
 ROUNDING = 1e-9  # a difference of means that is this small is 0
+SETTLED = 0.9  # an example is disputed if no label has this share of the votes
 SMOOTHING = 1e-6  # added before a KL divergence, so that a method's exact zeros stay finite
 
 
@@ -129,5 +130,5 @@ def score_distribution(
     for name, measure in measures.items():
         scores |= interval(name, weighted_mean(measure(votes, predicted), counts))
     # "The ensemble disagrees" must not mean "any one member does", which grows with its size.
-    disputed, doubt = votes.max(axis=1) < 0.9, -predicted.max(axis=1)
+    disputed, doubt = votes.max(axis=1) < SETTLED, -predicted.max(axis=1)
     return scores | interval("disagreement_auroc", auroc(disputed, doubt, counts))

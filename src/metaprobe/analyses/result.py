@@ -8,14 +8,13 @@ from textwrap import fill
 import pandas as pd
 
 from metaprobe.arguments import UNNAMED
+from metaprobe.report.findings import Finding
 
 
-def as_sentences(findings: Iterable[str]) -> tuple[str, ...]:
+def as_sentences(findings: Iterable[Finding]) -> tuple[str, ...]:
     """Findings begin as they would after "On this task, ". Here, each must stand alone."""
     starts = rf"^(?={UNNAMED}[ '])"
-    return tuple(
-        re.sub("^t(?=here |hat probe)", "T", re.sub(starts, "The ", text)) for text in findings
-    )
+    return tuple(re.sub("^there ", "There ", re.sub(starts, "The ", f.text)) for f in findings)
 
 
 class Result:

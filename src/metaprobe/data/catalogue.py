@@ -135,6 +135,9 @@ TASKS = {
     "truth-larger": _truth("larger", 1980),
     "demo-senses": _bundled("senses", "token", (100, 50)),
     "demo-requests": _bundled("requests", "sentence", (80, 40)),
+    "demo-styles": _bundled("requests", "sentence", (80, 64))._replace(
+        splits=("train", "test", "informal")
+    ),
 }
 
 DOMAINS = {

@@ -40,6 +40,11 @@ class MarginView(NamedTuple):
     is_support: np.ndarray
     width: float
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether some points lie past their edge, as when the margin is between two clusters."""
+        return bool((np.where(self.is_second, 1, -1) * self.plane[:, 0] < 0.499 * self.width).any())
+
 
 @interruptible
 def find_margin(cloud: Cloud, first: np.ndarray, second: np.ndarray) -> Margin:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from metaprobe.pipeline.study import Study
 
 Files = dict[str, list[str]]  # paths, by their role or their target's name
-TABLES_VERSION = 3
+TABLES_VERSION = 4
 TABLE_SUFFIXES = (".tsv", ".tex", ".parquet")
 
 
@@ -119,6 +119,10 @@ class Analysis:
     def report_inputs(self) -> Files:
         """What its section of the report needs besides its tables."""
         return {}
+
+    def subject(self) -> str:
+        """What it studies besides the settings, as a clause that follows "This study asks"."""
+        return ""
 
     def other_results(self) -> list[str]:
         """The names that `load_results` gives its results, besides its tables."""

@@ -53,7 +53,7 @@ def run(job: Job) -> Usage | None:
         except Exception as error:
             cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             message = f"{_FAILED}{job.rule}: {cause}\nDetails: {job.log}\n"
-            print(message, file=terminal)
+            _show(message, terminal)
             with suppress(OSError):  # the cause may be a full disk
                 traceback.print_exc()
                 print(message, flush=True)
@@ -61,7 +61,7 @@ def run(job: Job) -> Usage | None:
         # Logged warnings have been shown already.
         for line in one_line_a_kind(note for note in job.notes if note.kind != "warning"):
             for stream in (sys.stdout, terminal):
-                print(f"Note from {job.rule}: {line}", file=stream, flush=True)
+                _show(f"Note from {job.rule}: {line}", stream)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         shift = 20 if sys.platform == "darwin" else 10  # macOS counts bytes, and Linux kilobytes
         usage = Usage(time.perf_counter() - started, peak >> shift)
@@ -79,6 +79,11 @@ def failures(logs: Path, since: float) -> str:
     recent = (path for path in sorted(logs.rglob("*.log")) if path.stat().st_mtime >= since)
     parts = (path.read_text(errors="replace").rpartition(_FAILED) for path in recent)
     return "".join(marker + cause.rstrip() + "\n" for _, marker, cause in parts if marker)
+
+
+def _show(message: str, stream: TextIO) -> None:
+    """In a terminal, first erase the progress display, which is then drawn again below."""
+    print("\r\x1b[K" * stream.isatty() + message, file=stream, flush=True)
 
 
 def _named(files: Any) -> dict[str, list[str]]:
@@ -135,7 +140,7 @@ class _Notes(logging.Handler):
         message = record.getMessage()
         print(message)
         if record.name == forecasts.name:
-            print(f"Note from {self.job.rule}: {message}", file=self.terminal, flush=True)
+            _show(f"Note from {self.job.rule}: {message}", self.terminal)
             return
         if record.name == "py.warnings":  # "file:line: Category: message", then the source line
             if not any(kind in message for kind in ("SolverWarning", "ConvergenceWarning")):
@@ -143,4 +148,4 @@ class _Notes(logging.Handler):
             message = message.splitlines()[0].partition("Warning: ")[2]
         if Note("warning", message) not in self.job.notes:
             self.job.notes.append(Note("warning", message))
-            print(f"Warning: {message}", file=self.terminal, flush=True)
+            _show(f"Warning: {message}", self.terminal)

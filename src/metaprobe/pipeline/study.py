@@ -15,7 +15,7 @@ from metaprobe.pipeline import core
 from metaprobe.pipeline.analysis import Analysis, Files, Stage
 from metaprobe.pipeline.config import ANALYSES, Block, Config
 from metaprobe.pipeline.ready import ready_depth
-from metaprobe.pipeline.settings import RANDOM, READY, Setting
+from metaprobe.pipeline.settings import RANDOM, READY, Setting, by_layer
 from metaprobe.schema import parse
 
 
@@ -35,6 +35,7 @@ class Study:
                 self._requested.setdefault(setting, set()).update(block.analyses, implied)
                 if block.group and self.groups.setdefault(setting, block.group) != block.group:
                     raise InputError(f"settings.{number}: {setting} is in both groups. Choose one.")
+        self._requested = {one: self._requested[one] for one in by_layer(self._requested)}
         self.core = core.Plan(self)
         self.analyses = {name: plan(self) for name, plan in ANALYSES.items()}
         self._check_analyses()

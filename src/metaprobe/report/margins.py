@@ -35,7 +35,7 @@ def margin_view(view: "MarginView", labels: Sequence) -> Figure:
     name = f"margin of {view.width:.3g}"
     axes.axvspan(-view.width / 2, view.width / 2, color="#dee2e6", lw=0, zorder=0, gid=name)
     axes.set(xlabel="distance from the separating plane", ylabel="largest remaining variation")
-    if (np.where(view.is_second, 1, -1) * view.plane[:, 0] < 0.499 * view.width).any():
+    if view.is_partial:
         axes.set_title("This margin is between the two closest clusters, not the whole labels.")
     legend(figure, 2)
     return figure

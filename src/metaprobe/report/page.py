@@ -1,82 +1,87 @@
 """The report: one HTML file that needs no network. Each analysis supplies its own sections."""
 
 import base64
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Collection
 from importlib import import_module
-from importlib.metadata import PackageNotFoundError, version
 from importlib.resources import files
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from metaprobe import __version__
-from metaprobe.artefacts import load_record
 from metaprobe.pipeline.job import Job
-from metaprobe.report import formats
+from metaprobe.report import findings, provenance
+from metaprobe.report.methods import METHODS
+from metaprobe.report.page_tables import PageTable, page_table
 from metaprobe.report.style import Drawing, styled
 from metaprobe.report.tables import Tables
+from metaprobe.report.terms import Terms
 
-MAX_ROWS = 200  # of a table in the page; its TSV file has them all
-_PACKAGES = ("snakemake", "numpy", "numba", "scikit-learn", "torch", "transformers")
+_MACROS = ("section", "table", "grid", "draw", "chooser", "margin_viewer")
 
 
-def render(job: Job, tables: Tables) -> tuple[str, list[Drawing]]:
-    """The page, and the figures in it."""
-    drawings: list[Drawing] = []
+class Report(NamedTuple):
+    """The page, the figures in it, and its findings as plain text."""
 
-    def embedded(drawing: Drawing) -> str:
-        drawings.append(drawing)
+    page: str
+    drawings: list[Drawing]
+    findings: str
+
+
+class _Page:
+    """Renders templates, and keeps track of the figures, terms and methods that they use."""
+
+    def __init__(self, job: Job, tables: Tables) -> None:
+        self.drawings: list[Drawing] = []
+        self.terms = Terms.of(__package__)
+        self.glossary = dict(self.terms.words)
+        options: Any = {"autoescape": True, "trim_blocks": True, "lstrip_blocks": True}
+        loader = PackageLoader(__package__)
+        self.jinja = jinja = Environment(loader=loader, undefined=StrictUndefined, **options)
+        jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+        jinja.filters |= {"embedded": self.embedded, "laid_out": self.laid_out}
+        jinja.globals.update(job=job, tables=tables, captions=job.study.captions, menu=[])
+        macros = jinja.get_template("macros.html").module
+        jinja.globals |= {name: getattr(macros, name) for name in _MACROS}
+
+    def section(self, package: str, report: Any) -> str:
+        self.terms = Terms.of(__package__, package)
+        self.glossary |= self.terms.words
+        source = (files(package) / "section.html").read_text(encoding="utf-8")
+        with styled():
+            return self.jinja.from_string(source).render(report=report)
+
+    def embedded(self, drawing: Drawing) -> str:
+        self.drawings.append(drawing)
         return "data:image/svg+xml;base64," + base64.b64encode(drawing.svg.encode()).decode()
 
-    options: Any = {"autoescape": True, "trim_blocks": True, "lstrip_blocks": True}
-    jinja = Environment(loader=PackageLoader(__package__), undefined=StrictUndefined, **options)
-    jinja.filters |= {"display": formats.display, "heading": formats.heading, "embedded": embedded}
-    jinja.tests["numeric"] = formats.is_numeric
-    jinja.globals.update(tables=tables, captions=job.study.captions, max_rows=MAX_ROWS, menu=[])
-    macros = jinja.get_template("macros.html").module
-    jinja.globals |= {name: getattr(macros, name) for name in ("section", "table", "draw", "grid")}
+    def laid_out(
+        self, table: pd.DataFrame, name: str, caption: str, verbatim: Collection[str]
+    ) -> PageTable:
+        found = page_table(table, name, caption, self.terms, verbatim)
+        self.glossary |= dict(METHODS[key][:2] for key in found.methods)
+        return found
 
-    findings, sections = [], []
-    for plan in dict.fromkeys(job.study.families.values()):
+
+def render(job: Job, tables: Tables) -> Report:
+    study, config, page = job.study, job.params["config"], _Page(job, tables)
+    found, sections = [], []
+    for plan in dict.fromkeys(study.families.values()):
         report = import_module(f"{plan.__module__}.report")
-        findings += list(report.findings(tables)) if hasattr(report, "findings") else []
-        source = (files(plan.__module__) / "section.html").read_text(encoding="utf-8")
-        with styled():
-            sections.append(jinja.from_string(source).render(job=job, report=report))
-    config = job.params["config"]
-    page = jinja.get_template("report.html").render(
+        found += list(report.findings(tables)) if hasattr(report, "findings") else []
+        sections.append(page.section(plan.__module__, report))
+    subject, answers = provenance.subject(study), findings.by_question(found, study.tasks)
+    page.terms = Terms.of(__package__)
+    html = page.jinja.get_template("report.html").render(
         study=config["study"],
-        config=yaml.safe_dump(config, sort_keys=False, default_flow_style=None, allow_unicode=True),
-        findings=findings,
+        subject=subject,
+        answers=answers,
+        shown=findings.SHOWN,
         sections=sections,
-        versions=dict(_versions(job)),
-        costs=stage_costs(job.study_folder / "benchmarks"),
+        glossary=page.glossary,
+        config=yaml.safe_dump(config, sort_keys=False, default_flow_style=None, allow_unicode=True),
+        versions=dict(provenance.versions(study)),
+        costs=provenance.stage_costs(job.study_folder / "benchmarks"),
     )
-    return page, drawings
-
-
-def stage_costs(benchmarks: Path) -> pd.DataFrame:
-    """Time and memory by stage, from the benchmark files that Snakemake wrote."""
-    jobs = [
-        pd.read_csv(path, sep="\t", na_values="-").assign(stage=folder.name.removesuffix(".tsv"))
-        for folder in benchmarks.glob("*")
-        for path in (folder.rglob("*.tsv") if folder.is_dir() else [folder])
-    ]
-    columns = {"jobs": ("s", "size"), "seconds": ("s", "sum"), "peak_MB": ("max_rss", "max")}
-    return pd.concat(jobs).groupby("stage").agg(**columns).reset_index() if jobs else pd.DataFrame()
-
-
-def _versions(job: Job) -> Iterator[tuple[str, str]]:
-    """Those of the libraries, and the commit of each model from the hub."""
-    yield "metaprobe", __version__
-    for model in job.study.models:
-        if Path(path := job.study.record(model)).exists():
-            local = load_record(path, "model")[0]["local"]
-            yield from [(model, local["revision"])] if "revision" in local else []
-    for package in _PACKAGES:
-        with suppress(PackageNotFoundError):  # a rule's conda environment has no Snakemake
-            yield package, version(package)
+    return Report(html, page.drawings, findings.as_text(subject, answers))

@@ -13,12 +13,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from metaprobe.report.formats import heading
+from metaprobe.report.methods import METHODS
 
 # Okabe and Ito's palette, which stays distinct under colour blindness; markers carry the rest.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#333333"]
 MARKERS = "os^DvPX*"
-_LEVELS = {"lexical": "--", "tfidf": "--", "surface": "-.", "majority": ":", "chance": ":"}
+_LEVELS = ("lexical", "tfidf", "surface", "majority", "chance")
 
 STYLE: Any = {
     "font.size": 9,
@@ -57,6 +57,7 @@ class StyledFigure(Figure):
 
 
 def look(index: int) -> dict[str, Any]:
+    """The colour and marker of a model or the like. A method has its own, in methods.py."""
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
@@ -79,7 +80,9 @@ def legend(figure: Figure, columns: int = 4, place: Any = "outside upper center"
         if label := artist.get_gid():
             entries[label] = artist
             artist.set_gid("")
-    figure.legend(list(entries.values()), list(map(shorten, entries)), loc=place, ncols=columns)
+    methods = {method.name for method in METHODS.values()}
+    names = [name if name in methods else shorten(name) for name in entries]
+    figure.legend(list(entries.values()), names, loc=place, ncols=columns)
 
 
 def heat_map(axes: Axes, matrix: pd.DataFrame, *, cmap: str = "cividis", **limits: Any) -> Any:
@@ -89,8 +92,8 @@ def heat_map(axes: Axes, matrix: pd.DataFrame, *, cmap: str = "cividis", **limit
         range(matrix.shape[1]), list(map(shorten, matrix.columns)), rotation=90, size=size
     )
     axes.set_yticks(range(len(matrix)), list(map(shorten, matrix.index)), size=size)
-    largest = np.abs(image.get_clim()).max()
-    digits = int(np.clip(1.5 - np.log10(largest or 1), 0, 4)) + (largest <= 1)
+    largest = np.abs(image.get_clim()).max() or 1
+    digits = 0 if largest > 100 else 1 if largest >= 10 else max(2, 1 - int(np.log10(largest) // 1))
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
     for (row, column), value in (
@@ -103,18 +106,10 @@ def heat_map(axes: Axes, matrix: pd.DataFrame, *, cmap: str = "cividis", **limit
     return image
 
 
-def band(
-    axes: Axes,
-    x: Sequence,
-    rows: pd.DataFrame,
-    name: str,
-    index: int,
-    measure: str = "accuracy",
-    **line: Any,
-) -> None:
-    """A measure with its interval, which for a single point is a bar."""
-    axes.plot(x, rows[measure], gid=name, markersize=3, **look(index), **line)
-    colour, ends = look(index)["color"], (rows[f"{measure}_low"], rows[f"{measure}_high"])
+def band(axes: Axes, x: Sequence, rows: pd.DataFrame, measure: str, **line: Any) -> None:
+    """A measure with its interval, which for a single point is a bar. `line` has a `color`."""
+    axes.plot(x, rows[measure], markersize=3, **line)
+    colour, ends = line["color"], (rows[f"{measure}_low"], rows[f"{measure}_high"])
     if rows[measure].count() == 1:
         axes.vlines(x, *ends, color=colour, alpha=0.3, lw=5)
     axes.fill_between(x, *ends, color=colour, alpha=0.15, lw=0)
@@ -131,9 +126,9 @@ def label_rows(axes: Any, names: Collection[str]) -> None:
 
 def levels(axes: Axes, values: pd.Series) -> None:
     """A horizontal line for each baseline among `values`."""
-    for name, style in _LEVELS.items():
+    for name in _LEVELS:
         if name in values:
-            axes.axhline(values[name], color="#555555", ls=style, lw=1, gid=heading(name))
+            axes.axhline(values[name], lw=1, **METHODS[name].look)
 
 
 def finish(figure: Figure, name: str, caption: str) -> Drawing:

@@ -40,3 +40,13 @@ def in_percent(table: pd.DataFrame, *others: str) -> pd.DataFrame:
 
 def setting_names(table: pd.DataFrame) -> pd.Series:
     return table.task + "/" + table.model + "/" + table.layer.astype(str)
+
+
+def deepest_layers(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of each task and model's deepest layer, a choice that no score has a say in."""
+    return table[table.layer == table.groupby(["task", "model"]).layer.transform("max")]
+
+
+def tasks_of(tables: Tables, *names: str) -> set[str]:
+    """The tasks that have rows in any of these tables, which the study need not have."""
+    return {task for name in names if name in tables for task in tables[name].task}

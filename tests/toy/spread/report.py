@@ -2,12 +2,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from metaprobe.report.findings import Finding, Question
 from metaprobe.report.style import Drawing, finish, panels
 from metaprobe.report.tables import Tables, setting_names
 
 
-def findings(tables: Tables) -> Iterator[str]:
-    yield f"The longest vectors average {tables['lengths'].length.max():.1f}."
+def findings(tables: Tables) -> Iterator[Finding]:
+    text = f"The longest vectors average {tables['lengths'].length.max():.1f}."
+    yield Finding(Question.DATA, "The lengths are measured.", text, "figure-lengths")
 
 
 def bars(lengths: pd.DataFrame) -> Drawing:

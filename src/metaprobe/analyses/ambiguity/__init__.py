@@ -101,6 +101,12 @@ class Plan(Analysis):
         }
         return {"ambiguity": inputs} if self.options.domains else {}
 
+    def subject(self) -> str:
+        models, domains = (", ".join(own) for own in (self.options.models, self.options.domains))
+        return f"whether a probe of {models} can tell ambiguous sentences in {domains}" * bool(
+            domains
+        )
+
     def noted_results(self) -> dict[str, str]:
         passes = {self.path(f"embeddings/{model}"): model for model in self.options.models}
         return {self.path("sentences.parquet"): "ambiguity"} | passes if self.models() else {}

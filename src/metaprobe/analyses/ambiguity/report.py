@@ -4,30 +4,68 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.report.style import Drawing, band, finish, heat_map, legend, levels, look, panels
+from metaprobe.report.findings import Finding, Question
+from metaprobe.report.style import (
+    Drawing,
+    band,
+    finish,
+    heat_map,
+    label_rows,
+    legend,
+    levels,
+    look,
+    panels,
+)
 from metaprobe.report.tables import Tables
+from metaprobe.statistics import side_of_zero
+
+VERDICTS = {
+    1: "Yes, it beats its baselines.",
+    0: "Not clearly beyond the baselines.",
+    -1: "No, a baseline does better.",
+}
 
 
-def findings(tables: Tables) -> Iterator[str]:
-    scores, verdicts = tables["ambiguity_scores"], tables["ambiguity_verdicts"]
-    best = scores[(scores.pooling == "best") & (scores.layer == "best")]
-    within, across = best.accuracy[best.train == best.test], best.accuracy[best.train != best.test]
-    elsewhere = f" and {across.mean():.3f} on the others" if len(across) else ""
-    yield (
-        f"The ambiguity probe averages {within.mean():.3f} on the domain that it learned from"
-        f"{elsewhere}; chance is 0.5."
-    )
-    wins = verdicts[verdicts.beats_baseline]
-    where = f" ({', '.join(wins.model + ' on ' + wins.domain)})" if len(wins) else ""
-    yield (
-        f"It beats its best baseline in {len(wins)} of {len(verdicts)} pairs of model and "
-        f"domain{where}."
-    )
+def findings(tables: Tables) -> Iterator[Finding]:
+    evidence, verdicts = "figure-ambiguity-leads", tables["ambiguity_verdicts"]
+    if len(verdicts) > 1:
+        best = chosen(tables["ambiguity_scores"])
+        within, across = (
+            best.accuracy[(best.train == best.test) == same] for same in (True, False)
+        )
+        elsewhere = f", and {across.mean():.3f} on the others" if len(across) else ""
+        text = (
+            f"A case is a model and a domain. The probe averages {within.mean():.3f} on the domain "
+            f"that it learned from{elsewhere}. Chance is 0.5."
+        )
+        verdict = (
+            f"It beats its baselines in {verdicts.beats_baseline.sum()} of {len(verdicts)} cases."
+        )
+        yield Finding(Question.AMBIGUITY, verdict, text, evidence)
+    for row in verdicts.itertuples():
+        verdict = VERDICTS[side_of_zero(row.lead_low, row.lead_high)]
+        yield Finding(Question.AMBIGUITY, verdict, row.statement, evidence)
+
+
+def chosen(scores: pd.DataFrame) -> pd.DataFrame:
+    """The scores with the pooling and the layer that validation chose."""
+    return scores[(scores.pooling == "best") & (scores.layer == "best")]
+
+
+def leads(verdicts: pd.DataFrame) -> Drawing:
+    figure, (axes,) = panels(1, size=(6.5, 0.5 + 0.3 * len(verdicts)))
+    axes.hlines(range(len(verdicts)), verdicts.lead_low, verdicts.lead_high, "black", lw=1)
+    axes.plot(verdicts.lead, range(len(verdicts)), "o", color="black", markersize=4)
+    axes.axvline(0, color="black", lw=0.8)
+    label_rows(axes, verdicts.model + " on " + verdicts.domain)
+    axes.set_xlabel("lead over the best baseline")
+    caption = "A probe beats its baselines where the 95% interval of its lead lies wholly above 0."
+    return finish(figure, "ambiguity-leads", caption)
 
 
 def figures(scores: pd.DataFrame, transfer: pd.DataFrame) -> Iterator[Drawing]:
     models, domains = scores.model.unique(), scores.train.unique()
-    best = scores[(scores.pooling == "best") & (scores.layer == "best")]
+    best = chosen(scores)
     figure, axes = panels(len(models), size=(2.3 + 0.45 * len(domains), 1.9 + 0.4 * len(domains)))
     for panel, model in zip(axes, models, strict=True):
         matrix = best[best.model == model].pivot(index="train", columns="test", values="accuracy")
@@ -65,10 +103,10 @@ def _by_layer(rows: pd.DataFrame, name: str, caption: str) -> Drawing:
     figure, axes = panels(len(order), columns, size=(max(2.1, 7 / columns), 2.3), sharey=True)
     for panel, ((model, test), own) in zip(axes, order, strict=True):
         for index, (pooling, line) in enumerate(own.groupby("pooling", sort=False)):
-            band(panel, line.layer, line, pooling, index)
+            band(panel, line.layer, line, "accuracy", gid=pooling, **look(index))
             if "random_model" in line:
                 colour = look(index)["color"]
-                label = f"{pooling}, random model"
+                label = f"{pooling}, untrained model"
                 panel.plot(
                     line.layer, line.random_model, lw=0.9, ls=(0, (1, 1)), color=colour, gid=label
                 )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metaprobe.analyses.ambiguity.protocol import Protocol, Scores
+from metaprobe.report.methods import method_name
 from metaprobe.statistics import interval, side_of_zero
 
 BEST = "best"  # in place of a pooling or a layer: whichever each run's validation rows prefer
@@ -129,7 +130,7 @@ def _statement(row: dict, transfers: Mapping[str, float], reversals: Mapping[str
         f"On {row['domain']}, the {row['model']} probe ({row['accuracy']:.3f}) "
         f"{'is below chance, and ' if _side_of_chance(row) < 0 else ''}"
         f"{comparisons[side_of_zero(row['lead_low'], row['lead_high'])]} the best baseline "
-        f"({row['best_baseline'].replace('_', ' ')}, {row['baseline_accuracy']:.3f}): the paired "
+        f"({method_name(row['best_baseline'])}, {row['baseline_accuracy']:.3f}): the paired "
         f"difference is {row['lead']:+.3f} (95% interval {row['lead_low']:+.3f} to "
         f"{row['lead_high']:+.3f})."
     )

@@ -24,7 +24,7 @@ class Plan(Analysis):
             "audit_margins": "The smallest margins, between the hulls of two whole labels. They "
             "are 0 where those overlap. Leaving out any examples widens a margin, so compare the "
             "margin without the suspects with that without as many random examples. Only the "
-            "relative margin, in units of the data's RMS radius, compares across layers.",
+            "relative margin, in units of the data's radius, compares across layers.",
             "support": "The examples that set those margins, with the largest weights first.",
         },
     }
@@ -36,17 +36,20 @@ class Plan(Analysis):
         flops = size.train * min(size.train, 10_000) * (min(size.train, 10_000) + 4 * size.width)
         return JobPlan({"seed": self.seed}, Work(NUMBA + 3 * size.vectors_mb + kernel_mb, flops))
 
-    @stage(version=1)
+    @stage(version=2)
     def audit_margins(self, task: str, model: str, layer: str) -> JobPlan:
         work = size_of(self.study, task, model).hull_work
         return JobPlan({"seed": self.seed, **self.options.model_dump()}, work)
 
     def table_inputs(self) -> dict[str, Files]:
-        inputs = self.report_inputs() | {"suspects": self.paths("suspects.parquet")}
+        inputs = {
+            "margins": self.paths("margins.safetensors"),
+            "suspects": self.paths("suspects.parquet"),
+        }
         return {"audit": inputs} if self.settings else {}
 
     def report_inputs(self) -> Files:
-        return {"margins": self.paths("margins.safetensors")}
+        return {"audit_views": self.paths("audit_views.parquet")}
 
     def noted_results(self) -> dict[str, str]:
         return self.noted("margins.safetensors")

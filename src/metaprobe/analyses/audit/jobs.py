@@ -6,9 +6,10 @@ import numpy as np
 
 from metaprobe.analyses.audit.margins import MAX_PAIRS, audit_pairs
 from metaprobe.analyses.geometry.jobs import training_cloud
+from metaprobe.analyses.geometry.views import view_rows
 from metaprobe.data.dataset import Dataset
 from metaprobe.errors import CONSTANT_LAYER, Note
-from metaprobe.geometry.margins import support_rows, view_along
+from metaprobe.geometry.margins import support_rows
 from metaprobe.models.suspects import score_labels
 from metaprobe.pipeline.job import Job
 
@@ -46,8 +47,6 @@ def audit_margins(job: Job) -> None:
         found = {"label": label, "other_label": other, "margin": pair.margin.width}
         found["relative_margin"] = pair.margin.width / cloud.radius
         pairs.append(found | dict(zip(pair._fields[2:], pair[2:], strict=True)))
-    drawn = next((number for number, pair in enumerate(audited) if pair.margin.width), None)
-    if drawn is not None:
-        view = view_along(cloud, audited[drawn].margin)
-        arrays |= {"plane": view.plane, "is_second": view.is_second, "is_support": view.is_support}
-    job.save_arrays("margins", arrays | {"is_suspect": is_suspect}, pairs=pairs, drawn=drawn)
+    job.save_arrays("margins", arrays | {"is_suspect": is_suspect}, pairs=pairs)
+    views = view_rows(dataset, cloud, (pair.margin for pair in audited))
+    job.save_table("audit_views", views, pairs=comb(len(dataset.classes), 2))

@@ -1,18 +1,18 @@
-"""The findings and figures of the audit."""
+"""The findings of the audit, and the panel of each task."""
 
 from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.geometry.margins import MarginView
+from metaprobe.analyses.geometry.report import Panel
+from metaprobe.analyses.geometry.views import for_page
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.settings import Setting
-from metaprobe.report.margins import margin_view
-from metaprobe.report.style import Drawing, finish
+from metaprobe.report.findings import CANNOT_TELL, Finding, Question
 from metaprobe.report.tables import Tables
+from metaprobe.report.wording import counted
 
 MIN_GAIN = 0.2  # the share of the majority label's errors that a setting must avoid, to be a judge
-LISTED = 20  # examples in the page, for each task
 
 
 def judges(tables: Tables) -> pd.DataFrame:
@@ -27,29 +27,34 @@ def of_setting(table: pd.DataFrame, judge: pd.Series) -> pd.DataFrame:
     return rows.drop(columns=[name for name in ["target"] if name in rows and not any(rows[name])])
 
 
-def findings(tables: Tables) -> Iterator[str]:
+def findings(tables: Tables) -> Iterator[Finding]:
     for _, judge in judges(tables).iterrows():
-        start = f"On {judge.task}, {judge.model} at layer {judge.layer}"
+        start, evidence = f"{judge.model} at layer {judge.layer}", "table-audit"
         if judge.agreement - judge.majority < MIN_GAIN * (100 - judge.majority):
-            yield (
+            verdict = CANNOT_TELL
+            text = (
                 f"{start} cannot judge the labels: it predicts {judge.agreement:.0f}% of them from "
                 f"the other examples, and the commonest label alone gets {judge.majority:.0f}%."
             )
         elif not judge.suspects:
-            yield f"{start} finds no suspect among the {judge.examples} training labels."
+            verdict = "No label looks wrong."
+            text = f"{start} finds no suspect among the {judge.examples} training labels."
         else:
-            worst = of_setting(tables["suspects"], judge).iloc[0]
-            doubt = (
-                "which the others barely predict"
-                if worst.suggested == worst.label
-                else f"and looks like {worst.suggested}"
-            )
-            yield (
-                f"{start} finds {judge.suspects} of {judge.examples} training labels suspect "
-                f"({judge.suspects / judge.examples:.1%}). They may be wrong, or only hard. The "
-                f"first is {worst.origin}, which is labelled {worst.label}, {doubt}."
-                f"{_opening(of_setting(tables['audit_margins'], judge))}"
-            )
+            verdict = f"{counted(judge.suspects, 'label')} may be wrong."
+            text, evidence = f"{start} {_suspects(tables, judge)}", f"table-suspects-{judge.task}"
+        yield Finding(Question.EXAMPLES, verdict, text).about(judge.task, evidence)
+
+
+def _suspects(tables: Tables, judge: pd.Series) -> str:
+    worst = of_setting(tables["suspects"], judge).iloc[0]
+    is_other = worst.suggested != worst.label
+    doubt = f"and looks like {worst.suggested}" if is_other else "which the others barely predict"
+    return (
+        f"finds {judge.suspects} of {judge.examples} training labels suspect "
+        f"({judge.suspects / judge.examples:.1%}). They may be wrong, or only hard. The first is "
+        f"{worst.origin}, which is labelled {worst.label}, {doubt}."
+        f"{_opening(of_setting(tables['audit_margins'], judge))}"
+    )
 
 
 def _opening(margins: pd.DataFrame) -> str:
@@ -65,15 +70,8 @@ def _opening(margins: pd.DataFrame) -> str:
     )
 
 
-def views(job: Job, judge: pd.Series) -> Iterator[Drawing]:
-    """The view along the smallest margin that is wider than 0."""
-    part = job.within(setting := Setting(judge.task, judge.model, judge.layer))
-    arrays, info = part.arrays("margins"), part.info("margins")
-    if info["drawn"] is not None:
-        pair = info["pairs"][info["drawn"]]
-        view = MarginView(
-            arrays["plane"], arrays["is_second"], arrays["is_support"], pair["margin"]
-        )
-        figure = margin_view(view, labels := [pair["label"], pair["other_label"]])
-        caption = f"{setting}: {' and '.join(labels)}, seen along their margin."
-        yield finish(figure, f"margin-{setting}", caption)
+def panels(job: Job, judges: pd.DataFrame) -> Iterator[Panel]:
+    for setting in map(Setting, judges.task, judges.model, judges.layer):
+        part = job.within(setting)
+        views = for_page(part.table("audit_views"), len(judges))
+        yield Panel(f"audit-{setting}", str(setting), [], views, part.info("audit_views")["pairs"])

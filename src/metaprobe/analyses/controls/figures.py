@@ -1,36 +1,49 @@
 """The figures of one task's probes, for the notebook and the report."""
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from metaprobe.analyses.controls.leads import PROBES, RANDOM_MODEL
-from metaprobe.report.style import band, legend, levels, look, panels, shorten
+from metaprobe.report.methods import METHODS
+from metaprobe.report.style import band, legend, levels, panels, shorten
 
-METHODS = [*PROBES, *(probe + RANDOM_MODEL for probe in PROBES)]
+TITLES = {
+    "accuracy": "accuracy (%)",
+    "lead": "lead over the best control (points)",
+    "selectivity": "selectivity (points)",
+    "compression": "compression",
+}
 
 
 def by_layer(table: pd.DataFrame) -> Figure:
-    """For each model, a row of panels: accuracy on each test set, selectivity and compression."""
+    """For each model, panels of accuracy on each test set, then of the other measures."""
     tests, models = list(table.test.unique()), table.groupby("model", sort=False)
-    extras = list(table.filter(["selectivity", "compression"]).dropna(axis=1, how="all"))
+    extras = list(table.filter(list(TITLES)[1:]).dropna(axis=1, how="all"))
     shown = [*(("accuracy", test) for test in tests), *((name, tests[0]) for name in extras)]
-    columns = len(shown) if len(models) > 1 else min(len(shown), 3)
-    figure, axes = panels(len(models) * len(shown), columns, size=(3.3, 2.7))
+    columns = len(shown) if len(models) > 1 or len(shown) == 4 else min(len(shown), 3)
+    figure, axes = panels(len(models) * len(shown), columns, size=(3, 2.7))
     places = ((model, rows, *one) for model, rows in models for one in shown)
     for panel, (model, rows, measure, test) in zip(axes, places, strict=True):
         if measure == "accuracy" and panel is not axes[0]:
             panel.sharey(axes[0])
-        rows = rows[rows.test == test].sort_values("layer")
-        for method, line in rows.dropna(subset="validation").groupby("method"):
-            index, style = METHODS.index(str(method)), "--" if "random" in str(method) else "-"
-            if measure == "compression":
-                panel.plot(line.layer, line[measure], ls=style, markersize=3, **look(index))
-            else:
-                band(panel, line.layer, line, str(method), index, measure, ls=style)
-        levels(panel, rows.groupby("method")[measure].first().dropna())
+        _draw(panel, rows[rows.test == test].sort_values("layer"), measure)
         title = [model] * (len(models) > 1) + [test] * (len(tests) > 1)
-        unit = {"accuracy": " (%)", "selectivity": " (points)"}.get(measure, "")
-        panel.set(title=", ".join(map(shorten, title)), xlabel="layer", ylabel=measure + unit)
-    axes[0].autoscale()  # a baseline's line fixes the limits, which later panels must widen
+        panel.set(title=", ".join(map(shorten, title)), xlabel="layer", ylabel=TITLES[measure])
+    axes[0].autoscale(axis="y")  # a baseline's line fixes the limits, which later panels must widen
     legend(figure, 3)
     return figure
+
+
+def _draw(panel: Axes, rows: pd.DataFrame, measure: str) -> None:
+    probes, is_alone = rows.dropna(subset="validation").groupby("method"), rows.layer.nunique() == 1
+    for place, (method, line) in enumerate(probes):
+        x = line.layer + is_alone * 0.15 * (place - (len(probes) - 1) / 2)  # side by side
+        if measure == "compression":
+            panel.plot(x, line[measure], markersize=3, **METHODS[str(method)].look)
+        else:
+            band(panel, x, line, measure, **METHODS[str(method)].look)
+    levels(panel, rows.groupby("method")[measure].first().dropna())
+    if measure in ("lead", "selectivity"):
+        panel.axhline(0, color="black", lw=0.8)
+    if is_alone:
+        panel.set(xticks=(layer := rows.layer.unique()), xlim=(layer[0] - 0.5, layer[0] + 0.5))

@@ -9,6 +9,8 @@ from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import Work, size_of
 from metaprobe.schema import Section
 
+VIEWED_PAIRS = 150  # the closest pairs of labels, whose margins are stored for the report
+
 
 class Options(Section):
     solver: Literal["wolfe", "cbc", "highs", "gurobi"] = "wolfe"
@@ -24,7 +26,7 @@ class Plan(Analysis):
     tables = {
         "geometry": {
             "geometry": "Clusters and margins. A margin is the least distance between the hulls "
-            "of two labels; a relative one is divided by the data's RMS radius.",
+            "of two labels; a relative one is divided by the data's radius.",
             "label_distances": "The margin between each two labels, closest first.",
         },
     }
@@ -38,15 +40,23 @@ class Plan(Analysis):
         work = Work(hulls.megabytes + kept, hulls.flops, merging_seconds(merged, size.width))
         return JobPlan({"solver": self.options.solver}, work)
 
+    @stage(version=1)
+    def view_margins(self, task: str, model: str, layer: str) -> JobPlan:
+        return JobPlan({"pairs": VIEWED_PAIRS}, size_of(self.study, task, model).hull_work)
+
     def table_inputs(self) -> dict[str, Files]:
-        inputs = self.report_inputs() | {"vectors": self.paths("vectors.npy")}
+        inputs = self._clusters | {"vectors": self.paths("vectors.npy")}
         return {"geometry": inputs} if self.settings else {}
 
     def report_inputs(self) -> Files:
+        return self._clusters | {"margin_views": self.paths("margin_views.parquet")}
+
+    @property
+    def _clusters(self) -> Files:
         return {"clusters": self.paths("clusters.safetensors")}
 
     def noted_results(self) -> dict[str, str]:
         return self.noted("clusters.safetensors")
 
     def targets(self) -> Files:
-        return self.report_inputs() | {"geometry": self.table_files(*self.tables["geometry"])}
+        return self._clusters | {"geometry": self.table_files(*self.tables["geometry"])}

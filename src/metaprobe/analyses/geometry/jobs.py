@@ -2,14 +2,17 @@
 
 import numpy as np
 
+from metaprobe.analyses.geometry.views import view_rows
 from metaprobe.data.dataset import Dataset
 from metaprobe.errors import CONSTANT_LAYER, Note, places
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.clustering import find_clusters
 from metaprobe.geometry.layout import Layout, read_distances
 from metaprobe.geometry.limits import Limits
+from metaprobe.geometry.margins import closest_clusters
 from metaprobe.geometry.summary import label_distances, plane_view, summarise
 from metaprobe.pipeline.job import Job
+from metaprobe.progress import progress
 
 
 def cluster(job: Job) -> None:
@@ -33,6 +36,16 @@ def cluster(job: Job) -> None:
         "plane": plane,
     }
     job.save_arrays("clusters", arrays, classes=dataset.classes, summary=summary)
+
+
+def view_margins(job: Job) -> None:
+    dataset = job.dataset()
+    layout = stored_layout(job, dataset, job.vectors())
+    pairs = np.column_stack(np.triu_indices(len(dataset.classes), 1))
+    widths = job.arrays("clusters")["label_distances"][*pairs.T]
+    closest = pairs[np.argsort(widths, kind="stable")[: job.params["pairs"]]]
+    margins = filter(None, (closest_clusters(layout, *pair) for pair in progress("views", closest)))
+    job.save_table("margin_views", view_rows(dataset, layout.cloud, margins))
 
 
 def nearest_hull_accuracy(

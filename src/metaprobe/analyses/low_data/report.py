@@ -1,21 +1,48 @@
-"""The figure of the low-data test."""
+"""The finding and the figure of the low-data test."""
+
+from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.report.formats import heading
+from metaprobe.report.findings import Finding, Question
+from metaprobe.report.methods import METHODS
 from metaprobe.report.style import Drawing, band, finish, legend, panels
-from metaprobe.report.tables import setting_names
+from metaprobe.report.tables import Tables, setting_names
+from metaprobe.report.wording import counted
+from metaprobe.statistics import side_of_zero
+
+
+def findings(tables: Tables) -> Iterator[Finding]:
+    soft = tables["low_data"].query("method == 'soft'")
+    for name, rows in soft.groupby(setting_names(soft), sort=False):
+        sides = list(map(side_of_zero, rows.difference_low, rows.difference_high))
+        ahead, behind = sides.count(1), sides.count(-1)
+        outcome = {
+            (True, False): "beats logistic regression at some sizes",
+            (False, True): "trails logistic regression at some sizes",
+            (True, True): "leads or trails logistic regression, depending on the size",
+            (False, False): "cannot be told from logistic regression",
+        }[ahead > 0, behind > 0]
+        if len(rows) in (ahead, behind):
+            outcome = outcome.removesuffix(" at some sizes")
+        text = (
+            f"On {name}, {METHODS['soft'].name} is clearly ahead at {ahead} and clearly behind at "
+            f"{behind} of {counted(len(rows), 'size')} of training set, the largest of which has "
+            f"{rows.examples.max()} examples. Its mean lead is "
+            f"{rows.difference.mean():+.1f} points."
+        )
+        verdict = f"With little data, MetaProbe {outcome}."
+        yield Finding(Question.VOTES, verdict, text, "figure-low-data")
 
 
 def low_data(table: pd.DataFrame) -> Drawing:
     settings = table.groupby(setting_names(table), sort=False)
-    figure, axes = panels(len(settings), columns=2, size=(5, 3))
+    figure, axes = panels(len(settings), columns=2, size=(5.6, 3.2))
     for panel, (name, rows) in zip(axes, settings, strict=True):
-        rows = rows.filter(regex="^(percent|method|difference)")
-        rows = rows.rename(columns=lambda column: column.replace("difference", "accuracy"))
-        for index, (method, line) in enumerate(rows.groupby("method")):
-            band(panel, line.percent, line, heading(method), index)
+        for method, line in rows.groupby("method"):
+            band(panel, line.percent, line, "difference", **METHODS[str(method)].look)
         panel.axhline(0, color="black", lw=0.8)
         panel.set(title=name, xlabel="percent of the training set", ylabel="lead (points)")
-    legend(figure)
-    return finish(figure, "low-data", "Transferred and soft weights against logistic regression.")
+    legend(figure, 2)
+    caption = "The lead in accuracy over logistic regression, with 95% intervals over the draws."
+    return finish(figure, "low-data", caption)

@@ -47,11 +47,11 @@ class Plan(Analysis):
     per_setting = True
     tables = {
         "accuracy": {
-            "accuracy": "Test accuracy in percent. The forms of MetaProbe differ in their weights: "
-            "“soft” has the shipped ones for soft margins, and “given” any others that the config "
-            "names. If an ensemble was trained, “metaprobe” and “robust” learned theirs from it.",
+            "accuracy": "Each method's test accuracy, in percent.",
             "distributions": "Every method's accuracy and, if an ensemble was trained, its match "
             "to the votes, with 95% bootstrap intervals over test sentences.",
+            "disagreement": "How often the votes on a test example are divided. They are the "
+            "ensemble's if one was trained, and otherwise those that MetaProbe predicts.",
         },
         "ensemble": {
             "ensemble": "The classifiers' test accuracy in percent, and their total training time.",
@@ -175,7 +175,7 @@ class Plan(Analysis):
         points = self.n_points + size_of(self.study, task).test
         return JobPlan(self.optimisation, Work(NUMBA + 5 * points * self.point_mb, 1e6 * points))
 
-    @stage(version=6, module="evaluation_jobs")
+    @stage(version=7, module="evaluation_jobs")
     def evaluate(self, task: str, model: str, layer: str) -> JobPlan:
         size, given = size_of(self.study, task, model), self.options.weights
         parameters: dict = {"seed": self.seed}
@@ -187,9 +187,8 @@ class Plan(Analysis):
 
     def table_inputs(self) -> dict[str, Files]:
         votes = {"ensemble": {"votes": self.paths("votes.safetensors")}} if self.trained else {}
-        return (
-            {"accuracy": {"scores": self.paths("scores.parquet")}} | votes if self.settings else {}
-        )
+        scores = self.report_inputs() | {"scores": self.paths("scores.parquet")}
+        return {"accuracy": scores} | votes if self.settings else {}
 
     def noted_results(self) -> dict[str, str]:
         fitted = "soft_geometry.safetensors", "baselines.safetensors"
@@ -211,6 +210,6 @@ class Plan(Analysis):
             "weights": paths(trained, *OWN_WEIGHTS),
             "baselines": self.paths("baselines.safetensors"),
             "evaluation": [*self.paths("scores.parquet"), f"{self.study.folder}/contents.json"],
-            "accuracy": self.table_files("accuracy", "distributions"),
+            "accuracy": self.table_files(*self.tables["accuracy"]),
             "statistics": self.table_files("ensemble", "members"),
         }

@@ -14,6 +14,7 @@ from metaprobe.statistics import (
     interval,
     kl_divergence,
     score_distribution,
+    total_variation,
     weighted_mean,
 )
 
@@ -42,7 +43,7 @@ def score_test_sets(
     votes: np.ndarray | None,
     seed: int,
 ) -> list[dict]:
-    """`score_methods` on each test set, with the commonest label. The arrays cover them all."""
+    """`score_methods` on each test set. The arrays cover them all."""
     groups, commonest = (
         dataset.group_ids(vectors),
         np.bincount(dataset.codes[dataset.train]).argmax(),
@@ -53,12 +54,8 @@ def score_test_sets(
         shares, codes = (
             {k: v[own] for k, v in given.items()} for given in (distributions, guesses)
         )
-        scores = score_methods(
-            shares, codes, gold, None if votes is None else votes[own], groups[rows], seed
-        )
-        scores += score_methods(
-            {}, {"majority": np.full_like(gold, commonest)}, gold, None, groups[rows], seed
-        )
+        voted = None if votes is None else votes[own]
+        scores = score_methods(shares, codes, gold, voted, groups[rows], seed, commonest)
         found += [row | {"test": name} for row in scores]
     return found
 
@@ -70,10 +67,12 @@ def score_methods(
     votes: np.ndarray | None,
     sentences: np.ndarray,
     seed: int,
+    commonest: int,
 ) -> list[dict]:
     """A row for each method: those that give (m, labels) distributions, or label codes.
 
-    `sentences` numbers each example's sentence, which is what the intervals resample.
+    `sentences` numbers each example's sentence, which is what the intervals resample. Accuracy is
+    paired with that of the `commonest` label, and total variation with logistic regression's.
     """
     counts = grouped_resamples(sentences, seed)
     correct = {name: shares.argmax(axis=1) == gold for name, shares in distributions.items()}
@@ -82,10 +81,18 @@ def score_methods(
         correct["ensemble_majority"] = votes.argmax(axis=1) == gold
         # The members' mean accuracy is the mean share of votes that the gold label gets.
         correct["ensemble_mean"] = votes[np.arange(len(gold)), gold] * (gold >= 0)
+    correct["majority"] = gold == commonest
+    errors = (
+        {} if votes is None else {k: total_variation(votes, p) for k, p in distributions.items()}
+    )
     rows = []
     for name, right in correct.items():
         row = {"method": name, **interval("accuracy", weighted_mean(right, counts))}
+        leads = {"over_majority": right.astype(float) - correct["majority"]}
         if votes is not None and name in distributions:
             row |= score_distribution(distributions[name], votes, counts)
+            leads["closer_by"] = errors["logistic_regression"] - errors[name]
+        for measure, lead in leads.items():
+            row |= interval(measure, weighted_mean(lead, counts))
         rows.append(row)
     return rows

@@ -9,6 +9,7 @@ import pandas as pd
 from metaprobe.analyses.geometry.jobs import training_cloud
 from metaprobe.analyses.metaprobe.evaluation import hull_softmax, score_test_sets
 from metaprobe.analyses.metaprobe.jobs import load_features, load_weights
+from metaprobe.analyses.metaprobe.reasons import reasons
 from metaprobe.artefacts import Arrays, read_stamp, write_text
 from metaprobe.data.dataset import Dataset
 from metaprobe.geometry.ties import nearest_label, tie_counts
@@ -48,6 +49,8 @@ def evaluate(job: Job) -> None:
         "scores", score_test_sets(dataset, vectors, distributions, guesses, shares, seed)
     )
     table = _with_examples(explained.table, dataset, shares)
+    if "reason" not in table:
+        table["reason"] = reasons(table, dataset, vectors)
     job.save_table("explanations", table, method=explained.method, weights=explained.weights)
     write_text(job.output("sheet"), to_tsv(table))
 

@@ -1,34 +1,58 @@
-"""The rows of the explorer: each setting's most confusable test examples."""
+"""The examples that the explorer holds: each setting's most doubtful test examples."""
 
-from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import pandas as pd
 
-MAX_EXAMPLES = 60  # for each setting
+from metaprobe.analyses.metaprobe.disagreement import columns_of, deciding_votes
+from metaprobe.pipeline.job import Job
+from metaprobe.report.methods import method_name
+
+PAGE_EXAMPLES = 1200  # shared among the settings
+MIN_EXAMPLES = 10  # for each setting, however many there are
 MAX_CHARACTERS = 600
 
 
-def confusable_examples(setting: str, explanations: pd.DataFrame) -> Iterator[dict]:
-    votes, shares, parts = (
-        explanations.filter(regex=f"^{prefix}:").rename(columns=lambda name: name.partition(":")[2])
-        for prefix in ("votes", "p", "contribution")
-    )
-    # The ensemble's own disagreement where there is one, and otherwise MetaProbe's doubt.
-    doubt = 1 - (votes if votes.shape[1] else shares).max(axis=1)
-    for index in doubt.nlargest(MAX_EXAMPLES).index:
-        row, contributions = explanations.loc[index], parts.loc[index]
-        yield {
-            "setting": setting,
-            "pieces": _pieces(row.text, list(row.targets)),
-            "gold": row.gold,
-            "doubt": doubt[index],
-            "entropy": row.entropy,
-            "votes": _leading(votes.loc[index]),
-            "shares": _leading(shares.loc[index]),
-            "reason": row.get("reason"),
-            "contributions": list(contributions[contributions.abs().nlargest(3).index].items()),
-        }
+class Card(NamedTuple):
+    """One test example. `votes` is empty if no ensemble was trained."""
+
+    setting: str
+    test: str
+    pieces: list[tuple[str, int]]
+    gold: str
+    predicted: str
+    doubt: float
+    votes: list[tuple[str, float]]
+    shares: list[tuple[str, float]]
+    reason: str
+
+
+class Explorer(NamedTuple):
+    """The most doubtful come first. Each setting has at most `each`, out of `total` in all."""
+
+    cards: list[Card]
+    each: int
+    total: int
+    method: str  # the name of the weights that are explained
+
+
+def held_examples(job: Job) -> Explorer:
+    settings = job.study.settings("metaprobe")
+    cards, each, total = [], max(MIN_EXAMPLES, PAGE_EXAMPLES // len(settings)), 0
+    for setting in settings:
+        table = (part := job.within(setting)).table("explanations")
+        votes, shares = columns_of(table, "votes"), columns_of(table, "p")
+        doubts, total = 1 - deciding_votes(table).max(axis=1), total + len(table)
+        for index, doubt in doubts.nlargest(each).items():
+            row = table.loc[index]
+            text = row.get("test", ""), _pieces(row.text, list(row.targets))
+            leading = _leading(votes.loc[index]), _leading(shares.loc[index])
+            cards.append(
+                Card(str(setting), *text, row.gold, row.predicted, doubt, *leading, row.reason)
+            )
+    method = method_name(part.info("explanations")["method"])
+    return Explorer(sorted(cards, key=lambda card: -card.doubt), each, total, method)
 
 
 def _leading(shares: pd.Series) -> list[tuple[str, float]]:

@@ -5,20 +5,25 @@ from collections.abc import Mapping
 import pandas as pd
 
 from metaprobe.analyses import published
+from metaprobe.analyses.metaprobe.disagreement import disagreement
 from metaprobe.artefacts import read_stamp
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.settings import Setting
 from metaprobe.report.tables import Tables, in_percent, stack
 
 BASELINES = ["logistic_regression", "nearest_hull", "nearest_neighbour", "ensemble_mean"]
+COLUMN_METHODS = {"metaprobe": "own_paper", "robust": "own_robust", "given": "given"}
 
 
 def accuracy(job: Job) -> Tables:
     scores = {s: usual_scores(job, s) for s in job.study.settings("metaprobe")}
-    methods = {"metaprobe": "own_paper", "robust": "own_robust", "given": "given"}
+    disputes = {
+        s: pd.DataFrame([disagreement(job.within(s).table("explanations"))]) for s in scores
+    }
     return {
-        "accuracy": comparison(job, scores, methods, published.OWN),
-        "distributions": in_percent(stack(scores)),
+        "accuracy": comparison(job, scores, COLUMN_METHODS, published.OWN),
+        "distributions": in_percent(stack(scores), "over_majority"),
+        "disagreement": stack(disputes),
     }
 
 

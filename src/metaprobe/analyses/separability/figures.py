@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from metaprobe.report.style import band, heat_map, legend, panels, shorten
+from metaprobe.report.labels import MAX_LABELS
+from metaprobe.report.methods import METHODS
+from metaprobe.report.style import band, heat_map, legend, look, panels, shorten
 
 
 def by_layer(table: pd.DataFrame) -> Figure:
@@ -12,12 +14,12 @@ def by_layer(table: pd.DataFrame) -> Figure:
     has_ratio = table.margin_ratio.notna().any()
     figure, axes = panels(1 + has_ratio, size=(3.3, 2.5), sharex=True)
     table = table.rename(columns={"low": "score_low", "high": "score_high"})
-    measures = [("score", "separability score", 0), ("margin_ratio", "margin over shuffled", 1)]
+    measures = [("score", "separability score", 0), ("margin_ratio", "margin ratio", 1)]
     for panel, (measure, title, chance) in zip(axes, measures, strict=False):
         for index, (model, rows) in enumerate(table.groupby("model", sort=False)):
             rows = rows.sort_values("layer")
-            band(panel, rows.layer, rows, str(model), index, measure=measure)
-        panel.axhline(chance, color="#555555", ls=":", lw=1, gid="chance")
+            band(panel, rows.layer, rows, measure, gid=str(model), **look(index))
+        panel.axhline(chance, lw=1, **METHODS["chance"].look)
         panel.set(xlabel="layer", ylabel=title)
     legend(figure)
     return figure
@@ -25,6 +27,8 @@ def by_layer(table: pd.DataFrame) -> Figure:
 
 def by_pair(pairs: pd.DataFrame) -> Figure:
     """The matrix of pairs for each layer among these rows, on one scale."""
+    lowest = pd.unique(pairs.sort_values("score")[["label", "other_label"]].to_numpy().ravel())
+    pairs = pairs[pairs[["label", "other_label"]].isin(lowest[:MAX_LABELS]).all(axis=1)]
     labels = list(dict.fromkeys([*pairs.label, *pairs.other_label]))
     layers = pairs.groupby(["model", "layer"], sort=False)
     side = max(3.2, 1.6 + 0.3 * min(len(labels), 13), 1.6 + 0.13 * len(labels))

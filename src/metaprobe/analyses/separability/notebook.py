@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from metaprobe.analyses.comparisons import layer_list
 from metaprobe.analyses.result import Result, as_sentences
 from metaprobe.analyses.separability import Options
 from metaprobe.analyses.separability.measures import Measures, measure
@@ -27,6 +26,7 @@ from metaprobe.base import seed_from
 from metaprobe.errors import InputError, require
 from metaprobe.geometry.interrupts import interruptible
 from metaprobe.progress import progress
+from metaprobe.report.wording import layer_list
 from metaprobe.schema import parse
 
 if TYPE_CHECKING:

@@ -2,33 +2,46 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
+from metaprobe.analyses.comparison_sentences import between_models
 from metaprobe.analyses.separability import Plan, figures
 from metaprobe.analyses.separability.sentences import describe
 from metaprobe.analyses.separability.summary import Summary
+from metaprobe.report.findings import Finding, Question
+from metaprobe.report.labels import MAX_LABELS
 from metaprobe.report.style import Drawing, finish
 from metaprobe.report.tables import Tables
 
 
-def _summaries(tables: Tables) -> Iterator[tuple[str, Summary]]:
+def summaries(tables: Tables) -> Iterator[tuple[str, Summary]]:
     own = [tables[name] for name in Plan.tables["separability"]]
     for task in own[0].task.unique():
         yield task, Summary(*(table[table.task == task] for table in own))
 
 
-def findings(tables: Tables) -> Iterator[str]:
-    for task, summary in _summaries(tables):
-        yield from (f"On {task}, {sentence}" for sentence in describe(summary))
+def findings(tables: Tables) -> Iterator[Finding]:
+    for task, summary in summaries(tables):
+        for finding in describe(summary):
+            is_comparison = finding.question is Question.MODELS
+            part = "table-separability-models" if is_comparison else "figure-separability"
+            yield finding.about(task, f"{part}-{task}")
 
 
-def drawings(tables: Tables) -> Iterator[Drawing]:
-    for task, summary in _summaries(tables):
-        first = summary.table.iloc[0]
-        caption = (
-            f"{task}: separability by layer, with 95% intervals over {first.samples} samples of "
-            f"{first.per_label} examples a label."
-        )
-        yield finish(figures.by_layer(summary.table), f"separability-{task}", caption)
-        best = figures.at_best_layers(summary.table, summary.pairs)
-        if first.pairs > 1 and len(best):
-            caption = f"{task}: the score of each two labels, at each model's best layer."
-            yield finish(figures.by_pair(best), f"pairs-{task}", caption)
+def models(summary: Summary) -> pd.DataFrame:
+    return between_models(summary.differences).drop(columns="task")
+
+
+def drawings(task: str, summary: Summary) -> Iterator[Drawing]:
+    first = summary.table.iloc[0]
+    caption = (
+        f"{task}: separability by layer, with 95% intervals over {first.samples} samples of "
+        f"{first.per_label} examples a label."
+    )
+    yield finish(figures.by_layer(summary.table), f"separability-{task}", caption)
+    best = figures.at_best_layers(summary.table, summary.pairs)
+    if first.pairs > 1 and len(best):
+        caption = f"{task}: the score of each two labels, at each model's best layer."
+        if len({*best.label, *best.other_label}) > MAX_LABELS:
+            caption += f" These are the {MAX_LABELS} labels of the lowest pairs."
+        yield finish(figures.by_pair(best), f"pairs-{task}", caption)

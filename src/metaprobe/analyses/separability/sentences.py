@@ -4,20 +4,27 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.analyses.comparisons import describe_models, describe_ties, listing
+from metaprobe.analyses.comparison_sentences import between_models, describe_models, describe_ties
 from metaprobe.analyses.separability.summary import Summary
+from metaprobe.report.findings import CANNOT_TELL, Finding, Question
+from metaprobe.report.wording import listing
 
 
-def describe(summary: Summary) -> Iterator[str]:
+def describe(summary: Summary) -> Iterator[Finding]:
     """First what differs between models, and then each model's best layer against chance."""
-    between = summary.differences[summary.differences.kind != "layers"]
+    between = between_models(summary.differences)
     for (model, other), rows in between.groupby(["model", "other_model"], sort=False):
-        (sentence,) = describe_models(rows, "separability", ".2f")
-        yield sentence + _layout_change(summary, rows, str(model), str(other))
+        (found,) = describe_models(rows, "separability", ".2f")
+        yield found._replace(text=found.text + _layout_change(summary, rows, model, other))
     for model, rows in summary.table.groupby("model", sort=False):
-        yield _against_chance(rows, summary) + (
-            describe_ties(summary.differences, str(model)) if rows.above_chance.any() else ""
-        )
+        ties = describe_ties(summary.differences, str(model)) if rows.above_chance.any() else ""
+        yield Finding(Question.REPRESENTED, _verdict(rows), _against_chance(rows, summary) + ties)
+
+
+def _verdict(rows: pd.DataFrame) -> str:
+    if rows.low[rows.best_layer].isna().all():
+        return CANNOT_TELL
+    return "Yes, better than chance." if rows.above_chance.any() else "Not clearly beyond chance."
 
 
 def _against_chance(rows: pd.DataFrame, summary: Summary) -> str:

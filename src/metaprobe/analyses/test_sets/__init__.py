@@ -25,7 +25,7 @@ class Plan(Analysis):
         done = self.scored("metaprobe") if self.study.config.metaprobe.needs_clusters else []
         return [s for s in self.scored("geometry") if s not in done]
 
-    @stage(version=1)
+    @stage(version=2)
     def score_hulls(self, task: str, model: str, layer: str) -> JobPlan:
         return JobPlan({"seed": self.seed}, size_of(self.study, task, model).hull_work)
 

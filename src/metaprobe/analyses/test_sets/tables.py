@@ -10,6 +10,7 @@ from metaprobe.report.tables import Tables, in_percent, stack
 
 FITTED = [*Setting._fields, "method"]
 MEASURES = ["accuracy", "accuracy_low", "accuracy_high"]
+LEADS = ["over_majority", "over_majority_low", "over_majority_high"]
 
 
 def test_sets(job: Job) -> Tables:
@@ -25,8 +26,8 @@ def test_sets(job: Job) -> Tables:
         if settings
     ]
     scores = pd.concat(parts, ignore_index=True).drop_duplicates([*FITTED, "test"])
-    scores = scores.reindex(columns=[*FITTED, "test", *MEASURES, "validation"])
-    scores = in_percent(scores, "validation")
+    scores = scores.reindex(columns=[*FITTED, "test", *MEASURES, "validation", *LEADS])
+    scores = in_percent(scores, "validation", "over_majority")
     facts = {task: read_stamp(job.study.examples(task)).info for task in scores.task.unique()}
     for column, fact in (("examples", "splits"), ("shared", "shared")):
         pairs = zip(scores.task, scores.test, strict=True)

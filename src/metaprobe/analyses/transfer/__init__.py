@@ -19,7 +19,7 @@ class Plan(Analysis):
             "and with the ten that the MetaProbe paper publishes.",
             "ablation": "Change in transferred accuracy, in points, when a group of features is "
             "left out and the weights are retrained.",
-            "robust_selection": "How the robust variant was chosen: total variation to the "
+            "robust_selection": "How the robust form was chosen: total variation to the "
             "ensemble on a corpus left out of the training group.",
         },
     }

@@ -9,8 +9,8 @@ class Plan(Analysis):
     tables = {
         "weights": {
             "weights": "Every learned weight.",
-            "weight_correlations": "Pearson correlations between the paper variant's weights.",
-            "largest_weights": "The ten largest weights of the paper's variant.",
+            "weight_correlations": "Correlations between the weights of MetaProbe's paper form.",
+            "largest_weights": "The ten largest weights of MetaProbe's paper form.",
         },
     }
 

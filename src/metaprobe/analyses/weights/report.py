@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from metaprobe.models.metaprobe.variants import PAPER_FEATURES, ROBUST_FEATURES
 from metaprobe.report.style import Drawing, finish, heat_map, panels
+
+FEATURES = pd.DataFrame((PAPER_FEATURES | ROBUST_FEATURES).items(), columns=["feature", "meaning"])
 
 
 def learned_weights(weights: pd.DataFrame) -> Iterator[Drawing]:
@@ -16,7 +19,7 @@ def learned_weights(weights: pd.DataFrame) -> Iterator[Drawing]:
         figure, (axes,) = panels(1, size=(width, 1.4 + 0.22 * len(matrix)))
         image = heat_map(axes, scaled, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
         figure.colorbar(image, ax=axes, aspect=10, pad=0.01)
-        caption = f"The {variant} variant's weights, each row divided by its largest."
+        caption = f"The weights of MetaProbe's {variant} form, each row divided by its largest."
         yield finish(figure, f"weights-{variant}", caption)
 
 

@@ -34,7 +34,7 @@ def explain_soft(
         parts = dict(zip(FEATURES, contributions[row], strict=True))
         shares = probabilities[row, pair]
         sides = list(zip(names, pulls[row], strict=True))[: 1 + (shares[1] >= RIVAL)]
-        sentences = [_votes(names, shares), _place(names, positions[row], parts)]
+        sentences = [describe_votes(names, shares), _place(names, positions[row], parts)]
         sentences += [_pull(name, rows[0], texts) for name, rows in sides if rows]
         reasons.append(" ".join(sentences))
     details = {
@@ -81,7 +81,8 @@ def strongest_pulls(
     return found
 
 
-def _votes(names: list[str], shares: np.ndarray) -> str:
+def describe_votes(names: list[str], shares: np.ndarray) -> str:
+    """A sentence on the two leading labels, which have these `names` and `shares`."""
     lead = f"About {shares[0]:.0%} of classifiers should choose {names[0]}"
     if shares[1] < RIVAL:
         return f"{lead}. It has no real rival: the next label, {names[1]}, has under {RIVAL:.0%}."

@@ -12,6 +12,20 @@ from metaprobe.geometry.features import Features, feature_names
 
 Variant = Literal["paper", "robust"]
 
+# In brief, for the report; docs/method.md has the definitions. j is the rank of a second cluster.
+PAPER_FEATURES = {
+    "c_num": "the cluster's share of the training examples",
+    "c_average, c_std": "the mean and the deviation of the distances within the cluster",
+    "c_dis_j": "the cluster's distance from cluster j",
+    "x_dis, x_cdis": "how near the example is to the cluster's hull, and to its mean",
+    "x_span_j": "the example's distance from the hull of the cluster and cluster j together",
+    "x_not_mergeable": "1 if the cluster would overlap another label were the example to join it",
+    "x_mdis_j": "the share of the margin to cluster j that is lost if the example joins",
+    "x_mcos_j": "how far the plane between the cluster and cluster j turns if the example joins",
+    "x_mhd_j": "how much that plane's weights change if the example joins",
+    "x_mdis_max, x_mcos_max, x_mhd_max": "the largest of each of those three, over j",
+}
+
 # Each is built from ratios of lengths or of counts, and none grows with the number of far rivals.
 ROBUST_FEATURES = {
     "hull_share": "distance to the label's hull, over that plus the nearest rival's",

@@ -86,7 +86,7 @@ class Plan(Analysis):
         others = [name for plan in self.study.analyses.values() for name in plan.other_results()]
         return JobPlan({"results": [*self.study.tables, *others]})
 
-    @stage(version=3, module="reporting")
+    @stage(version=4, module="reporting")
     def write_report(self) -> JobPlan:
         shown = {key: value for key, value in changed(self.study.config).items() if value != {}}
         return JobPlan({"config": shown}, Work(2 * NUMBA + 20 * len(self.study.settings()), 1e11))

@@ -41,8 +41,9 @@ def write_report(job: Job) -> None:
     from metaprobe.report.page import render
 
     paths = zip(job.study.tables, job.inputs["tables"], strict=True)
-    page, drawings = render(job, {name: artefacts.load_table(p, "table")[0] for name, p in paths})
+    report = render(job, {name: artefacts.load_table(p, "table")[0] for name, p in paths})
     job.output("figures").mkdir(exist_ok=True)
-    for drawing in drawings:
+    for drawing in report.drawings:
         artefacts.write_text(job.output("figures") / f"{drawing.name}.svg", drawing.svg)
-    artefacts.write_text(job.output("page"), page)
+    artefacts.write_text(job.output("findings"), report.findings)
+    artefacts.write_text(job.output("page"), report.page)

@@ -1,0 +1,20 @@
+words:
+  suspect: A training example for which the other examples clearly predict another label.
+columns:
+  examples: The number of training examples.
+  suspects: The number of suspect examples among them.
+  agreement: The percentage of the training labels that the other examples predict.
+  majority: The percentage of the training examples that have the commonest label.
+  row: The example's place among the training examples, counted from 0.
+  suggested: The label that the other examples predict.
+  score: How much more the other examples favour another label than the given one. It nears 1 as they agree.
+  text: The example's text.
+  target: The words that the label is about.
+  origin: The file and the line that the example came from.
+  margin: The distance between the two labels' convex hulls, which is 0 if they overlap.
+  without_suspects: The margin once the suspects are left out.
+  without_random: The margin once as many examples are left out at random.
+  relative_margin: The margin, divided by the data's radius.
+  pair: The two labels whose margin the example helps to set.
+  weight: The example's share in its label's end of the margin.
+  suspect: Whether the example is also a suspect.

@@ -1,0 +1,9 @@
+columns:
+  unit: What one example is, such as a sentence or a token.
+  train: The number of training examples.
+  test: The number of examples in the usual test set.
+  labels: The number of labels in training.
+  other_sets: The sizes of any further test sets, and of a validation set.
+  where: The task, the model or the setting that the warning is about.
+  kind: The kind of warning.
+  detail: What was found, and where in the files.

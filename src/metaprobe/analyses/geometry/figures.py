@@ -1,0 +1,71 @@
+"""The figures of the geometry."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from metaprobe.artefacts import Arrays
+from metaprobe.report.labels import MAX_LABELS, closest_labels, label_looks
+from metaprobe.report.margins import margin_matrix
+from metaprobe.report.style import Drawing, finish, legend, look, panels
+
+LAYER_MEASURES = {
+    "median_relative_margin": "median relative margin",
+    "smallest_relative_margin": "smallest relative margin",
+    "clusters": "clusters",
+    "nearest_hull_accuracy": "nearest hull's accuracy (%)",
+}
+
+
+def has_margins(geometry: pd.DataFrame) -> pd.Series:
+    """Margins leave out the vectors that labels share, so they mislead once those are common."""
+    return geometry.conflicting_examples <= 0.01 * geometry.examples
+
+
+def by_layer(geometry: pd.DataFrame) -> Iterator[Drawing]:
+    geometry = geometry.assign(**geometry.filter(like="margin").where(has_margins(geometry)))
+    for task, rows in geometry.groupby("task", sort=False):
+        if rows.groupby("model").size().max() < 2:
+            continue
+        measures = [name for name in LAYER_MEASURES if name in rows and rows[name].notna().any()]
+        figure, axes = panels(len(measures), size=(2.9, 2.2))
+        for panel, measure in zip(axes, measures, strict=True):
+            for index, (model, line) in enumerate(rows.groupby("model", sort=False)):
+                panel.plot(line.layer, line[measure], gid=model, markersize=4, **look(index))
+            panel.set(title=LAYER_MEASURES[measure], xlabel="layer")
+            panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+            if measure == "clusters":
+                panel.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        legend(figure)
+        caption = f"{task}: the geometry by layer."
+        if not has_margins(rows).all():
+            caption += " No margin is drawn where over 1% of examples share a vector across labels."
+        yield finish(figure, f"layers-{task}", caption)
+
+
+def of_setting(name: str, clusters: Arrays, classes: list[str]) -> Iterator[Drawing]:
+    """The matrix of margins, and the examples on a plane."""
+    kept = closest_labels(clusters["label_distances"])
+    distances = clusters["label_distances"][np.ix_(kept, kept)]
+    limit = f" Only the {MAX_LABELS} labels that lie closest to another are drawn."
+    limit *= len(kept) < len(classes)
+    figure = margin_matrix(distances, [classes[code] for code in kept])
+    yield finish(figure, f"distances-{name}", f"{name}: the margin between each two labels.{limit}")
+
+    columns = 1 + (len(kept) - 1) // 20
+    figure = Figure((4.6 + 1.6 * columns, 4.6), layout="constrained")
+    axes = figure.subplots()
+    codes = clusters["labels"][clusters["ids"][clusters["plane_examples"]]]
+    for code, style in zip(kept, label_looks(distances), strict=True):
+        x, y = clusters["plane"][codes == code].T
+        axes.plot(x, y, ls="", ms=4, mew=0, alpha=0.75, gid=classes[code], rasterized=True, **style)
+    axes.set(xticks=[], yticks=[], title="only a projection")
+    legend(figure, columns, "outside right center")
+    caption = (
+        f"{name}: {np.isin(codes, kept).sum()} training examples, on the plane where the labels' "
+        f"means vary most. Clusters that overlap here are disjoint in the full space.{limit}"
+    )
+    yield finish(figure, f"projection-{name}", caption)

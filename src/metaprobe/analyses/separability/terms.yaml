@@ -1,0 +1,21 @@
+words:
+  critical dimension: >-
+    The number of dimensions of a random projection in which a plane can still separate two labels
+    half of the time.
+  margin ratio: The margin between two labels, divided by the margin after their labels are shuffled.
+  separability: >-
+    One less the ratio of the critical dimension to that of random labels. It is 0 for random labels,
+    and nears 1 for labels that lie far apart.
+columns:
+  score: The separability, which is 0 for random labels and nears 1 for labels that lie far apart.
+  above_chance: Whether the score is clearly above 0, allowing for the number of rows.
+  critical_dimension: The random dimensions that two labels need to stay separable.
+  chance: The critical dimension of random labels.
+  margin: The distance between the convex hulls of two labels' samples.
+  margin_ratio: The margin, divided by the margin after the labels are shuffled.
+  best_layer: Whether this is the model's layer with the highest score.
+  tied_with_best: Whether the layer cannot be told from the model's best.
+  per_label: The number of examples of each label in one sample.
+  samples: The number of samples.
+  pairs: The number of pairs of labels that were measured.
+  similarity: The correlation between the two settings' margins, over the pairs of labels.

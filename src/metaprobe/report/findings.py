@@ -1,0 +1,66 @@
+"""The answers that open the report: each is a verdict on one of a researcher's questions."""
+
+from collections.abc import Iterable, Sequence
+from enum import Enum
+from textwrap import fill
+from typing import NamedTuple
+
+SHOWN = 6  # findings under each question, before the rest are folded away
+CANNOT_TELL = "The study cannot tell."
+
+
+class Question(Enum):
+    """In the order of the report."""
+
+    REPRESENTED = "Does the model represent the task, and at which layer?"
+    MODELS = "Which model lays the task out better?"
+    CARRIES_OVER = "Does it carry over to other test sets?"
+    EXAMPLES = "Which examples hold two labels together, and which may be mislabelled?"
+    VOTES = "What would classifiers say, and where would they disagree?"
+    AMBIGUITY = "Can a probe tell whether a sentence is ambiguous?"
+    DATA = "Is anything unusual about the data?"
+
+
+class Finding(NamedTuple):
+    """One answer to a question.
+
+    Attributes
+    ----------
+    verdict : the answer, in a few plain words.
+    text : sentences with the figures that decide it.
+    evidence : the id of the part of the page that has those figures, such as "table-accuracy".
+    task : the task that it is about, if it is about one.
+    """
+
+    question: Question
+    verdict: str
+    text: str
+    evidence: str = ""
+    task: str = ""
+
+    def about(self, task: str, evidence: str, start: str = "On") -> "Finding":
+        """A finding whose text was written to follow "On this task, ", placed in the report."""
+        return self._replace(text=f"{start} {task}, {self.text}", evidence=evidence, task=task)
+
+
+def by_question(findings: Iterable[Finding], tasks: Sequence[str]) -> dict[Question, list[Finding]]:
+    """The questions that have answers. Those on the whole study come first, then each task's."""
+    ordered = sorted(findings, key=lambda finding: ["", *tasks].index(finding.task))
+    grouped = {q: [finding for finding in ordered if finding.question is q] for q in Question}
+    return {question: own for question, own in grouped.items() if own}
+
+
+def as_text(subject: str, answers: dict[Question, list[Finding]]) -> str:
+    """For the terminal. Control characters in users' labels become spaces."""
+
+    def item(text: str) -> str:
+        text = "".join(character if character.isprintable() else " " for character in text)
+        return fill(text, 100, initial_indent="  - ", subsequent_indent="    ")
+
+    blocks = [fill(subject, 100)]
+    for question, findings in answers.items():
+        lines = [question.value, *(item(f"{f.verdict} {f.text}") for f in findings[:SHOWN])]
+        if rest := len(findings[SHOWN:]):
+            lines.append(item(f"The report has {rest} more."))
+        blocks.append("\n".join(lines))
+    return "\n\n".join(blocks) + "\n"

@@ -1,0 +1,59 @@
+"""What the report says of the study itself: its subject, its costs and its versions."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import pandas as pd
+
+from metaprobe import __version__
+from metaprobe.artefacts import load_record
+from metaprobe.pipeline.settings import READY
+from metaprobe.pipeline.study import Study
+from metaprobe.report.wording import layer_list, listing
+
+MAX_NAMED = 10  # tasks in one clause of the opening sentence
+_PACKAGES = ("snakemake", "numpy", "numba", "scikit-learn", "torch", "transformers")
+
+
+def subject(study: Study) -> str:
+    """What was studied, in a sentence."""
+    settings, clauses = study.settings(), []
+    if embedded := [setting for setting in settings if setting.model != READY]:
+        tasks, models = (list(dict.fromkeys(own)) for own in list(zip(*embedded, strict=True))[:2])
+        layers = (layer_list(s.layer for s in embedded if s.model == model) for model in models)
+        described = [f"{model} ({own})" for model, own in zip(models, layers, strict=True)]
+        verb = "lays" if len(models) == 1 else "lay"
+        clauses.append(f"how {listing(described)} {verb} out {_tasks(tasks)}")
+    if ready := list(dict.fromkeys(s.task for s in settings if s.model == READY)):
+        clauses.append(f"how the supplied vectors lay out {_tasks(ready)}")
+    clauses += filter(None, (plan.subject() for plan in study.analyses.values()))
+    return f"This study asks {'; and '.join(filter(None, ['; '.join(clauses[:-1]), clauses[-1]]))}."
+
+
+def _tasks(names: list[str]) -> str:
+    return f"the task{'s' * (len(names) > 1)} {listing(names, MAX_NAMED)}"
+
+
+def stage_costs(benchmarks: Path) -> pd.DataFrame:
+    """Time and memory by stage, from the benchmark files that Snakemake wrote."""
+    jobs = [
+        pd.read_csv(path, sep="\t", na_values="-").assign(stage=folder.name.removesuffix(".tsv"))
+        for folder in benchmarks.glob("*")
+        for path in (folder.rglob("*.tsv") if folder.is_dir() else [folder])
+    ]
+    columns = {"jobs": ("s", "size"), "seconds": ("s", "sum"), "peak_MB": ("max_rss", "max")}
+    return pd.concat(jobs).groupby("stage").agg(**columns).reset_index() if jobs else pd.DataFrame()
+
+
+def versions(study: Study) -> Iterator[tuple[str, str]]:
+    """Those of the libraries, and the commit of each model from the hub."""
+    yield "metaprobe", __version__
+    for model in study.models:
+        if Path(path := study.record(model)).exists():
+            local = load_record(path, "model")[0]["local"]
+            yield from [(model, local["revision"])] if "revision" in local else []
+    for package in _PACKAGES:
+        with suppress(PackageNotFoundError):  # a rule's conda environment has no Snakemake
+            yield package, version(package)

@@ -1,0 +1,30 @@
+// Sorting a table by a column, and fitting it to the paper.
+
+const PAPER_WIDTH = 680; // in pixels, which suits both A4 and Letter
+const collator = new Intl.Collator(undefined, { numeric: true });
+
+// A p-value that is shown as "<0.001" sorts before every other.
+const numberOf = (text) => (text.startsWith("<") ? 0 : Number(text));
+const compareNumbers = (one, other) => numberOf(one) - numberOf(other);
+
+function sortBy(heading) {
+  const body = heading.closest("table").tBodies[0];
+  const compare = heading.matches(".number") ? compareNumbers : collator.compare;
+  const direction = heading.ariaSort === "ascending" ? -1 : 1;
+  for (const other of heading.parentNode.children) other.ariaSort = null;
+  heading.ariaSort = direction > 0 ? "ascending" : "descending";
+  const keyed = [...body.rows].map((row) => [row.cells[heading.cellIndex].textContent.trim(), row]);
+  // Empty cells go last in either direction.
+  keyed.sort(([one], [other]) => !one - !other || direction * compare(one, other));
+  body.append(...keyed.map(([, row]) => row));
+}
+
+for (const heading of document.querySelectorAll("th")) {
+  heading.addEventListener("click", () => sortBy(heading));
+}
+
+addEventListener("beforeprint", () => {
+  for (const table of document.querySelectorAll("details[open] table")) {
+    table.style.setProperty("--fit", Math.min(1, PAPER_WIDTH / table.offsetWidth));
+  }
+});

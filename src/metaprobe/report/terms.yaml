@@ -1,0 +1,38 @@
+words:
+  convex hull: The smallest region without dents that holds a set of vectors.
+  example: One labelled sentence, word, span or vector.
+  interval: >-
+    The range of values that the data cannot rule out, at the 95% level. A difference is called clear
+    when its interval leaves out 0.
+  layer: >-
+    One stage of a model, at which each example has a vector. Layer 0 holds the input embeddings.
+  margin: >-
+    The least distance between the convex hulls of two labels. A relative margin is divided by the data's
+    radius, so that it can be compared across layers.
+  paired difference: >-
+    A difference between two methods on the very same examples. It can be clear even where the two
+    methods' own intervals overlap.
+  points: Percentage points, the unit of a difference between two accuracies.
+  radius: The root mean square distance of the training vectors from their mean.
+  setting: A task, a model and a layer, written task/model/layer.
+  task: A set of labelled examples, split for training and testing.
+  vectors: As a model's name, vectors that were supplied ready, in place of a text and a model.
+columns:
+  task: The task.
+  model: The model that made the vectors.
+  layer: The model's layer.
+  method: What made the predictions. The section Terms defines each method.
+  test: The test set. The one called “test” is the task's usual one.
+  label: A label of the task.
+  examples: The number of examples.
+  accuracy: The percentage of the test examples that get the right label.
+  kind: >-
+    What is compared: two models at one layer (models), two models at their best layers (best
+    layers), or a layer with its model's best (layers).
+  difference: The first one's result less the other's.
+  different: Whether the interval leaves out 0.
+  comparisons: The number of comparisons that the interval is widened for, so that all hold at once.
+  stage: One step of the work.
+  jobs: How many times it ran.
+  seconds: The time that it took in all.
+  peak_MB: The most memory that it used at once, in megabytes.

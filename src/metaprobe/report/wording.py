@@ -1,0 +1,36 @@
+"""Lists, counts and quotations as they are written in a sentence."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+QUOTED = 200  # characters of an example that a sentence or a list quotes
+
+
+def listing(parts: Sequence[str], limit: int | None = None) -> str:
+    """Such as "a, b and c". Beyond `limit` parts, the rest are only counted."""
+    if limit and len(parts) > limit + 1:
+        parts = [*parts[:limit], f"{len(parts) - limit} others"]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
+def layer_list(numbers: Iterable[int]) -> str:
+    """Such as "layer 3" or "layers 0, 2 and 4 to 6"."""
+    ordered = np.unique(list(numbers))
+    parts: list[str] = []
+    for run in np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1):
+        parts += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run)
+    return f"layer{'s' * (len(ordered) > 1)} {listing(parts)}"
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 label" or "3 labels"."""
+    return f"{number} {noun}{'s' * (int(number) != 1)}"
+
+
+def possessive(name: str) -> str:
+    return f"{name}'" if name.endswith("s") else f"{name}'s"
+
+
+def excerpt(text: str) -> str:
+    return text if len(text) <= QUOTED else f"{text[:QUOTED]}…"
