@@ -7,8 +7,8 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 .PHONY: run install test check format docs bench
 
 run: $(INSTALLED)
-	$(BIN)/snakemake --cores $(CORES) --quiet rules
-	@echo results/demo/report.html
+	@$(BIN)/metaprobe run --configfile config/config.yaml --cores $(CORES)
+	@echo "Open results/demo/report.html in a browser."
 
 install: $(INSTALLED)
 

@@ -3,7 +3,9 @@
 study: demo
 
 models:
-  minilm: { source: sentence-transformers/all-MiniLM-L6-v2 }
+  # To compare two models, pool their sentences alike.
+  distilbert-mean: { source: distilbert/distilbert-base-uncased, sentence_pooling: mean }
+  minilm-mean: { source: sentence-transformers/all-MiniLM-L6-v2, sentence_pooling: mean }
 
 settings:
   # MetaProbe learns from each setting alone, and also transfers from one group to the other.
@@ -20,7 +22,7 @@ settings:
     analyses: [separability, geometry, controls, audit]
   # Which of two models is better, and whether its probe carries over to informal messages.
   - tasks: [demo-styles]
-    models: [distilbert, minilm]
+    models: [distilbert-mean, minilm-mean]
     layers: [6]
     analyses: [separability, controls]
 

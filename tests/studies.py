@@ -76,7 +76,9 @@ class Folder:
         shutil.copytree(self.path, path, dirs_exist_ok=True)
         return Folder(path, self.config)
 
-    def start(self, *arguments, **options):
+    def start(self, *arguments, calm=False, **options):
+        """Unless `calm` asks for the progress display, the output lists every job."""
+        arguments = arguments if calm else ("--show-jobs", *arguments)
         (self.path / "config.yaml").write_text(yaml.safe_dump(self.config))
         return subprocess.Popen(
             [sys.executable, "-m", "metaprobe", "run", *arguments],

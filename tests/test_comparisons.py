@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from metaprobe.analyses import comparisons
+from metaprobe.analyses.comparison_sentences import describe_models
 from metaprobe.arguments import Layer
 from metaprobe.statistics import mean_interval
 
@@ -37,7 +38,8 @@ def test_the_best_of_many_equal_layers_is_seldom_called_better(random):
 
 def test_models_of_different_depth_meet_at_their_best_layers(random):
     values = {Layer("small", 6): random.normal(size=9), Layer("large", 12): random.normal(9, 1, 9)}
-    (sentence,) = comparisons.describe_models(compare(values), "score", ".0f")
+    ((_, verdict, sentence, *_),) = describe_models(compare(values), "score", ".0f")
+    assert verdict == "large is better."
     assert sentence.startswith("large's score at its best layer, 12, is clearly above small's")
 
 
@@ -48,6 +50,7 @@ def test_rises_and_falls_are_both_named(random):
         for model, own in shifts.items()
         for layer, shift in enumerate(own)
     }
-    (sentence,) = comparisons.describe_models(compare(values), "score", ".0f")
+    ((_, verdict, sentence, *_),) = describe_models(compare(values), "score", ".0f")
+    assert verdict == "It depends on the layer."
     assert "higher at layer 0 and lower at layers 2 to 4" in sentence
     assert "layer 2: -9" in sentence and "told apart at layer 1" in sentence

@@ -44,9 +44,9 @@ def test_a_new_analysis_reaches_the_config_the_tables_and_the_report(project):
     expected = np.abs(load_digits().data).sum(axis=1).mean()
     assert load_results(study.results)["lengths"].length.item() == pytest.approx(expected)
     page = (study.results / "report.html").read_text()
-    assert f"<li>The longest vectors average {expected:.1f}.</li>" in page
+    assert f"measured.</strong> The longest vectors average {expected:.1f}." in page
     assert '<a href="#spread">Spread</a>' in page and f">{expected:.2f}</td>" in page
-    assert "<code>lengths.svg</code>" in page
+    assert 'id="figure-lengths"' in page
     assert "digits/vectors/0" in (study.results / "figures/lengths.svg").read_text()
     study.config["spread"]["order"] = 2
     assert {job for job in study.planned() if " " in job} == {"measure_lengths digits"}

@@ -41,7 +41,7 @@ def test_probes_by_layer(tmp_path):
     np.testing.assert_allclose(probed.plot().axes[1].lines[0].get_ydata(), rows.accuracy)
     low, high = probed.plot().axes[1].get_ylim()
     assert low < probed.table.accuracy.min() and probed.table.accuracy.max() < high
-    assert {"shifted", "linear", "majority", "compression"} <= saved_text(probed.plot(), tmp_path)
+    assert {"shifted", "linear probe", "commonest label"} <= saved_text(probed.plot(), tmp_path)
 
 
 def test_the_support_lies_on_the_margins_edges(tmp_path):

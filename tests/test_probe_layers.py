@@ -53,7 +53,7 @@ def test_findings_tell_one_answer_for_all_from_chance_and_name_a_probe_that_disa
     probed = probe_layers(X, y, tests=tests, seeds=1, description_length=False)
     answers = probed.table.query("method == 'linear'").set_index("test").only_answer
     assert answers.dropna().to_dict() == {"shifted": "1"}
-    assert probed.findings[1].startswith("That probe scores 50.0% on shifted: it is right on next")
+    assert "best probe scores 50.0% on shifted: it is right on next" in probed.findings[1]
     table = probed.table.copy()
     other = (table.method == "mlp") & (table.test == "noise")
     table.loc[other, ["accuracy", "lead_low", "lead_high", "over_chance_high"]] = [
@@ -62,8 +62,8 @@ def test_findings_tell_one_answer_for_all_from_chance_and_name_a_probe_that_disa
         -35,
         -35,
     ]
-    noise = list(describe(table, probed.differences))[2]
-    assert "The mlp probe, at its own best layer (0), scores 10.0% there: below chance" in noise
+    noise = list(describe(table, probed.differences))[2].text
+    assert "The MLP probe, at its own best layer (0), scores 10.0% there: below chance" in noise
 
 
 def test_groups_stay_whole_so_that_speakers_do_not_pass_for_labels(random):

@@ -122,7 +122,7 @@ def verdict(probe, control):
     table, differences = summarise({Layer("m", 1): rows.assign(test="test", only_answer=None)}, 0)
     tables = {"controls": table, "controls_differences": differences}
     (finding,) = findings({name: own.assign(task="t") for name, own in tables.items()})
-    return finding, table.iloc[1]
+    return finding.text, table.iloc[1]
 
 
 @pytest.mark.parametrize(

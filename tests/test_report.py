@@ -1,14 +1,21 @@
 import csv
 import re
-import shutil
+from itertools import combinations
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import pdist, squareform
 
 from metaprobe import load_results
-from metaprobe.analyses.geometry.report import findings
-from metaprobe.report.formats import to_latex, to_tsv
+from metaprobe.analyses.metaprobe.reasons import theme_of
+from metaprobe.geometry.features import feature_names
+from metaprobe.models.metaprobe.variants import ROBUST_FEATURES
+from metaprobe.report.formats import shown_cells, to_latex, to_tsv
+from metaprobe.report.labels import label_looks
+from metaprobe.report.methods import METHODS
+from metaprobe.report.style import heat_map, panels
 from tests.studies import HOSTILE
 
 
@@ -33,20 +40,54 @@ def test_latex_is_escaped():
         assert line in latex.splitlines()
 
 
-@pytest.mark.parametrize(
-    ("clusters", "conflicts", "expected"),
-    [
-        (3, 0, r"in 1 of 1 settings\.$"),
-        (5, 2, r"in 1 of 1 settings\. This leaves out .* up to 2 "),
-        (7, 0, r"in 0 of 1 settings\. .* t/m/1, with 7 clusters for 3 labels"),
-        (78, 75, r"in 0 of 1 settings\. This leaves out .* up to 75 "),
-        (80, 80, r"in 0 of 1 settings\. This leaves out .* up to 80 "),
-    ],
-)
-def test_the_first_finding_sets_conflicting_examples_aside(clusters, conflicts, expected):
-    row = {"task": "t", "model": "m", "layer": 1, "examples": 80, "labels": 3}
-    table = pd.DataFrame([{**row, "clusters": clusters, "conflicting_examples": conflicts}])
-    assert re.search(expected, next(findings({"geometry": table})))
+def test_numbers_are_shown_without_exponents_or_rounding_errors():
+    table = pd.DataFrame({"lead": [8.9e-16, -3.21e-5, 12.345], "p_value": [3e-20, 0.03, np.nan]})
+    assert shown_cells(table) == [["0", "<0.001"], ["-0.000032", "0.030"], ["12.35", ""]]
+
+
+@pytest.mark.parametrize("values", [(3.33, 4.3), (0.012, 0.014), (71.2, 71.6), (0.52, 0.54)])
+def test_a_heat_map_prints_enough_digits(values):
+    _, (axes,) = panels(1)
+    heat_map(axes, pd.DataFrame([values]))
+    assert [float(text.get_text()) for text in axes.texts] == list(values)
+
+
+@pytest.mark.parametrize("labels", [2, 8, 17, 50])
+def test_the_closest_labels_never_share_a_colour(random, labels):
+    for _ in range(20):
+        between = pdist(random.normal(size=(labels, random.integers(1, 9))))
+        looks = label_looks(distances := squareform(between))
+        nearest = enumerate((distances + np.diag([np.inf] * labels)).argmin(axis=1))
+        closest = np.array(list(combinations(range(labels), 2)))[between.argsort()[:5]]
+        assert all(looks[a]["color"] != looks[b]["color"] for a, b in (*nearest, *closest))
+
+
+def test_no_two_methods_share_a_name_or_a_look():
+    methods = set(METHODS.values())
+    assert len({method.name for method in methods}) == len(methods)
+    assert len({method[2:] for method in methods}) == len(methods)
+
+
+def test_every_feature_is_put_into_words():
+    themes = {name: theme_of(name) for name in (*feature_names(), *ROBUST_FEATURES)}
+    assert len(set(themes.values())) == 6
+    assert themes["x_cdis"] == themes["hull_share"] != themes["c_dis_1"]
+    assert themes["x_mdis_0"] == themes["mhd_mean"] != themes["margin_mean"]
+
+
+def test_layers_are_listed_in_order(finished):
+    page = (finished.results / "report.html").read_text()  # the config has layer 2 before layer 1
+    assert re.findall(r'<option value="setting-own/small/(\d)', page) == ["1", "2"]
+
+
+def test_a_reason_quotes_the_nearest_training_example_of_the_prediction(finished):
+    examples = pd.read_parquet(finished.results / "tasks/own/examples.parquet")
+    X = np.load(finished.results / "settings/own/small/2/vectors.npy")
+    explained = load_results(finished.results)["explanations/own/small/2"]
+    for vector, row in zip(X[examples.split == "test"], explained.itertuples(), strict=True):
+        own = (examples.split == "train") & (examples.label == row.predicted)
+        nearest = examples.text[own].iloc[np.linalg.norm(X[own] - vector, axis=1).argmin()]
+        assert f"The nearest training example of “{row.predicted}” is “{nearest}”." in row.reason
 
 
 def test_users_text_survives_in_tables_and_figures(finished):
@@ -62,31 +103,3 @@ def test_users_text_survives_in_tables_and_figures(finished):
             for cell in row
         }
         assert not [cell for cell in cells if cell.startswith("=")], path
-
-
-def test_the_page_in_a_browser(finished):
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("there is no chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    address, trouble, requests = (finished.results / "report.html").as_uri(), [], []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda found: trouble.append(found))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(address)
-        assert page.locator("section").count() == page.locator("nav a").count() == 13
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-
-        rows = page.locator("#explorer tbody tr:visible")
-        for order in (False, True):
-            page.click("#explorer th:has-text('entropy')")
-            entropies = list(map(float, rows.locator("td:nth-child(7)").all_inner_texts()))
-            assert entropies == sorted(entropies, reverse=order) and len(set(entropies)) > 1
-        everything = rows.count()
-        page.fill("#search", "own/small <script>")
-        assert 0 < rows.count() < everything and HOSTILE[0] in rows.first.inner_text()
-        page.select_option("#view", "own/small/2")
-        assert "own/small/2" in page.locator(".view:visible").inner_text()
-    assert not trouble and [url for url in requests if not url.startswith("data:")] == [address]

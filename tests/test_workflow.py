@@ -28,9 +28,10 @@ def of(task, *rules):
     return {f"{rule} {task}" for rule in rules}
 
 
+CLUSTERING = ("embed", "pick_layer", "cluster", "view_margins")
 ABOUT_EXAMPLES = ("find_directions", "find_suspects", "audit_margins")
 FROM_VECTORS = ("cluster", "train_ensemble", "vote", "extract_features", "fit_baselines")
-FROM_VECTORS += ("fit_soft_geometry", "train_metaprobe", "evaluate")
+FROM_VECTORS += ("view_margins", "fit_soft_geometry", "train_metaprobe", "evaluate")
 
 
 @pytest.fixture
@@ -87,13 +88,13 @@ def test_a_new_layer_leaves_the_others_alone(study):
     study.config["settings"].append(
         {"tasks": ["own"], "models": ["small"], "layers": 0, "analyses": ["geometry"]}
     )
-    assert per_task(study.planned()) == of("own", "embed", "pick_layer", "cluster")
+    assert per_task(study.planned()) == of("own", *CLUSTERING)
     study.run("clusters")
     assert sorted(path.name for path in (study.results / "passes/own/small").iterdir()) == [
         "0",
         "1_2",
     ]
-    assert not per_task(study.planned())
+    assert per_task(study.planned()) == {"view_margins own"}
 
 
 def test_a_new_task_or_model_runs_only_its_own_jobs(study):
@@ -104,7 +105,7 @@ def test_a_new_task_or_model_runs_only_its_own_jobs(study):
         {"tasks": ["own"], "models": ["second"], "analyses": ["geometry"]}
     )
     expected = of("digits", "read_task", "ready_vectors", "sample_points", *FROM_VECTORS)
-    assert per_task(study.planned()) == expected | of("own", "embed", "pick_layer", "cluster")
+    assert per_task(study.planned()) == expected | of("own", *CLUSTERING)
     assert "model=small" not in study.run("--dry-run")
 
 
@@ -225,7 +226,7 @@ def test_soft_weights_need_no_clusters_and_equal_the_notebooks(study):
     assert setting.metaprobe.explain(test).reason.tolist() == explained.reason.tolist()
     assert setting.predict(dataset.texts[dataset.test][:1]).reason[0] == explained.reason[0]
     report = (study.results / "report.html").read_text()
-    assert "The strongest pull towards" in report and "With the soft weights, Meta" in report
+    assert "The strongest pull towards" in report and "those of MetaProbe (soft weights)" in report
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ pass through. Snakemake's own log, under .snakemake/log, still has every job wit
 
 import logging
 import re
+import shutil
 import sys
 from threading import Event, Thread
 
@@ -58,8 +59,9 @@ class LogHandler(LogHandlerBase):
         tqdm.write(self.format(record), sys.stderr)
 
     def _start(self, jobs: int) -> None:
+        columns, rows = shutil.get_terminal_size()
         layout = "{n} of {total} jobs |{bar:20}| {elapsed} {desc}"
-        self.bar = tqdm(total=jobs, bar_format=layout, dynamic_ncols=True, disable=None)
+        self.bar = tqdm(total=jobs, bar_format=layout, ncols=columns - 1, nrows=rows, disable=None)
         Thread(target=self._keep_drawing, daemon=True).start()
 
     def _keep_drawing(self) -> None:

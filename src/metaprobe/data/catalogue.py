@@ -1,6 +1,7 @@
 """The tasks and ambiguity domains that a config can name without describing them."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -99,7 +100,8 @@ def _truth(own: str, size: int) -> Task:
 def _bundled(name: str, unit: Unit, sizes: tuple[int, int]) -> Task:
     def read(_: Path, split: Split) -> Iterable[Example]:
         path = BUNDLED / f"{name}.{split}.tsv"
-        return table_examples(path, TaskSpec(train=str(path), unit=unit))
+        for example in table_examples(path, TaskSpec(train=str(path), unit=unit)):
+            yield replace(example, origin=example.origin.replace(str(path), path.name))
 
     return Task(None, unit, read, sizes)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from enum import Enum
+from functools import partial
 from textwrap import fill
 from typing import NamedTuple
 
@@ -52,12 +53,13 @@ def by_question(findings: Iterable[Finding], tasks: Sequence[str]) -> dict[Quest
 
 def as_text(subject: str, answers: dict[Question, list[Finding]]) -> str:
     """For the terminal. Control characters in users' labels become spaces."""
+    wrap = partial(fill, width=100, break_on_hyphens=False)
 
     def item(text: str) -> str:
         text = "".join(character if character.isprintable() else " " for character in text)
-        return fill(text, 100, initial_indent="  - ", subsequent_indent="    ")
+        return wrap(text, initial_indent="  - ", subsequent_indent="    ")
 
-    blocks = [fill(subject, 100)]
+    blocks = [wrap(subject)]
     for question, findings in answers.items():
         lines = [question.value, *(item(f"{f.verdict} {f.text}") for f in findings[:SHOWN])]
         if rest := len(findings[SHOWN:]):

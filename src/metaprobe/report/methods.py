@@ -110,7 +110,7 @@ METHODS = {
         "linear probe, untrained model", _UNTRAINED, "#88CCEE", "v", "--"
     ),
     "mlp, random model": Method("MLP probe, untrained model", _UNTRAINED, "#DDAA33", "^", "--"),
-    "random_model": Method("untrained model", _UNTRAINED, line=":"),
+    "random_model": Method("untrained model", _UNTRAINED, "#88AACC", line=":"),
     "lexical": _WORDS,
     "tfidf": _WORDS,
     "surface": Method(

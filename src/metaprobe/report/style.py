@@ -116,6 +116,14 @@ def band(axes: Axes, x: Sequence, rows: pd.DataFrame, measure: str, **line: Any)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
+def side_by_side(axes: Axes, layers: pd.Series, count: int) -> np.ndarray:
+    """A shift for each of `count` lines, so that at a single layer their marks do not overlap."""
+    if layers.nunique() > 1:
+        return np.zeros(count)
+    axes.set_xlim(layers.iloc[0] - 0.5, layers.iloc[0] + 0.5)
+    return 0.15 * (np.arange(count) - (count - 1) / 2) * min(1, 5 / count)
+
+
 def label_rows(axes: Any, names: Collection[str]) -> None:
     """Name each row of a chart, and shade every other one."""
     axes.set_yticks(range(len(names)), names)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from metaprobe.pipeline.settings import READY
+
 QUOTED = 200  # characters of an example that a sentence or a list quotes
 
 
@@ -21,6 +23,10 @@ def layer_list(numbers: Iterable[int]) -> str:
     for run in np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1):
         parts += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run)
     return f"layer{'s' * (len(ordered) > 1)} {listing(parts)}"
+
+
+def layer_of(model: str, layer: int) -> str:
+    return f"layer {layer} of {'the supplied vectors' if model == READY else model}"
 
 
 def counted(number: int, noun: str) -> str:

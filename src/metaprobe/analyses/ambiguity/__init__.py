@@ -10,6 +10,7 @@ from metaprobe.errors import at, require
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import NUMBA, Size, Work, stored_size
 from metaprobe.pipeline.settings import RANDOM
+from metaprobe.report.wording import listing
 from metaprobe.schema import Names, Section, changed, one_or_more
 
 
@@ -102,10 +103,10 @@ class Plan(Analysis):
         return {"ambiguity": inputs} if self.options.domains else {}
 
     def subject(self) -> str:
-        models, domains = (", ".join(own) for own in (self.options.models, self.options.domains))
-        return f"whether a probe of {models} can tell ambiguous sentences in {domains}" * bool(
-            domains
-        )
+        if not self.options.domains:
+            return ""
+        models, domains = listing(self.options.models), listing(self.options.domains)
+        return f"whether a probe of {models} can tell which sentences of {domains} are ambiguous"
 
     def noted_results(self) -> dict[str, str]:
         passes = {self.path(f"embeddings/{model}"): model for model in self.options.models}

@@ -3,9 +3,10 @@
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from metaprobe.report.methods import METHODS
-from metaprobe.report.style import band, legend, levels, panels, shorten
+from metaprobe.report.style import band, legend, levels, panels, shorten, side_by_side
 
 TITLES = {
     "accuracy": "accuracy (%)",
@@ -35,9 +36,11 @@ def by_layer(table: pd.DataFrame) -> Figure:
 
 
 def _draw(panel: Axes, rows: pd.DataFrame, measure: str) -> None:
-    probes, is_alone = rows.dropna(subset="validation").groupby("method"), rows.layer.nunique() == 1
-    for place, (method, line) in enumerate(probes):
-        x = line.layer + is_alone * 0.15 * (place - (len(probes) - 1) / 2)  # side by side
+    probes = rows.dropna(subset="validation").groupby("method")
+    for shift, (method, line) in zip(
+        side_by_side(panel, rows.layer, len(probes)), probes, strict=True
+    ):
+        x = line.layer + shift
         if measure == "compression":
             panel.plot(x, line[measure], markersize=3, **METHODS[str(method)].look)
         else:
@@ -45,5 +48,4 @@ def _draw(panel: Axes, rows: pd.DataFrame, measure: str) -> None:
     levels(panel, rows.groupby("method")[measure].first().dropna())
     if measure in ("lead", "selectivity"):
         panel.axhline(0, color="black", lw=0.8)
-    if is_alone:
-        panel.set(xticks=(layer := rows.layer.unique()), xlim=(layer[0] - 0.5, layer[0] + 0.5))
+    panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -16,8 +16,10 @@ def probe_controls(job: Job) -> None:
         selectivity=params["selectivity"],
         description_length=params["description_length"],
     )
-    reasons = dict.fromkeys(row["no_selectivity"] for row in rows if "no_selectivity" in row)
-    job.notes += [Note("no selectivity", reason) for reason in reasons] + notes
+    reasons = {row["test"]: row["no_selectivity"] for row in rows if "no_selectivity" in row}
+    for test, reason in reasons.items():
+        job.notes.append(Note("no selectivity", f"on {test}, " * (test != "test") + reason))
+    job.notes += notes
     assert logits is not None
     job.save_arrays("linear_probe", {"logits": logits}, classes=controls.dataset.classes)
     job.save_table("controls", rows, device=job.device, dtype=training_precision(job.device))

@@ -14,15 +14,15 @@ from metaprobe.statistics import MIN_GROUPS, side_of_zero
 
 def describe(table: pd.DataFrame, differences: pd.DataFrame) -> Iterator[Finding]:
     """Each model's best probe against its controls and on further tests, then between models."""
-    differences = differences[differences.test == table.test.iloc[0]]
+    usual = differences[differences.test == table.test.iloc[0]]
     for _, rows in table[table.method.isin(PROBES)].groupby("model", sort=False):
         probe = rows[rows.best_layer].pipe(lambda best: best.loc[best.validation.idxmax()])
-        yield _best_probe(probe, differences[differences.method == probe.method])
+        yield _best_probe(probe, usual[usual.method == probe.method])
         yield from _further_tests(rows, probe)
-    if len(differences):
-        method = differences.method.iloc[0]
-        own = differences[differences.method == method]
-        yield from describe_models(own, f"{method_name(method)} accuracy", ".1f")
+    for test, own in differences.groupby("test", sort=False):
+        method, where = own.method.iloc[0], "" if test == "test" else f" on {test}"
+        measure = f"{method_name(method)} accuracy{where}"
+        yield from describe_models(own[own.method == method], measure, ".1f")
 
 
 def _best_probe(probe: pd.Series, differences: pd.DataFrame) -> Finding:
@@ -33,7 +33,7 @@ def _best_probe(probe: pd.Series, differences: pd.DataFrame) -> Finding:
         f"{describe_ties(differences, probe.model)}{_selectivity(probe)}"
     )
     verdict = _verdict(probe)
-    if _sides(probe)[0] > 0 and _is_unselective(probe):
+    if _sides(probe) == (1, False) and _is_unselective(probe):
         verdict = "Yes, but the probe is not clearly selective."
     return Finding(Question.REPRESENTED, verdict, text)
 

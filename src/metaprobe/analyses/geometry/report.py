@@ -12,7 +12,7 @@ from metaprobe.pipeline.job import Job
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question
 from metaprobe.report.style import Drawing
 from metaprobe.report.tables import Tables, deepest_layers, tasks_of
-from metaprobe.report.wording import possessive
+from metaprobe.report.wording import layer_of, possessive
 
 SETTING = ["task", "model", "layer"]
 
@@ -48,7 +48,7 @@ def findings(tables: Tables) -> Iterator[Finding]:
 
 
 def _closest_labels(row: pd.Series) -> Finding:
-    where = f"at layer {row.layer} of {row.model}"
+    where = f"at {layer_of(row.model, row.layer)}"
     if not row.has_margins or pd.isna(row.margin):
         text = (
             f"{row.conflicting_examples} of the {row.examples} training examples have the same "

@@ -12,7 +12,7 @@ from metaprobe.report.findings import CANNOT_TELL, Finding, Question
 from metaprobe.report.methods import METHODS
 from metaprobe.report.style import Drawing
 from metaprobe.report.tables import Tables, deepest_layers, tasks_of
-from metaprobe.report.wording import counted, listing
+from metaprobe.report.wording import counted, layer_of, listing
 from metaprobe.statistics import MIN_GROUPS, SETTLED, side_of_zero
 
 COMPARED = ["ensemble_mean", "logistic_regression", "nearest_hull"]
@@ -37,8 +37,8 @@ def over_commonest(tables: Tables) -> pd.DataFrame:
 
 def _over_commonest(row: pd.Series) -> Finding:
     text = (
-        f"logistic regression at layer {row.layer} of {row.model} scores {row.accuracy:.1f}%, and "
-        f"the commonest label {row.accuracy - row.over_majority:.1f}%."
+        f"logistic regression at {layer_of(row.model, row.layer)} scores {row.accuracy:.1f}%, "
+        f"and the commonest label {row.accuracy - row.over_majority:.1f}%."
     )
     if pd.isna(row.over_majority_low):
         text += f" There are fewer than {MIN_GROUPS} test sentences or groups."
@@ -49,7 +49,11 @@ def _over_commonest(row: pd.Series) -> Finding:
         "No stricter control was run."
     )
     is_above = side_of_zero(row.over_majority_low, row.over_majority_high) > 0
-    verdict = "Yes, beyond the commonest label." if is_above else "Not beyond the commonest label."
+    verdict = (
+        "Yes, beyond the commonest label."
+        if is_above
+        else "Not clearly beyond the commonest label."
+    )
     return Finding(Question.REPRESENTED, verdict, text)
 
 
@@ -94,15 +98,18 @@ def mean_accuracies(table: pd.DataFrame, evidence: str, start: str = "") -> Find
 
 def _disagreement(row: pd.Series, is_voted: bool) -> Finding:
     who, verb = ("The ensemble", "is") if is_voted else ("MetaProbe expects classifiers", "to be")
-    where = f"at layer {row.layer} of {row.model}"
+    where = f"at {layer_of(row.model, row.layer)}"
     if not row.disputed:
         text = f"one label has at least {SETTLED:.0%} of the votes on every test example {where}."
         return Finding(Question.VOTES, f"{who} {verb} divided on no example.", text)
     text = (
         f"no label has {SETTLED:.0%} of the votes on {row.disputed} of the {row.examples} test "
-        f"examples {where}. The commonest dispute, in {row.in_pair} of them, is between "
-        f"{row.label} and {row.other_label}."
+        f"examples {where}."
     )
+    if row.in_pair > 1:
+        text += (
+            f" In {row.in_pair} of them, the dispute is between {row.label} and {row.other_label}."
+        )
     verdict = f"{who} {verb} divided on {row.disputed / row.examples:.1%} of the examples."
     return Finding(Question.VOTES, verdict, text)
 

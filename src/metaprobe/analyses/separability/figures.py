@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from metaprobe.report.labels import MAX_LABELS
 from metaprobe.report.methods import METHODS
-from metaprobe.report.style import band, heat_map, legend, look, panels, shorten
+from metaprobe.report.style import band, heat_map, legend, look, panels, shorten, side_by_side
 
 
 def by_layer(table: pd.DataFrame) -> Figure:
@@ -16,9 +16,10 @@ def by_layer(table: pd.DataFrame) -> Figure:
     table = table.rename(columns={"low": "score_low", "high": "score_high"})
     measures = [("score", "separability score", 0), ("margin_ratio", "margin ratio", 1)]
     for panel, (measure, title, chance) in zip(axes, measures, strict=False):
+        shifts = side_by_side(panel, table.layer, table.model.nunique())
         for index, (model, rows) in enumerate(table.groupby("model", sort=False)):
             rows = rows.sort_values("layer")
-            band(panel, rows.layer, rows, measure, gid=str(model), **look(index))
+            band(panel, rows.layer + shifts[index], rows, measure, gid=str(model), **look(index))
         panel.axhline(chance, lw=1, **METHODS["chance"].look)
         panel.set(xlabel="layer", ylabel=title)
     legend(figure)

@@ -47,8 +47,8 @@ def _against_chance(rows: pd.DataFrame, summary: Summary) -> str:
     text = (
         f"{model} separates the labels {f'best{where}' if where else 'better than chance'}, with a "
         f"score of {score}: {best.per_label} examples of each of two labels need "
-        f"{best.critical_dimension:.0f} random dimensions to stay separable, and random labels "
-        f"need {best.chance:.0f}."
+        f"{best.critical_dimension:.1f} random dimensions to stay separable, and random labels "
+        f"need {best.chance:.1f}."
     )
     if best.pairs > 1:
         pairs = summary.pairs[(summary.pairs.model == model) & (summary.pairs.layer == best.layer)]

@@ -8,6 +8,7 @@ from metaprobe.report.findings import CANNOT_TELL, Finding, Question
 from metaprobe.report.methods import method_name
 from metaprobe.report.style import Drawing, finish, heat_map, panels
 from metaprobe.report.tables import Tables
+from metaprobe.report.wording import layer_of
 from metaprobe.statistics import side_of_zero
 
 # The methods that are drawn. The first that a task has speaks for it in the findings.
@@ -36,9 +37,9 @@ def findings(tables: Tables) -> Iterator[Finding]:
 
 def _further_test(row: pd.Series, usual: pd.Series) -> Finding:
     text = (
-        f"{method_name(row.method)} at layer {row.layer} of {row.model} scores {row.accuracy:.1f}% "
-        f"on {row.test}, and {usual.accuracy:.1f}% on {usual.test}. On {row.test}, the commonest "
-        f"training label gets {row.accuracy - row.over_majority:.1f}%."
+        f"{method_name(row.method)} at {layer_of(row.model, row.layer)} scores "
+        f"{row.accuracy:.1f}% on {row.test}, and {usual.accuracy:.1f}% on {usual.test}. "
+        f"On {row.test}, the commonest training label gets {row.accuracy - row.over_majority:.1f}%."
     )
     if pd.isna(row.over_majority_low):
         return Finding(Question.CARRIES_OVER, CANNOT_TELL, text)
