@@ -47,6 +47,10 @@ for target, files in study.targets.items():
         localrule: True
 
 
+onstart:
+    lift_local_rate_limit()
+
+
 onsuccess:
     if Path(REPORT).exists() and Path(REPORT).stat().st_mtime >= STARTED:
         findings = Path(FINDINGS).read_text(encoding="utf-8")

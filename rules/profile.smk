@@ -16,3 +16,10 @@ def with_profile_resources(given):
 if workflow.is_main_process and any(word.startswith("--set-resources") for word in sys.argv):
     limits = workflow.resource_settings
     limits.overwrite_resources = with_profile_resources(limits.overwrite_resources)
+
+
+def lift_local_rate_limit():
+    """The limit on submissions spares a cluster. Here it would only make Snakemake's scheduler wake
+    once a second for every job that has ended, which takes a growing share of a core."""
+    if workflow.local_exec and not any(word.startswith("--max-jobs") for word in sys.argv):
+        workflow.scheduler.job_rate_limiter = None

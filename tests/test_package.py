@@ -51,7 +51,8 @@ def test_the_conda_environment_lists_the_librarys_dependencies():
 def test_links_in_the_docs_lead_somewhere():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("*/README.md"), *ROOT.glob("docs/**/*.md")]:
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-            assert (target := page.parent / (file or page.name)).exists(), f"{page}: {file}"
+            target = page.parent / (file or page.name)
+            assert target.exists(), f"{page}: {file}"
             if anchor:
                 titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]

@@ -114,8 +114,8 @@ def test_choosing_a_pair_shows_its_margin_and_the_examples_that_set_it(page, stu
     viewer.locator("svg").wait_for()
     choose(viewer.locator("select"), 1)
     task, model, layer = setting.split("/")
-    pairs = results["label_distances"].query("task == @task and model == @model")
-    pair = pairs[pairs.layer == int(layer)].iloc[1]
+    pairs = results["label_distances"].groupby(["task", "model", "layer"])
+    pair = pairs.get_group((task, model, int(layer))).iloc[1]
     assert viewer.locator("select").input_value() == f"{pair.label} and {pair.other_label}"
     assert f"margin is {pair.margin:.3g} wide" in viewer.locator("figcaption").inner_text()
 
