@@ -30,9 +30,8 @@ columns:
   members: The number of classifiers in the ensemble.
   deviation: The standard deviation of their accuracies, in points.
   seconds: The time that training took.
-  hidden: The sizes of the classifier's hidden layers.
-  activation: The function between its layers.
-  seed: The seed of its random numbers.
+  architecture: The sizes of the classifier's hidden layers, and the function between them.
+  replicate: Which of that architecture's seeds the classifier has.
   epochs: The number of passes that it made over the training set.
   published_linear: The accuracy of the linear probe in MetaProbe's paper.
   published_nearest: The accuracy of the nearest hull in MetaProbe's paper.
