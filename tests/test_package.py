@@ -130,7 +130,16 @@ def test_the_tutorial(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/audit.md"])
+def test_the_readmes_example_gives_the_answer_that_it_states(capsys):
+    (example,) = blocks("README.md", "python")
+    assert len(example.splitlines()) <= 10
+    exec(example, {})
+    answer = " ".join(capsys.readouterr().out.split())
+    assert re.search(r"layer 3\) scores 81\.\d%: clear of the best control \(.*, 50\.0%\)", answer)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["docs/python.md", "docs/audit.md"])
 def test_the_python_examples(tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
     names = {}

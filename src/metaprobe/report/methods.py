@@ -17,6 +17,11 @@ class Method(NamedTuple):
         """Arguments for matplotlib's `plot`. `style.legend` takes the name from `gid`."""
         return {"gid": self.name, "color": self.colour, "marker": self.marker, "ls": self.line}
 
+    @property
+    def marks(self) -> dict[str, Any]:
+        """The same, with no line between the points."""
+        return self.look | {"ls": ""}
+
 
 _LEARNED = "with weights learned from this setting's own ensemble."
 _TRANSFERRED = "with weights learned from the ensembles of the training group."

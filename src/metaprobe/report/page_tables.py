@@ -38,7 +38,8 @@ def page_table(
     table: pd.DataFrame, name: str, caption: str, terms: Terms, verbatim: Collection[str] = ()
 ) -> PageTable:
     """`verbatim` lists the columns that have a user's names. The TSV keeps the stored keys."""
-    saved, columns, methods = table.head(MAX_SAVED), [], set()
+    saved, columns = table.head(MAX_SAVED), []
+    methods: set[str] = set()
     for key in table.columns:
         style = "number" if is_numeric(table[key]) else "text" if key in TEXT_COLUMNS else ""
         if key in verbatim:
@@ -47,7 +48,7 @@ def page_table(
         method = terms.method(name, key)
         title = METHODS[method].name if method else heading(key)
         columns.append(Column(title, terms.meaning(name, key), style))
-        methods |= set(table[key]) if key in METHOD_COLUMNS else {method}
+        methods |= set(table[key]) if key in METHOD_COLUMNS else {method or key}
     named = saved.assign(**saved.filter(METHOD_COLUMNS).map(method_name))
     latex = to_latex(named, caption, [column.heading for column in columns])
     files = {"tsv": _packed(to_tsv(saved)), "tex": _packed(latex)}

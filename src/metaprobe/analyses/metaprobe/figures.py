@@ -16,7 +16,7 @@ def comparison(table: pd.DataFrame, methods: Mapping[str, str], name: str, capti
     figure, (axes,) = panels(1, size=(9, 1.3 + 0.42 * len(table)))
     for position, (method, values) in enumerate(accuracies.items()):
         rows = np.arange(len(table)) + 0.7 * (position + 0.5) / accuracies.shape[1] - 0.35
-        axes.plot(values, rows, markersize=5.5, **METHODS[str(method)].look | {"ls": ""})
+        axes.plot(values, rows, markersize=5.5, **METHODS[str(method)].marks)
     label_rows(axes, setting_names(table))
     axes.set_xlabel("test accuracy (%)")
     legend(figure, 3)
@@ -34,7 +34,7 @@ def match_to_votes(distributions: pd.DataFrame) -> Drawing:
         y = np.array([names.index(name) for name in setting_names(own)])
         y = y + 0.8 * (position + 0.5) / len(methods) - 0.4
         axes.hlines(y, own.total_variation_low, own.total_variation_high, method.colour, lw=1)
-        axes.plot(own.total_variation, y, markersize=4.5, **method.look | {"ls": ""})
+        axes.plot(own.total_variation, y, markersize=4.5, **method.marks)
     label_rows(axes, names)
     axes.set(xlabel="total variation to the ensemble's votes (lower is closer)", xlim=(0, None))
     legend(figure, 3)
