@@ -44,10 +44,8 @@ def score_test_sets(
     seed: int,
 ) -> list[dict]:
     """`score_methods` on each test set. The arrays cover them all."""
-    groups, commonest = (
-        dataset.group_ids(vectors),
-        np.bincount(dataset.codes[dataset.train]).argmax(),
-    )
+    groups = dataset.group_ids(vectors)
+    commonest = int(np.bincount(dataset.codes[dataset.train]).argmax())
     found = []
     for name, rows in dataset.test_sets.items():
         own, gold = rows - dataset.n_train, dataset.codes[rows]
