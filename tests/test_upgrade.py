@@ -20,6 +20,7 @@ LIGHT = {
     "probe_controls",
     "find_directions",
     "fit_domain_baselines",
+    "view_margins",
     "write_report",
     "all",
 }
