@@ -37,8 +37,9 @@ def large(path):
     np.savez(path / "moved.npz", X=layers[:, ::3] + 0.1, y=np.roll(y[::3], 13))
     random, labels = np.random.default_rng(0), np.array([f"label {n}" for n in range(1000)])
     centres = random.normal(size=(1000, 16))
-    for name, codes in (("wide", np.arange(2000) % 1000), ("wide test", np.arange(0, 1000, 10))):
+    for name, codes in (("wide", np.arange(3000) % 1000), ("wide test", np.arange(0, 1000, 10))):
         vectors = centres[codes] + 0.1 * random.normal(size=(len(codes), 16))
+        codes[2990:] -= 500  # ten wrong training labels
         np.savez(path / f"{name}.npz", X=vectors, y=labels[codes])
     save_tiny_model(path / "model")
     rows = [(f"{label} number {n}", label) for label in HOSTILE for n in range(10)]

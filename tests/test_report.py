@@ -52,6 +52,12 @@ def test_a_heat_map_prints_enough_digits(values):
     assert [float(text.get_text()) for text in axes.texts] == list(values)
 
 
+def test_a_heat_map_tells_a_narrow_margin_from_none():
+    _, (axes,) = panels(1)
+    heat_map(axes, pd.DataFrame([[3.64, 0.0044, 0, 8.9e-16]]))
+    assert [text.get_text() for text in axes.texts] == ["3.64", "<0.01", "0.00", "0.00"]
+
+
 @pytest.mark.parametrize("labels", [2, 8, 17, 50])
 def test_the_closest_labels_never_share_a_colour(random, labels):
     for _ in range(20):

@@ -60,11 +60,11 @@ def _at_each_layer(rows: pd.DataFrame, subject: str, form: str) -> Iterator[str]
     changes = [f"{word} at {layer_list(side.layer)}" for word, side in sides.items() if len(side)]
     sentence = f"{subject} is {' and '.join(changes)} than {other}'s"
     if len(changed) == 1:
-        yield f"{sentence}, by {_amount(largest, form)}."
+        yield f"{sentence}. The difference is {_amount(largest, form)}."
     else:
         amounts = listing([f"{difference:+{form}}" for difference in changed.difference])
         is_short = len(changes) == 1 and len(changed) <= 6
-        yield f"{sentence}, by {amounts}." if is_short else f"{sentence}."
+        yield f"{sentence}. The differences are {amounts}." if is_short else f"{sentence}."
         yield f"The largest change is at layer {largest.layer}: {_amount(largest, form)}."
     if len(same):
         yield f"The two cannot be told apart at {layer_list(same.layer)}."

@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from metaprobe.report.formats import ROUNDING
 from metaprobe.report.methods import METHODS
 
 # Okabe and Ito's palette, which stays distinct under colour blindness; markers carry the rest.
@@ -102,8 +103,14 @@ def heat_map(axes: Axes, matrix: pd.DataFrame, *, cmap: str = "cividis", **limit
         if not np.isnan(value):
             light = np.dot(image.cmap(image.norm(value))[:3], [0.3, 0.6, 0.1]) > 0.5
             style: dict[str, Any] = {"color": "black" if light else "white", "size": 7.5}
-            axes.text(column, row, f"{value:.{digits}f}", ha="center", va="center", **style)
+            axes.text(column, row, _cell(value, digits), ha="center", va="center", **style)
     return image
+
+
+def _cell(value: float, digits: int) -> str:
+    """A margin of 0 means that labels overlap, so a small value is never rounded to 0."""
+    is_small = value > ROUNDING and not round(value, digits)
+    return f"<{10**-digits:.{digits}f}" if is_small else f"{value:.{digits}f}"
 
 
 def band(axes: Axes, x: Sequence, rows: pd.DataFrame, measure: str, **line: Any) -> None:

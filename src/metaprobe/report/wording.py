@@ -25,6 +25,11 @@ def layer_list(numbers: Iterable[int]) -> str:
     return f"layer{'s' * (len(ordered) > 1)} {listing(parts)}"
 
 
+def model_name(model: str) -> str:
+    """A model as the subject of a sentence, whose verb is singular."""
+    return "the supplied representation" if model == READY else model
+
+
 def layer_of(model: str, layer: int) -> str:
     return f"layer {layer} of {'the supplied vectors' if model == READY else model}"
 

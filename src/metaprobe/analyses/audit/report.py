@@ -10,7 +10,7 @@ from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.settings import Setting
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question
 from metaprobe.report.tables import Tables
-from metaprobe.report.wording import counted
+from metaprobe.report.wording import counted, layer_of
 
 MIN_GAIN = 0.2  # the share of the majority label's errors that a setting must avoid, to be a judge
 
@@ -29,7 +29,7 @@ def of_setting(table: pd.DataFrame, judge: pd.Series) -> pd.DataFrame:
 
 def findings(tables: Tables) -> Iterator[Finding]:
     for _, judge in judges(tables).iterrows():
-        start, evidence = f"{judge.model} at layer {judge.layer}", "table-audit"
+        start, evidence = layer_of(judge.model, judge.layer), "table-audit"
         if judge.agreement - judge.majority < MIN_GAIN * (100 - judge.majority):
             verdict = CANNOT_TELL
             text = (

@@ -8,7 +8,7 @@ from metaprobe.analyses.comparison_sentences import describe_models, describe_ti
 from metaprobe.analyses.controls.leads import PROBES
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question
 from metaprobe.report.methods import method_name
-from metaprobe.report.wording import possessive
+from metaprobe.report.wording import model_name, possessive
 from metaprobe.statistics import MIN_GROUPS, side_of_zero
 
 
@@ -28,7 +28,7 @@ def describe(table: pd.DataFrame, differences: pd.DataFrame) -> Iterator[Finding
 def _best_probe(probe: pd.Series, differences: pd.DataFrame) -> Finding:
     where = "" if probe.test == "test" else f" on {probe.test}"
     text = (
-        f"{possessive(probe.model)} best probe by validation ({method_name(probe.method)}, layer "
+        f"{_owner(probe)} best probe by validation ({method_name(probe.method)}, layer "
         f"{probe.layer}) scores {probe.accuracy:.1f}%{where}: {_against_control(probe)}"
         f"{describe_ties(differences, probe.model)}{_selectivity(probe)}"
     )
@@ -44,7 +44,7 @@ def _further_tests(rows: pd.DataFrame, probe: pd.Series) -> Iterator[Finding]:
         same = own[own.method == probe.method].iloc[0]
         verdict = _verdict(same)
         text = (
-            f"{possessive(probe.model)} best probe scores {same.accuracy:.1f}% on {test}: "
+            f"{_owner(probe)} best probe scores {same.accuracy:.1f}% on {test}: "
             f"{_against_control(same)}"
         )
         for _, other in own.iterrows():
@@ -97,6 +97,10 @@ def _against_control(probe: pd.Series) -> str:
 def _is_unselective(probe: pd.Series) -> bool:
     low, high = probe.get("selectivity_low"), probe.get("selectivity_high")
     return pd.notna(low) and side_of_zero(low, high) < 1
+
+
+def _owner(probe: pd.Series) -> str:
+    return possessive(model_name(probe.model))
 
 
 def _selectivity(probe: pd.Series) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 from metaprobe.analyses.comparison_sentences import between_models, describe_models, describe_ties
 from metaprobe.analyses.separability.summary import Summary
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question
-from metaprobe.report.wording import listing
+from metaprobe.report.wording import listing, model_name
 
 
 def describe(summary: Summary) -> Iterator[Finding]:
@@ -28,7 +28,7 @@ def _verdict(rows: pd.DataFrame) -> str:
 
 
 def _against_chance(rows: pd.DataFrame, summary: Summary) -> str:
-    model = rows.model.iloc[0]
+    model = model_name(rows.model.iloc[0])
     if not rows.best_layer.any():
         return f"{model} has no score, because too many different examples have the same vector."
     best = rows[rows.best_layer].iloc[0]
@@ -51,7 +51,7 @@ def _against_chance(rows: pd.DataFrame, summary: Summary) -> str:
         f"need {best.chance:.1f}."
     )
     if best.pairs > 1:
-        pairs = summary.pairs[(summary.pairs.model == model) & (summary.pairs.layer == best.layer)]
+        pairs = summary.pairs.query("model == @best.model and layer == @best.layer")
         worst = pairs.loc[pairs.score.idxmin()]
         text += f" Its lowest pair is {worst.label} and {worst.other_label}, at {worst.score:.2f}."
     return text

@@ -60,7 +60,8 @@ function show(viewer, view) {
     add(support, "h4", {}, `The examples of ${label} with the most weight`);
     const list = add(support, "ol");
     for (const { text, origin, weight } of view.examples[side]) {
-      add(add(list, "li", {}, `${text} `), "span", { class: "note" }, `(weight ${weight}; ${origin})`);
+      const place = origin.replace(", row", " row") === text ? "" : `; ${origin}`; // a ready vector has no other text
+      add(add(list, "li", {}, `${text} `), "span", { class: "note" }, `(weight ${weight}${place})`);
     }
   });
 }
