@@ -58,7 +58,10 @@ def test_unlike_poolings_and_a_control_below_chance_are_noted(tmp_path, tiny_mod
     config = {
         "study": "s",
         "tasks": {"t": {"train": "a.csv", "test": "b.csv"}},
-        "models": {"e": {"source": str(tiny_model)}, "d": {"source": "decoder"}},
+        "models": {
+            "e": {"source": str(tiny_model)},
+            "d": {"source": "decoder", "sentence_pooling": "last"},
+        },
         "settings": [
             {"tasks": "t", "models": "e", "analyses": "controls"},
             {"tasks": "t", "models": "d", "analyses": "geometry"},

@@ -127,7 +127,7 @@ def test_the_findings_say_which_layers_and_pairs_changed(random):
     )
     assert "higher at layer 6 than base's" in found.findings[0]
     assert "cannot be told apart at layers 2 and 4" in found.findings[0]
-    assert "what moved most is c with d" in found.findings[0]
+    assert "the scores differ most for c with d" in found.findings[0]
     assert "Every other layer that was measured is clearly lower" in found.findings[2]
     margins = found.pairs[found.pairs.layer == 6].groupby("model").margin.apply(list)
     alike = found.similarity.query("layer == other_layer == 6").similarity.item()

@@ -7,7 +7,7 @@ import pytest
 from metaprobe import load_results, probe_layers, separability
 from metaprobe.analyses.ambiguity import report as ambiguity
 from metaprobe.analyses.audit import report as audit
-from metaprobe.analyses.comparison_sentences import describe_models
+from metaprobe.analyses.comparison_sentences import describe_models, noting_poolings
 from metaprobe.analyses.controls import sentences as controls
 from metaprobe.analyses.datasets import report as datasets
 from metaprobe.analyses.geometry import report as geometry
@@ -17,7 +17,7 @@ from metaprobe.analyses.metaprobe.disagreement import disagreement
 from metaprobe.analyses.separability import sentences
 from metaprobe.analyses.separability.summary import Summary
 from metaprobe.analyses.test_sets import report as further
-from metaprobe.report.findings import CANNOT_TELL, Question
+from metaprobe.report.findings import CANNOT_TELL, Finding, Question
 from tests.tiny import blobs
 
 ABOVE, ACROSS, BELOW, NONE = (3, 1, 5), (2, 0, 5), (-3, -5, -1), (3, np.nan, np.nan)
@@ -160,6 +160,24 @@ def test_geometry_names_the_layer_and_the_pair_of_its_tables(tables):
     assert verdicts(found, Question.REPRESENTED) == [f"The margins are widest at layer {widest}."]
     pair = tables["label_distances"].query("task == 'ready'").nsmallest(1, "margin").iloc[0]
     assert found[-1].verdict == f"The closest labels are {pair.label} and {pair.other_label}."
+
+
+def test_the_closest_pair_comes_with_the_next_in_the_same_units(tables):
+    first, second = tables["label_distances"].query("task == 'ready'").nsmallest(2, "margin").iloc
+    text = list(geometry.findings(tables))[-1].text
+    assert f"is {first.margin:.3g}, which is {first.relative_margin:.2g} of" in text
+    assert f"Next come {second.label} and {second.other_label}, at {second.margin:.3g}." in text
+
+
+def test_a_comparison_of_models_says_when_their_poolings_differ():
+    warned = {"warnings": pd.DataFrame({"where": ["ab, c"], "kind": "poolings differ"})}
+    for task, question, end in (
+        ("c", Question.MODELS, ", but the poolings differ."),
+        ("a", Question.MODELS, "."),
+        ("c", Question.REPRESENTED, "."),
+    ):
+        finding = Finding(question, "m is better.", "", task=task)
+        assert noting_poolings(finding, warned).verdict == f"m is better{end}"
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question
+from metaprobe.report.tables import Tables
 from metaprobe.report.wording import layer_list, listing, possessive
 
 
@@ -32,6 +33,18 @@ def describe_models(differences: pd.DataFrame, measure: str, form: str) -> Itera
                     f"{row.other_layer}: {_amount(row, form)}."
                 )
         yield Finding(Question.MODELS, _verdict(rows), " ".join(sentences))
+
+
+def noting_poolings(finding: Finding, tables: Tables) -> Finding:
+    """A comparison of models says so if the study warns that they pool sentences differently."""
+    places = tables["warnings"].query("kind == 'poolings differ'")["where"]
+    if finding.question is not Question.MODELS or finding.task not in ", ".join(places).split(", "):
+        return finding
+    return finding._replace(
+        verdict=f"{finding.verdict[:-1]}, but the poolings differ.",
+        text=f"{finding.text} The pooling alone may make or hide a difference, so give the models "
+        "the same sentence_pooling before you rely on this.",
+    )
 
 
 def _verdict(rows: pd.DataFrame) -> str:
@@ -71,7 +84,7 @@ def _at_each_layer(rows: pd.DataFrame, subject: str, form: str) -> Iterator[str]
 
 
 def _amount(row: pd.Series, form: str) -> str:
-    return f"{row.difference:+{form}} (interval {row.low:+{form}} to {row.high:+{form}})"
+    return f"{row.difference:+z{form}} (interval {row.low:+z{form}} to {row.high:+z{form}})"
 
 
 def describe_ties(differences: pd.DataFrame, model: str) -> str:
@@ -82,8 +95,9 @@ def describe_ties(differences: pd.DataFrame, model: str) -> str:
     tied, above = rows[~rows.different], rows[rows.different & (rows.difference > 0)]
     if not len(tied) and not len(above):
         return " Every other layer that was measured is clearly lower."
+    best = rows.other_layer.iloc[0]
     verdicts = (
-        (tied, "cannot be told from it, allowing for the number compared"),
+        (tied, f"cannot be told from layer {best}, allowing for the number of layers compared"),
         (above, "did clearly better on this test"),
     )
     return "".join(

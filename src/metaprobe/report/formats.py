@@ -55,6 +55,7 @@ def to_latex(table: pd.DataFrame, caption: str, headings: Sequence[str] = ()) ->
     alignment = "".join("r" if is_numeric(table[column]) else "l" for column in table)
     lines = [
         f"% {caption}",
+        r"% This needs \usepackage{booktabs}.",
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
         row(headings or map(heading, table.columns)),

@@ -109,7 +109,9 @@ METHODS = {
     "ensemble_majority": Method(
         "ensemble (majority)", "The label that most of the ensemble votes for.", "#3F4FA0", "d"
     ),
-    "linear": Method("linear probe", "A linear classifier of the vectors.", "#332288", "o"),
+    "linear": Method(
+        "linear probe", "Logistic regression whose penalty is chosen by validation.", "#332288", "o"
+    ),
     "mlp": Method("MLP probe", "A network with one hidden layer of 100 units.", "#AA4499", "s"),
     "linear, random model": Method(
         "linear probe, untrained model", _UNTRAINED, "#88CCEE", "v", "--"

@@ -8,12 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from metaprobe import __version__
-from metaprobe.artefacts import load_record
+from metaprobe.artefacts import load_record, read_stamp
 from metaprobe.pipeline.settings import READY
 from metaprobe.pipeline.study import Study
 from metaprobe.report.wording import layer_list, listing
 
 MAX_NAMED = 10  # tasks in one clause of the opening sentence
+MAX_SIZED = 4  # tasks in a study whose opening sentence gives their sizes
 _PACKAGES = ("snakemake", "numpy", "numba", "scikit-learn", "torch", "transformers")
 
 
@@ -25,15 +26,20 @@ def subject(study: Study) -> str:
         layers = (layer_list(s.layer for s in embedded if s.model == model) for model in models)
         described = [f"{model} ({own})" for model, own in zip(models, layers, strict=True)]
         verb = "lays" if len(models) == 1 else "lay"
-        clauses.append(f"how {listing(described)} {verb} out {_tasks(tasks)}")
+        clauses.append(f"how {listing(described)} {verb} out {_tasks(study, tasks)}")
     if ready := list(dict.fromkeys(s.task for s in settings if s.model == READY)):
-        clauses.append(f"how the supplied vectors lay out {_tasks(ready)}")
+        clauses.append(f"how the supplied vectors lay out {_tasks(study, ready)}")
     clauses += filter(None, (plan.subject() for plan in study.analyses.values()))
     return f"This study asks {'; and '.join(filter(None, ['; '.join(clauses[:-1]), clauses[-1]]))}."
 
 
-def _tasks(names: list[str]) -> str:
-    return f"the task{'s' * (len(names) > 1)} {listing(names, MAX_NAMED)}"
+def _tasks(study: Study, names: list[str]) -> str:
+    described = []
+    for name in names:
+        info = read_stamp(study.examples(name)).info
+        size = f" ({len(info['classes'])} labels, {info['size']['train']} training examples)"
+        described.append(f"“{name}”{size * (len(study.tasks) <= MAX_SIZED)}")
+    return f"the task{'s' * (len(names) > 1)} {listing(described, MAX_NAMED)}"
 
 
 def stage_costs(benchmarks: Path) -> pd.DataFrame:
@@ -53,7 +59,11 @@ def versions(study: Study) -> Iterator[tuple[str, str]]:
     for model in study.models:
         if Path(path := study.record(model)).exists():
             local = load_record(path, "model")[0]["local"]
-            yield from [(model, local["revision"])] if "revision" in local else []
+            yield from (
+                [(model, f"{study.model(model).source} at {local['revision']}")]
+                if "revision" in local
+                else []
+            )
     for package in _PACKAGES:
         with suppress(PackageNotFoundError):  # a rule's conda environment has no Snakemake
             yield package, version(package)

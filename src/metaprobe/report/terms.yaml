@@ -4,6 +4,7 @@ words:
   interval: >-
     The range of values that the data cannot rule out, at the 95% level. A difference is called clear
     when its interval leaves out 0.
+  lay out: A model lays a task out by placing each of its examples at a point, which is its vector.
   layer: >-
     One stage of a model, at which each example has a vector. Layer 0 holds the input embeddings.
   margin: >-
@@ -13,6 +14,9 @@ words:
     A difference between two methods on the very same examples. It can be clear even where the two
     methods' own intervals overlap.
   points: Percentage points, the unit of a difference between two accuracies.
+  pooling: >-
+    How one vector is made from those of a text's pieces, such as by taking the first piece's (first), the
+    last one's (last), or their mean.
   radius: The root mean square distance of the training vectors from their mean.
   setting: A task, a model and a layer, written task/model/layer.
   task: A set of labelled examples, split for training and testing.

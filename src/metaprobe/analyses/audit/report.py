@@ -63,10 +63,13 @@ def _opening(margins: pd.DataFrame) -> str:
     between = f"between {pair.label} and {pair.other_label}"
     if not pair.without_suspects:
         return f" Even without them there is no margin {between}, whose hulls overlap."
+    if not pair.suspects:
+        return f" None of them is of the two closest labels, {pair.label} and {pair.other_label}."
     return (
-        f" Without them, the smallest margin ({between}) goes from {pair.margin:.3g} to "
-        f"{pair.without_suspects:.3g}. Without as many random examples, it is "
-        f"{pair.without_random:.3g}."
+        f" The smallest margin, {between}, is {pair.margin:.3g}. It becomes "
+        f"{pair.without_suspects:.3g} if those labels lose their "
+        f"{counted(pair.suspects, 'suspect')}, and {pair.without_random:.3g} if they lose "
+        f"{counted(pair.suspects, 'random example')} instead."
     )
 
 

@@ -28,7 +28,7 @@ def by_layer(table: pd.DataFrame) -> Figure:
         if measure == "accuracy" and panel is not axes[0]:
             panel.sharey(axes[0])
         _draw(panel, rows[rows.test == test].sort_values("layer"), measure)
-        title = [model] * (len(models) > 1) + [test] * (len(tests) > 1)
+        title = [model] * (len(models) > 1) + [test] * (len(tests) > 1 and measure != "compression")
         panel.set(title=", ".join(map(shorten, title)), xlabel="layer", ylabel=TITLES[measure])
     axes[0].autoscale(axis="y")  # a baseline's line fixes the limits, which later panels must widen
     legend(figure, 3)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.analyses.comparison_sentences import between_models
+from metaprobe.analyses.comparison_sentences import between_models, noting_poolings
 from metaprobe.analyses.controls import figures
 from metaprobe.analyses.controls.leads import PROBES
 from metaprobe.analyses.controls.sentences import describe
@@ -12,8 +12,11 @@ from metaprobe.report.findings import Finding, Question
 from metaprobe.report.style import Drawing, finish
 from metaprobe.report.tables import Tables
 
-DECIDING = ["model", "test", "method", "layer", "validation", "accuracy", "best_control"]
-DECIDING += ["lead", "lead_low", "lead_high", "selectivity", "selectivity_low", "selectivity_high"]
+DECIDING = [
+    *("model", "test", "method", "layer", "accuracy", "best_control", "control_accuracy"),
+    *("lead", "lead_low", "lead_high", "selectivity", "selectivity_low", "selectivity_high"),
+    "validation",
+]
 
 
 def tasks(tables: Tables) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
@@ -28,13 +31,14 @@ def findings(tables: Tables) -> Iterator[Finding]:
         start = "Trained on" if rows.test.nunique() > 1 else "On"
         for finding in describe(rows, differences):
             part = "models" if finding.question is Question.MODELS else "best"
-            yield finding.about(task, f"table-probes-{part}-{task}", start)
+            yield noting_poolings(finding.about(task, f"table-probes-{part}-{task}", start), tables)
 
 
 def best_probes(rows: pd.DataFrame) -> pd.DataFrame:
     """The figures that the verdicts rest on."""
-    best = rows[rows.best_layer & rows.method.isin(PROBES)].filter(DECIDING)
-    return best.dropna(axis=1, how="all")
+    best = rows[rows.best_layer & rows.method.isin(PROBES)]
+    best = best.assign(control_accuracy=best.accuracy - best.lead)
+    return best.filter(DECIDING).dropna(axis=1, how="all")
 
 
 def models(differences: pd.DataFrame) -> pd.DataFrame:

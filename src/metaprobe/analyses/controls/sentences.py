@@ -22,7 +22,8 @@ def describe(table: pd.DataFrame, differences: pd.DataFrame) -> Iterator[Finding
     for test, own in differences.groupby("test", sort=False):
         method, where = own.method.iloc[0], "" if test == "test" else f" on {test}"
         measure = f"{method_name(method)} accuracy{where}"
-        yield from describe_models(own[own.method == method], measure, ".1f")
+        for found in describe_models(own[own.method == method], measure, ".1f"):
+            yield found._replace(verdict=f"{found.verdict[:-1]}{where}.")
 
 
 def _best_probe(probe: pd.Series, differences: pd.DataFrame) -> Finding:

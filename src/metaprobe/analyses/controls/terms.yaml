@@ -5,6 +5,7 @@ words:
   control: >-
     What a probe is compared with: the commonest label, the words alone, or the same probe on the
     untrained model.
+  control task: A task in which each word has a random label. It shows what a probe can learn by rote.
   lead: One method's accuracy less another's, on the same test examples.
   probe: A classifier that is trained on a layer's vectors, while the model stays fixed.
   selectivity: >-
@@ -20,6 +21,7 @@ columns:
   best_layer: Whether validation chose this layer for the method.
   tied_with_best: Whether the layer is not clearly below the chosen one.
   best_control: The control with the highest accuracy on this test set.
+  control_accuracy: That control's accuracy.
   lead: The accuracy less the best control's, on the same examples, in points.
   over_chance: The accuracy less that of a uniform guess, in points.
   only_answer: The label that the probe gives to nearly everything, if there is one.

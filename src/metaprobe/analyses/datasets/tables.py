@@ -38,11 +38,16 @@ def _unlike_poolings(study: Study) -> Iterator[tuple[str, str, str]]:
     for setting in study.settings():
         task, model, _ = setting
         is_sentence = read_stamp(study.examples(task)).info["unit"] == "sentence"
-        if is_sentence and study.model(model).sentence_pooling == "auto":
-            stamp = read_stamp(*study.paths([setting], "vectors.json"))
-            used[task][model] = stamp.info["sentence_pooling"]
+        if is_sentence:
+            pooling = study.model(model).sentence_pooling
+            if pooling == "auto":
+                pooling = read_stamp(*study.paths([setting], "vectors.json")).info[
+                    "sentence_pooling"
+                ]
+            used[task][model] = pooling
     for task, poolings in used.items():
-        if len(set(poolings.values())) > 1:
+        is_chosen = all(study.model(model).sentence_pooling != "auto" for model in poolings)
+        if len(set(poolings.values())) > 1 and not is_chosen:
             listed = ", ".join(f"{model}: {pooling}" for model, pooling in poolings.items())
             detail = f"the models pool sentences differently ({listed}). To compare them alike, "
             yield task, "poolings differ", detail + "give each the same `sentence_pooling`"

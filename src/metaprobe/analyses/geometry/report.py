@@ -41,8 +41,9 @@ def findings(tables: Tables) -> Iterator[Finding]:
             )
             verdict = f"The margins are widest at layer {best.layer}."
             yield Finding(Question.REPRESENTED, verdict, text).about(task, f"figure-layers-{task}")
-    closest = tables["label_distances"].dropna().drop_duplicates(SETTING)
-    rows = deepest_layers(table).merge(closest, how="left", on=SETTING)
+    pairs, rows = tables["label_distances"].dropna().groupby(SETTING), deepest_layers(table)
+    for rank in (0, 1):
+        rows = rows.merge(pairs.nth(rank), how="left", on=SETTING, suffixes=("", "_next"))
     for _, row in rows.assign(has_margins=figures.has_margins(rows)).iterrows():
         yield _closest_labels(row).about(row.task, _panel_id(*row[SETTING]))
 
@@ -62,13 +63,14 @@ def _closest_labels(row: pd.Series) -> Finding:
             f"closest clusters are of {pair}."
         )
         return Finding(Question.EXAMPLES, "Some labels overlap.", text)
-    margin = f"{row.relative_margin:.2g} of the data's radius"
+    margin = f"{row.margin:.3g}, which is {row.relative_margin:.2g} of the data's radius"
     if row.labels == 2:
         text = f"these are the only two labels, and the margin was measured {where}."
         return Finding(Question.EXAMPLES, f"The margin between {pair} is {margin}.", text)
-    text = (
-        f"their margin {where} is {margin}. The median pair's is {row.median_relative_margin:.2g}."
-    )
+    text = f"their margin {where} is {margin}. "
+    if pd.notna(row.margin_next):
+        text += f"Next come {row.label_next} and {row.other_label_next}, at {row.margin_next:.3g}. "
+    text += "A margin rests on a few extreme examples, so wrong labels can change this order."
     return Finding(Question.EXAMPLES, f"The closest labels are {pair}.", text)
 
 

@@ -90,9 +90,9 @@ def mean_accuracies(table: pd.DataFrame, evidence: str, start: str = "") -> Find
     forms = ["transferred_paper", "transferred_robust", "given", "soft", "own_paper", "own_robust"]
     first, *others = mean.filter(forms + COMPARED).index
     verdict = f"{start}{METHODS[first].name} gets {mean[first]:.1f}% of the test labels right."
-    listed = listing([f"{METHODS[key].name} {mean[key]:.1f}%" for key in others])
+    listed = listing([f"{METHODS[key].name} at {mean[key]:.1f}%" for key in others])
     over = f"These are means over {len(table)} settings. " * (len(table) > 1)
-    text = f"The others: {listed}. The commonest label alone gets {mean.majority:.1f}%. {over}"
+    text = f"Compare {listed}. The commonest label alone gets {mean.majority:.1f}%. {over}"
     return Finding(Question.VOTES, verdict, text.strip(), evidence)
 
 

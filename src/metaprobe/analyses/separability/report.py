@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.analyses.comparison_sentences import between_models
+from metaprobe.analyses.comparison_sentences import between_models, noting_poolings
 from metaprobe.analyses.separability import Plan, figures
 from metaprobe.analyses.separability.sentences import describe
 from metaprobe.analyses.separability.summary import Summary
@@ -12,6 +12,17 @@ from metaprobe.report.findings import Finding, Question
 from metaprobe.report.labels import MAX_LABELS
 from metaprobe.report.style import Drawing, finish
 from metaprobe.report.tables import Tables
+
+DECIDING = [
+    "model",
+    "layer",
+    "score",
+    "low",
+    "high",
+    "above_chance",
+    "critical_dimension",
+    "chance",
+]
 
 
 def summaries(tables: Tables) -> Iterator[tuple[str, Summary]]:
@@ -23,9 +34,14 @@ def summaries(tables: Tables) -> Iterator[tuple[str, Summary]]:
 def findings(tables: Tables) -> Iterator[Finding]:
     for task, summary in summaries(tables):
         for finding in describe(summary):
-            is_comparison = finding.question is Question.MODELS
-            part = "table-separability-models" if is_comparison else "figure-separability"
-            yield finding.about(task, f"{part}-{task}")
+            part = "models" if finding.question is Question.MODELS else "best"
+            yield noting_poolings(finding.about(task, f"table-separability-{part}-{task}"), tables)
+
+
+def best_layers(summary: Summary) -> pd.DataFrame:
+    """The figures that the verdicts rest on: a row for each model, at its best layer if any."""
+    ranked = summary.table.sort_values("best_layer", ascending=False, kind="stable")
+    return ranked.drop_duplicates("model").filter(DECIDING)
 
 
 def models(summary: Summary) -> pd.DataFrame:

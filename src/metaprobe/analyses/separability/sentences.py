@@ -75,7 +75,7 @@ def _layout_change(summary: Summary, rows: pd.DataFrame, model: str, other: str)
         for _, row in moved.head(3).iterrows()
     ]
     return (
-        f" At {where}, their margins over the {alike.pairs.iloc[0]} pairs of labels have a "
-        f"correlation of {alike.similarity.iloc[0]:.2f}, and "
-        + (f"what moved most is {listing(named)}." if named else "no single pair clearly moved.")
+        f" At {where}, their margins in these samples have a correlation of "
+        f"{alike.similarity.iloc[0]:.2f} over the {alike.pairs.iloc[0]} pairs of labels, and "
+        + (f"the scores differ most for {listing(named)}." if named else "no pair clearly differs.")
     )
