@@ -37,8 +37,10 @@ def describe_models(differences: pd.DataFrame, measure: str, form: str) -> Itera
 
 def noting_poolings(finding: Finding, tables: Tables) -> Finding:
     """A comparison of models says so if the study warns that they pool sentences differently."""
+    if finding.question is not Question.MODELS:
+        return finding
     places = tables["warnings"].query("kind == 'poolings differ'")["where"]
-    if finding.question is not Question.MODELS or finding.task not in ", ".join(places).split(", "):
+    if finding.task not in ", ".join(places).split(", "):
         return finding
     return finding._replace(
         verdict=f"{finding.verdict[:-1]}, but the poolings differ.",
