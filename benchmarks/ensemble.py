@@ -138,6 +138,6 @@ def universal_saving(_: Namespace) -> Iterator[str]:
     ours, predicted = timed(predict, MetaProbe(weights="universal"))
     theirs, votes = timed(predict, ClassifierEnsemble())
     yield (
-        f"conll04: {ours:.1f} s with the shipped weights, {theirs:.0f} s with 21 classifiers: "
+        f"conll04: {ours:.1f} s with the universal weights, {theirs:.0f} s with 21 classifiers: "
         f"{theirs / ours:.0f}×, total variation {total_variation(votes, predicted).mean():.3f}"
     )
