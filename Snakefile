@@ -54,9 +54,8 @@ onstart:
 onsuccess:
     if Path(REPORT).exists() and Path(REPORT).stat().st_mtime >= STARTED:
         findings = Path(FINDINGS).read_text(encoding="utf-8")
-        atexit.register(
-            print, f"\n{findings}\nReport: {REPORT}"
-        )  # after Snakemake's last lines
+        # Print at exit, so that this comes after Snakemake's last lines.
+        atexit.register(print, f"\n{findings}\nReport: {REPORT}")
 
 
 onerror:
