@@ -130,10 +130,10 @@ def test_a_studys_tables_and_findings_equal_a_notebooks(finished):
     ((_, verdict, text, *_),) = findings(results)
     assert f"(paper form, transferred) gets {transferred('paper'):.1f}% of" in verdict
     for figure in (
-        f"(robust form, transferred) {transferred('robust'):.1f}%",
-        f"ensemble (mean member) {ensemble:.1f}%",
-        f"logistic regression {linear:.1f}%",
-        f"nearest hull {accuracy(DirectProbe()):.1f}%",
+        f"(robust form, transferred) at {transferred('robust'):.1f}%",
+        f"ensemble (mean member) at {ensemble:.1f}%",
+        f"logistic regression at {linear:.1f}%",
+        f"nearest hull at {accuracy(DirectProbe()):.1f}%",
         f"The commonest label alone gets {accuracy(DummyClassifier()):.1f}%.",
     ):
         assert figure in text

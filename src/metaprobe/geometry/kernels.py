@@ -24,9 +24,13 @@ def kernel(function: Callable) -> Any:
     """Compile a function with numba, so that it runs without the interpreter's lock.
 
     The compiler may reorder sums in order to vectorise them. Infinities and NaN keep their meaning.
+
+    Kernels are inlined into the kernels that call them. Otherwise all callers would share whichever
+    copy a process happened to load first, and the rounding would depend on its earlier work.
     """
     options: dict[str, Any] = {
         "nogil": True,
+        "forceinline": True,
         "error_model": "numpy",
         "fastmath": {"reassoc", "contract", "nsz"},
     }
