@@ -1,11 +1,13 @@
 """The centroids of the clusters being merged, and each one's nearest neighbours in its label.
 
 A search computes a quick lower bound on every distance, and the distance itself only where the
-bound is small enough to matter. The bounds never change the answer.
+bound is small enough to matter. A large cluster's centroid barely moves when it grows, so its
+search first tries the neighbours that it had before. Neither shortcut ever changes the answer.
 """
 
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,15 +15,26 @@ from metaprobe.geometry.kernels import dot, float32_error, kernel, lowest, paral
 
 SKETCH = 32  # the width of a centroid's sketch
 STRIP = 256  # points whose first neighbours come from one matrix product
+STEADY_SIZE = 32  # a cluster of this many examples keeps its neighbourhood between searches
+SPARE = 128  # neighbours that a neighbourhood holds beyond those that were asked for
 
 Neighbours = tuple[np.ndarray, np.ndarray]  # clusters and their squared distances, nearest first
+
+
+class Neighbourhood(NamedTuple):
+    """Where a centroid was at `time`, and every earlier cluster then closer to it than `radius`."""
+
+    centroid: np.ndarray
+    time: int
+    clusters: np.ndarray
+    radius: float
 
 
 class Centroids:
     """A cluster is named by one of its points, and each group holds the points of one label.
 
     `created` orders the clusters: first the points, and then the results of the merges. It is -1
-    for a cluster that another has absorbed.
+    for a cluster that another has absorbed. `history` has the cluster created at each such time.
 
     A centroid's *sketch* holds its offset from the label's mean along the points' principal axes,
     and then the length of the rest of that offset. Two sketches are no farther apart than their
@@ -37,6 +50,8 @@ class Centroids:
     ) -> None:
         self.vectors, self.sizes = points.copy(), counts.astype(float)
         self.created, self.clock = np.arange(len(points)), len(points)
+        self.history = np.arange(2 * len(points))
+        self.neighbourhoods: dict[int, Neighbourhood] = {}
         self.live = [group.copy() for group in groups]  # may still list some absorbed clusters
         self.means = np.array([points[group[:4096]].mean(axis=0) for group in groups])
         self.axes = _principal_axes(sample)
@@ -53,16 +68,52 @@ class Centroids:
         centroid, share = self.vectors[kept], self.sizes[absorbed] / self.sizes[kept]
         centroid += share * (self.vectors[absorbed] - centroid)
         self.created[kept], self.created[absorbed] = self.clock, -1
+        self.history[self.clock] = kept
+        self.neighbourhoods.pop(absorbed, None)
         self.clock += 1
         _sketch(centroid, self.means[self.group_of[kept]], self.axes, self.sketches[kept])
 
     def nearest_earlier(self, cluster: int, count: int, excluded: np.ndarray) -> Neighbours:
-        """Up to `count` clusters of the same label that were created before this one."""
-        group = self.group_of[cluster]
-        self.live[group], bounds = _sketch_bounds(
-            self.sketches, self.created, self.live[group], cluster, excluded, self.rounding
+        """Up to `count` clusters of the same label that were created before this one.
+
+        Whatever is `excluded` for a cluster must stay so in its later searches.
+        """
+        if (found := self._in_neighbourhood(cluster, count, excluded)) is not None:
+            return found
+        group, is_steady = self.group_of[cluster], self.sizes[cluster] >= STEADY_SIZE
+        wanted = count + SPARE * is_steady
+        self.live[group], (others, distances) = self._search(
+            self.live[group], cluster, wanted, excluded
         )
-        return _nearest(self.vectors, self.live[group], bounds, cluster, count)
+        if is_steady:
+            radius = np.sqrt(distances[-1]) if len(others) == wanted else np.inf
+            self.neighbourhoods[cluster] = Neighbourhood(
+                self.vectors[cluster].copy(), self.created[cluster], others, radius
+            )
+        return others[:count], distances[:count]
+
+    def _in_neighbourhood(
+        self, cluster: int, count: int, excluded: np.ndarray
+    ) -> Neighbours | None:
+        """The answer from the cluster's neighbourhood, if the triangle inequality proves it."""
+        if (known := self.neighbourhoods.get(cluster)) is None:
+            return None
+        changed = self.history[known.time : self.created[cluster]]
+        listed = _candidates(known.clusters, changed, self.group_of, self.group_of[cluster])
+        _, (others, distances) = self._search(listed, cluster, count, excluded)
+        moved = np.sqrt(squared_distance(known.centroid, self.vectors[cluster]))
+        reach = np.sqrt(distances[-1]) if len(others) == count else np.inf
+        is_proved = known.radius == np.inf or reach + moved + self.rounding < known.radius
+        return (others, distances) if is_proved else None
+
+    def _search(
+        self, listed: np.ndarray, cluster: int, count: int, excluded: np.ndarray
+    ) -> tuple[np.ndarray, Neighbours]:
+        """The live clusters among those `listed` in ascending order, and the nearest of them."""
+        live, bounds = _sketch_bounds(
+            self.sketches, self.created, listed, cluster, excluded, self.rounding
+        )
+        return live, _nearest(self.vectors, live, bounds, cluster, count)
 
     def first_neighbours(self, count: int, threads: int) -> Iterator[tuple[int, Neighbours]]:
         """`nearest_earlier` for every point before any merge, with bounds from matrix products."""
@@ -108,6 +159,21 @@ def _sketch(centroid: np.ndarray, mean: np.ndarray, axes: np.ndarray, sketch: np
 
 
 @kernel
+def _candidates(
+    neighbours: np.ndarray, changed: np.ndarray, group_of: np.ndarray, group: int
+) -> np.ndarray:
+    """The neighbours, and the changed clusters of their group, each once and in ascending order."""
+    is_listed = np.zeros(len(group_of), np.bool_)
+    listed, count = np.empty(len(neighbours) + len(changed), np.int64), 0
+    for clusters in (neighbours, changed):
+        for cluster in clusters:
+            listed[count] = cluster
+            count += not is_listed[cluster] and group_of[cluster] == group
+            is_listed[cluster] = True
+    return np.sort(listed[:count])
+
+
+@kernel
 def _sketch_bounds(
     sketches: np.ndarray,
     created: np.ndarray,
@@ -132,7 +198,9 @@ def _sketch_bounds(
     for i in range(count):
         bounds[i] = max(np.float32(0), np.sqrt(bounds[i]) * np.float32(1 - 1e-5) - rounding) ** 2
     for other in excluded:
-        bounds[np.searchsorted(listed[:count], other)] = np.inf
+        place = np.searchsorted(listed[:count], other)
+        if place < count and listed[place] == other:
+            bounds[place] = np.inf
     return listed[:count], bounds[:count]
 
 

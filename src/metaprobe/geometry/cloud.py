@@ -1,9 +1,11 @@
 """The training vectors as the solvers see them: distinct, centred and scaled."""
 
+import mmap
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
+from typing import cast
 
 import numpy as np
 
@@ -33,6 +35,7 @@ class Cloud:
         points = np.empty((len(rows), vectors.shape[1]))
         for start in range(0, len(rows), _STRIP):
             points[start : start + _STRIP] = vectors[rows[start : start + _STRIP]] - centre
+            _release_pages(vectors)
         largest = max(points.max(), -points.min()) or 1.0
         points /= largest  # scale down first, so that the squares cannot overflow or underflow
         spread = np.sqrt(np.average(np.einsum("ij,ij->i", points, points), weights=counts)) or 1.0
@@ -101,3 +104,14 @@ class Cloud:
         pairs = pairs[self.codes[pairs[:, 0]] != self.codes[pairs[:, 1]]]
         gaps = [np.linalg.norm(self.points[one] - self.points[other]) for one, other in pairs]
         return pairs[np.array(gaps) < OVERLAP]
+
+
+def _release_pages(vectors: np.ndarray) -> None:
+    """If the vectors are a read-only memory map, take the pages read so far out of this process.
+
+    They would otherwise count towards its memory beside `points`. They are read again if needed.
+    """
+    while isinstance(vectors.base, np.ndarray):
+        vectors = vectors.base
+    if isinstance(vectors, np.memmap) and vectors.mode == "r" and hasattr(mmap, "MADV_DONTNEED"):
+        cast(mmap.mmap, vectors.base).madvise(mmap.MADV_DONTNEED)
