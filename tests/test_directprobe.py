@@ -5,7 +5,16 @@ from scipy.stats import ortho_group
 from tqdm import tqdm
 
 from metaprobe import DirectProbe, InputError, geometric_features
-from metaprobe.geometry import clustering, features, layout, limits, merging, planes, separators
+from metaprobe.geometry import (
+    centroids,
+    clustering,
+    features,
+    layout,
+    limits,
+    merging,
+    planes,
+    separators,
+)
 from metaprobe.geometry.layout import Layout
 from tests import oracles
 from tests.tiny import blobs, same_partition
@@ -37,6 +46,8 @@ def test_remembered_planes_and_guesses_keep_the_plain_partition(monkeypatch, see
     for name, value in {"SLOW_SUPPORT": 0, "MIN_GUESSES": 1, "GUESSES": 3}.items():
         monkeypatch.setattr(planes, name, value)
     monkeypatch.setattr(planes, "STATE_MEMORY", 3000 if seed % 2 else 1e9)
+    monkeypatch.setattr(centroids, "STEADY_SIZE", 2)
+    monkeypatch.setattr(centroids, "SPARE", 1 + seed % 4)
     X, y = overlapping(seed)
     expected = oracles.greedy_clusters(X - X.mean(axis=0), y)
     assert len(set(expected)) > 2
@@ -53,6 +64,7 @@ def test_no_shortcut_changes_the_partition_in_many_dimensions(monkeypatch, seed)
     one, many = (DirectProbe(n_jobs=n).fit(X, y) for n in (1, 3))
     assert guesses and one.verify()["common_points"] > 0
     monkeypatch.setattr(planes.Solved, "is_slow", False)
+    monkeypatch.setattr(centroids, "STEADY_SIZE", np.inf)
     monkeypatch.setattr(merging, "exposed", lambda points, *_: np.zeros(len(points), bool))
     plain = DirectProbe().fit(X, y).cluster_ids_
     assert (one.cluster_ids_ == plain).all() and (many.cluster_ids_ == plain).all()
@@ -234,3 +246,14 @@ def test_limits_refuse_with_an_estimate():
         DirectProbe(max_memory_gb=1).fit(X, y)
     with pytest.raises(InputError, match=r"90 points.*about 1 min.*max_train.*max_overlapping"):
         DirectProbe(max_overlapping=50).fit(X, y)
+
+
+@pytest.mark.parametrize("mode", ["r", "c"])
+def test_a_memory_map_is_clustered_like_an_array_and_keeps_its_values(tmp_path, mode):
+    X, y = blobs(0, n=30, width=4, spread=0.5)
+    np.save(tmp_path / "vectors.npy", X)
+    mapped = np.load(tmp_path / "vectors.npy", mmap_mode=mode)
+    if mode == "c":  # this change exists only in the process's own pages
+        mapped[0] = X[0] = 9
+    assert (DirectProbe().fit(mapped, y).cluster_ids_ == DirectProbe().fit(X, y).cluster_ids_).all()
+    assert (mapped == X).all()

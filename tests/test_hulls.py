@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 
@@ -91,9 +93,10 @@ def test_a_missing_solver_names_its_package(monkeypatch):
 
 @pytest.fixture
 def stalled(monkeypatch):
-    def stall(points, query, first, second, start, state, goal):
+    def stall(points, query, first, second, start, state, near, goal):
         support = np.array([first[0], second[0]])
-        return support, np.array([1.0, -1.0]), points[first[0]] - points[second[0]], -1.0, state
+        difference = points[first[0]] - points[second[0]]
+        return support, np.array([1.0, -1.0]), difference, -1.0, state, near
 
     monkeypatch.setattr(hulls, "nearest_points", stall)
 
@@ -133,3 +136,25 @@ def test_projections_from_inner_products_equal_those_from_coordinates(random, wi
     single = [project(points, np.arange(150), query[None]).distances[0] for query in queries]
     np.testing.assert_allclose(batch, single, atol=1e-9)
     assert batch[0] == batch[1] == 0 < batch.max()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_point_inside_a_very_narrow_margin_needs_no_fallback(seed):
+    random, width, gap = np.random.default_rng(seed), 60, 2e-6
+    across = np.eye(width)[0]
+    faces = random.normal(size=(2, 40, width)) * (1 - across) / np.sqrt(width)
+    faces[1] += faces[0].mean(axis=0) - faces[1].mean(axis=0) - gap * across
+    rotation = np.linalg.qr(random.normal(size=(width, width))).Q
+    points, first, second = np.vstack(faces) @ rotation, np.arange(40), np.arange(40, 80)
+    base = separation(points, first, second)
+    assert base.distance == pytest.approx(gap, rel=1e-3)
+
+    ends = base.support[[base.weights.argmax(), base.weights.argmin()]]
+    for share in (0.1, 0.5, 0.9):
+        query, joined = [share, 1 - share] @ points[ends], np.append(first, hulls.QUERY)
+        with warnings.catch_warnings(action="error", category=SolverWarning):
+            found = separation(
+                points, joined, second, query=query, start=base.support, state=base.state
+            )
+        expected = hulls._by_least_squares(points, query, joined, second)
+        assert max(found.distance, 1e-6) == pytest.approx(max(expected.distance, 1e-6), abs=2e-8)

@@ -71,7 +71,7 @@ def resume(corral: Corral, earlier: Corral, members: np.ndarray) -> int:
     for i in range(size - 1, -1, -1):
         if members[i] < 0:
             size = _drop(corral, size, i)
-    return size if _normalise(corral.weights, corral.sides, size) else 0
+    return size if normalise(corral.weights, corral.sides, size) else 0
 
 
 @kernel
@@ -124,26 +124,74 @@ def admit(corral: Corral, size: int, count: int) -> int:
 
 
 @kernel
+def make_room(corral: Corral, size: int) -> tuple[int, float]:
+    """Drop a member in favour of the one point that `admit` has just rejected as dependent.
+
+    That point is a weighted sum of the members, so it can take over their weights in those
+    proportions, until one reaches 0. Returns the new size, and the weight that it takes over.
+    """
+    shares, weights = corral.products[0], corral.weights
+    factor.backward(corral.upper, size, shares)
+    taken, leaving = np.inf, 0
+    for i in range(size):
+        if shares[i] > 1e-6 and weights[i] / shares[i] < taken:
+            taken, leaving = weights[i] / shares[i], i
+    for i in range(size):
+        weights[i] = max(0.0, weights[i] - taken * shares[i])
+    return _drop(corral, size, leaving), taken
+
+
+@kernel
 def descend(corral: Corral, size: int) -> int:
     """Move to the best weights on the members, dropping any that reach 0; return the new size."""
-    weights = corral.weights
-    while True:
-        target = _affine_minimiser(corral, size)
-        before = size
-        for i in range(size - 1, -1, -1):
-            if target[i] <= 0 and weights[i] <= 0:  # a new member, which would block any step
-                size = _drop(corral, size, i)
-        if size < before:
-            continue
-        step, blocking = 1.0, -1
-        for i in range(size):
-            if target[i] <= 0 and weights[i] / (weights[i] - target[i]) <= step:
-                step, blocking = weights[i] / (weights[i] - target[i]), i
-        for i in range(size):
-            weights[i] = max(0.0, weights[i] + step * (target[i] - weights[i]))
-        if blocking < 0:
-            return size
-        size = _drop(corral, size, blocking)
+    arrived = False
+    while not arrived:
+        size, arrived = step_towards(corral, size, _affine_minimiser(corral, size))
+    return size
+
+
+@kernel
+def step_towards(corral: Corral, size: int, target: np.ndarray) -> tuple[int, bool]:
+    """Move the weights towards `target` until one reaches 0, and drop that member.
+
+    Returns the new size, and whether the weights arrived.
+    """
+    weights, before = corral.weights, size
+    for i in range(size - 1, -1, -1):
+        if target[i] <= 0 and weights[i] <= 0:  # a new member, which would block any step
+            size = _drop(corral, size, i)
+    if size < before:
+        return size, False
+    step, blocking = 1.0, -1
+    for i in range(size):
+        if target[i] <= 0 and weights[i] / (weights[i] - target[i]) <= step:
+            step, blocking = weights[i] / (weights[i] - target[i]), i
+    for i in range(size):
+        weights[i] = max(0.0, weights[i] + step * (target[i] - weights[i]))
+    return (size, True) if blocking < 0 else (_drop(corral, size, blocking), False)
+
+
+@kernel
+def refined_minimiser(corral: Corral, size: int, scores: np.ndarray) -> np.ndarray:
+    """The affine minimiser, found as a correction to the current weights.
+
+    `scores` has sᵢ pᵢ·w for each member, computed from the coordinates. This is a step of iterative
+    refinement, so its rounding errors shrink with w, where those of `descend` do not.
+    """
+    residual, sides = np.empty((1, size)), corral.sides
+    on_plus, on_minus = scores[np.argmax(sides[:size])], scores[np.argmin(sides[:size])]
+    for i in range(size):
+        residual[0, i] = scores[i] - (on_plus if sides[i] > 0 else on_minus)
+    factor.forward(corral.upper, size, residual, 1)
+    reduced, carried = residual[0], corral.carried
+    target = _blend(corral, size, dot(reduced, carried[0]), dot(reduced, carried[1]))
+    for i in range(size):
+        target[i] -= reduced[i] / corral.pivots[i]
+    factor.backward(corral.upper, size, target)
+    for i in range(size):
+        target[i] += corral.weights[i]
+    normalise(target, sides, size)
+    return target
 
 
 @kernel
@@ -152,6 +200,17 @@ def _affine_minimiser(corral: Corral, size: int) -> np.ndarray:
 
     With E the two indicator columns of the sides, they are M⁻¹E (EᵀM⁻¹E)⁻¹ 1.
     """
+    target = _blend(corral, size, 1.0, 1.0)
+    factor.backward(corral.upper, size, target)
+
+    # Renormalise: a rounding error of ε in a sum would move w by ε times a whole point.
+    normalise(target, corral.sides, size)
+    return target
+
+
+@kernel
+def _blend(corral: Corral, size: int, plus_sum: float, minus_sum: float) -> np.ndarray:
+    """The blend of `carried`'s rows that `factor.backward` turns into weights with these sums."""
     plus, minus, pivots = corral.carried[0], corral.carried[1], corral.pivots
     plus_plus = plus_minus = minus_minus = 0.0
     for i in range(size):
@@ -159,19 +218,16 @@ def _affine_minimiser(corral: Corral, size: int) -> np.ndarray:
         plus_minus += plus[i] * minus[i] * pivots[i]
         minus_minus += minus[i] * minus[i] * pivots[i]
     determinant = plus_plus * minus_minus - plus_minus * plus_minus
-    target = corral.scratch[2]
+    of_plus = minus_minus * plus_sum - plus_minus * minus_sum
+    of_minus = plus_plus * minus_sum - plus_minus * plus_sum
+    blend = corral.scratch[2]
     for i in range(size):
-        blend = (minus_minus - plus_minus) * plus[i] + (plus_plus - plus_minus) * minus[i]
-        target[i] = blend / determinant
-    factor.backward(corral.upper, size, target)
-
-    # Renormalise: a rounding error of ε in a sum would move w by ε times a whole point.
-    _normalise(target, corral.sides, size)
-    return target
+        blend[i] = (of_plus * plus[i] + of_minus * minus[i]) / determinant
+    return blend
 
 
 @kernel
-def _normalise(weights: np.ndarray, sides: np.ndarray, size: int) -> bool:
+def normalise(weights: np.ndarray, sides: np.ndarray, size: int) -> bool:
     """Scale each side's weights to sum to 1, and return whether both sums were positive."""
     on_plus = on_minus = 0.0
     for i in range(size):

@@ -38,6 +38,7 @@ class Separation(NamedTuple):
     gap: float
     distance: float
     state: np.ndarray = NO_STATE  # the solver's, which takes up to 8 × dimensions² bytes
+    near: np.ndarray = NO_POINTS  # the points nearest the margin, if the hulls are large
 
     @property
     def overlap(self) -> bool:
@@ -67,6 +68,7 @@ def separation(
     query: np.ndarray = _NO_QUERY,
     start: np.ndarray = NO_POINTS,
     state: np.ndarray = NO_STATE,
+    near: np.ndarray = NO_POINTS,
     verdict_only: bool = False,
     solver: Solver = "wolfe",
 ) -> Separation:
@@ -75,7 +77,7 @@ def separation(
     The special index `QUERY` stands for the vector `query`. The result is `exact`, and its `normal`
     joins the two nearest points. With `verdict_only`, the caller needs to know only whether the
     hulls overlap, so the result may be merely `decided`. `solver` applies to that case alone, since
-    distances always come from Wolfe's method. `start` and `state` are as for `nearest_points`.
+    distances always come from Wolfe's method. `nearest_points` explains the other options.
     """
     if verdict_only and solver != "wolfe":
         result = _by_programme(points, query, first, second, solver)
@@ -83,8 +85,8 @@ def separation(
             return result
     goal = VERDICT_GAP if verdict_only else 1.0
     while True:
-        found = nearest_points(points, query, first, second, start, state, goal)
-        result = Separation(*found[:4], math.sqrt(found[2] @ found[2]), found[4])
+        found = nearest_points(points, query, first, second, start, state, near, goal)
+        result = Separation(*found[:4], math.sqrt(found[2] @ found[2]), *found[4:])
         if result.decided if verdict_only else result.exact:
             return result
         if not len(state):

@@ -98,10 +98,10 @@ class Merger:
             candidates = _likely_blockers_first(
                 candidates, centroids, self.cluster_of, self.last_blocker, kept, absorbed
             )
-        solved = []
+        solved, joining = [], self.members[absorbed]
         while len(candidates):
             rival, candidates = int(candidates[0]), candidates[1:]
-            found = self.planes.solve({kept: union, rival: self.members[rival]})
+            found = self.planes.solve({kept: union, rival: self.members[rival]}, joining)
             if found.result.overlap:
                 self.last_blocker[kept] = self.last_blocker[absorbed] = rival
                 return None

@@ -193,7 +193,10 @@ class ClusterPair:
     def _solve_one(self, query: np.ndarray, joined: int) -> np.ndarray:
         hulls, base = [side.members for side in self.sides], self._factorised
         hulls[joined] = np.append(hulls[joined], QUERY)
-        result = separation(self.points, *hulls, query=query, start=base.support, state=base.state)
+        near = np.append(base.near, QUERY)
+        result = separation(
+            self.points, *hulls, query=query, start=base.support, state=base.state, near=near
+        )
         return result.normal * (0 if result.overlap else 2 / result.distance**2)
 
     def _changes(self, normals: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -57,6 +57,7 @@ class PairPlanes:
         self.free: list[int] = []
         self.slots: dict[int, dict[int, int]] = {}  # by cluster, and then by its rival
         self.supports: dict[int, np.ndarray] = {}
+        self.near: dict[int, np.ndarray] = {}  # the points that were nearest to each plane
         self.states: OrderedDict[int, np.ndarray] = OrderedDict()
         self.guesses: dict[int, float] = {}  # lower than `GUESSES` where a guess has overlapped
         self.memory = 0
@@ -69,34 +70,45 @@ class PairPlanes:
         slots = self._listed[cluster]
         return _check(self.points, joining, cluster, slots, self.pairs, self.normals, self.edges)
 
-    def solve(self, hulls: dict[int, np.ndarray]) -> Solved:
-        """Decide whether two hulls overlap. Nothing is remembered unless it is passed to `grow`."""
+    def solve(self, hulls: dict[int, np.ndarray], joining: np.ndarray) -> Solved:
+        """Decide whether two hulls overlap, now that one of them includes the points `joining`.
+
+        Nothing is remembered unless it is passed to `grow`.
+        """
         pair = min(hulls), max(hulls)
         true = [hulls[cluster] for cluster in pair]
         slot = self.slots.get(pair[0], {}).get(pair[1], -1)
         start, state = self.supports.get(slot, NO_POINTS), self.states.get(slot, NO_STATE)
 
-        def decide(hulls: list[np.ndarray]) -> Solved:
+        def decide(hulls: list[np.ndarray], *new: np.ndarray) -> Solved:
+            near = np.concatenate([self.near[slot], *new]) if slot >= 0 else NO_POINTS
             result = separation(
-                self.points, *hulls, start=start, state=state, verdict_only=True, solver=self.solver
+                self.points,
+                *hulls,
+                start=start,
+                state=state,
+                near=near,
+                verdict_only=True,
+                solver=self.solver,
             )
             return Solved(pair, hulls, result)
 
         # Hulls are about to overlap when their support is as large as the width. Guess less then.
         room, share = self.points.shape[1] - len(start), self.guesses.get(slot, GUESSES)
         if (count := int(share * min(len(start), room))) >= MIN_GUESSES:
-            found = decide([np.append(hulls[c], self.upcoming(c, count)) for c in pair])
+            guessed = [self.upcoming(cluster, count) for cluster in pair]
+            found = decide(list(map(np.append, true, guessed)), joining, *guessed)
             if not found.result.overlap:
                 return found
             self.guesses[slot] = share / 3
-        return decide(true)
+        return decide(true, joining)
 
     def grow(self, kept: int, absorbed: int, edges: np.ndarray, solved: list[Solved]) -> None:
         """Record a merge, with what `check` and `solve` found for it."""
         self.edges[self._listed[kept]] = edges
         self._listed.pop(absorbed, None)
         for rival, slot in self.slots.pop(absorbed, {}).items():
-            del self.slots[rival][absorbed], self.supports[slot]
+            del self.slots[rival][absorbed], self.supports[slot], self.near[slot]
             self._listed.pop(rival, None)
             self.guesses.pop(slot, None)
             self._forget_state(slot)
@@ -110,7 +122,7 @@ class PairPlanes:
         self.normals[slot] = normal = result.normal / np.sqrt(result.normal @ result.normal)
         edge = scores(self.points, hulls[side], (1 - 2 * side) * normal).min()
         self.edges[slot, side], self.edges[slot, 1 - side] = edge, result.gap - edge
-        self.supports[slot] = result.support
+        self.supports[slot], self.near[slot] = result.support, result.near
         self._forget_state(slot)
         if len(result.support) > SLOW_SUPPORT:
             self.states[slot] = result.state

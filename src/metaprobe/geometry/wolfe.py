@@ -15,9 +15,13 @@ from metaprobe.geometry.corral import (
     as_corral,
     block_size,
     descend,
+    make_room,
     new_state,
+    normalise,
+    refined_minimiser,
     resume,
     slack,
+    step_towards,
 )
 from metaprobe.geometry.interrupts import raise_if_stopped, stop_flag
 from metaprobe.geometry.kernels import (
@@ -32,6 +36,9 @@ from metaprobe.geometry.kernels import (
 
 QUERY = -1  # the index that stands for the one vector that is not among the points
 VERDICT_BLOCK = 32  # the most points admitted at once, when a rough answer will do
+NARROW = 3e-5  # about this distance and below, each step is refined from the coordinates
+
+Solution = tuple[np.ndarray, np.ndarray, np.ndarray, float, np.ndarray, np.ndarray]
 
 
 def nearest_points(
@@ -41,18 +48,20 @@ def nearest_points(
     second: np.ndarray,
     start: np.ndarray,
     state: np.ndarray,
+    near: np.ndarray,
     goal: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, np.ndarray]:
+) -> Solution:
     """Minimise the distance between the hulls of `points[first]` and `points[second]`.
 
     It begins from those points of `start` that are in either hull. If `start` is the support from
-    an earlier call, that call's `state` saves factorising it again. It ends early once the hulls
-    overlap, or once the planes normal to w are `goal` × |w| apart.
+    an earlier call, that call's `state` saves factorising it again. The points of `near` are the
+    first shortlist. It ends early once the hulls overlap, or once the planes normal to w are
+    `goal` × |w| apart.
 
-    Returns the support, its signed weights, w, the gap between those planes, and the state.
-    Whatever happened, the true distance lies between that gap and |w|.
+    Returns the support, its signed weights, w, the gap between those planes, the state, and the
+    last shortlist. Whatever happened, the true distance lies between that gap and |w|.
     """
-    found = _nearest_points(points, query, first, second, start, state, goal, stop_flag())
+    found = _nearest_points(points, query, first, second, start, state, near, goal, stop_flag())
     raise_if_stopped()
     return found
 
@@ -65,22 +74,27 @@ def _nearest_points(
     second: np.ndarray,
     start: np.ndarray,
     earlier: np.ndarray,
+    near: np.ndarray,
     goal: float,
     stop: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, np.ndarray]:
+) -> Solution:
     """The corral's members are positions in `indexes`, of which `split` are in the first hull."""
     indexes, split = np.concatenate((first, second)), len(first)
     state = new_state(max(min(len(indexes), points.shape[1] + 2), len(start)))
-    corral, positions = as_corral(state), _positions(start, indexes, len(points))
+    corral = as_corral(state)
+    found = _positions(np.concatenate((start, near)), indexes, len(points))
+    positions, shortlist = found[: len(start)], found[len(start) :]
     size = resume(corral, as_corral(earlier), positions) if len(earlier) else 0
     if size == 0:
         positions = _with_both_sides(positions, split)
         size = _admit(corral, 0, points, query, indexes, split, positions, stop)
-    size, difference, gap = _minimise(corral, size, points, query, indexes, split, goal, stop)
+    size, difference, gap, shortlist = _minimise(
+        corral, size, points, query, indexes, split, shortlist[shortlist >= 0], goal, stop
+    )
     support, weights = np.empty(size, np.int64), np.empty(size)
     for i in range(size):
         support[i], weights[i] = indexes[corral.members[i]], corral.sides[i] * corral.weights[i]
-    return support, weights, difference, gap, state
+    return support, weights, difference, gap, state, indexes[shortlist]
 
 
 @kernel
@@ -102,21 +116,18 @@ def _minimise(
     query: np.ndarray,
     indexes: np.ndarray,
     split: int,
+    shortlist: np.ndarray,
     goal: float,
     stop: np.ndarray,
-) -> tuple[int, np.ndarray, float]:
+) -> tuple[int, np.ndarray, float, np.ndarray]:
     everything = np.arange(len(indexes))
-    shortlist, chosen = (
-        everything[:0],
-        np.empty(MAX_BLOCK if goal == 1 else VERDICT_BLOCK, np.int64),
-    )
+    chosen = np.empty(MAX_BLOCK if goal == 1 else VERDICT_BLOCK, np.int64)
     previous, work = np.inf, 0  # the rows that were read since all the points were priced
     while True:
-        size = descend(corral, size)
-        difference = _difference(corral, size, points, query, indexes)
+        size, difference = _descend(corral, size, points, query, indexes, split, previous)
         squared = dot(difference, difference)
         if squared < OVERLAP * OVERLAP:
-            return size, difference, 0.0
+            return size, difference, 0.0, shortlist
         enough = max(2 * OVERLAP, goal * np.sqrt(squared)) if goal < 1 else np.inf
         members, block = corral.members[:size], chosen[: block_size(size)]
         # If the gap is too small, some point falls short by over half of what is missing.
@@ -136,11 +147,41 @@ def _minimise(
             scores = _scores(points, query, indexes, split, everything, difference)
             gap = _level(scores, everything, split, members) / np.sqrt(squared)
             count = lowest(scores, cutoff, block)
+            shortlist = _shortlist(scores, size)
             if count == 0 or gap >= enough or (stalled and work == 0) or stop[0]:
-                return size, difference, gap
-            shortlist, work = _shortlist(scores, size), 0
+                return size, difference, gap, shortlist
+            work = 0
         previous = squared
+        before = size
         size = _admit(corral, size, points, query, indexes, split, block[:count], stop)
+        if size == before < len(corral.members) and squared < NARROW**2:
+            size = _exchange(corral, size, points, query, indexes, split, block[:1], stop)
+
+
+@kernel
+def _descend(
+    corral: Corral,
+    size: int,
+    points: np.ndarray,
+    query: np.ndarray,
+    indexes: np.ndarray,
+    split: int,
+    previous: float,
+) -> tuple[int, np.ndarray]:
+    """`descend` from the squared distance `previous`, and return the new size and w.
+
+    Merging can leave two clusters barely farther apart than the tolerance. Their steps are refined,
+    since rounding errors would otherwise be as large as the violations.
+    """
+    if previous >= NARROW**2:
+        size = descend(corral, size)
+    arrived = False
+    while True:
+        difference = _difference(corral, size, points, query, indexes)
+        if arrived or not OVERLAP**2 <= dot(difference, difference) < 2 * NARROW**2:
+            return size, difference
+        scores = _scores(points, query, indexes, split, corral.members[:size], difference)
+        size, arrived = step_towards(corral, size, refined_minimiser(corral, size, scores))
 
 
 @kernel
@@ -200,7 +241,7 @@ def _level(scores: np.ndarray, positions: np.ndarray, split: int, members: np.nd
 @kernel
 def _shortlist(scores: np.ndarray, size: int) -> np.ndarray:
     """The points of lowest score, which is estimated from a sample; or none, if all are few."""
-    wanted = size + size // 3 + 128
+    wanted = size + size // 3 + 128 + len(scores) // 64
     if len(scores) < wanted + 64:
         return np.empty(0, np.int64)
     sample = scores[:: max(1, wanted // 64)].copy()
@@ -213,14 +254,15 @@ def _shortlist(scores: np.ndarray, size: int) -> np.ndarray:
 def _with_anchors(
     shortlist: np.ndarray, members: np.ndarray, split: int, n_points: int
 ) -> np.ndarray:
-    """One member of each side, and then the shortlist's points that are not members."""
-    is_member = np.zeros(n_points, np.bool_)
+    """One member of each side, and then the shortlist's other points, each once."""
+    is_listed = np.zeros(n_points, np.bool_)
     positions, count = np.empty(len(shortlist) + 2, np.int64), 2
     for member in members:
-        is_member[member], positions[int(member >= split)] = True, member
+        is_listed[member], positions[int(member >= split)] = True, member
     for position in shortlist:
         positions[count] = position
-        count += not is_member[position]
+        count += not is_listed[position]
+        is_listed[position] = True
     return positions[:count]
 
 
@@ -268,6 +310,31 @@ def _admit(
         size, done = admit(corral, size, count), done + count
         if stop[0]:
             break
+    return size
+
+
+@kernel
+def _exchange(
+    corral: Corral,
+    size: int,
+    points: np.ndarray,
+    query: np.ndarray,
+    indexes: np.ndarray,
+    split: int,
+    position: np.ndarray,
+    stop: np.ndarray,
+) -> int:
+    """Admit one point in place of a member that it depends on, and return the new size.
+
+    In a very narrow margin, a point can be on the wrong side and yet depend on the members.
+    """
+    if _admit(corral, size, points, query, indexes, split, position, stop) > size:
+        return size + 1
+    size, taken = make_room(corral, size)
+    place = size
+    size = _admit(corral, size, points, query, indexes, split, position, stop)
+    corral.weights[place] = taken
+    normalise(corral.weights, corral.sides, size)
     return size
 
 
