@@ -158,3 +158,11 @@ def test_a_point_inside_a_very_narrow_margin_needs_no_fallback(seed):
             )
         expected = hulls._by_least_squares(points, query, joined, second)
         assert max(found.distance, 1e-6) == pytest.approx(max(expected.distance, 1e-6), abs=2e-8)
+
+
+@pytest.mark.parametrize("depth", [3e-8, 1e-7])
+def test_a_point_barely_inside_a_wide_margin_needs_no_fallback(depth):
+    points = np.array([[-1, 0.02], [1, 0.02], [0.3, 0.02 - depth], [0, 0]])
+    with warnings.catch_warnings(action="error", category=SolverWarning):
+        found = separation(points, np.arange(3), np.array([3]), start=np.array([0, 1, 3]))
+    assert 0.02 - found.distance == pytest.approx(depth / 1.3, rel=1e-4)

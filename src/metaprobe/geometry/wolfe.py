@@ -154,7 +154,7 @@ def _minimise(
         previous = squared
         before = size
         size = _admit(corral, size, points, query, indexes, split, block[:count], stop)
-        if size == before < len(corral.members) and squared < NARROW**2:
+        if size == before < len(corral.members):
             size = _exchange(corral, size, points, query, indexes, split, block[:1], stop)
 
 
@@ -326,7 +326,7 @@ def _exchange(
 ) -> int:
     """Admit one point in place of a member that it depends on, and return the new size.
 
-    In a very narrow margin, a point can be on the wrong side and yet depend on the members.
+    A point that is barely on the wrong side can depend on the members, to within rounding errors.
     """
     if _admit(corral, size, points, query, indexes, split, position, stop) > size:
         return size + 1
