@@ -51,7 +51,7 @@ def _problems() -> Iterator[tuple[str, Problem, bool]]:
     static = real_vectors("pos", "bert-cased", 0)
     yield "pos, layer 0", (static.train, static.codes, np.empty(0)), True
     yield "trec-6", _with_queries(real_vectors("trec-6", "roberta-base", 12), 2500), False
-    yield "pos", _with_queries(pos, 1000), False
+    yield "pos", _with_queries(pos, 2500), False
     points, codes = np.random.default_rng(0).normal(size=(1500, 4096)), np.arange(1500) % 2
     points[:, 4:] += 0.1 * codes[:, None]
     for name, factor in (("1000 × 4096", 1), ("the same with four dimensions × 1000", 1000)):
