@@ -15,7 +15,8 @@ def merging_seconds(n_points: int, width: int) -> float:
     """Roughly how long the points of overlapping labels take to merge, on one core.
 
     The terms are each merge's own cost, the passes over all the points, and the refused pairs of
-    clusters, which are many in few dimensions. They are fitted to `python -m benchmarks overlap`.
+    clusters, which are many in few dimensions. They are fitted to the benchmarks `overlap` and
+    `overlap_scale`.
     """
     each = 2e-4 + 4e-7 * width
     return n_points * each + n_points**2 * (1.6e-10 * width + 2e-6 / width**2)
