@@ -71,15 +71,6 @@ def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     return time.perf_counter() - started, result
 
 
-def compile_kernels() -> None:
-    from metaprobe import DirectProbe, geometric_features
-
-    random = np.random.default_rng(0)
-    for width in (3, 60):
-        points = random.normal(size=(60, width))
-        geometric_features(DirectProbe().fit(points, np.arange(60) % 2), points / 2)
-
-
 def product_rate(device: str) -> float:
     """The machine's float32 GFLOP/s on large square matrices, by the fastest route there is."""
     import torch

@@ -15,7 +15,8 @@ import torch
 from sklearn.neural_network import MLPClassifier
 from torch import nn
 
-from benchmarks.common import compile_kernels, made, product_rate, real_vectors, timed
+from benchmarks.common import made, product_rate, real_vectors, timed
+from benchmarks.time_probe import compile_kernels
 from metaprobe import ClassifierEnsemble, MetaProbe
 from metaprobe.artefacts import load_arrays
 from metaprobe.devices import choose_device

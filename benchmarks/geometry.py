@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.svm import SVC
 
-from benchmarks.common import compile_kernels, real_vectors, timed
+from benchmarks.common import real_vectors, timed
+from benchmarks.time_probe import compile_kernels
 from metaprobe import DirectProbe, geometric_features
 from metaprobe.geometry.kernels import thread_count
 from metaprobe.models.metaprobe.sampling import Blends

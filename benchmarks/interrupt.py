@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from benchmarks.common import compile_kernels
+from benchmarks.time_probe import compile_kernels
 from metaprobe import ClassifierEnsemble, DirectProbe, MetaProbe, geometric_features
 
 MOMENTS = (0.5, 2, 5, 12)  # seconds into the work

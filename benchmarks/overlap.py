@@ -32,11 +32,12 @@ def against_release(_: Namespace) -> Iterator[str]:
                     f"{forecast:.1f} s), against {old_fit:.1f} s: {old_fit / fit:.1f}×"
                 )
             if count := len(problem[2]):
+                gaps = np.abs(ours["values"] - theirs["values"]).max(axis=(1, 2))
                 yield (
                     f"{name}: features of {count} points take {1000 * features / count:.1f} ms a "
                     f"point, against {1000 * old_features / count:.1f} ms: "
-                    f"{old_features / features:.1f}×; they differ by at most "
-                    f"{np.abs(ours['values'] - theirs['values']).max():.0e}"
+                    f"{old_features / features:.1f}×; {(gaps > 1e-3).sum()} points differ by over "
+                    f"0.001, and the rest by at most {gaps[gaps <= 1e-3].max():.0e}"
                 )
 
 

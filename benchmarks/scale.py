@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.common import compile_kernels, gaussians, in_new_process, peak_memory, timed
+from benchmarks.common import gaussians, in_new_process, peak_memory, timed
+from benchmarks.time_probe import compile_kernels
 from metaprobe import DirectProbe
 from metaprobe.geometry.limits import merging_seconds
 

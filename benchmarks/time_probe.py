@@ -13,15 +13,26 @@ import numpy as np
 
 from metaprobe import DirectProbe, geometric_features
 
-warnings.filterwarnings("ignore", ".*same vector")
-for width in (3, 60):  # compile the solvers
-    points = np.random.default_rng(0).normal(size=(60, width))
-    geometric_features(DirectProbe().fit(points, np.arange(60) % 2), points / 2)
 
-train, codes, queries = (np.load(sys.argv[1])[name] for name in ("train", "codes", "queries"))
-started = time.perf_counter()
-probe = DirectProbe().fit(train, codes)
-fitted = time.perf_counter()
-values = geometric_features(probe, queries).values if len(queries) else np.zeros(1)
-seconds = fitted - started, time.perf_counter() - fitted
-np.savez(sys.argv[2], seconds=seconds, ids=probe.cluster_ids_, values=values)
+def compile_kernels() -> None:
+    """Run the solvers once, so that no timing includes compilation. Some need large clusters."""
+    for count, width in ((60, 3), (60, 60), (1500, 256)):
+        points, codes = np.random.default_rng(0).normal(size=(count, width)), np.arange(count) % 2
+        points[:, 0] += 1.5 * codes
+        geometric_features(DirectProbe().fit(points, codes), points[:60] / 2)
+
+
+def main(given: str, found: str) -> None:
+    warnings.filterwarnings("ignore", ".*same vector")
+    compile_kernels()
+    train, codes, queries = (np.load(given)[name] for name in ("train", "codes", "queries"))
+    started = time.perf_counter()
+    probe = DirectProbe().fit(train, codes)
+    fitted = time.perf_counter()
+    values = geometric_features(probe, queries).values if len(queries) else np.zeros(1)
+    seconds = fitted - started, time.perf_counter() - fitted
+    np.savez(found, seconds=seconds, ids=probe.cluster_ids_, values=values)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
