@@ -37,7 +37,7 @@ def against_release(_: Namespace) -> Iterator[str]:
                     f"{name}: features of {count} points take {1000 * features / count:.1f} ms a "
                     f"point, against {1000 * old_features / count:.1f} ms: "
                     f"{old_features / features:.1f}×; {(gaps > 1e-3).sum()} points differ by over "
-                    f"0.001, and the rest by at most {gaps[gaps <= 1e-3].max():.0e}"
+                    f"0.001, and the rest by at most {gaps[gaps <= 1e-3].max(initial=0):.0e}"
                 )
 
 
