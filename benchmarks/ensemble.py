@@ -19,7 +19,7 @@ from benchmarks.common import made, product_rate, real_vectors, timed
 from benchmarks.time_probe import compile_kernels
 from metaprobe import ClassifierEnsemble, MetaProbe
 from metaprobe.artefacts import load_arrays
-from metaprobe.devices import choose_device
+from metaprobe.gpus import choose_device
 from metaprobe.models.grid import SHAPES, Grid, Member, Training
 from metaprobe.models.trained_ensemble import TrainedEnsemble
 from metaprobe.statistics import total_variation

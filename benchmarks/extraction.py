@@ -13,11 +13,11 @@ from metaprobe import embed
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.mirror import locate, pins
 from metaprobe.data.public import read_truth
-from metaprobe.devices import choose_device
 from metaprobe.encoders.extraction import extract
-from metaprobe.encoders.files import fetch_model
+from metaprobe.encoders.fetching import fetch_model
 from metaprobe.encoders.huggingface import HuggingFaceEncoder
 from metaprobe.encoders.spec import MODELS, ModelSpec
+from metaprobe.gpus import choose_device
 
 
 def speed(_options: Namespace) -> Iterator[str]:

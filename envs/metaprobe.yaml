@@ -17,6 +17,7 @@ dependencies:
       - matplotlib>=3.10
       - numba>=0.61
       - numpy>=2.0
+      - nvidia-ml-py>=12
       - pandas>=2.2
       - peft>=0.18
       - pooch>=1.8

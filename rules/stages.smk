@@ -61,7 +61,9 @@ def complete(info, name):
         "mem_mb": lambda wildcards, input, attempt: plan(wildcards).work.mem_mb(attempt),
         "runtime": lambda wildcards, input, attempt: plan(wildcards).work.runtime(attempt),
     }
-    if "gpu" not in own_resources:
+    if "gpu" in own_resources:
+        estimates["nodes"] = 1  # or SLURM may give a job two GPUs on two machines
+    else:
         info.func = sharing_processes(info.func)
         if "{layer}" in wildcards and not info.localrule:
             info.group = lambda wildcards: layers_group(name, wildcards, plan(wildcards).work)

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from metaprobe.geometry.hulls import SolverWarning
 from tests import release
+from tests.hub import serving
 from tests.studies import Folder
 from tests.tiny import save_tiny_model
 
@@ -38,6 +39,13 @@ def data():
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     return save_tiny_model(tmp_path_factory.mktemp("tiny model"))
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A mirror of the Hugging Face hub on the loopback address, and an empty cache."""
+    with serving(tmp_path / "hub cache", monkeypatch) as mirror:
+        yield mirror
 
 
 @pytest.fixture

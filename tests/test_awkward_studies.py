@@ -3,12 +3,15 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from metaprobe import InputError, load_results
 from metaprobe.artefacts import Stamp, read_stamp, save_record
+from metaprobe.encoders.fetching import fetch_model
+from metaprobe.encoders.spec import ModelSpec
 from metaprobe.pipeline.core import data, embedding
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.study import Study
@@ -123,25 +126,26 @@ def rows(tmp_path, monkeypatch):
     (tmp_path / "a.csv").write_text(ROWS)
 
 
-def test_a_pruned_model_is_fetched_again_at_the_same_commit(
-    rows, tmp_path, tiny_model, monkeypatch
-):
-    snapshot, asked = tmp_path / "cache/snapshots/abc123", []
+def test_a_pruned_model_is_fetched_again_at_the_same_commit(rows, tiny_model, hub):
+    commit = hub.publish("lab/model", tiny_model)
+    local = fetch_model(ModelSpec(source="lab/model"))
+    hub.publish("lab/model", tiny_model, **{"README.md": "The branch has moved."})
+    shutil.rmtree(hub.cache)
+    embed_rows({"source": "lab/model"}, local)
+    assert [path.name for path in hub.cache.glob("*/snapshots/*")] == [commit]
 
-    def download(source, revision, **patterns):
-        asked.append((source, revision))
-        return shutil.copytree(tiny_model, snapshot, dirs_exist_ok=True)
+    shutil.rmtree(hub.cache)
+    hub.failing["config.json"] = 400
+    with pytest.raises(InputError, match=f"'lab/model', revision='{commit}'"):
+        embed_rows({"source": "lab/model"}, local)
 
-    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
-    arguments = {"source": "lab/model"}, {"source": str(snapshot), "revision": "abc123"}
-    embed_rows(*arguments)
-    embed_rows(*arguments)
-    assert asked == [("lab/model", "abc123")]
 
-    shutil.rmtree(snapshot)
-    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: 1 / 0)
-    with pytest.raises(InputError, match="hf download lab/model --revision abc123"):
-        embed_rows(*arguments)
+def test_a_model_that_was_recorded_without_weights_gets_them(rows, tiny_model, hub):
+    hub.publish("lab/model", tiny_model)
+    local = fetch_model(ModelSpec(source="lab/model"))
+    (weights := Path(local["source"], "model.safetensors")).unlink()
+    embed_rows({"source": "lab/model"}, local)
+    assert weights.exists()
 
 
 def test_trimming_is_noted_where_it_changes_the_pooled_token(rows, tmp_path, tiny_model):

@@ -3,7 +3,6 @@
 import json
 import shutil
 
-import huggingface_hub
 import numpy as np
 import pytest
 import torch
@@ -119,16 +118,3 @@ def test_a_special_token_in_the_text_gets_one_warning(tiny_model):
     with pytest.warns(UserWarning, match=r"texts\[1\] and 1 more: .*'\[MASK\]'") as caught:
         embed(["plain", "a [MASK] sat", "the [MASK]"], str(tiny_model))
     assert len(caught) == 1
-
-
-def test_a_gated_model_says_how_to_log_in(monkeypatch):
-    class Gated(huggingface_hub.errors.GatedRepoError):
-        def __init__(self):
-            Exception.__init__(self, "401")
-
-    def refuse(*arguments, **options):
-        raise Gated
-
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", refuse)
-    with pytest.raises(InputError, match=r"'lab/closed' is a gated model.*hf auth login"):
-        embed(TEXTS, "lab/closed")

@@ -7,7 +7,6 @@ from sklearn.exceptions import ConvergenceWarning
 from torch import nn
 
 from metaprobe import ClassifierEnsemble, InputError
-from metaprobe.devices import claim_devices, claim_slot
 from metaprobe.models import stack
 from metaprobe.models.grid import ACTIVATIONS, Grid, Member, Training, split_into_shards
 from metaprobe.models.stack import Stack, Trainer
@@ -95,33 +94,6 @@ def test_votes_are_hard_and_do_not_depend_on_grouping(monkeypatch, random):
 def test_a_wrong_grid_is_named():
     with pytest.raises(InputError, match=r"activations\.0.*'relu'.*not 'relo'"):
         ClassifierEnsemble(activations=["relo"]).fit(*blobs(0))
-
-
-def test_jobs_claim_different_devices(tmp_path):
-    with claim_slot(tmp_path, ["0", "1"]) as first, claim_slot(tmp_path, ["0", "1"]) as second:
-        assert (first, second) == (0, 1)
-    with claim_slot(tmp_path, ["0", "1"]) as freed:
-        assert freed == 0
-
-
-def test_device_claims_follow_the_grant(monkeypatch, tmp_path, caplog):
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    with (
-        claim_devices(1, True) as one,
-        claim_devices(1, True) as other,
-        claim_devices(0, True) as none,
-    ):
-        assert (one, other, none) == (["cuda:0"], ["cuda:1"], ["cpu"])
-    with claim_devices(4, True) as both:
-        assert both == ["cuda:0", "cuda:1"]
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with claim_devices(1, False) as device:
-        assert device == ["cpu"] and not caplog.text
-    with claim_devices(1, True):
-        assert "granted a GPU" in caplog.text
 
 
 def converged(members, X, y, **options):

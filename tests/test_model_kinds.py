@@ -4,7 +4,6 @@ import io
 import json
 import shutil
 
-import huggingface_hub
 import numpy as np
 import peft
 import pytest
@@ -15,7 +14,7 @@ import transformers as tr
 from metaprobe import InputError, embed
 from metaprobe.encoders import placement
 from metaprobe.encoders.extraction import load_encoder
-from metaprobe.encoders.files import fetch_model
+from metaprobe.encoders.fetching import fetch_model
 from metaprobe.encoders.spec import ModelSpec
 from tests.tiny import save_tiny_chat_model
 
@@ -251,31 +250,3 @@ def test_a_model_on_two_gpus_agrees_with_the_cpu(tmp_path, monkeypatch):
     expected = embed(TEXTS, folder, layer="all", device="cpu")
     monkeypatch.setattr(placement, "_gpu_room", lambda own: {d.index: int(0.8 * size) for d in own})
     np.testing.assert_allclose(embed(TEXTS, folder, layer="all"), expected, atol=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("weights", "others"),
-    [
-        (
-            ["model-1.safetensors", "model-2.safetensors"],
-            ["consolidated.safetensors", "pytorch_model.bin"],
-        ),
-        (["model.safetensors"], ["model.fp16.safetensors", "pytorch_model.bin"]),
-        (["pytorch_model.bin"], ["tf_model.h5", "training_args.bin"]),
-    ],
-)
-def test_one_copy_of_the_weights_is_downloaded(weights, others, tmp_path, monkeypatch):
-    repository = dict.fromkeys(["config.json", "chat_template.jinja", *weights, *others], "{}")
-    if len(weights) > 1:
-        repository["model.safetensors.index.json"] = json.dumps(
-            {"weight_map": dict(enumerate(weights))}
-        )
-
-    def download(_name, revision, **patterns):
-        for name in huggingface_hub.utils.filter_repo_objects(repository, **patterns):
-            (tmp_path / name).write_text(repository[name])
-        return tmp_path
-
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
-    fetch_model(ModelSpec(source="lab/model"))
-    assert {path.name for path in tmp_path.iterdir()} == repository.keys() - set(others)

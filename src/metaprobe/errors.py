@@ -71,3 +71,16 @@ def suggest(name: str, choices: Iterable[str]) -> str:
     if not nearest:
         return "There are none to choose from."
     return f"The nearest is {nearest[0]!r} (choices: {', '.join(choices)})."
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Each of torch's devices, and each of CUDA's libraries, has its own words for it."""
+    signs = ("out of memory", "allocate memory", "alloc_failed", "not enough memory")
+    is_said = isinstance(error, RuntimeError) and any(sign in str(error).lower() for sign in signs)
+    return isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError" or is_said
+
+
+def is_device_failure(error: BaseException) -> bool:
+    """Whether the machine is at fault, and not the model or its files."""
+    signs = ("CUDA error", "CUBLAS_STATUS", "CUDNN_STATUS", "cuDNN error", "MPS backend")
+    return is_out_of_memory(error) or any(sign in str(error) for sign in signs)

@@ -7,8 +7,9 @@ from typing import NamedTuple, Protocol, TypeVar
 import torch
 
 from metaprobe.data.prompts import Passage
+from metaprobe.devices import tensor_cores
 from metaprobe.encoders.spec import BATCH_TOKENS
-from metaprobe.errors import InputError, Note
+from metaprobe.errors import InputError, Note, is_out_of_memory
 
 logger = logging.getLogger(__name__)
 
@@ -78,10 +79,10 @@ class Batcher:
                     break
                 end, longest = end + 1, max(longest, len(items[end]))
             try:
-                results = forward(items[start:end])
+                with tensor_cores(False):  # torch's default for convolutions is TF32
+                    results = forward(items[start:end])
             except (MemoryError, RuntimeError) as error:
-                exhausted = isinstance(error, MemoryError | torch.OutOfMemoryError)
-                if end - start == 1 or not (exhausted or "allocate memory" in str(error)):
+                if end - start == 1 or not is_out_of_memory(error):
                     raise
                 self.tokens = longest * (end - start) // 2
                 logger.info("Out of memory: batches now hold %d tokens.", self.tokens)

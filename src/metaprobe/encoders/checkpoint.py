@@ -14,9 +14,10 @@ from typing import Any
 import torch
 import transformers
 
-from metaprobe.encoders.placement import require_room
-from metaprobe.encoders.spec import ADAPTER_CONFIG, ModelSpec
-from metaprobe.errors import InputError
+from metaprobe.encoders.files import ADAPTER_CONFIG
+from metaprobe.encoders.placement import loading_options, require_room
+from metaprobe.encoders.spec import ModelSpec
+from metaprobe.errors import InputError, is_device_failure
 
 _ADAPTER = re.compile(r"(^|[._])(lora|ia3|adapters?)([._]|$)")
 _COMPILED = r"_orig_mod\."  # torch.compile adds this to the names of whatever it wraps
@@ -30,7 +31,7 @@ _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
 def load_checkpoint(
     spec: ModelSpec, devices: Sequence[torch.device], random_seed: int | None
 ) -> tuple[Any, Any]:
-    """The tokenizer, and the part of the model that encodes text, still on the CPU.
+    """The tokenizer, and the part of the model that encodes text: on the CPU, unless quantised.
 
     `spec.source` is a folder. If `spec.base` is one too, then `source` holds an adapter for it.
     """
@@ -47,7 +48,8 @@ def load_checkpoint(
                 torch.manual_seed(random_seed)
                 model = _untrained(spec, len(tokenizer) if spec.base else 0)
         else:
-            model = _load_adapted(spec) if spec.base else _load_trained(spec)
+            load = _load_adapted if spec.base else _load_trained
+            model = load(spec, **loading_options(_config(spec), devices))
     if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(
             f"{spec.name} has no tokenizer that reports character offsets (it loads as a "
@@ -81,9 +83,9 @@ def _loading(spec: ModelSpec) -> Iterator[None]:
     transformers.logging.disable_progress_bar()
     try:
         yield
-    except (InputError, MemoryError):
-        raise
     except Exception as error:  # each format of weights and tokenizers has exceptions of its own
+        if isinstance(error, InputError) or is_device_failure(error):
+            raise
         remedy = (
             "It has code of its own: read that, then set `trust_remote_code: true`."
             if "trust_remote_code" in str(error)
@@ -125,14 +127,16 @@ def _untrained(spec: ModelSpec, tokens: int = 0) -> Any:
     return _model_class(config).from_config(config, **options)
 
 
-def _load_adapted(spec: ModelSpec) -> Any:
+def _load_adapted(spec: ModelSpec, **options: Any) -> Any:
     from metaprobe.encoders.adapters import Adapter
 
     adapter, config = Adapter(str(spec.source)), _config(spec)
     adapter.fit_head(config)
     base = spec.model_copy(update={"source": spec.base, "base": None})
     # A head of another size is left random, which the check allows since no state depends on it.
-    model = _load_trained(base, config, adapter.model_class, ignore_mismatched_sizes=True)
+    model = _load_trained(
+        base, config, adapter.model_class, ignore_mismatched_sizes=True, **options
+    )
     return adapter.merge_into(model)
 
 
@@ -210,7 +214,7 @@ def _states_depend_on(model: Any, missing: list[str]) -> bool:
     for parameter in unset:
         parameter.requires_grad_(True)
     with torch.enable_grad():
-        ids = torch.tensor([[1, 2, 3]])
+        ids = torch.tensor([[1, 2, 3]], device=model.device)
         output = _encoder_of(model)(
             input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True
         )

@@ -18,7 +18,7 @@ from metaprobe.data.example import Sentence, Span
 from metaprobe.data.prompts import Passage
 from metaprobe.encoders.base import Batcher, Encoder, States
 from metaprobe.encoders.spec import ModelSpec
-from metaprobe.errors import InputError, Note
+from metaprobe.errors import InputError, Note, is_device_failure
 
 # Character ids beyond the 256 byte values.
 SENTENCE_START, SENTENCE_END, WORD_START, WORD_END, FILLER = range(256, 261)
@@ -59,6 +59,8 @@ class ElmoEncoder(Encoder):
                 stored.visititems(keep)
             self.forward([["a"]], [self.depth])
         except (OSError, KeyError, ValueError, RuntimeError) as error:
+            if is_device_failure(error):
+                raise
             raise InputError(
                 f"{spec.options} and {spec.weights} are not the options and weights of one ELMo "
                 f"({error!r}). Use a pair that was published together."

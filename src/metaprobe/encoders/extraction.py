@@ -10,12 +10,12 @@ import numpy as np
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.prompts import Passage
-from metaprobe.devices import choose_devices
 from metaprobe.encoders.base import Encoder
 from metaprobe.encoders.files import sentence_modules
 from metaprobe.encoders.pooling import pool_example
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.errors import InputError, Note, places
+from metaprobe.gpus import choose_devices
 from metaprobe.progress import progress
 
 BLOCK = 2048  # passages tokenised at a time

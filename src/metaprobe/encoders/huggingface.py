@@ -11,13 +11,13 @@ from metaprobe.data.prompts import Passage
 from metaprobe.encoders.alignment import Pieces, Token, Window, windows
 from metaprobe.encoders.base import Batcher, Encoder, States
 from metaprobe.encoders.checkpoint import load_checkpoint
-from metaprobe.encoders.files import model_shape
 from metaprobe.encoders.layers import Inputs, LayerReader
 from metaprobe.encoders.placement import place
 from metaprobe.encoders.pooling import pool_subwords
+from metaprobe.encoders.shapes import model_shape
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.encoders.tokenizing import ChatFormat, Tokenizing
-from metaprobe.errors import InputError, Note
+from metaprobe.errors import InputError, Note, is_device_failure
 
 UNSTATED_LIMIT = 512  # tokens, when neither the model nor its tokenizer gives a limit
 MIN_WINDOW = 4  # tokens of the data that must fit beside a template's
@@ -32,11 +32,12 @@ class HuggingFaceEncoder(Encoder):
     def __init__(
         self, spec: ModelSpec, devices: Sequence[torch.device], random_seed: int | None = None
     ) -> None:
-        self.spec, self.device, self.batcher = spec, devices[0], Batcher(devices[0])
+        self.spec, self.batcher = spec, Batcher(devices[0])
         self.depth, self.width = model_shape(spec)
         self.tokenizer, model = load_checkpoint(spec, devices, random_seed)
         self.dtype = str(model.dtype).removeprefix("torch.")
         self.model = place(model, devices)
+        self.device = next(self.model.parameters()).device
         self.limit = _token_limit(spec, self.tokenizer, self.model)
         ids = (
             self.tokenizer.pad_token_id,
@@ -146,9 +147,9 @@ class HuggingFaceEncoder(Encoder):
         try:
             reader = LayerReader(self.model, trial)
             states = reader.read(trial, list(range(reader.depth + 1)))
-        except torch.OutOfMemoryError:
-            raise
         except (TypeError, ValueError, AttributeError, RuntimeError) as error:
+            if is_device_failure(error):
+                raise
             raise InputError(
                 f"{cannot} does not give hidden states for text alone ({error}). Compute its "
                 "vectors yourself, and give them to a task as ready vectors."

@@ -8,11 +8,12 @@ import numpy as np
 
 from metaprobe.data.in_memory import read_texts
 from metaprobe.data.prompts import Prompt
-from metaprobe.devices import choose_devices
 from metaprobe.encoders.extraction import extract, load_encoder, vector_width
-from metaprobe.encoders.files import fetch_config, fetch_model, model_shape
+from metaprobe.encoders.fetching import fetch_config, fetch_model
+from metaprobe.encoders.shapes import model_shape
 from metaprobe.encoders.spec import MODELS, ModelSpec, Precision, SentencePooling, select_layers
 from metaprobe.errors import Note, one_line_a_kind
+from metaprobe.gpus import choose_devices
 from metaprobe.schema import parse
 
 

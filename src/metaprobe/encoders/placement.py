@@ -13,6 +13,7 @@ from transformers.pytorch_utils import Conv1D
 
 from metaprobe.devices import linear
 from metaprobe.errors import InputError
+from metaprobe.gpus import measure
 
 GPU_SHARE = 0.85  # of a GPU's free memory that weights may take. The rest is for a batch's states
 
@@ -47,8 +48,19 @@ def require_room(name: str, empty_model: Any, devices: Sequence[torch.device]) -
             )
 
 
+def loading_options(config: Any, devices: Sequence[torch.device]) -> dict[str, Any]:
+    """Arguments for `from_pretrained`, which would put quantised weights on the first GPU."""
+    if not getattr(config, "quantization_config", None):
+        return {}
+    if len(devices) == 1:
+        return {"device_map": {"": devices[0]}}
+    return {"device_map": "sequential", "max_memory": _gpu_room(devices)}
+
+
 def place(model: Any, devices: Sequence[torch.device]) -> Any:
     """Use several GPUs only if the first cannot hold the model."""
+    if getattr(model.config, "quantization_config", None):
+        return model  # it was loaded into its place
     if len(devices) > 1 and weight_bytes(model) > next(iter(_gpu_room(devices).values())):
         from accelerate import dispatch_model
 
@@ -77,8 +89,5 @@ def device_map(model: Any, devices: Sequence[torch.device]) -> dict[str, Any]:
 
 
 def _gpu_room(devices: Sequence[torch.device]) -> dict[int, int]:
-    def free(device: torch.device) -> int:
-        unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        return torch.cuda.mem_get_info(device)[0] + unused
-
-    return {device.index or 0: int(GPU_SHARE * free(device)) for device in devices}
+    numbers = (device.index or 0 for device in devices)
+    return {number: int(GPU_SHARE * measure(number).free) for number in numbers}

@@ -1,12 +1,12 @@
 """How a config describes a model and its layers, and the models that have a short name."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
+from metaprobe.encoders.files import ADAPTER_CONFIG, files_in, named_base
 from metaprobe.errors import InputError, suggest
 from metaprobe.schema import Section
 
@@ -15,7 +15,7 @@ SentencePooling = Literal["auto", "first", "last", "mean", "sum", "max", "produc
 Precision = Literal["float32", "auto", "bfloat16", "float16"]
 Layers = int | str | list[int | str]
 
-ADAPTER_CONFIG = "adapter_config.json"
+CONFIGS = ["config.json", ADAPTER_CONFIG]  # a model's folder has one of these
 BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
 OWN_POOLING = "sentence-transformers"  # what `auto` stands for in a model with pooling of its own
 
@@ -49,33 +49,15 @@ class ModelSpec(Section):
     @property
     def name(self) -> str:
         """For messages: the folder, or the hub's id if that is a folder of the hub's cache."""
-        found = re.search(r"models--([^/]+)/snapshots/", source := str(self.source))
+        found = re.search(r"models--([^/\\]+)[/\\]snapshots", source := str(self.source))
         return found[1].replace("--", "/") if found else source
 
     @property
     def local_files(self) -> list[str]:
         if self.source:
             folders = filter(None, (self.source, self.base or named_base(Path(self.source))))
-            paths = (path for folder in folders for path in Path(folder).glob("*"))
-            return sorted({str(path) for path in paths if path.is_file()})
+            return sorted({path for folder in folders for path in files_in(Path(folder))})
         return [path for path in (self.options, self.weights) if path and "://" not in path]
-
-
-def named_base(folder: Path) -> str | None:
-    """The base model that an adapter's folder names; or None, for any other folder."""
-    if not (path := folder / ADAPTER_CONFIG).is_file():
-        return None
-    return read_json(path).get("base_model_name_or_path") or ""
-
-
-def read_json(path: Path, kind: type = dict) -> Any:
-    try:
-        content = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON ({error}). Save the model again.") from None
-    if not isinstance(content, kind):
-        raise InputError(f"{path} does not hold a JSON {kind.__name__}. Save the model again.")
-    return content
 
 
 class Shape(NamedTuple):

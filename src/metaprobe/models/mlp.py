@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from metaprobe.devices import choose_device
+from metaprobe.gpus import choose_device
 from metaprobe.models.grid import Member, Training
 from metaprobe.models.stack import Trainer
 from metaprobe.models.trained_ensemble import as_tensor

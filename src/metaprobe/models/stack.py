@@ -4,8 +4,7 @@ The backward pass is written out, because autograd's bookkeeping costs more than
 arithmetic. AdamW acts on each number alone, so members never influence one another.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -14,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from metaprobe.devices import ONEDNN, linear
+from metaprobe.devices import ONEDNN, linear, tensor_cores
 from metaprobe.models.grid import Member, Training
 
 CPU_STACK_BYTES = 16e6  # a stack's weights, gradients and moments should fit the last-level cache
@@ -148,7 +147,7 @@ class Trainer:
 
     def run_epoch(self) -> None:
         orders = np.stack([random.permutation(self.n) for random in self.randoms])
-        with _tensor_cores(self.inputs.is_cuda):
+        with tensor_cores(self.inputs.is_cuda):
             for rows in torch.from_numpy(orders).to(self.inputs.device).split(self.batch_size, 1):
                 if rows.is_cuda:
                     self.graphs.run(self._step, rows)
@@ -192,25 +191,6 @@ class _CudaGraphs:
             graph, captured = self.graphs[size]
             captured.copy_(rows)
             graph.replay()
-
-
-@contextmanager
-def _tensor_cores(enabled: bool) -> Iterator[None]:
-    """Allow TF32 products on CUDA for the length of the block."""
-    if not enabled:
-        yield
-        return
-    # Use `fp32_precision` where torch has it (from 2.9). Reading the older `allow_tf32` raises an
-    # error once a program has set the newer switch, whereas the newer one can always be read.
-    matmul = torch.backends.cuda.matmul
-    is_new = torch.__version__ >= "2.9"
-    switch, on = ("fp32_precision", "tf32") if is_new else ("allow_tf32", True)
-    before = getattr(matmul, switch)
-    setattr(matmul, switch, on)
-    try:
-        yield
-    finally:
-        setattr(matmul, switch, before)
 
 
 def training_precision(device: str) -> str:

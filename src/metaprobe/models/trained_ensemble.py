@@ -11,8 +11,8 @@ import torch
 from sklearn.exceptions import ConvergenceWarning
 
 from metaprobe.artefacts import Arrays
-from metaprobe.devices import choose_device
 from metaprobe.errors import InputError
+from metaprobe.gpus import choose_device
 from metaprobe.models.convergence import train_to_convergence
 from metaprobe.models.grid import Member, Training
 from metaprobe.models.stack import Stack, Trainer, plan_stacks

@@ -12,7 +12,8 @@ from metaprobe.data.dataset import Dataset
 from metaprobe.data.review import label_notes
 from metaprobe.data.tasks import read_task
 from metaprobe.digests import remembered
-from metaprobe.encoders.files import how_to_fetch, sentence_modules
+from metaprobe.encoders.fetching import how_to_fetch
+from metaprobe.encoders.files import sentence_modules
 from metaprobe.encoders.spec import SHAPES, ModelSpec
 from metaprobe.errors import CONSTANT_LAYER, InputError, Note
 from metaprobe.pipeline.settings import RANDOM

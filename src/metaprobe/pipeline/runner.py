@@ -47,8 +47,11 @@ def run(job: Job) -> Usage | None:
     started = time.perf_counter()
     with _logged(job) as terminal, ExitStack() as held:
         try:
+            if not (gpus := _gpus_given(job)):
+                # torch starts CUDA even for work on the CPU, as in an optimiser's step.
+                os.environ["CUDA_VISIBLE_DEVICES"] = ""
             if "gpu" in job.resources:
-                job.devices = held.enter_context(_devices(job))
+                job.devices = held.enter_context(_devices(job, gpus))
             resolve_name(job.function)(job)
         except Exception as error:
             cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
@@ -93,17 +96,20 @@ def _named(files: Any) -> dict[str, list[str]]:
     }
 
 
-def _devices(job: Job) -> Any:
-    import torch
-
-    from metaprobe.devices import claim_devices
-
-    torch.set_num_threads(job.threads)
+def _gpus_given(job: Job) -> int:
     # SLURM's `gres` is gpu, gpu:2, gpu:a100 or gpu:a100:2.
     gres = re.search(
         r"gpu(?::[a-z][\w.-]*)?(?::(\d+)\b)?", str(job.resources.get("gres", "")), re.I
     )
-    gpus = job.resources["gpu"] or (int(gres[1] or 1) if gres else 0)
+    return job.resources.get("gpu") or (int(gres[1] or 1) if gres else 0)
+
+
+def _devices(job: Job, gpus: int) -> Any:
+    import torch
+
+    from metaprobe.gpus import claim_devices
+
+    torch.set_num_threads(job.threads)
     return claim_devices(
         gpus, granted="SLURM_JOB_ID" in os.environ or "METAPROBE_GPUS" in os.environ
     )

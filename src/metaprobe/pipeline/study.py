@@ -8,7 +8,7 @@ from typing import Any
 
 from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, DOMAINS, TASKS
 from metaprobe.data.spec import DomainSpec, TaskSpec
-from metaprobe.encoders.files import model_shape
+from metaprobe.encoders.shapes import model_shape
 from metaprobe.encoders.spec import MODELS, ModelSpec, Shape, select_layers
 from metaprobe.errors import InputError, at, require, require_file
 from metaprobe.pipeline import core

@@ -10,8 +10,9 @@ from metaprobe.artefacts import load_record
 from metaprobe.data.dataset import Dataset
 from metaprobe.encoders.base import Encoder
 from metaprobe.encoders.extraction import extract, load_encoder, vector_width
-from metaprobe.encoders.files import fetch_model, is_complete
-from metaprobe.encoders.spec import ModelSpec, named_base
+from metaprobe.encoders.fetching import fetch_model, is_complete
+from metaprobe.encoders.files import named_base
+from metaprobe.encoders.spec import ModelSpec
 from metaprobe.errors import InputError, one_line_a_kind
 from metaprobe.prediction.stored import StoredSetting
 

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field, PositiveInt
 
 from metaprobe.artefacts import load_record, read_stamp
-from metaprobe.encoders.files import pools_start_token
+from metaprobe.encoders.shapes import pools_start_token
 from metaprobe.errors import InputError, at, require_file
 from metaprobe.models.grid import Grid, Member, Training, split_into_shards
 from metaprobe.models.metaprobe.optimisation import Optimisation, require_weights, weights_path

@@ -14,7 +14,7 @@ from metaprobe.data.dataset import Dataset
 from metaprobe.data.review import shared_with_training
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.digests import file_digests
-from metaprobe.encoders import files as model_files
+from metaprobe.encoders import fetching
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.errors import InputError, Note
 from metaprobe.pipeline.job import Job
@@ -39,8 +39,8 @@ def fetch_model(job: Job) -> None:
     spec = ModelSpec(**job.params["model"])
     # A change of local weights must change this record, or Snakemake would keep what follows.
     hashes = file_digests(spec.local_files, job.study_folder)
-    local = model_files.fetch_model(spec)
-    stamp = job.stamp("model", files=model_files.fetched_files(local))
+    local = fetching.fetch_model(spec)
+    stamp = job.stamp("model", files=fetching.fetched_files(local))
     artefacts.save_record(job.output("model"), {"local": local, "sha256": hashes}, stamp)
 
 

@@ -20,7 +20,8 @@ from metaprobe.encoders.extraction import (
     located,
     vector_width,
 )
-from metaprobe.encoders.files import fetch_model, how_to_fetch, is_complete, module_files
+from metaprobe.encoders.fetching import fetch_model, how_to_fetch, is_complete
+from metaprobe.encoders.files import module_files
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.errors import InputError, Note, places
 from metaprobe.pipeline.core.sharing import Sharing
