@@ -17,7 +17,7 @@ include: "rules/stages.smk"
 rule all:
     default_target: True
     input:
-        REPORT,
+        study.everything,
     localrule: True
 
 
@@ -52,6 +52,7 @@ onstart:
 
 
 onsuccess:
+    reruns.record_plan()  # a run that found the folder locked may have recorded its own
     if Path(REPORT).exists() and Path(REPORT).stat().st_mtime >= STARTED:
         findings = Path(FINDINGS).read_text(encoding="utf-8")
         # Print at exit, so that this comes after Snakemake's last lines.

@@ -1,7 +1,7 @@
 rule read_domains:
     """Read, audit and balance the ambiguity domains."""
     input:
-        files=domain_files,
+        files=lambda wildcards: study.files(domains=study.config.ambiguity.domains),
         corpora=study.corpus_folders(domains=study.config.ambiguity.domains),
     output:
         examples=SENTENCES,
@@ -15,6 +15,7 @@ rule embed_domains:
     input:
         examples=SENTENCES,
         model=model_record,
+        pooling=pooling_files,
     output:
         layers=directory(f"{OUT}/ambiguity/embeddings/{{model}}"),
     resources:
@@ -27,7 +28,7 @@ rule probe_domains:
     """The ambiguity probes of one model and pooling, for every layer and domain."""
     input:
         examples=SENTENCES,
-        layers=domains_pass,
+        layers=f"{OUT}/ambiguity/embeddings/{{model}}",
     output:
         log_odds=f"{OUT}/ambiguity/probes/{{model}}/{{pooling}}.safetensors",
     resources:

@@ -37,14 +37,37 @@ REPORT = f"{OUT}/report.html"
 FINDINGS = f"{OUT}/findings.txt"
 
 
+WILDCARDS = {
+    "task": NAME,
+    "corpus": NAME,
+    "model": rf"{NAME}(\+random)?",
+    "layer": r"\d+",
+    "layers": r"[\d_]+",
+    "shard": r"\d+",
+    "pooling": "[a-z]+",
+}
+
+
 wildcard_constraints:
-    task=NAME,
-    corpus=NAME,
-    model=rf"{NAME}(\+random)?",
-    layer=r"\d+",
-    layers=r"[\d_]+",
-    shard=r"\d+",
-    pooling="[a-z]+",
+    **WILDCARDS,
+
+
+def task_files(wildcards):
+    return study.files(tasks=[wildcards.task])
+
+
+def model_files(wildcards):
+    return study.model(wildcards.model).local_files
+
+
+def pooling_files(wildcards):
+    return study.model(wildcards.model).pooling_files
+
+
+def forward_pass(wildcards):
+    task, model, layer = wildcards.task, wildcards.model, int(wildcards.layer)
+    layers = "_".join(map(str, study.forward_pass(task, model, layer)))
+    return f"{OUT}/passes/{task}/{model}/{layers}"
 
 
 def task_corpora(wildcards):
@@ -57,7 +80,7 @@ def model_record(wildcards):
 
 def random_vectors(wildcards):
     untrained = study.analyses["controls"].untrained(wildcards.model)
-    return [VECTORS.replace("{model}", model) for model in untrained]
+    return [VECTORS.format(task=wildcards.task, model=m, layer=wildcards.layer) for m in untrained]
 
 
 def transferred_weights(name):

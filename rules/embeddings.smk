@@ -3,6 +3,7 @@ rule embed:
     input:
         examples=EXAMPLES,
         model=model_record,
+        pooling=pooling_files,
     output:
         layers=directory(f"{OUT}/passes/{{task}}/{{model}}/{{layers}}"),
     resources:

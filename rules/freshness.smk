@@ -1,56 +1,54 @@
-# Input functions that decide by content, and not by date, whether a stored result is out of date.
+# The stamps of the results decide what runs again. Dates and Snakemake's own records do not.
+from functools import cache
+
 from snakemake.logging import logger
 
-from metaprobe.pipeline.freshness import Freshness, Verdict
-
-freshness = Freshness(study)
-
-
-def checked(output, files, judge, *arguments):
-    """A job's input `files`. If `judge` finds its stored `output` out of date, the job is forced."""
-    verdict = judge(output, *arguments) if workflow.is_main_process else Verdict()
-    if verdict.outdated and output not in workflow.dag.forcefiles:
-        logger.warning(f"{output} will be made again, because {verdict.outdated}.")
-        workflow.dag.forcefiles.add(output)
-    # Snakemake would take braces in a name for a wildcard. Such a file is watched by `judge` alone.
-    return [
-        ancient(path) if path in verdict.only_newer else path
-        for path in files
-        if not {"{", "}"} & set(path)
-    ]
+from metaprobe.pipeline.graph import Graph
+from metaprobe.pipeline.reruns import Reruns
 
 
-def task_files(wildcards):
-    files = study.files(tasks=[wildcards.task])
-    return checked(EXAMPLES.format(**wildcards), files, freshness.examples, files, wildcards.task)
+def is_forced(path):
+    dag = workflow.dag
+    return path in dag.forcefiles or any(rule.is_producer(path) for rule in dag.forcerules)
 
 
-def model_files(wildcards):
-    files = study.model(wildcards.model).local_files
-    return checked(model_record(wildcards), files, freshness.model, wildcards.model)
+graph = Graph(study)
+reruns = Reruns(graph, is_forced)
 
 
-def forward_pass(wildcards):
-    task, model, layer = wildcards.task, wildcards.model, int(wildcards.layer)
-    layers = "_".join(map(str, study.forward_pass(task, model, layer)))
-    folder = f"{OUT}/passes/{task}/{model}/{layers}"
-    return checked(folder, [folder], freshness.forward_pass, task, model, layer)
+@cache
+def record_plan_once():
+    """This cannot wait for `onstart`, which Snakemake skips when there is nothing to be done."""
+    if workflow.executor_plugin is not None and not workflow.dryrun:
+        reruns.record_plan()
 
 
-def domain_files(wildcards):
-    files = study.files(domains=study.config.ambiguity.domains)
-    return checked(SENTENCES, files, freshness.examples, files)
+def forcing_if_outdated(name):
+    """An input function that gives no files. It forces a job whose stored result is out of date."""
+
+    def force(wildcards):
+        if workflow.is_main_process:
+            record_plan_once()
+            if reruns.must_force(step := graph.step(name, wildcards)):
+                workflow.dag.forcefiles.add(f"{OUT}/{step.outputs[0]}")
+                if explanation := reruns.explanation(step, in_full=workflow.dryrun):
+                    logger.warning(explanation)
+        return []
+
+    return force
 
 
-def domains_pass(wildcards):
-    folder = f"{OUT}/ambiguity/embeddings/{wildcards.model}"
-    return checked(folder, [folder], freshness.domains_pass, wildcards.model)
+def ignoring_dates(name, role):
+    """An input function for one role of a rule's files. Those that will not change are `ancient`."""
 
+    def flagged(path):
+        return ancient(path) if workflow.is_main_process and reruns.stays(path) else path
 
-def vectors_behind(name):
-    """The vectors from which a setting's predictions, stored as `name`, are made."""
-    return lambda wildcards: checked(
-        f"{SETTING}/{name}".format(**wildcards),
-        [VECTORS.format(**wildcards)],
-        freshness.predictions,
-    )
+    def files(wildcards):
+        paths = graph.inputs(name, wildcards)[role]
+        if isinstance(paths, str):
+            return flagged(paths)
+        # Snakemake would take braces in a name for a wildcard. The stamps still watch such a file.
+        return [flagged(path) for path in paths if not {"{", "}"} & set(path)]
+
+    return files

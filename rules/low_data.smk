@@ -2,7 +2,7 @@ rule test_low_data:
     """Transferred weights against a linear probe, on small training sets."""
     input:
         examples=EXAMPLES,
-        vectors=vectors_behind("low_data.parquet"),
+        vectors=VECTORS,
         transferred_paper=f"{OUT}/transfer/paper.json",
         transferred_robust=f"{OUT}/transfer/robust.json",
     output:

@@ -65,7 +65,7 @@ rule fit_baselines:
     """Logistic regression and the nearest neighbour."""
     input:
         examples=EXAMPLES,
-        vectors=vectors_behind("baselines.safetensors"),
+        vectors=VECTORS,
     output:
         baselines=f"{SETTING}/baselines.safetensors",
     script:
@@ -79,6 +79,14 @@ rule fit_soft_geometry:
         vectors=VECTORS,
     output:
         soft_geometry=f"{SETTING}/soft_geometry.safetensors",
+    script:
+        STAGE
+
+
+rule copy_weights:
+    """Keep the given weights with a setting that has no test examples to explain with them."""
+    output:
+        weights=f"{SETTING}/weights/given.json",
     script:
         STAGE
 

@@ -37,6 +37,7 @@ rule write_report:
     output:
         page=report(REPORT, category="Report"),
         findings=FINDINGS,
+        stamp=f"{OUT}/report.json",
         figures=report(directory(f"{OUT}/figures"), patterns=["{name}.svg"], category="Figures"),
     script:
         STAGE

@@ -5,7 +5,10 @@ from contextlib import contextmanager, nullcontext
 from threading import Lock
 from types import SimpleNamespace
 
-from metaprobe.pipeline.runner import job_of
+from snakemake.io import is_flagged
+
+from metaprobe.pipeline.graph import RuleFiles
+from metaprobe.pipeline.runner import gpus_given, job_of
 from metaprobe.pipeline.workers import run_in_worker
 
 STAGE = "../workflow/scripts/run_stage.py"
@@ -42,17 +45,27 @@ def complete(info, name):
     job = Path(stage.log, *wildcards)
     own_resources = info.resources[1] if info.resources else {}
 
+    inputs = info.input.kwpaths if info.input else {}
+    constraints = WILDCARDS | (info.wildcard_constraints[1] if info.wildcard_constraints else {})
+    graph.add(
+        name, RuleFiles(inputs, info.output.kwpaths, constraints, is_flagged(first_output, "temp"))
+    )
+
     def plan(wildcards):
         return stage.plan(**dict(wildcards.items()))
 
     # Snakemake calls a function that takes `input` only once those files exist, so the estimates use
     # the task's real size. It also leaves such a parameter out when it looks for changes.
     directives = [
+        workflow.input(
+            **{role: ignoring_dates(name, role) for role in inputs},
+            forcing=forcing_if_outdated(name),
+        ),
         workflow.log(f"{OUT}/logs/{job}.log"),
         workflow.benchmark(f"{OUT}/benchmarks/{job}.tsv"),
         workflow.conda("../envs/metaprobe.yaml"),
         workflow.params(
-            settings=lambda wildcards: {"version": stage.version, **plan(wildcards).parameters},
+            step=lambda wildcards, input: graph.step(name, wildcards)._asdict(),
             function=lambda wildcards, input: stage.function,
         ),
         workflow.threads(lambda wildcards: plan(wildcards).work.threads),
@@ -61,25 +74,25 @@ def complete(info, name):
         "mem_mb": lambda wildcards, input, attempt: plan(wildcards).work.mem_mb(attempt),
         "runtime": lambda wildcards, input, attempt: plan(wildcards).work.runtime(attempt),
     }
+    info.func = sharing_processes(info.func)
     if "gpu" in own_resources:
         estimates["nodes"] = 1  # or SLURM may give a job two GPUs on two machines
-    else:
-        info.func = sharing_processes(info.func)
-        if "{layer}" in wildcards and not info.localrule:
-            info.group = lambda wildcards: layers_group(name, wildcards, plan(wildcards).work)
-            estimates["in_turn"] = 1
+    elif "{layer}" in wildcards and not info.localrule:
+        info.group = lambda wildcards: layers_group(name, wildcards, plan(wildcards).work)
+        estimates["in_turn"] = 1
     for directive in [*directives, workflow.resources(**estimates, **own_resources)]:
         directive(info)
 
 
 def sharing_processes(run_script):
-    """Run a job of one thread in a worker that earlier jobs have used, in place of its script."""
+    """Run a job of one thread and no GPU in a worker that earlier jobs have used."""
 
     def run(*arguments):
         named = inspect.signature(run_script).bind(*arguments).arguments
         job = SimpleNamespace(**named, config=config)
+        is_deployed = workflow.deployment_settings.deployment_method or job.shadow_dir
         with TURN:
-            if job.threads > 1 or workflow.deployment_settings.deployment_method or job.shadow_dir:
+            if job.threads > 1 or gpus_given(job_of(job)) or is_deployed:
                 return run_script(*arguments)
             if not (usage := run_in_worker(job_of(job))):
                 raise WorkflowError(f"The cause is above, and in {job.log}.")

@@ -56,6 +56,14 @@ def released(tmp_path):
     return tmp_path
 
 
+@pytest.fixture
+def released_text(tmp_path):
+    """A folder with the study of text that version 0.2.0 stored."""
+    with tarfile.open(release.FOLDER / "0.2.0.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory, worker_id):
     """The tiny study, run once for all the test processes. Copy it before changing it."""

@@ -1,4 +1,4 @@
-"""Reruns follow the content of files, and not their dates."""
+"""Reruns, `load_results` and `predict` follow the stamps, and not dates or leftover files."""
 
 import os
 import shutil
@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import metaprobe
-from metaprobe import load_results
-from tests.studies import Folder
+from metaprobe import InputError, MetaProbe, load_results, load_setting
+from tests.studies import SPINE, Folder
 from tests.tiny import blobs, save_sentence_model, save_tiny_model
 
 LONG_AGO = (1e9, 1e9)
@@ -65,7 +65,7 @@ def test_a_large_file_is_judged_by_its_content(tmp_path):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     output = study.run("--forcerun", "ready_vectors", "--", "embeddings")
     assert "because the content of mine.npz has changed" in output
-    with pytest.warns(UserWarning, match="older than the results .* geometry"):
+    with pytest.raises(InputError, match="No table of .* is current"):
         load_results(study.results)
     study.run("geometry")
     assert load_results(study.results)["geometry"].nearest_hull_accuracy.item() == 100
@@ -126,3 +126,100 @@ def test_a_reinstalled_package_plans_nothing(study, tmp_path_factory):
         [*command, "--configfile", "config.yaml"], cwd=study.path, capture_output=True, text=True
     )
     assert "Nothing to be done" in output.stdout + output.stderr
+
+
+def as_copied(study):
+    """Without Snakemake's records, and with each result dated before what it was made from."""
+    shutil.rmtree(study.path / ".snakemake")
+    for path in study.path.rglob("*"):
+        os.utime(path, (2e9 - path.stat().st_mtime / 2,) * 2)
+    return study
+
+
+def test_a_copy_needs_nothing_but_can_be_forced(study):
+    assert not as_copied(study).planned()
+    forced = study.planned("--forcerun", "fit_baselines")
+    assert {"evaluate own", "tabulate_accuracy"} <= forced and "cluster own" not in forced
+
+
+@pytest.mark.parametrize(
+    ("section", "change", "reason"),
+    [
+        ("tasks", {"test_fraction": 0.3}, "`test_fraction` was the default, and is now 0.3"),
+        ("tasks", {"template": "so {text}"}, "`template` was the default, and is now 'so {text}'"),
+        ("models", {"sentence_pooling": "mean"}, "`sentence_pooling` was the default"),
+    ],
+)
+def test_a_copy_follows_a_changed_config(study, section, change, reason):
+    as_copied(study).config[section]["own" if section == "tasks" else "small"] |= change
+    output = study.run("--dry-run")
+    assert reason in output and "rule embed:" in output and "rule ready_vectors:" not in output
+
+
+def test_a_new_layer_in_a_copy_gets_the_labels_of_its_own_split(tmp_path):
+    X, y = blobs(0, n=30, spread=12)
+    np.savez(tmp_path / "mine.npz", X=np.stack([X, X]), y=y)
+    study = Folder(tmp_path, READY)
+    study.config["settings"][0]["layers"] = 0
+    study.run("geometry")
+    as_copied(study).config["seed"] = 1
+    study.config["settings"][0]["layers"] = "all"
+    study.run("geometry")
+    assert load_results(study.results)["geometry"].nearest_hull_accuracy.tolist() == [100, 100]
+
+
+def test_a_seed_that_cannot_change_a_split_embeds_nothing(tmp_path):
+    study = Folder(tmp_path, SPINE).fill()
+    study.config["tasks"]["own"]["test"] = "my data.csv"
+    study.run("examples")
+    study.config["seed"] = 1
+    assert not study.planned("examples")
+
+
+def test_a_browsers_file_in_a_models_folder_reruns_nothing(study):
+    (study.path / "model/.DS_Store").write_text("a window's position")
+    assert not study.planned()
+
+
+def test_stale_tables_are_left_out_unless_they_are_asked_for(study):
+    with (study.path / "my data.csv").open("a") as table:
+        table.write("one more,PRP$\n")
+    with pytest.warns(UserWarning, match="stale: .*geometry.*content of my data.csv has changed"):
+        assert {"geometry", "accuracy"}.isdisjoint(current := load_results(study.results))
+    assert {"separability", "explanations/ready/vectors/0"} <= set(current)
+    with pytest.warns(UserWarning, match="are stale"):
+        assert "geometry" in load_results(study.results, allow_stale=True)
+    with pytest.raises(InputError, match="content of my data.csv has changed. Run the study"):
+        load_setting(study.results, "own")
+
+
+def test_results_can_be_read_far_from_their_data(study, tmp_path):
+    shutil.move(study.results, moved := tmp_path / "elsewhere/archive")
+    for name in ("settings", "passes", "tasks"):
+        shutil.rmtree(moved / name)
+    assert {"geometry", "accuracy", "transfer"} <= set(load_results(moved))
+
+
+def test_predict_sees_only_what_the_config_asks_for_even_if_nothing_ran(study):
+    del study.config["low_data"]
+    study.config["settings"] = [
+        {"tasks": ["own"], "models": ["small"], "layers": 1, "analyses": ["geometry"]}
+    ]
+    assert "Nothing to be done" in study.run("clusters")
+    setting = load_setting(study.results, layer="last")
+    assert (setting.task, setting.layer, setting.methods) == ("own", 1, ["nearest_hull"])
+
+
+@pytest.mark.parametrize("weights", ["soft", pytest.param("universal", marks=pytest.mark.slow)])
+def test_shipped_weights_fit_on_every_example_and_predict(weights, tmp_path):
+    X, y = blobs(0, n=30)
+    np.savez(tmp_path / "mine.npz", X=X, y=y)
+    study = Folder(tmp_path, READY | {"metaprobe": {"weights": weights}})
+    study.config["tasks"]["mine"]["test_fraction"] = 0
+    study.config["settings"][0]["analyses"] = ["metaprobe"]
+    study.run()
+    assert load_results(study.results)["datasets"].train.item() == 90
+    queries = blobs(1, n=4)[0]
+    found = load_setting(study.results).predict(queries).filter(like="p:")
+    expected = MetaProbe(weights=weights).fit(X, y).predict_proba(queries)
+    np.testing.assert_allclose(found, expected, atol=2e-3)

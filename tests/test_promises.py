@@ -1,4 +1,4 @@
-"""What the first release made public still works, and what it stored still opens."""
+"""What each release made public still works, and what it stored still opens."""
 
 import json
 import runpy
@@ -9,22 +9,48 @@ import pytest
 import metaprobe
 from metaprobe import artefacts, geometric_features
 from tests.release import FOLDER, surface
+from tests.release.write_0_2_0 import predictions
 
 PROMISED = json.loads((FOLDER / "format-1.json").read_text())
+PROMISED_LATER = json.loads((FOLDER / "0.2.0.json").read_text())
 
 
-def test_every_public_name_and_argument_remains():
-    assert not set(PROMISED["signatures"]) - set(surface.signatures())
+@pytest.mark.parametrize("promised", [PROMISED, PROMISED_LATER], ids=["0.1.0", "0.2.0"])
+def test_every_public_name_argument_config_key_and_choice_remains(promised):
+    assert not set(promised["signatures"]) - set(surface.signatures())
+    assert not set(promised["config"]) - set(surface.config_keys())
 
 
-def test_every_config_key_and_choice_remains():
-    assert not set(PROMISED["config"]) - set(surface.config_keys())
+@pytest.mark.parametrize(
+    ("fixture", "program", "promised"),
+    [("released", "0_1_0", PROMISED), ("released_text", "0_2_0", PROMISED_LATER)],
+    ids=["0.1.0", "0.2.0"],
+)
+def test_a_program_that_uses_every_public_name_runs(
+    fixture, program, promised, request, monkeypatch
+):
+    monkeypatch.chdir(request.getfixturevalue(fixture))
+    names = runpy.run_path(str(FOLDER / f"program_{program}.py"))
+    assert {name for name in promised["signatures"] if name.isidentifier()} <= set(names)
 
 
-def test_a_program_that_uses_every_public_name_runs(released, monkeypatch):
-    monkeypatch.chdir(released)
-    names = runpy.run_path(str(FOLDER / "program.py"))
-    assert {name for name in PROMISED["signatures"] if name.isidentifier()} <= set(names)
+def test_a_stored_study_of_text_gives_its_tables_and_predictions(released_text):
+    tables = metaprobe.load_results(released_text / "results/text")
+    columns = [f"{name}: {column}" for name, table in tables.items() for column in table]
+    assert sorted(columns) == sorted(PROMISED_LATER["columns"])
+    found, stored = (
+        predictions(released_text / "results/text"),
+        np.load(released_text / "predictions.npz"),
+    )
+    assert list(found) == list(stored) and len(found) == 5
+    for method, shares in found.items():
+        np.testing.assert_allclose(shares, stored[method], atol=1e-3)
+
+
+def test_stored_soft_weights_give_the_answers_that_they_gave(released_text):
+    answers = np.load(released_text / "answers.npz")
+    found = metaprobe.MetaProbe.load(released_text / "soft.safetensors")
+    np.testing.assert_allclose(found.predict_proba(answers["queries"]), answers["soft"], atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["DirectProbe", "ClassifierEnsemble", "MetaProbe"])
@@ -45,7 +71,9 @@ def test_a_stored_probe_has_all_its_attributes(released):
     np.testing.assert_allclose(found, answers["features"], atol=1e-6)
 
 
-def test_every_stored_file_opens_and_matches_its_checksum(released):
+@pytest.mark.parametrize("fixture", ["released", "released_text"])
+def test_every_stored_file_opens_and_matches_its_checksum(fixture, request):
+    released = request.getfixturevalue(fixture)
     loaders = {
         ".safetensors": artefacts.load_arrays,
         ".parquet": artefacts.load_table,

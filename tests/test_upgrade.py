@@ -1,15 +1,19 @@
-"""Studies that the first release ran: only the results that it got wrong are made again."""
+"""Studies that earlier releases ran: only the results that may be wrong are made again."""
 
 import json
+import os
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
 
-from metaprobe import embed, load_results
+from metaprobe import InputError, embed, load_results, load_setting
+from metaprobe.artefacts import read_stamp
 from tests.release import FOLDER, surface
+from tests.release.write_0_2_0 import predictions
 from tests.studies import Folder
 
 LIGHT = {
@@ -90,3 +94,70 @@ def test_a_faulty_study_is_corrected(released):
     kinds = tables["warnings"].kind.tolist()
     assert kinds.count("constant layer") == kinds.count("label may mean unlabelled") == 1
     assert not study.planned()
+
+
+def beyond_tables(planned):
+    return {job for job in planned if not job.startswith(("tabulate", "write_report", "all"))}
+
+
+def test_a_copy_of_a_study_of_text_keeps_all_but_its_tables(released_text):
+    shutil.rmtree(released_text / ".snakemake")
+    for number, path in enumerate(sorted(released_text.rglob("*"))):
+        os.utime(path, (1e9 + number, 1e9 + number))
+    assert not beyond_tables(stored_study(released_text, "text").planned())
+
+
+@pytest.mark.parametrize(
+    ("section", "change", "first"),
+    [
+        ("ensemble", {"epochs": 21}, {"train_ensemble pets", "train_ensemble tags"}),
+        ("models", {"small": {"source": "model"}}, {"embed pets", "embed tags"}),
+    ],
+)
+def test_an_earlier_releases_stamps_are_compared_with_the_config(
+    released_text, section, change, first
+):
+    shutil.rmtree(released_text / ".snakemake")
+    study = stored_study(released_text, "text")
+    study.config[section] |= change
+    planned = study.planned()
+    assert first | {"vote pets", "transfer_paper"} <= planned and "read_task pets" not in planned
+
+
+def test_vectors_that_an_earlier_release_split_otherwise_are_never_used(released):
+    """It gave them the examples' digest, whatever the seed that it had read them with."""
+    path = released / "results/sound/settings/ready/vectors/0/vectors.json"
+    stamp = json.loads(path.read_text())
+    stamp["parameters"]["seed"] = 1
+    path.write_text(json.dumps(stamp))
+    with pytest.raises(InputError, match="belongs to another split"):
+        load_setting(released / "results/sound", "ready")
+    assert "ready_vectors ready" in stored_study(released, "sound").planned()
+
+
+def test_an_earlier_releases_leftovers_are_not_predicted_with(released_text):
+    settings = released_text / "results/text/settings"
+    shutil.copytree(settings / "tags", settings / "renamed")
+    shutil.copytree(settings / "tags/small/2", settings / "tags/small/3")
+    assert load_setting(settings.parent, "tags", layer="last").layer == 2
+    with pytest.raises(InputError, match="has fitted nothing on renamed"):
+        load_setting(settings.parent, "renamed")
+
+
+@pytest.mark.slow
+def test_an_upgraded_study_of_text_is_the_same_and_can_grow(released_text):
+    study = stored_study(released_text, "text")
+    before, stored = study.tables(), np.load(released_text / "predictions.npz")
+    study.run("--resources", "gpu=0")
+    assert study.tables() == before and not study.planned()
+    promised, found = json.loads((FOLDER / "0.2.0.json").read_text()), surface.of_study(study)
+    for kind in found:
+        missing = set(promised[kind]) - set(found[kind])
+        assert not [name for name in missing if not name.startswith(("logs/", ".cache/"))]
+    for method, shares in predictions(study.results).items():
+        np.testing.assert_allclose(shares, stored[method], atol=1e-3)
+
+    study.config["settings"].append({**study.config["settings"][2], "layers": 1})
+    study.run("--resources", "gpu=0", "clusters")
+    old, new = (read_stamp(study.results / f"settings/tags/small/{n}/vectors.json") for n in (2, 1))
+    assert "made_from" not in old.info and new.lineage == old.lineage

@@ -173,13 +173,13 @@ def test_a_damaged_artefact_is_named_in_the_terminal(study):
     assert "settings/own/small/2/clusters.safetensors is truncated" in output
 
 
-def test_a_mismatched_artefact_is_named_in_the_terminal(study):
+def test_a_result_of_another_setting_is_made_again(study):
     folder = study.results / "settings"
     shutil.copyfile(
         folder / "ready/vectors/0/votes.safetensors", folder / "own/small/2/votes.safetensors"
     )
-    output = study.run("results/tiny/settings/own/small/2/weights/paper.json", fails=True)
-    assert "own/small/2/votes.safetensors do not belong together" in output
+    output = study.run("--dry-run")
+    assert "own/small/2/votes.safetensors will be made again, because it was made from" in output
 
 
 def test_bad_data_stops_the_run_before_a_model_loads(tmp_path):

@@ -1,6 +1,5 @@
 # Snakemake loads this profile by itself, and its keys override those of --profile.
 rerun-incomplete: true # redo the jobs that a crash interrupted
-# Not `code` or `software-env`, which a mere reinstallation changes. Each job's parameters hold the
-# version of its algorithm instead.
-rerun-triggers: [mtime, params, input]
+# The results' own stamps say what has changed, so Snakemake's records in .snakemake/ are not asked.
+rerun-triggers: [mtime]
 scheduler: greedy # the default solves an integer programme each time a job ends

@@ -7,7 +7,7 @@ inside the file; a `.npy` matrix has it in a `.json` file beside it.
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -23,8 +23,9 @@ from metaprobe.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
+FORMAT = 2  # the latest that can be read. A result has the lowest that can describe it
 _KEY = "metaprobe"
+_REPEATED = "repeated_columns"
 
 PathLike = str | os.PathLike[str]
 Arrays = dict[str, np.ndarray]
@@ -40,7 +41,7 @@ class Stamp:
     info: dict[str, Any] = field(default_factory=dict)  # small results and provenance
     part: str = ""  # tells apart artefacts of one kind that are used together, such as shards
     digest: str = ""  # SHA-256 of the content
-    format: int = FORMAT
+    format: int = 1
     version: str = __version__
 
     @property
@@ -103,24 +104,57 @@ def load_arrays(path: PathLike, kind: str) -> tuple[Arrays, Stamp]:
     return arrays, stamp
 
 
-def save_table(path: PathLike, table: "pd.DataFrame", stamp: Stamp) -> None:
+def save_table(
+    path: PathLike, table: "pd.DataFrame", stamp: Stamp, repeated: Sequence[str] = ()
+) -> None:
+    """Each distinct text of the `repeated` columns is held and hashed once. That is format 2."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    stored = pa.Table.from_pandas(table, preserve_index=False)
-    stamp = replace(stamp, digest=_json_digest(stored.to_pydict()))
-    with atomic(path) as scratch:
-        pq.write_table(stored.replace_schema_metadata({_KEY: json.dumps(asdict(stamp))}), scratch)
+    stored = pa.Table.from_pandas(table.drop(columns=list(repeated)), preserve_index=False)
+    content = stored.to_pydict()
+    for position, name in enumerate(table):
+        if name in repeated:
+            texts, codes = content[name] = _distinct(table[name])
+            column = pa.DictionaryArray.from_arrays(pa.array(codes, pa.int32()), texts)
+            stored = stored.add_column(position, name, column)
+    if repeated:
+        stamp = replace(stamp, format=2, info=stamp.info | {_REPEATED: list(repeated)})
+    metadata = {_KEY: json.dumps(asdict(replace(stamp, digest=_json_digest(content))))}
+    # Without Arrow's own schema, other programs read the repeated columns as plain text.
+    options = {"store_schema": False, "dictionary_pagesize_limit": 2**31 - 1} if repeated else {}
+    stored = stored.replace_schema_metadata(None if repeated else metadata)
+    with atomic(path) as scratch, pq.ParquetWriter(scratch, stored.schema, **options) as writer:
+        writer.write_table(stored)
+        writer.add_key_value_metadata(metadata if repeated else {})
 
 
 def load_table(path: PathLike, kind: str) -> tuple["pd.DataFrame", Stamp]:
+    import pandas as pd
     import pyarrow.parquet as pq
 
-    with reading(path), pq.ParquetFile(path) as file:
-        stored = file.read()
-        stamp = _stamp(path, json.loads(stored.schema.metadata[_KEY.encode()]), kind)
-        _check(stamp, _json_digest(stored.to_pydict()))
-    return stored.to_pandas(), stamp
+    with reading(path):
+        stamp = _stamp(path, json.loads(pq.read_metadata(path).metadata[_KEY.encode()]), kind)
+        repeated = stamp.info.get(_REPEATED, [])
+        with pq.ParquetFile(path, read_dictionary=repeated) as file:
+            stored = file.read()
+        plain = stored.drop_columns(repeated)
+        table, content = plain.to_pandas(), plain.to_pydict()
+        for name in repeated:
+            values = []
+            for chunk in stored[name].chunks:
+                texts = dict(enumerate(chunk.dictionary.to_pylist()))
+                values += map(texts.get, chunk.indices.to_pylist())
+            table[name], content[name] = pd.Series(values, dtype=object), _distinct(values)
+        _check(stamp, _json_digest(content))
+    return table[stored.column_names], stamp
+
+
+def _distinct(values: Iterable[str | None]) -> tuple[list[str], list[int | None]]:
+    """The distinct texts in their order, and each value's place among them."""
+    places: dict[str, int] = {}
+    codes = [None if text is None else places.setdefault(text, len(places)) for text in values]
+    return list(places), codes
 
 
 def save_record(path: PathLike, record: dict[str, Any], stamp: Stamp) -> None:
@@ -164,7 +198,7 @@ def read_stamp(path: PathLike) -> Stamp:
         if Path(path).suffix == ".parquet":
             import pyarrow.parquet as pq
 
-            text = pq.read_schema(path).metadata[_KEY.encode()]
+            text = pq.read_metadata(path).metadata[_KEY.encode()]
         elif Path(path).suffix == ".safetensors":
             with safe_open(os.fspath(path), "np") as stored:
                 text = stored.metadata()[_KEY]

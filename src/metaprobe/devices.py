@@ -32,6 +32,7 @@ def tensor_cores(allowed: bool) -> Iterator[None]:
     # Use `fp32_precision` where torch has it (from 2.9). Reading the older `allow_tf32` raises an
     # error once a program has set the newer switch, whereas the newer one can always be read.
     backends: Any = torch.backends
+    value: str | bool
     if torch.__version__ >= "2.9":
         switch, value = "fp32_precision", "tf32" if allowed else "ieee"
         owners = [backends.cuda.matmul, backends.cudnn.conv]

@@ -1,6 +1,7 @@
 """The base of every config section: strict about keys, and helpful when one is wrong."""
 
 import re
+import reprlib
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -16,6 +17,7 @@ from metaprobe.errors import InputError, suggest
 
 one_or_more = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 Names = Annotated[list[str], one_or_more]
+MAX_PROBLEMS = 20  # that one error lists
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
 
 
@@ -65,6 +67,8 @@ def parse(section: type[S], given: Any) -> S:
             path = ".".join(str(part) for part in problem["loc"]) or "config"
             message = problem["msg"].removeprefix("Value error, ")
             if problem["type"] not in ("value_error", "missing"):
-                message += f", not {problem['input']!r}"
+                message += f", not {reprlib.repr(problem['input'])}"
             lines.append(f"{path}: {message}")
+        if len(lines) > MAX_PROBLEMS:
+            lines[MAX_PROBLEMS:] = [f"and {len(lines) - MAX_PROBLEMS:,} more problems"]
         raise InputError("\n".join(lines)) from None

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from metaprobe.data.containers import require_expansion
 from metaprobe.data.text_matrix import read_number_rows
 from metaprobe.errors import InputError
 
@@ -27,7 +28,7 @@ def open_arrays(path: Path, encoding: str | None = None) -> dict[str, Any]:
         return {"vectors": read_number_rows(path, encoding)}
     try:
         stored = _open(path, suffix)
-    except (ImportError, MemoryError):
+    except (ImportError, MemoryError, InputError):
         raise
     except Exception as error:  # each format's library has exceptions of its own
         cause = "it holds objects besides tensors" if "weights_only" in str(error) else error
@@ -48,6 +49,9 @@ def open_arrays(path: Path, encoding: str | None = None) -> dict[str, Any]:
 
 
 def _open(path: Path, suffix: str) -> Any:
+    if suffix in (".npz", ".pt", ".pth") and zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            require_expansion(path, sum(member.file_size for member in archive.infolist()))
     if suffix == ".safetensors":
         from safetensors.torch import load_file  # NumPy has no bfloat16
 
@@ -59,7 +63,10 @@ def _open(path: Path, suffix: str) -> Any:
     if suffix in (".hdf5", ".h5"):
         import h5py
 
-        return dict(h5py.File(path, locking=False))
+        arrays = dict(h5py.File(path, locking=False))
+        own = (a for a in arrays.values() if isinstance(a, h5py.Dataset) and not a.is_virtual)
+        require_expansion(path, sum(a.nbytes for a in own if a.file.filename == str(path)))
+        return arrays
     stored = np.load(path, mmap_mode="r", allow_pickle=False)
     return stored if isinstance(stored, np.ndarray) else dict(stored)
 

@@ -4,12 +4,13 @@ import json
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from metaprobe.artefacts import PathLike, Stamp, load_table, save_table
-from metaprobe.data.example import Example, Sentence
+from metaprobe.data.example import Example, Sentence, Words
 from metaprobe.data.prompts import TEXT_PAIR, Passage, Prompt
 from metaprobe.data.ready import ReadyVectors, fingerprint
 from metaprobe.errors import Note
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _STORED = {"split": "splits", "label": "labels", "text": "texts", "words": "words"}
 _STORED |= {"targets": "targets", "origin": "origins", "text_pair": "text_pairs", "group": "groups"}
 _STORED |= {"template_columns": "template_columns", "fingerprint": "fingerprints"}
+_LONG = ("text", "text_pair", "template_columns")  # and repeated for each target in a text
 
 TRAIN = "train"
 TEST = "test"
@@ -83,12 +85,13 @@ class Dataset:
         """The rows that a reader yields, as columns."""
         rows = list(examples)
         flat = cache(lambda spans: np.array(spans, np.int32).reshape(-1))
-        others = [dict(row.others) for row in rows]
+        separated = cache(_pair_and_template_columns)
+        others = [separated(row.others) for row in rows]
         optional = {
             "labels": [row.label for row in rows],
             "groups": [row.group for row in rows],
-            "text_pairs": [own.pop(TEXT_PAIR, None) for own in others],
-            "template_columns": [json.dumps(own) if own else None for own in others],
+            "text_pairs": [pair for pair, _ in others],
+            "template_columns": [named for _, named in others],
         }
         return cls.from_columns(
             unit,
@@ -201,10 +204,10 @@ class Dataset:
         """Each example's pair and the template's other columns, by name."""
         blank = [None] * len(self)
         columns = (self.columns.get(name, blank) for name in ("text_pairs", "template_columns"))
-        return [
-            ({TEXT_PAIR: pair} if pair else {}) | json.loads(named or "{}")
-            for pair, named in zip(*columns, strict=True)
-        ]
+        build = cache(
+            lambda pair, named: ({TEXT_PAIR: pair} if pair else {}) | json.loads(named or "{}")
+        )
+        return list(map(build, *columns))
 
     @cached_property
     def shown(self) -> np.ndarray:
@@ -212,8 +215,9 @@ class Dataset:
         texts = self.columns["row_names"] if self.texts is None else self.texts
         if self.text_pairs is None and self.template_columns is None:
             return texts
-        joined = (" ‖ ".join([t, *own.values()]) for t, own in zip(texts, self.others, strict=True))
-        return np.fromiter(joined, object)
+        join = cache(" ‖ ".join)
+        pairs = zip(texts, self.others, strict=True)
+        return np.fromiter((join((text, *own.values())) for text, own in pairs), object)
 
     @cached_property
     def passages(self) -> list[Passage]:
@@ -225,9 +229,20 @@ class Dataset:
     @cached_property
     def sentences(self) -> list[Sentence]:
         """Each example's text with its words. The examples of one sentence share one object."""
-        build = cache(lambda text, edges: Sentence(text, spans(np.frombuffer(edges, np.int32))))
-        pairs = zip(self.columns["texts"], self.columns["words"], strict=True)
-        return [build(text, words.tobytes()) for text, words in pairs]
+        build = cache(
+            lambda text, edges: Sentence(text, Words(spans(np.frombuffer(edges, np.int32))))
+        )
+        found: list[Sentence] = []
+        rows = zip(self.columns["texts"], self.columns["words"], self._repeats, strict=True)
+        for text, words, is_repeat in rows:
+            found.append(found[-1] if is_repeat else build(text, words.tobytes()))
+        return found
+
+    @cached_property
+    def _repeats(self) -> list[bool]:
+        """Whether each example shares its text and its words with the one before it."""
+        rows = pairwise(zip(self.columns["texts"], self.columns["words"], strict=True))
+        return [False] + [one[1] is other[1] and one[0] == other[0] for one, other in rows]
 
     @cached_property
     def word_spans(self) -> list[tuple[tuple[int, int], ...]]:
@@ -268,7 +283,10 @@ class Dataset:
         }
 
     def to_table(self) -> "pd.DataFrame":
-        """The stored form. It always has a text, which for a ready vector is its row's name."""
+        """The stored form. It always has a text, which for a ready vector is its row's name.
+
+        Of consecutive targets in one text, only the first has the text's `words`.
+        """
         import pandas as pd
 
         columns: dict[str, Any] = self.columns
@@ -278,24 +296,52 @@ class Dataset:
             columns["texts"] = self.row_names
             columns["words"] = [np.array([0, len(name)], np.int32) for name in self.row_names]
             columns["targets"] = [np.empty(0, np.int32)] * len(self)
-        return pd.DataFrame({k: list(columns[own]) for k, own in _STORED.items() if own in columns})
+        if self._shares_texts:
+            pairs = zip(columns["words"], self._repeats, strict=True)
+            columns["words"] = [None if is_repeat else words for words, is_repeat in pairs]
+        stored = {name: columns[own] for name, own in _STORED.items() if own in columns}
+        return pd.DataFrame({name: pd.Series(own, dtype=object) for name, own in stored.items()})
+
+    @property
+    def _shares_texts(self) -> bool:
+        return self.unit not in ("sentence", "vector") and any(self._repeats)
+
+    def has_examples_of(self, other: "Dataset") -> bool:
+        """Whether the two have the same examples in the same order, wherever they were read."""
+        mine, theirs = self.columns, other.columns
+        if self.texts is not None and other.texts is not None and self.sentences != other.sentences:
+            return False
+        names = (mine.keys() | theirs.keys()) & {"splits", "labels", "groups", "row_names"}
+        return all(np.array_equal(mine.get(name, ()), theirs.get(name, ())) for name in names) and (
+            self.texts is None or (self.word_spans, self.others) == (other.word_spans, other.others)
+        )
 
     def save(self, path: PathLike, stamp: Stamp) -> None:
         info = {**stamp.info, "unit": self.unit, "classes": self.classes, "notes": self.notes}
         info["prompt"] = self.prompt._asdict()
         info["splits"] = {split: len(rows) for split, rows in self.by_split.items()}
-        save_table(path, self.to_table(), replace(stamp, info=info))
+        table = self.to_table()
+        repeated = [name for name in _LONG if name in table] if self._shares_texts else []
+        save_table(path, table, replace(stamp, info=info), repeated)
 
     @classmethod
     def load(cls, path: PathLike) -> tuple["Dataset", Stamp]:
         table, stamp = load_table(path, "examples")
         columns = {_STORED[name]: table[name].to_numpy(object) for name in table}
+        if "words" in columns:
+            given = np.array([words is not None for words in columns["words"]])
+            columns["words"] = columns["words"][given][given.cumsum() - 1]
         if stamp.info["unit"] == "vector" and "texts" in columns:
             columns["row_names"] = columns.pop("texts")
             del columns["words"], columns["targets"]
         notes = [Note(*note) for note in stamp.info["notes"]]
         prompt = Prompt(**stamp.info.get("prompt", {}))
         return cls(stamp.info["unit"], **columns, prompt=prompt, notes=notes), stamp
+
+
+def _pair_and_template_columns(others: Iterable[tuple[str, str]]) -> tuple[str | None, str | None]:
+    named = dict(others)
+    return named.pop(TEXT_PAIR, None), json.dumps(named) if named else None
 
 
 def first_seen(keys: Iterable[Hashable]) -> np.ndarray:

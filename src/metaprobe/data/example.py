@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
@@ -11,10 +13,21 @@ from metaprobe.errors import InputError
 
 MISSING = "null"  # stands for a blank or null label, when `ignore_labels` lists it
 MAX_TEXT = 100_000  # characters
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_find_surrogate = lru_cache(maxsize=8)(re.compile("[\ud800-\udfff]").search)
 
 Span = tuple[int, int]  # from a start up to, but not including, an end
 Unit = Literal["sentence", "token", "span", "span_pair"]
+
+
+class Words(tuple[Span, ...]):
+    """The spans of a text's words. All its examples look it up, so it is hashed only once."""
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return super().__hash__()
 
 
 class Sentence(NamedTuple):
@@ -29,18 +42,19 @@ class Sentence(NamedTuple):
         parts = [w + gap for w, gap in zip(words, gaps or [" "] * len(words), strict=True)]
         starts = accumulate(map(len, parts), initial=0)
         spans = ((start, start + len(word)) for start, word in zip(starts, words, strict=False))
-        return cls("".join([*parts[:-1], *words[-1:]]), tuple(spans))
+        return cls("".join([*parts[:-1], *words[-1:]]), Words(spans))
 
     @classmethod
+    @lru_cache(maxsize=1)  # the examples of one text come one after another, and share the result
     def from_spaced_text(cls, text: str) -> "Sentence":
         """Split at white space alone."""
-        return cls(text, tuple(word.span() for word in re.finditer(r"\S+", text)))
+        return cls(text, Words(word.span() for word in re.finditer(r"\S+", text)))
 
     @classmethod
-    def from_text(cls, text: str, cuts: Iterable[int] = ()) -> "Sentence":
+    @lru_cache(maxsize=4)
+    def from_text(cls, text: str, cuts: tuple[int, ...] = ()) -> "Sentence":
         """Split at white space, around each word's outer punctuation, and at the given offsets."""
         words: list[Span] = []
-        cuts = set(cuts)
         for chunk in re.finditer(r"\S+", text):
             start, end = chunk.span()
             edges = {start, end, *(cut for cut in cuts if start < cut < end)}
@@ -51,7 +65,15 @@ class Sentence(NamedTuple):
                 end -= 1
                 edges.add(end)
             words += pairwise(sorted(edges))
-        return cls(text, tuple(words))
+        return cls(text, Words(words))
+
+    def words_before(self, offset: int) -> int:
+        """How many words start before a character."""
+        return bisect_left(self.words, (offset,))
+
+    def splits_word(self, offset: int) -> bool:
+        count = self.words_before(offset)
+        return count > 0 and offset < self.words[count - 1][1]
 
     def characters(self, words: Span) -> Span:
         return self.words[words[0]][0], self.words[words[1] - 1][1]
@@ -97,16 +119,18 @@ class Example:
         cls, text: str, spans: Sequence[Span], label: str | None, origin: str
     ) -> "Example":
         """An example whose targets are character spans, which may begin or end inside a word."""
-        sentence = Sentence.from_text(text, (edge for span in spans for edge in span))
+        sentence = Sentence.from_text(text)
+        if cuts := tuple(filter(sentence.splits_word, (edge for span in spans for edge in span))):
+            sentence = Sentence.from_text(text, cuts)
         targets = []
         for start, end in spans:
-            inside = [i for i, word in enumerate(sentence.words) if start <= word[0] < end]
-            if not inside or start < 0 or end > len(text):
+            first, last = sentence.words_before(start), sentence.words_before(end)
+            if first >= last or start < 0 or end > len(text):
                 raise InputError(
                     f"{origin}: characters {start} to {end} are not a span of its {len(text)} "
                     "characters. Count from 0, and let the end be one past the last character."
                 )
-            targets.append((inside[0], inside[-1] + 1))
+            targets.append((first, last))
         return cls(sentence, tuple(targets), label, origin)
 
 
@@ -123,7 +147,7 @@ def checked_label(label: str, origin: str) -> str:
 
 
 def _refuse_surrogates(value: str, role: str, origin: str) -> None:
-    if found := _SURROGATE.search(value):
+    if found := _find_surrogate(value):
         raise InputError(
             f"{origin}: character {found.start()} of the {role} is {found[0]!a}, half of a "
             "surrogate pair, as when an emoji is cut in two. Remove or complete it."

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from string import Formatter
 from typing import NamedTuple
 
-from metaprobe.data.example import Sentence, Span
+from metaprobe.data.example import Sentence, Span, Words
 from metaprobe.errors import InputError
 
 TEXT, TEXT_PAIR = "text", "text_pair"
@@ -83,7 +83,7 @@ class Prompt(NamedTuple):
         framed = self.chat or template not in ("{text}", PAIR_TEMPLATE)
         second = data[1][0] if is_pair and not (self.template or self.chat) else None
         plain = () if self.special_tokens else tuple(data)
-        return Passage(text, tuple(words), first_word, plain, second, framed, self.chat)
+        return Passage(text, Words(words), first_word, plain, second, framed, self.chat)
 
 
 def columns_in(template: str | None) -> list[str]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from metaprobe.data.containers import require_expansion
 from metaprobe.data.text import filled_lines, place, read_text
 from metaprobe.errors import InputError, suggest
 
@@ -119,9 +120,12 @@ def parquet_rows(path: Path) -> Iterator[Record]:
 
     try:
         with pq.ParquetFile(path) as file:
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            require_expansion(path, sum(group.total_byte_size for group in groups))
             names = tuple(file.schema_arrow.names)
-            labels, number = _label_names(file.schema_arrow.metadata or {}), 0
-            for batch in file.iter_batches(1024):
+            labels, number, size = _label_names(file.schema_arrow.metadata or {}), 0, 0
+            for batch in file.iter_batches(256):
+                require_expansion(path, size := size + batch.nbytes)  # with repeats written out
                 columns = (
                     _with_names(column.to_pylist(), labels[name])
                     if name in labels

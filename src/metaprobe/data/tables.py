@@ -45,13 +45,14 @@ def read_table(path: Path, spec: "TaskSpec") -> Iterable[Example] | Dataset:
     spec, notes = _fitted_to(first, spec)
     examples, unit = [], spec.unit
     for record in records:
-        for part in _parts(record, spec):
+        parts = _parts(record, spec)
+        for part in parts:
             if part.unit != (unit := unit or part.unit):
                 raise InputError(
                     f"{record.origin}: this is an example of the unit {part.unit}, and the task's "
                     f"is {unit}. Set `unit` to match, and give every row the same shape."
                 )
-            examples.append(_example(record, part, spec))
+        examples += _examples(record, parts, spec)
     labels = [example.label for example in examples]
     if not spec.header and spec.labelled and labels.count(labels[0]) == 1 < len(labels) - 3:
         detail = f"{first.origin}: no other row has the label {labels[0]!r}. If this row is a "
@@ -62,7 +63,7 @@ def read_table(path: Path, spec: "TaskSpec") -> Iterable[Example] | Dataset:
 def table_examples(path: Path, spec: "TaskSpec") -> list[Example]:
     """The examples of a table whose unit is known."""
     records = _records(path, spec)
-    return [_example(record, part, spec) for record in records for part in _parts(record, spec)]
+    return [own for record in records for own in _examples(record, _parts(record, spec), spec)]
 
 
 def _records(path: Path, spec: "TaskSpec") -> Iterator[Record]:
@@ -167,6 +168,17 @@ def _edges(record: Record, column: str) -> list[Part]:
         unit: Unit = "span_pair" if len(spans) == 2 else "span"
         parts.append(Part(unit, column, tuple(map(tuple, edges)), label))
     return parts
+
+
+def _examples(record: Record, parts: list[Part], spec: "TaskSpec") -> Iterator[Example]:
+    """Parts that are words of one text share it, so that a long text is read only once."""
+    first = None
+    for part in parts:
+        counts_words = bool(part.spans) and spec.offsets == "words"
+        if first and counts_words and max(map(max, part.spans)) <= len(first.sentence.words):
+            yield replace(first, targets=part.spans, label=_label(part.label, first.origin, spec))
+        else:
+            yield (first := _example(record, part, spec))
 
 
 def _example(record: Record, part: Part, spec: "TaskSpec") -> Example:

@@ -1,12 +1,14 @@
 """From a file, as people really save it, to numbered lines."""
 
 import gzip
+import io
 import logging
 import zlib
 from pathlib import Path
 
 from bs4.dammit import UnicodeDammit
 
+from metaprobe.data.containers import expansion_limit, require_expansion
 from metaprobe.errors import InputError
 
 MAX_LINE = 1_000_000  # characters
@@ -20,7 +22,10 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     try:
         content = path.read_bytes()
         if content.startswith(b"\x1f\x8b"):
-            content = gzip.decompress(content)
+            limit = expansion_limit(path)
+            with gzip.open(io.BytesIO(content)) as stream:
+                content = stream.read(limit + 1)
+            require_expansion(path, len(content))
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path} cannot be read ({error}). Check the path and the file.") from None
     text = _decode_as(encoding, content, path) if encoding else _decode_unstated(content, path)

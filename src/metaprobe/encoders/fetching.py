@@ -10,6 +10,7 @@ from metaprobe.downloads import download
 from metaprobe.encoders.files import (
     ADAPTER_CONFIG,
     files_in,
+    is_model_file,
     module_files,
     named_base,
     read_json,
@@ -91,7 +92,7 @@ def is_complete(local: dict[str, str], files: list[str]) -> bool:
         files = [*files, *(str(folder / m["path"]) for m in modules), str(config)]
         if not all(_find_weights(Path(local[key])) for key in ("source", "base") if key in local):
             return False
-    return all(Path(path).exists() for path in files)
+    return all(Path(path).exists() for path in filter(is_model_file, files))
 
 
 def how_to_fetch(spec: ModelSpec, revision: str | None) -> str:

@@ -1,35 +1,22 @@
 """Whether a model fits in memory, and putting it on the CPU or on one or more GPUs."""
 
-import os
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import psutil
 import torch
 from transformers.pytorch_utils import Conv1D
 
 from metaprobe.devices import linear
 from metaprobe.errors import InputError
 from metaprobe.gpus import measure
+from metaprobe.memory import host_memory
 
 GPU_SHARE = 0.85  # of a GPU's free memory that weights may take. The rest is for a batch's states
 
 
 def weight_bytes(model: Any) -> int:
     return sum(weight.numel() * weight.element_size() for weight in model.parameters())
-
-
-def host_memory() -> int:
-    """The bytes that this process may use: the machine's, its container's or its SLURM job's."""
-    limits = [psutil.virtual_memory().total]
-    with suppress(OSError, ValueError):  # there is no such file, or it says "max"
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE", 0)):
-        limits.append(megabytes * 2**20)
-    return min(limits)
 
 
 def require_room(name: str, empty_model: Any, devices: Sequence[torch.device]) -> None:

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from metaprobe.encoders.files import ADAPTER_CONFIG, files_in, named_base
+from metaprobe.encoders.files import ADAPTER_CONFIG, files_in, module_files, named_base
 from metaprobe.errors import InputError, suggest
 from metaprobe.schema import Section
 
@@ -58,6 +58,11 @@ class ModelSpec(Section):
             folders = filter(None, (self.source, self.base or named_base(Path(self.source))))
             return sorted({path for folder in folders for path in files_in(Path(folder))})
         return [path for path in (self.options, self.weights) if path and "://" not in path]
+
+    @property
+    def pooling_files(self) -> list[str]:
+        """Those of a local sentence-transformers model's pooling and dense layers."""
+        return module_files(Path(self.source)) if self.source else []
 
 
 class Shape(NamedTuple):

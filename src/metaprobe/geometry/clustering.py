@@ -36,6 +36,7 @@ def find_clusters(
     sentence would send two whole labels through the slow merging.
     """
     limits.check_memory("Clustering {:,} × {:,} vectors".format(*vectors.shape), 12 * vectors.size)
+    limits.check_labels(int(codes.max()) + 1, threads)
     cloud = Cloud.from_vectors(vectors, codes)
     groups = [group[~cloud.conflicts[group]] for group in group_by(cloud.codes)]
     groups = [group for group in groups if len(group)]

@@ -1,8 +1,10 @@
 """Size limits, so that work which would exhaust memory or time is refused before it starts."""
 
+from math import comb
 from typing import NamedTuple
 
 from metaprobe.errors import InputError
+from metaprobe.memory import FEWER_LABELS, TooLarge, require_memory
 from metaprobe.progress import forecasts
 
 MAX_MEMORY_GB = 16
@@ -26,13 +28,20 @@ class Limits(NamedTuple):
     max_memory_gb: float = MAX_MEMORY_GB
     max_overlapping: int = MAX_OVERLAPPING
 
-    def check_memory(self, what: str, n_bytes: float) -> None:
+    def check_memory(self, what: str, n_bytes: float, remedy: str = "Use fewer examples") -> None:
         needed = (n_bytes + WORKING_MEMORY) / 1e9
         if needed > self.max_memory_gb:
-            raise InputError(
+            raise TooLarge(
                 f"{what} would need about {needed:.1f} GB, and `max_memory_gb` is "
-                f"{self.max_memory_gb:g}. Raise it, or use fewer examples."
+                f"{self.max_memory_gb:g}. {remedy}; or raise that limit."
             )
+        require_memory(what, n_bytes, remedy)
+
+    def check_labels(self, count: int, threads: int) -> None:
+        """Each pair of labels has its distance in Python's containers, and its task in a pool."""
+        pairs = comb(count, 2)
+        what = f"Comparing the {pairs:,} pairs of {count:,} labels"
+        self.check_memory(what, pairs * (600 if threads == 1 else 2200), FEWER_LABELS)
 
     def check_merging(self, n_points: int, width: int) -> None:
         """Refuse too many points, and say how long merging will take if that is long."""

@@ -11,10 +11,12 @@ from sklearn.metrics import pairwise_distances_argmin
 from sklearn.preprocessing import StandardScaler
 
 from metaprobe.data.dataset import Dataset, first_seen
+from metaprobe.memory import require_scores_fit
 
 
 def logistic_regression(train: np.ndarray, codes: np.ndarray, test: np.ndarray) -> np.ndarray:
     """(m, labels) probabilities. Standardising makes the default penalty suit any model's scale."""
+    require_scores_fit("Logistic regression", len(train), codes.max() + 1, arrays=2)
     scaler = StandardScaler().fit(train)
     return _probabilities(scaler.transform(train), codes, scaler.transform(test), 1.0)
 

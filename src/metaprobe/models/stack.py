@@ -134,7 +134,7 @@ class Trainer:
         self.randoms = [member.random(seed) for member in members]
         self.stack = Stack.initialised(members, self.randoms, width, n_classes, device)
         self.inputs, self.codes = inputs.reshape(-1, width), codes
-        self.one_hot = torch.eye(n_classes, device=device)
+        self.labels = torch.arange(n_classes, device=device)
         self.offsets = (
             torch.arange(len(members), device=device)[:, None] * self.n * (inputs.ndim - 2)
         )
@@ -157,7 +157,9 @@ class Trainer:
     def _step(self, rows: Tensor) -> None:
         batch = self.batch[: rows.numel()]
         torch.index_select(self.inputs, 0, (rows + self.offsets).flatten(), out=batch)
-        self.stack.set_gradients(batch.view(*rows.shape, -1), self.one_hot[self.codes[rows]])
+        self.stack.set_gradients(
+            batch.view(*rows.shape, -1), (self.codes[rows, None] == self.labels).float()
+        )
         self.optimiser.step()
 
 

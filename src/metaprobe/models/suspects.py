@@ -18,6 +18,7 @@ from metaprobe.arguments import encode_labels, group_numbers, read_layers
 from metaprobe.base import seed_from
 from metaprobe.errors import InputError
 from metaprobe.geometry.interrupts import interruptible, raise_if_stopped
+from metaprobe.memory import require_scores_fit
 from metaprobe.models.scaling import Scaling
 from metaprobe.progress import progress
 
@@ -85,6 +86,7 @@ def score_labels(
     vectors: np.ndarray, codes: np.ndarray, groups: np.ndarray | None, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The code of each example's suggested label, and its score."""
+    require_scores_fit("The audit", len(codes), codes.max() + 1, arrays=4)
     rows = np.arange(len(codes))
     targets = np.zeros((len(codes), codes.max() + 1))
     targets[rows, codes] = 1

@@ -26,8 +26,8 @@ class JobPlan(NamedTuple):
 
     Attributes
     ----------
-    parameters : everything that can change the job's result, and nothing else. Snakemake reruns
-        the job when they change, so devices, threads and limits stay out.
+    parameters : everything that can change the job's result, and nothing else. The job runs
+        again when they change, so devices, threads and limits stay out.
     work : an estimate, from which the job's threads, memory and runtime follow.
     """
 
@@ -83,7 +83,7 @@ class Analysis:
     sections: ClassVar[dict[str, type[Section]]] = {}
     tables: ClassVar[dict[str, dict[str, str]]] = {}
     per_setting: ClassVar[bool] = False
-    needs_test: ClassVar[bool] = True
+    needs_test: bool = True
 
     def __init__(self, study: "Study") -> None:
         self.study, self.seed = study, study.config.seed
@@ -127,6 +127,10 @@ class Analysis:
     def other_results(self) -> list[str]:
         """The names that `load_results` gives its results, besides its tables."""
         return []
+
+    def fitted(self, setting: Setting) -> dict[str, list[str]]:
+        """The methods that it gives `predict`, each with its files in the setting's folder."""
+        return {}
 
     def models(self) -> list[str]:
         """The models that it uses besides those of the settings."""

@@ -1,4 +1,4 @@
-"""Which stored results of version 0.1.0 are wrong, and must be made again.
+"""Which stored results of earlier releases are wrong, and must be made again.
 
 Raising a stage's version would redo all of its results. These checks spare
 the hours of embeddings and ensembles that were right. Each returns a reason to rerun, or None.
@@ -7,7 +7,9 @@ the hours of embeddings and ensembles that were right. Each returns a reason to 
 import logging
 from pathlib import Path
 
-from metaprobe.artefacts import Stamp, load_record, stored_stamp
+import numpy as np
+
+from metaprobe.artefacts import Stamp, load_matrix, load_record, stored_stamp
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.review import label_notes
 from metaprobe.data.tasks import read_task
@@ -16,6 +18,7 @@ from metaprobe.encoders.fetching import how_to_fetch
 from metaprobe.encoders.files import sentence_modules
 from metaprobe.encoders.spec import SHAPES, ModelSpec
 from metaprobe.errors import CONSTANT_LAYER, InputError, Note
+from metaprobe.freshness.steps import Step
 from metaprobe.pipeline.settings import RANDOM
 from metaprobe.pipeline.study import Study
 
@@ -24,8 +27,40 @@ FIRST_VERSION = "0.1.0"
 logger = logging.getLogger(__name__)
 
 
+def of(study: Study, step: Step, stamp: Stamp) -> str | None:
+    """The reason to make a step's result again, whichever of these checks applies to it."""
+    path, parts = f"{study.folder}/{step.outputs[0]}", step.outputs[0].split("/")
+    match step.rule:
+        case "read_task":
+            return of_examples(study, stamp, path, task=parts[1])
+        case "ready_vectors":
+            return of_ready_vectors(study, stamp, path, task=parts[1], layer=int(parts[3]))
+        case "embed":
+            return of_vectors(study, stamp, model=parts[2], task=parts[1])
+        case "embed_domains":
+            return of_vectors(study, stamp, model=parts[2], task=None)
+        case "fit_baselines" | "test_low_data":
+            return of_predictions(path)
+    return None
+
+
+def of_ready_vectors(study: Study, stamp: Stamp, path: str, task: str, layer: int) -> str | None:
+    """Up to 0.2.0, a stamp did not have the checksum of the file that the vectors were read from.
+
+    The examples' stamp has it. So if those were read again later, the vectors are compared.
+    """
+    examples = Path(study.examples(task))
+    if not study.task(task).train or not (read := stored_stamp(examples)):
+        return None
+    if examples.stat().st_mtime <= Path(path).stat().st_mtime:
+        return None
+    key = [stamp.digest, read.info["sha256"], read.parameters, layer]
+    is_right = remembered(study.folder, key, _has_the_same_vectors, study, path, task, layer)
+    return None if is_right else f"the vectors in {study.task(task).train} have changed"
+
+
 def of_examples(study: Study, stamp: Stamp, path: str, task: str) -> str | None:
-    """That version trimmed JSON text, put spaces in CoNLL-U text, and read headers as vectors."""
+    """Version 0.1.0 trimmed JSON text, put spaces in CoNLL-U text and read headers as vectors."""
     spec = study.task(task)
     if stamp.version != FIRST_VERSION or not spec.train:
         return None
@@ -93,8 +128,14 @@ def _reads_the_same(study: Study, path: str, task: str) -> bool:
         dataset = read_task(task, study.task(task), corpora=Path(), seed=study.config.seed)
     except InputError:
         return False
-    rows, stored_rows = (d.to_table().drop(columns="origin").to_json() for d in (dataset, stored))
-    return rows == stored_rows and dataset.size["width"] == stamp.info["size"]["width"]
+    return dataset.has_examples_of(stored) and dataset.size["width"] == stamp.info["size"]["width"]
+
+
+def _has_the_same_vectors(study: Study, path: str, task: str, layer: int) -> bool:
+    vectors = read_task(task, study.task(task), corpora=Path(), seed=study.config.seed).vectors
+    assert vectors is not None
+    found = vectors.copy(layer, np.empty(vectors.shape, np.float32))
+    return np.array_equal(found, load_matrix(path, "vectors")[0])
 
 
 def _loads_as_named(spec: ModelSpec) -> bool:

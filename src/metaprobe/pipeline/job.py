@@ -11,7 +11,9 @@ import numpy as np
 from metaprobe import artefacts
 from metaprobe.artefacts import Arrays, Stamp
 from metaprobe.data.dataset import Dataset
+from metaprobe.digests import file_digests
 from metaprobe.errors import Note
+from metaprobe.freshness.steps import MADE_FROM, Step, made_from
 from metaprobe.pipeline.settings import Setting
 
 if TYPE_CHECKING:
@@ -33,6 +35,8 @@ class Job:
     devices : those that the job has reserved. Only a model that is too large uses more than one.
     notes : what was unusual. They are stored in the stamps of the job's outputs.
     loaded : the stamps of the inputs that have been read, by path.
+    step : the job as the config describes it.
+    made_from : what its outputs record of that step, and of its inputs as they were at the start.
     """
 
     inputs: Mapping[str, list[str]]
@@ -48,6 +52,14 @@ class Job:
     devices: list[str] = field(default_factory=lambda: ["cpu"])
     notes: list[Note] = field(default_factory=list)
     loaded: dict[str, Stamp] = field(default_factory=dict)
+    step: Step | None = None
+    made_from: dict[str, Any] = field(default_factory=dict)
+
+    def record_inputs(self) -> None:
+        """This comes before the work, so that a file which changes meanwhile is read again."""
+        if self.step:
+            checksums = file_digests(self.step.files, self.study_folder)
+            self.made_from = made_from(self.step, self.study_folder, checksums)
 
     @property
     def device(self) -> str:
@@ -106,7 +118,8 @@ class Job:
 
     def stamp(self, kind: str, part: str = "", **info: Any) -> Stamp:
         lineage = artefacts.lineage(self.loaded)
-        return Stamp(kind, dict(self.params), lineage, {"notes": self.notes, **info}, part)
+        info = {"notes": self.notes, **info, MADE_FROM: self.made_from}
+        return Stamp(kind, dict(self.params), lineage, info, part)
 
     def save_arrays(self, kind: str, arrays: Arrays, part: str = "", **info: Any) -> None:
         artefacts.save_arrays(self.output(kind), arrays, self.stamp(kind, part, **info))

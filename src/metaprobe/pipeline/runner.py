@@ -14,7 +14,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, TextIO
 
-from metaprobe.errors import InputError, Note, one_line_a_kind
+from metaprobe.errors import InputError, Note, is_out_of_memory, one_line_a_kind
+from metaprobe.freshness.steps import Step
+from metaprobe.memory import MORE_MEMORY, TooLarge, host_memory
 from metaprobe.pipeline.job import Job
 from metaprobe.progress import forecasts
 
@@ -28,10 +30,12 @@ class Usage(NamedTuple):
 
 def job_of(snakemake: Any) -> Job:
     """The job that a rule's `snakemake` object describes."""
+    step = Step(**snakemake.params.step)
     return Job(
         inputs=_named(snakemake.input),
         outputs=_named(snakemake.output),
-        params=snakemake.params.settings,
+        params=step.parameters,
+        step=step,
         wildcards=dict(snakemake.wildcards.items()),
         config=snakemake.config,
         resources=dict(snakemake.resources.items()),
@@ -47,15 +51,15 @@ def run(job: Job) -> Usage | None:
     started = time.perf_counter()
     with _logged(job) as terminal, ExitStack() as held:
         try:
-            if not (gpus := _gpus_given(job)):
+            if not (gpus := gpus_given(job)):
                 # torch starts CUDA even for work on the CPU, as in an optimiser's step.
                 os.environ["CUDA_VISIBLE_DEVICES"] = ""
             if "gpu" in job.resources:
                 job.devices = held.enter_context(_devices(job, gpus))
+            job.record_inputs()
             resolve_name(job.function)(job)
         except Exception as error:
-            cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            message = f"{_FAILED}{job.rule}: {cause}\nDetails: {job.log}\n"
+            message = f"{_FAILED}{job.rule}: {_cause(job, error)}\nDetails: {job.log}\n"
             _show(message, terminal)
             with suppress(OSError):  # the cause may be a full disk
                 traceback.print_exc()
@@ -84,6 +88,22 @@ def failures(logs: Path, since: float) -> str:
     return "".join(marker + cause.rstrip() + "\n" for _, marker, cause in parts if marker)
 
 
+def _cause(job: Job, error: Exception) -> str:
+    cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    is_on_gpu = job.device != "cpu" and not isinstance(error, MemoryError)
+    if is_out_of_memory(error) and not is_on_gpu:
+        cause = (
+            f"The job needs more than its limit of {host_memory() / 1e9:.1f} GB of memory "
+            f"({cause.rstrip(': ')}). Use fewer examples (`max_train`) or labels; or {MORE_MEMORY}."
+        )
+    elif not isinstance(error, TooLarge):
+        return cause
+    if task := job.wildcards.get("task"):
+        files = ", ".join(job.study.files(tasks=[task])) or "the catalogue"
+        return f"the task {task!r}, from {files}: {cause}"
+    return cause
+
+
 def _show(message: str, stream: TextIO) -> None:
     """In a terminal, first erase the progress display, which is then drawn again below."""
     print("\r\x1b[K" * stream.isatty() + message, file=stream, flush=True)
@@ -96,7 +116,7 @@ def _named(files: Any) -> dict[str, list[str]]:
     }
 
 
-def _gpus_given(job: Job) -> int:
+def gpus_given(job: Job) -> int:
     # SLURM's `gres` is gpu, gpu:2, gpu:a100 or gpu:a100:2.
     gres = re.search(
         r"gpu(?::[a-z][\w.-]*)?(?::(\d+)\b)?", str(job.resources.get("gres", "")), re.I

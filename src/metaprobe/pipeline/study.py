@@ -11,6 +11,7 @@ from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.shapes import model_shape
 from metaprobe.encoders.spec import MODELS, ModelSpec, Shape, select_layers
 from metaprobe.errors import InputError, at, require, require_file
+from metaprobe.freshness.stored_study import Fitted
 from metaprobe.pipeline import core
 from metaprobe.pipeline.analysis import Analysis, Files, Stage
 from metaprobe.pipeline.config import ANALYSES, Block, Config
@@ -67,6 +68,30 @@ class Study:
         return [name for family, plan in self.families.items() for name in plan.tables[family]]
 
     @cached_property
+    def results(self) -> list[str]:
+        """The names that `load_results` gives."""
+        return self.tables + [n for plan in self.analyses.values() for n in plan.other_results()]
+
+    @cached_property
+    def fitted(self) -> Fitted:
+        """What `predict` can apply."""
+        found: Fitted = defaultdict(dict)
+        for plan in self.analyses.values():
+            for setting in plan.settings:
+                found[str(setting)] |= plan.fitted(setting)
+        return {setting: methods for setting, methods in found.items() if methods}
+
+    @cached_property
+    def everything(self) -> list[str]:
+        """The files of a finished study: its report, and all that `predict` needs."""
+        return [f"{self.folder}/report.html"] + [
+            f"{self.folder}/settings/{setting}/{name}"
+            for setting, methods in self.fitted.items()
+            for names in methods.values()
+            for name in names
+        ]
+
+    @cached_property
     def captions(self) -> dict[str, str]:
         """Those of every table that any study can have."""
         families = (family for plan in self.analyses.values() for family in plan.tables.values())
@@ -113,6 +138,19 @@ class Study:
         spec = self.task(name)
         return spec.file_format == "vectors" if spec.train else name == DIGITS
 
+    def has_test(self, name: str) -> bool:
+        spec = self.task(name)
+        return bool(spec.test or spec.tests or spec.columns.split or spec.test_fraction)
+
+    def is_sampled(self, name: str) -> bool:
+        """Whether the seed can change which examples a task has, or how they are split."""
+        spec = self.task(name)
+        if spec.max_train or spec.max_test:
+            return True
+        if spec.train:
+            return not spec.test and spec.test_fraction > 0
+        return name not in TASKS or "test" not in TASKS[name].splits
+
     def has_further_tests(self, name: str) -> bool:
         spec = self.task(name)
         is_listed = not spec.train and name in TASKS and set(TASKS[name].splits) - {"train", "test"}
@@ -142,7 +180,7 @@ class Study:
         """The user's files that these tasks and domains are read from."""
         tasks = list(tasks)
         specs = [*map(self.task, tasks), *map(self.domain, [*map(self.domain_of, tasks), *domains])]
-        return [path for spec in specs if spec for path in spec.files]
+        return list(dict.fromkeys(path for spec in specs if spec for path in spec.files))
 
     @cached_property
     def models(self) -> list[str]:
@@ -177,6 +215,10 @@ class Study:
             if layer in stored:
                 return stored
             wanted -= set(stored)
+        # A user may have deleted a pass, and kept the layers that were linked from it.
+        linked = Path(self.folder, "settings", task, model)
+        kept = {number for number in wanted if (linked / str(number) / "vectors.npy").exists()}
+        wanted = kept if layer in kept else wanted - kept
         return sorted(wanted) if layer in wanted else [layer]
 
     def layers_by_task(self, model: str) -> dict[str, list[int]]:
@@ -243,9 +285,7 @@ class Study:
         for plan in self.analyses.values():
             plan.check()
             for task in dict.fromkeys(setting.task for setting in plan.settings):
-                spec = self.task(task)
-                has_test = spec.test or spec.tests or spec.columns.split or spec.test_fraction
-                if plan.needs_test and not has_test:
+                if plan.needs_test and not self.has_test(task):
                     raise InputError(
                         f"tasks.{task}: the analysis `{plan.name}` needs test examples. Give "
                         "`test`, or a `test_fraction` above 0."

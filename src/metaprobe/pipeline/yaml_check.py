@@ -6,6 +6,8 @@ import yaml
 
 from metaprobe.errors import InputError
 
+MAX_VALUES = 100_000  # in a config, once its aliases are written out
+
 
 def check_yaml(path: Path) -> None:
     try:
@@ -15,22 +17,33 @@ def check_yaml(path: Path) -> None:
         raise InputError(
             f"{path} is not valid YAML. Check the indentation and quotes:\n{error}"
         ) from None
-    pending, visited = [root], set()
+    # An alias is the very node of its anchor, so it is walked, and counted, each time it is used.
+    pending, checked, count = [root], set(), 0
     while pending:
         node = pending.pop()
-        if id(node) in visited:  # an alias leads to the node of its anchor
-            continue
-        visited.add(id(node))
         if isinstance(node, yaml.SequenceNode):
-            pending += node.value
+            children = node.value
         elif isinstance(node, yaml.MappingNode):
-            _refuse_repeated_keys(node, path)
-            pending += [value for _, value in node.value]
+            children = [part for pair in node.value for part in pair]
+            if id(node) not in checked:
+                _refuse_repeated_keys(node, path)
+                checked.add(id(node))
+        else:
+            continue
+        if (count := count + len(children)) > MAX_VALUES:
+            raise InputError(
+                f"{path}, line {node.start_mark.line + 1}: with its aliases (*name) written out, "
+                f"the file has over {MAX_VALUES:,} values, which is the limit. Remove the aliases "
+                "that lead to other aliases, or to themselves."
+            )
+        pending += children
 
 
 def _refuse_repeated_keys(mapping: yaml.MappingNode, path: Path) -> None:
     lines: dict[str, int] = {}
     for key, _ in mapping.value:
+        if not isinstance(key, yaml.ScalarNode):
+            continue
         name, line = str(key.value), key.start_mark.line + 1
         if name in lines and name != "<<":
             raise InputError(

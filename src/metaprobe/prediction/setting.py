@@ -1,7 +1,6 @@
 """`load_setting`: a finished setting, ready to label new text."""
 
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from metaprobe.models.metaprobe.estimator import MetaProbe
 from metaprobe.models.metaprobe.soft import SoftModel
 from metaprobe.pipeline.settings import READY
 from metaprobe.prediction.neighbours import Neighbours
-from metaprobe.prediction.stored import StoredSetting, find_setting, methods_in
+from metaprobe.prediction.stored import StoredSetting
 
 if TYPE_CHECKING:
     from metaprobe.prediction.model import StudyModel
@@ -43,7 +42,7 @@ class FittedSetting:
         self._stored, self._source, self._device = stored, source, device
         self._spec = TaskSpec(**stored.stamps["examples"].parameters["task"])
         self.task, self.model, self.layer = stored.setting
-        self.classes, self.methods = stored.dataset.classes, methods_in(stored.folder)
+        self.classes, self.methods = stored.dataset.classes, stored.methods
 
     def __repr__(self) -> str:
         return (
@@ -115,7 +114,7 @@ class FittedSetting:
     def _checked(self, method: str | None, neighbours: int) -> str:
         if neighbours < 0:
             raise InputError(f"`neighbours` is {neighbours}. Give 0 or more.")
-        self._stored.require(method := method or self.methods[0])
+        self._stored.require(method := method or next(iter(self._stored.files)))
         return method
 
     def _read(self, texts: Any, text_pairs: Any, spans: Any) -> Dataset:
@@ -184,12 +183,7 @@ class FittedSetting:
 
         stored = self._stored
         predictions: list[np.ndarray] = []
-        stored.arrays("votes.safetensors", "votes")
-        # The shards that voted, and none that an earlier, larger ensemble has left behind.
-        voters = sum(
-            name.startswith("members") for name in stored.stamps["votes.safetensors"].lineage
-        )
-        for name in (f"members/{shard}.safetensors" for shard in range(voters)):
+        for name in stored.files["ensemble"]:
             ensemble = TrainedEnsemble.from_state(
                 stored.arrays(name, "members"), stored.stamps[name].info
             )
@@ -219,9 +213,10 @@ def load_setting(
 ) -> FittedSetting:
     """Load what a study has fitted on one setting, to label new text with it.
 
-    Nothing is fitted again. The setting remembers its model, with the commit that was used, and its
-    layer, pooling and template. When the model is first needed, a few training examples are
-    embedded again, and it is refused unless their vectors are the stored ones.
+    Only the settings and fits of the config that the study last ran with are used, and only if they
+    are current. Nothing is fitted again. The setting remembers its model, with the commit that was
+    used, and its layer, pooling and template. When the model is first needed, a few training
+    examples are embedded again, and it is refused unless their vectors are the stored ones.
 
     Parameters
     ----------
@@ -257,5 +252,5 @@ def load_setting(
     ----------
     docs/predict.md describes the columns, and how unfamiliar text is recognised.
     """
-    stored = StoredSetting(study, find_setting(Path(study), task, model, layer))
+    stored = StoredSetting(study, task, model, layer)
     return FittedSetting(stored, None if source is None else str(source), device)

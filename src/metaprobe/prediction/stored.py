@@ -10,25 +10,68 @@ from metaprobe import artefacts
 from metaprobe.artefacts import Arrays, PathLike, Stamp
 from metaprobe.data.dataset import Dataset
 from metaprobe.errors import InputError
+from metaprobe.freshness import earlier
+from metaprobe.freshness.stored_study import Fitted, StoredStudy
 from metaprobe.models.metaprobe.optimisation import weights_path
 from metaprobe.models.metaprobe.weights import Weights
 from metaprobe.pipeline.settings import Setting
 
-# The file that each method needs, and the analysis that makes it, in order of preference.
+Methods = dict[str, list[str]]  # each method's files, in its setting's folder
+
+# The analysis that makes each method, in order of preference.
 METHODS = {
-    "metaprobe": ("explanations.parquet", "metaprobe"),
-    "linear": ("linear_probe.safetensors", "controls"),
-    "nearest_hull": ("clusters.safetensors", "geometry"),
-    "robust": ("weights/robust.json", "metaprobe"),
-    "ensemble": ("members/0.safetensors", "metaprobe"),
+    "metaprobe": "metaprobe",
+    "linear": "controls",
+    "nearest_hull": "geometry",
+    "robust": "metaprobe",
+    "ensemble": "metaprobe",
+}
+# For a study with no plan: each method's file, and the file that shows it to have been tabulated.
+_EARLIER_FILES = {
+    "metaprobe": ("explanations.parquet", "explanations.parquet"),
+    "linear": ("linear_probe.safetensors", "controls.parquet"),
+    "nearest_hull": ("clusters.safetensors", "clusters.safetensors"),
+    "robust": ("weights/robust.json", "weights/robust.json"),
+    "ensemble": ("members/0.safetensors", "votes.safetensors"),
 }
 
 
-def methods_in(folder: Path) -> list[str]:
-    return [method for method, (name, _) in METHODS.items() if (folder / name).exists()]
+def fitted_settings(study: StoredStudy) -> dict[Setting, Methods]:
+    """What the study's config asks for, whether or not it has been made yet."""
+    fitted = study.plan["fitted"] if study.plan else _fitted_without_plan(study.folder)
+    return {
+        Setting(task, model, int(layer)): {name: own[name] for name in METHODS if name in own}
+        for setting, own in fitted.items()
+        for task, model, layer in [setting.split("/")]
+    }
 
 
-def find_setting(study: Path, task: str | None, model: str | None, layer: Any) -> Setting:
+def _fitted_without_plan(study: Path) -> Fitted:
+    """Releases up to 0.2.0 recorded no plan. Their tables show what the config asked for."""
+    tabulated, found = earlier.tabulated(study), {}
+    for folder in study.glob("settings/*/*/[0-9]*"):
+        setting = "/".join(folder.parts[-3:])
+        methods = {
+            method: [name]
+            for method, (name, shown) in _EARLIER_FILES.items()
+            if (folder / name).exists()
+            and (not tabulated or f"settings/{setting}/{shown}" in tabulated)
+        }
+        if "ensemble" in methods:  # the shards that voted, and none that an earlier ensemble left
+            votes = artefacts.stored_stamp(folder / "votes.safetensors")
+            shards = sum(name.startswith("members") for name in votes.lineage) if votes else 0
+            if not shards:
+                del methods["ensemble"]
+            else:
+                methods["ensemble"] = [f"members/{shard}.safetensors" for shard in range(shards)]
+        if methods:
+            found[setting] = methods
+    return found
+
+
+def find_setting(
+    study: Path, fitted: dict[Setting, Methods], task: str | None, model: str | None, layer: Any
+) -> Setting:
     """The one setting that matches; or, of several layers, the only one with a MetaProbe."""
     if not (study / "settings").is_dir():
         studies = [str(path.parent) for path in sorted(study.glob("results/*/settings"))]
@@ -36,11 +79,7 @@ def find_setting(study: Path, task: str | None, model: str | None, layer: Any) -
             f"{study} is not the folder of a study's results. Give "
             f"{' or '.join(studies) or 'results/<study>'}, once the study has run."
         )
-    fitted = {
-        Setting(folder.parts[-3], folder.parts[-2], int(folder.name)): methods_in(folder)
-        for folder in study.glob("settings/*/*/[0-9]*")
-    }
-    known = sorted(setting for setting, methods in fitted.items() if methods)
+    known = sorted(fitted)
     found = [s for s in known if task in (None, s.task) and model in (None, s.model)]
     if layer == "last":
         found = [s for s in found if s == max(other for other in found if other[:2] == s[:2])]
@@ -64,10 +103,23 @@ def find_setting(study: Path, task: str | None, model: str | None, layer: Any) -
 
 
 class StoredSetting:
-    """A setting's files. Each is checked to come from the same run as those loaded before it."""
+    """A setting's files. Each is checked to come from the same run as those loaded before it.
 
-    def __init__(self, study: PathLike, setting: Setting) -> None:
-        self.study, self.setting = Path(study).resolve(), setting
+    Attributes
+    ----------
+    files : those of each method that the config asks for, in order of preference.
+    methods : those of them whose files are stored and current.
+    """
+
+    def __init__(self, study: PathLike, task: str | None, model: str | None, layer: Any) -> None:
+        stored = StoredStudy(study, watch_models=False)  # `StudyModel` checks the model by its work
+        fitted = fitted_settings(stored)
+        setting = find_setting(Path(study), fitted, task, model, layer)
+        self.study, self.setting, self.files = Path(study).resolve(), setting, fitted[setting]
+        self._faults = {method: self._fault(stored, method) for method in self.files}
+        self.methods = [method for method, fault in self._faults.items() if not fault]
+        if not self.methods:
+            self.require(next(iter(self.files)))
         self.folder = self.study / "settings" / str(setting)
         self.stamps: dict[str, Stamp] = {}
         examples = self.study / "tasks" / setting.task / "examples.parquet"
@@ -79,16 +131,31 @@ class StoredSetting:
         return self._checked(name, artefacts.load_arrays(self.folder / name, kind))
 
     def require(self, method: str) -> None:
-        if method not in (methods := methods_in(self.folder)):
+        if fault := self._faults.get(method):
+            others = f" Or choose the method {' or '.join(self.methods)}." if self.methods else ""
+            raise InputError(
+                f"The method {method!r} of {self.setting} cannot be used yet: {fault}. Run the "
+                f"study to its end.{others}"
+            )
+        if method not in self.files:
             remedy = (
-                f"It comes from the analysis `{METHODS[method][1]}`"
+                f"It comes from the analysis `{METHODS[method]}`"
                 + (", if that trains an ensemble and keeps it" if method == "ensemble" else "")
                 if method in METHODS
                 else f"The methods are {', '.join(METHODS)}"
             )
             raise InputError(
-                f"{self.setting} has no method {method!r}. {remedy}. It has {', '.join(methods)}."
+                f"{self.setting} has no method {method!r}. {remedy}. It has "
+                f"{', '.join(self.methods)}."
             )
+
+    def _fault(self, stored: StoredStudy, method: str) -> str | None:
+        for path in (f"settings/{self.setting}/{name}" for name in self.files[method]):
+            if not (stored.folder / path).exists():
+                return f"{path} has not been made"
+            if fault := stored.fault(path):
+                return fault
+        return None
 
     def weights(self, variant: str) -> Weights:
         name = f"weights/{variant}.json"
@@ -104,11 +171,15 @@ class StoredSetting:
 
     @property
     def is_explained_by_soft_weights(self) -> bool:
+        if (first := self.files["metaprobe"][0]) != "explanations.parquet":
+            return first == "soft_geometry.safetensors"
         return self._explanations.parameters.get("given") == "soft"
 
     @cached_property
     def explained_weights(self) -> Weights:
         """Those behind the study's explanations: any given ones, or else its own."""
+        if "weights/given.json" in self.files["metaprobe"]:
+            return self.weights("given")
         stamp = self._explanations
         if "weights" in stamp.info:
             return Weights.from_record(stamp.info["weights"])

@@ -1,25 +1,30 @@
 """Reading a finished study."""
 
 import warnings
-from functools import cache
-from pathlib import Path
 
 import pandas as pd
 
-from metaprobe.artefacts import PathLike, Stamp, load_record, load_table, stored_stamp
+from metaprobe.artefacts import PathLike, load_record, load_table
 from metaprobe.errors import InputError
+from metaprobe.freshness.stored_study import StoredStudy
+
+_BY_SETTING = ("explanations", "directions", "suspects")
+_REMEDY = "Run the study to its end, or pass allow_stale=True to read what is stored."
 
 
-def load_results(folder: PathLike) -> dict[str, pd.DataFrame]:
-    """Read the tables of a finished study.
+def load_results(folder: PathLike, *, allow_stale: bool = False) -> dict[str, pd.DataFrame]:
+    """Read the current tables of a study.
 
-    Results that the study's config no longer asks for are left out. If a table is older than the
-    results that it was made from, there is a warning.
+    A table is current if it was made from the config that the study last ran with, and from your
+    files as they are now. Any other is left out, with a warning that says why. Results that the
+    config no longer asks for are always left out.
 
     Parameters
     ----------
     folder : str or path
         The study's folder, such as "results/demo".
+    allow_stale : bool, default=False
+        Whether to return the tables that are out of date too. There is still a warning.
 
     Returns
     -------
@@ -40,57 +45,38 @@ def load_results(folder: PathLike) -> dict[str, pd.DataFrame]:
     ----------
     docs/outputs.md lists the tables and their columns.
     """
-    tables = {path.stem: path for path in sorted(Path(folder, "tables").glob("*.parquet"))}
-    if not tables:
+    study = StoredStudy(folder, watch_models=True)
+    paths = {name: _path_of(name) for name in _names(study)}
+    paths = {name: path for name, path in paths.items() if (study.folder / path).exists()}
+    if not paths:
         raise InputError(f"{folder} has no tables. Give results/<study>, once the study has run.")
-    by_setting = {
-        "/".join([kind, *path.parts[-4:-1]]): path
-        for kind in ("explanations", "directions", "suspects")
-        for path in sorted(Path(folder, "settings").glob(f"*/*/*/{kind}.parquet"))
-    }
-    paths = tables | by_setting
-    if (contents := Path(folder, "contents.json")).exists():  # version 0.1.0 wrote none
-        wanted = load_record(contents, "contents")[0]["results"]
-        paths = {name: path for name, path in paths.items() if name in wanted}
-    loaded = {
-        name: load_table(path, "table" if name in tables else path.stem)
+    if stale := {name: fault for name, path in paths.items() if (fault := study.fault(path))}:
+        cause = next(iter(stale.values()))
+        if len(stale) == len(paths) and not allow_stale:
+            raise InputError(f"No table of {folder} is current: {cause}. {_REMEDY}")
+        remedy = "Run the study to its end." if allow_stale else f"They are left out. {_REMEDY}"
+        message = f"These tables of {folder} are stale: {', '.join(stale)}. {cause}. {remedy}"
+        warnings.warn(message, stacklevel=2)
+    return {
+        name: load_table(study.folder / path, name.split("/")[0] if "/" in name else "table")[0]
         for name, path in paths.items()
+        if allow_stale or name not in stale
     }
-    stamps = {paths[name]: stamp for name, (_, stamp) in loaded.items()}
-    outdated = _outdated(Path(folder), stamps)
-    if names := [name for name in loaded if paths[name] in outdated]:
-        warnings.warn(
-            f"These tables of {folder} are older than the results that they are made from: "
-            f"{', '.join(names)}. Run the study to its end.",
-            stacklevel=2,
-        )
-    return {name: table for name, (table, _) in loaded.items()}
 
 
-def _outdated(folder: Path, stamps: dict[Path, Stamp]) -> set[Path]:
-    """The tables whose sources, or the examples and vectors behind those, have been made anew."""
-    stamp_of = cache(stored_stamp)
+def _names(study: StoredStudy) -> list[str]:
+    if study.plan:
+        return study.plan["results"]
+    if (contents := study.folder / "contents.json").exists():
+        return load_record(contents, "contents")[0]["results"]
+    # Version 0.1.0 recorded no list of its results.
+    return [path.stem for path in sorted(study.folder.glob("tables/*.parquet"))] + [
+        "/".join([kind, *path.parts[-4:-1]])
+        for kind in _BY_SETTING
+        for path in sorted(study.folder.glob(f"settings/*/*/*/{kind}.parquet"))
+    ]
 
-    def differs(path: Path, digest: str | None) -> bool:
-        stamp = stamp_of(path)
-        return bool(stamp and digest and stamp.digest != digest)
 
-    def has_old_ancestors(path: Path) -> bool:
-        parts, stamp = path.relative_to(folder).parts, stamp_of(path)
-        if parts[0] != "settings" or not stamp:
-            return False
-        vectors = folder.joinpath(*parts[:4], "vectors.json")
-        name = own.name if (own := stamp_of(vectors)) else ""
-        return differs(vectors, stamp.lineage.get(name)) or differs(
-            folder / "tasks" / parts[1] / "examples.parquet", stamp.lineage.get("examples")
-        )
-
-    def is_outdated(path: Path, stamp: Stamp) -> bool:
-        # A source is named as results/<study>/..., and the folder may have moved since.
-        recorded = stamp.info.get("sources", {})
-        sources = {folder.joinpath(*Path(p).parts[2:]): digest for p, digest in recorded.items()}
-        return any(differs(*pair) for pair in sources.items()) or any(
-            map(has_old_ancestors, [path, *sources])
-        )
-
-    return {path for path, stamp in stamps.items() if is_outdated(path, stamp)}
+def _path_of(name: str) -> str:
+    kind, _, setting = name.partition("/")
+    return f"settings/{setting}/{kind}.parquet" if setting else f"tables/{name}.parquet"

@@ -64,6 +64,9 @@ class Plan(Analysis):
     def other_results(self) -> list[str]:
         return [f"directions/{setting}" for setting in self.settings if self.options.directions]
 
+    def fitted(self, setting: Setting) -> Files:
+        return {"linear": ["linear_probe.safetensors"]}
+
     def targets(self) -> Files:
         return {
             "controls": self.table_files(*self.tables["controls"]),

@@ -12,6 +12,7 @@ from metaprobe.analyses.controls.leads import PROBES, RANDOM_MODEL
 from metaprobe.analyses.controls.selectivity import control_codes, why_meaningless
 from metaprobe.data.dataset import VALIDATION, Dataset
 from metaprobe.errors import InputError, Note
+from metaprobe.memory import require_scores_fit
 from metaprobe.models.baselines import lexical
 from metaprobe.models.probe_training import MIN_EXAMPLES, ProbeTraining
 from metaprobe.progress import progress
@@ -84,6 +85,7 @@ class Controls:
     ) -> Measured:
         """`random_vectors` come from an untrained model."""
         dataset, codes, n_classes = self.dataset, self.dataset.codes, len(self.dataset.classes)
+        require_scores_fit("The probes", len(dataset), n_classes, arrays=4)
         sentences = dataset.group_ids(vectors)
         groups = _training_groups(dataset, sentences, self.named_groups)
         training = ProbeTraining(groups, n_classes, self.seeds, self.seed, self.device)

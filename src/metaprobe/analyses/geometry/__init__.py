@@ -7,6 +7,7 @@ from pydantic import Field, PositiveInt
 from metaprobe.geometry.limits import MAX_MEMORY_GB, MAX_OVERLAPPING, merging_seconds
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import Work, size_of
+from metaprobe.pipeline.settings import Setting
 from metaprobe.schema import Section
 
 VIEWED_PAIRS = 150  # the closest pairs of labels, whose margins are stored for the report
@@ -57,6 +58,9 @@ class Plan(Analysis):
 
     def noted_results(self) -> dict[str, str]:
         return self.noted("clusters.safetensors")
+
+    def fitted(self, setting: Setting) -> Files:
+        return {"nearest_hull": ["clusters.safetensors"]}
 
     def targets(self) -> Files:
         return self._clusters | {"geometry": self.table_files(*self.tables["geometry"])}

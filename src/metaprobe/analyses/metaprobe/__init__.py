@@ -16,6 +16,7 @@ from metaprobe.pipeline.settings import READY, Setting
 from metaprobe.schema import changed
 
 USUAL_EPOCHS = 400  # that a member takes to converge, for estimates of work
+SOFT_GEOMETRY = "soft_geometry.safetensors"
 OWN_WEIGHTS = ("weights/paper.json", "weights/robust.json")
 
 
@@ -44,7 +45,7 @@ class Options(Optimisation):
 class Plan(Analysis):
     options: Options
     sections = {"ensemble": EnsembleOptions, "metaprobe": Options}
-    per_setting = True
+    per_setting, needs_test = True, False
     tables = {
         "accuracy": {
             "accuracy": "Each method's test accuracy, in percent.",
@@ -72,6 +73,14 @@ class Plan(Analysis):
     def trained(self) -> list[Setting]:
         """The settings that get an ensemble."""
         return self.settings if self.options.trains else []
+
+    @cached_property
+    def tested(self) -> list[Setting]:
+        """The settings that are scored. The others only fit the given weights, for `predict`."""
+        return [setting for setting in self.settings if self.study.has_test(setting.task)]
+
+    def tested_paths(self, *names: str) -> list[str]:
+        return self.study.paths(self.tested, *names)
 
     @property
     def n_points(self) -> int:
@@ -101,6 +110,13 @@ class Plan(Analysis):
     def optimisation(self) -> dict:
         return {"seed": self.seed, "options": changed(self.options, set(Optimisation.model_fields))}
 
+    @cached_property
+    def given(self) -> dict:
+        """The given weights by content, as the shipped ones' path changes with an installation."""
+        if not (name := self.options.weights):
+            return {}
+        return {"given": name, "given_digest": read_stamp(weights_path(name)).digest}
+
     def check(self) -> None:
         if self.options.weights not in (None, "soft"):
             require_weights("metaprobe.weights", str(self.options.weights))
@@ -115,6 +131,12 @@ class Plan(Analysis):
             raise InputError("metaprobe.train: without it, give `weights`, such as soft.")
         for setting in self.settings:
             task, model, layer = setting
+            if self.options.trains and not self.study.has_test(task):
+                raise InputError(
+                    f"tasks.{task}: the analysis `metaprobe` needs test examples to train an "
+                    "ensemble. Give `test`, or a `test_fraction` above 0. To fit on every example "
+                    "with shipped weights, set `metaprobe: {weights: soft}`."
+                )
             is_text = model != READY and self.study.unit(task) == "sentence"
             if layer == 0 and is_text and pools_start_token(self.study.model(model)):
                 raise InputError(
@@ -171,34 +193,58 @@ class Plan(Analysis):
         return JobPlan({"weights": read_stamp(weights_path("soft")).digest}, work)
 
     @stage(version=1)
+    def copy_weights(self, **_: str) -> JobPlan:
+        return JobPlan(self.given, Work(NUMBA))
+
+    @stage(version=1)
     def train_metaprobe(self, task: str, **_: str) -> JobPlan:
         points = self.n_points + size_of(self.study, task).test
         return JobPlan(self.optimisation, Work(NUMBA + 5 * points * self.point_mb, 1e6 * points))
 
     @stage(version=7, module="evaluation_jobs")
     def evaluate(self, task: str, model: str, layer: str) -> JobPlan:
-        size, given = size_of(self.study, task, model), self.options.weights
-        parameters: dict = {"seed": self.seed}
-        if given:  # by content, because the shipped weights' path changes with each installation
-            parameters |= {"given": given, "given_digest": read_stamp(weights_path(given)).digest}
+        size, parameters = size_of(self.study, task, model), {"seed": self.seed, **self.given}
         points = self.n_points + size.test
         memory = NUMBA + 4 * size.vectors_mb + 5 * points * self.point_mb
         return JobPlan(parameters, Work(memory, 1e6 * points))
 
     def table_inputs(self) -> dict[str, Files]:
         votes = {"ensemble": {"votes": self.paths("votes.safetensors")}} if self.trained else {}
-        scores = self.report_inputs() | {"scores": self.paths("scores.parquet")}
-        return {"accuracy": scores} | votes if self.settings else {}
+        scores = self.report_inputs() | {"scores": self.tested_paths("scores.parquet")}
+        return {"accuracy": scores} | votes if self.tested else {}
 
     def noted_results(self) -> dict[str, str]:
-        fitted = "soft_geometry.safetensors", "baselines.safetensors"
-        return self.noted(*self.feature_files, *fitted, "scores.parquet")
+        scored = *self.feature_files, SOFT_GEOMETRY, "baselines.safetensors", "scores.parquet"
+        return {
+            path: str(setting)
+            for setting in self.settings
+            for path in self.study.paths(
+                [setting], *(scored if self.study.has_test(setting.task) else self._applied)
+            )
+        }
 
     def report_inputs(self) -> Files:
-        return {"explanations": self.paths("explanations.parquet")}
+        return {"explanations": self.tested_paths("explanations.parquet")}
 
     def other_results(self) -> list[str]:
-        return [f"explanations/{setting}" for setting in self.settings]
+        return [f"explanations/{setting}" for setting in self.tested]
+
+    @property
+    def _applied(self) -> list[str]:
+        """What applies MetaProbe's weights to new vectors."""
+        return [SOFT_GEOMETRY if self.options.weights == "soft" else "clusters.safetensors"]
+
+    def fitted(self, setting: Setting) -> Files:
+        if self.study.has_test(setting.task):
+            weights = ["explanations.parquet"]  # its stamp has the weights that it explains
+        else:
+            weights = [] if self.options.weights == "soft" else ["weights/given.json"]
+        found = {"metaprobe": weights + self._applied}
+        if self.options.trains:
+            found["robust"] = ["weights/robust.json", "clusters.safetensors"]
+        if self.options.trains and self.ensemble.keep_members:
+            found["ensemble"] = self.member_files
+        return found
 
     def targets(self) -> Files:
         paths, trained = self.study.paths, self.trained
@@ -206,10 +252,13 @@ class Plan(Analysis):
             "points": paths(trained, "points.safetensors"),
             "ensembles": paths(trained, *self.member_files),
             "distributions": paths(trained, "votes.safetensors"),
-            "features": self.paths(*self.feature_files),
+            "features": self.tested_paths(*self.feature_files),
             "weights": paths(trained, *OWN_WEIGHTS),
-            "baselines": self.paths("baselines.safetensors"),
-            "evaluation": [*self.paths("scores.parquet"), f"{self.study.folder}/contents.json"],
+            "baselines": self.tested_paths("baselines.safetensors"),
+            "evaluation": [
+                *self.tested_paths("scores.parquet"),
+                f"{self.study.folder}/contents.json",
+            ],
             "accuracy": self.table_files(*self.tables["accuracy"]),
             "statistics": self.table_files("ensemble", "members"),
         }

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from metaprobe.analyses.metaprobe import Plan
 from metaprobe.analyses.metaprobe.disagreement import columns_of, deciding_votes
 from metaprobe.pipeline.job import Job
 from metaprobe.report.methods import method_name
@@ -38,7 +39,7 @@ class Explorer(NamedTuple):
 
 
 def held_examples(job: Job) -> Explorer:
-    settings = job.study.settings("metaprobe")
+    settings = Plan.of(job.study).tested
     cards, each, total = [], max(MIN_EXAMPLES, PAGE_EXAMPLES // len(settings)), 0
     for setting in settings:
         table = (part := job.within(setting)).table("explanations")

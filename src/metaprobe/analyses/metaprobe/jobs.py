@@ -9,7 +9,7 @@ from metaprobe.analyses.metaprobe.points import query_points
 from metaprobe.errors import InputError
 from metaprobe.geometry.features import FeatureExtractor, Features
 from metaprobe.models.baselines import logistic_regression, nearest_neighbour
-from metaprobe.models.metaprobe.optimisation import Optimisation
+from metaprobe.models.metaprobe.optimisation import Optimisation, weights_path
 from metaprobe.models.metaprobe.sampling import Blends
 from metaprobe.models.metaprobe.soft import SoftModel, SoftWeights
 from metaprobe.models.metaprobe.weights import VotedFeatures, Weights, fit_weights
@@ -48,6 +48,11 @@ def train_metaprobe(job: Job) -> None:
     for variant in ("paper", "robust"):
         weights = fit_weights([voted], variant, options, seed=job.params["seed"])
         weights.save(job.output(variant), job.stamp("weights", variant))
+
+
+def copy_weights(job: Job) -> None:
+    weights = Weights.load(weights_path(job.params["given"]))
+    weights.save(job.output("weights"), job.stamp("weights", "given"))
 
 
 def fit_baselines(job: Job) -> None:

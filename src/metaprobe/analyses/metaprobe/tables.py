@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from metaprobe.analyses import published
+from metaprobe.analyses.metaprobe import Plan
 from metaprobe.analyses.metaprobe.disagreement import disagreement
 from metaprobe.artefacts import read_stamp
 from metaprobe.pipeline.job import Job
@@ -16,7 +17,7 @@ COLUMN_METHODS = {"metaprobe": "own_paper", "robust": "own_robust", "given": "gi
 
 
 def accuracy(job: Job) -> Tables:
-    scores = {s: usual_scores(job, s) for s in job.study.settings("metaprobe")}
+    scores = {s: usual_scores(job, s) for s in Plan.of(job.study).tested}
     disputes = {
         s: pd.DataFrame([disagreement(job.within(s).table("explanations"))]) for s in scores
     }

@@ -6,6 +6,7 @@ spread gives the intervals.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
@@ -52,9 +53,12 @@ def draw_samples(
     """`repeats` takes some rows, and gives a key for each that copies of one example share."""
     random, counts = np.random.default_rng(seed), np.bincount(codes, minlength=len(classes))
     labels, notes = _common_labels(counts, classes, options.min_examples)
-    pairs = np.column_stack(np.triu_indices(len(labels), 1))
-    if (total := len(pairs)) > options.max_pairs:
-        pairs = pairs[np.sort(random.choice(total, options.max_pairs, replace=False))]
+    total = comb(len(labels), 2)
+    if total <= options.max_pairs:
+        pairs = _pairs_at(np.arange(total), len(labels))
+    else:
+        chosen = np.sort(random.choice(total, options.max_pairs, replace=False))
+        pairs = _pairs_at(chosen, len(labels))
         used, places = np.unique(pairs, return_inverse=True)
         labels, pairs = labels[used], places.reshape(-1, 2)
         detail = f"scores are means over {len(pairs)} random pairs of labels, of {total}. "
@@ -95,6 +99,13 @@ def draw_samples(
         )
         notes.append(Note("small samples", detail))
     return Samples(rows[:, : count * size].reshape(-1, count, size), labels, pairs, notes)
+
+
+def _pairs_at(positions: np.ndarray, count: int) -> np.ndarray:
+    """The pairs at these positions in the order of `np.triu_indices`, without listing them all."""
+    starts = np.r_[0, np.arange(count - 1, 0, -1).cumsum()]
+    first = np.searchsorted(starts, positions, side="right") - 1
+    return np.column_stack([first, first + 1 + positions - starts[first]])
 
 
 def _common_labels(

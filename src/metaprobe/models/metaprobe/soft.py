@@ -12,6 +12,7 @@ from sklearn.utils import gen_batches
 from metaprobe.artefacts import Arrays, load_record
 from metaprobe.geometry.interrupts import interruptible, raise_if_stopped
 from metaprobe.geometry.soft_margins import SoftMargins
+from metaprobe.memory import require_scores_fit
 from metaprobe.models.metaprobe.optimisation import weights_path
 from metaprobe.models.scaling import BATCH, Scaling
 from metaprobe.progress import progress
@@ -80,6 +81,7 @@ class SoftModel:
     @classmethod
     @interruptible
     def fit(cls, vectors: np.ndarray, codes: np.ndarray, weights: SoftWeights) -> "SoftModel":
+        require_scores_fit("The soft margins", min(len(codes), BATCH), codes.max() + 1, arrays=7)
         constants, scaling = weights.constants, Scaling.fit(vectors)
         points = scaling.apply(vectors)
         margins = SoftMargins.fit(points, codes, constants.cap)
@@ -103,6 +105,7 @@ class SoftModel:
 
     def features(self, vectors: np.ndarray) -> np.ndarray:
         """(m, labels, features), in the order of `FEATURES`."""
+        require_scores_fit("The soft features", len(vectors), len(self.counts), len(FEATURES))
         found = np.empty((len(vectors), len(self.counts), len(FEATURES)))
         for batch in gen_batches(len(vectors), BATCH):
             points = self.scaling.apply(vectors[batch]).astype(np.float64)

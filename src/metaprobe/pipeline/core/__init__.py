@@ -46,8 +46,9 @@ class Plan(Analysis):
     def read_task(self, task: str) -> JobPlan:
         study, size = self.study, size_of(self.study, task)
         spec, domain = study.task(task), study.domain(study.domain_of(task))
+        seed = self.seed if study.is_sampled(task) else None  # so that a new seed embeds nothing
         return JobPlan(
-            {"seed": self.seed, "task": changed(spec), "domain": changed(domain)},
+            {"seed": seed, "task": changed(spec), "domain": changed(domain)},
             Work(PYTHON + size.examples / 200 + 4 * size.vectors_mb * study.is_ready(task)),
         )
 
@@ -83,8 +84,7 @@ class Plan(Analysis):
 
     @stage(version=1, module="reporting")
     def list_results(self) -> JobPlan:
-        others = [name for plan in self.study.analyses.values() for name in plan.other_results()]
-        return JobPlan({"results": [*self.study.tables, *others]})
+        return JobPlan({"results": self.study.results})
 
     @stage(version=4, module="reporting")
     def write_report(self) -> JobPlan:

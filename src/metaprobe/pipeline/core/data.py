@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from metaprobe import artefacts
 from metaprobe.data import mirror, tasks
 from metaprobe.data.dataset import Dataset
@@ -72,14 +74,19 @@ def save_examples(job: Job, dataset: Dataset, hashes: dict[str, str], **info: An
 
 
 def ready_vectors(job: Job) -> None:
-    job.dataset()
-    vectors = _read(job).vectors
+    stored, dataset = job.dataset(), _read(job)
+    vectors = dataset.vectors
     for path, digest in _task_digests(job).items():
         if digest != job.info("examples")["sha256"].get(path):
             raise InputError(
                 f"{path} has changed since its labels were read into {job.input('examples')}. "
                 "Run the study again, which reads both anew."
             )
+    if not np.array_equal(dataset.origins, stored.origins) or not dataset.has_examples_of(stored):
+        raise InputError(
+            f"{job.input('examples')} holds another split of the task than the config now gives. "
+            "Run the study again, which makes both anew."
+        )
     if vectors is None:
         raise InputError(f"Task {job.wildcards['task']!r} is text. Ask for it with a model's name.")
     if (layer := job.setting.layer) > vectors.depth:

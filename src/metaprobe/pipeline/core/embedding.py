@@ -21,7 +21,7 @@ from metaprobe.encoders.extraction import (
     vector_width,
 )
 from metaprobe.encoders.fetching import fetch_model, how_to_fetch, is_complete
-from metaprobe.encoders.files import module_files
+from metaprobe.encoders.files import is_model_file
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.errors import InputError, Note, places
 from metaprobe.pipeline.core.sharing import Sharing
@@ -92,7 +92,8 @@ def _recorded_model(job: Job, for_chat: bool) -> tuple[ModelSpec, dict[str, Any]
     """The very model that `fetch_model` recorded, on this machine; and what identifies it."""
     record, stamp = load_record(job.input("model"), "model")
     spec, local = ModelSpec(**job.params["model"]), record["local"]
-    if file_digests(spec.local_files, job.study_folder) != record["sha256"]:
+    checksums = {path: own for path, own in record["sha256"].items() if is_model_file(path)}
+    if file_digests(spec.local_files, job.study_folder) != checksums:
         raise InputError(
             f"The files of {spec.source or spec.weights} have changed since this run began. "
             "Run the study again."
@@ -112,9 +113,8 @@ def _recorded_model(job: Job, for_chat: bool) -> tuple[ModelSpec, dict[str, Any]
                 f"The base model of {spec.source} has changed on the hub since this study fetched "
                 f"it. Download its commit {base}, or delete {job.input('model')} to start afresh."
             )
-    modules = module_files(Path(spec.source)) if spec.source else []
-    provenance = {"revision": revision, "base": base, "sha256": record["sha256"]}
-    provenance["module_sha256"] = file_digests(modules, job.study_folder)
+    provenance = {"revision": revision, "base": base, "sha256": checksums}
+    provenance["module_sha256"] = file_digests(spec.pooling_files, job.study_folder)
     return spec.model_copy(update=local), provenance
 
 

@@ -23,15 +23,8 @@ def tabulate(job: Job) -> None:
     family = job.params["family"]
     plan = job.study.families[family]
     built = getattr(import_module(f"{plan.__module__}.tables"), family)(job)
-    files = (path for role in job.inputs.keys() - {"contents"} for path in job.inputs[role])
-    # `load_results` compares these digests with the files', to tell whether a table is out of date.
-    sources = {
-        path: artefacts.read_stamp(path).digest
-        for path in sorted(files)
-        if Path(path).is_file() and not path.endswith(".npy")
-    }
     for name, path in zip(plan.tables[family], map(Path, job.outputs["tables"]), strict=True):
-        artefacts.save_table(path, built[name], job.stamp("table", name, sources=sources))
+        artefacts.save_table(path, built[name], job.stamp("table", name))
         artefacts.write_text(path.with_suffix(".tsv"), to_tsv(built[name]))
         latex = to_latex(built[name], job.study.captions[name])
         artefacts.write_text(path.with_suffix(".tex"), latex)
@@ -47,3 +40,4 @@ def write_report(job: Job) -> None:
         artefacts.write_text(job.output("figures") / f"{drawing.name}.svg", drawing.svg)
     artefacts.write_text(job.output("findings"), report.findings)
     artefacts.write_text(job.output("page"), report.page)
+    artefacts.save_record(job.output("stamp"), {}, job.stamp("report"))

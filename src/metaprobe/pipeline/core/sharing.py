@@ -11,6 +11,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from pyarrow.parquet import read_table
 
 from metaprobe.artefacts import Stamp, atomic, load_matrix, reading, stored_stamp, writing_matrix
 from metaprobe.data.dataset import Dataset
+from metaprobe.data.prompts import Prompt
 from metaprobe.encoders.base import Encoder
 from metaprobe.encoders.extraction import Request, vector_width
 from metaprobe.errors import InputError
@@ -46,7 +48,7 @@ class Sharing:
         for task in self.layers.keys() - {self.task}:
             with suppress(FileNotFoundError, InputError):  # its own jobs will report that
                 with reading(path := job.study.examples(task)):  # one column is quick to read
-                    if texts.isdisjoint(read_table(path, columns=["text"])["text"].to_pylist()):
+                    if texts.isdisjoint(_texts_in(path)):
                         continue
                 other, examples = Dataset.load(path)
                 if common := len(own.intersection(other.passages)):
@@ -107,7 +109,7 @@ class Sharing:
         for task, (other, examples) in sorted(self.related.items()):
             for path in self._stored(task, layer)[:1]:
                 stamp = stored_stamp(path)
-                if stamp and stamp.lineage.get("examples") == examples.digest:
+                if stamp and _was_made_from(stamp, examples):
                     yield _keys(other), path.with_suffix(".npy")
 
     def _stored(self, task: str, layer: int) -> list[Path]:
@@ -124,9 +126,22 @@ def _maker(stamp: Stamp) -> str | None:
     return None if stamp.version == FIRST_VERSION else _digest(made_by)
 
 
+def _was_made_from(vectors: Stamp, examples: Stamp) -> bool:
+    """The examples' digest does not cover their prompt, which may have changed since."""
+    prompt = {k: value for k, value in examples.parameters["task"].items() if k in Prompt._fields}
+    has_prompt = vectors.parameters.get("prompt", {}) == prompt
+    return has_prompt and vectors.lineage.get("examples") == examples.digest
+
+
 def _keys(dataset: Dataset) -> np.ndarray:
     """Equal for examples that have the same passage and the same targets."""
-    return np.array(list(map(_digest, zip(dataset.passages, dataset.word_spans, strict=True))))
+    passages = map(cache(_digest), dataset.passages)
+    return np.array(list(map(_digest, zip(passages, dataset.word_spans, strict=True))))
+
+
+def _texts_in(examples: str) -> list[str]:
+    column = read_table(examples, columns=["text"], read_dictionary=["text"])["text"]
+    return [text for chunk in column.chunks for text in chunk.dictionary.to_pylist()]
 
 
 def _digest(content: Any) -> str:

@@ -1,0 +1,117 @@
+"""The one test of whether a result is current. Reruns, `load_results` and `predict` all use it."""
+
+import reprlib
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from metaprobe.artefacts import Stamp
+from metaprobe.freshness.steps import (
+    LINKING,
+    MADE_FROM,
+    Step,
+    comparable,
+    fingerprint,
+    stamp_paths,
+    stamps_at,
+)
+
+
+class Freshness:
+    """Judges the results in a study's folder, as they are when each is first asked about.
+
+    Parameters
+    ----------
+    step_of : gives the step that makes a result.
+    checksum : gives the SHA-256 of a user's file, or None if the file is not at hand.
+    judge_earlier : gives the faults of a stamp that an earlier release wrote, with no `made_from`.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        step_of: Callable[[str], Step],
+        checksum: Callable[[str], str | None],
+        judge_earlier: Callable[["Freshness", Step, Stamp], Iterator[str]],
+    ) -> None:
+        self.folder, self.step_of, self.checksum = folder, step_of, cache(checksum)
+        self._judge_earlier = judge_earlier
+        self.stamps = cache(lambda path: stamps_at(folder / path))
+        self._fingerprint = cache(lambda path: fingerprint(self.stamps(path)))
+        self._faults: dict[str, tuple[str, str] | None] = {}
+
+    def fault(self, path: str) -> tuple[str, str] | None:
+        """The earliest result behind this one that is out of date, and why; or None, if none is.
+
+        A result that is missing is not out of date, and nor is what was rightly made from it.
+        """
+        step = self.step_of(path)
+        if (output := step.outputs[0]) not in self._faults:
+            found = next(filter(None, map(self.fault, step.results)), None)
+            if not found and (reason := next(self._own_faults(step), None)):
+                found = output, reason
+            self._faults[output] = found
+        return self._faults[output]
+
+    def _own_faults(self, step: Step) -> Iterator[str]:
+        stored = [self.folder / path for path in step.outputs if (self.folder / path).exists()]
+        if stored and not any(map(stamp_paths, stored)):
+            yield "it has no stamp"
+        stamps = [stamp for path in step.outputs for stamp in self.stamps(path)]
+        if step.rule == LINKING and stamps:
+            linked = self.stamps(step.results[0])
+            if linked and stamps[0] not in linked:
+                yield f"{step.results[0]} has been made again since"
+        step = self._maker(step)
+        for stamp in stamps:
+            yield from _changed_parameters(stamp.parameters, step.parameters)
+            if MADE_FROM not in stamp.info:
+                yield from self._judge_earlier(self, step, stamp)
+                continue
+            recorded = stamp.info[MADE_FROM]
+            yield from self._changed_inputs(step, recorded)
+            if recorded["step"] != step.digest:
+                yield "it was made from other inputs than it has now"
+
+    def _changed_inputs(self, step: Step, recorded: dict[str, Any]) -> Iterator[str]:
+        yield from self.changed_files(step.files, recorded["files"])
+        for path in filter(recorded["results"].__contains__, step.results):
+            found, made_by = recorded["results"][path]
+            if self.stamps(path):
+                if found != self._fingerprint(path):
+                    yield f"{path} has been made again since"
+            elif made_by != (source := self._maker(self.step_of(path))).digest:
+                yield f"{path} is gone, and this config would not make the same again"
+            else:
+                yield from self._changed_inputs(source, recorded)
+
+    def changed_files(self, files: list[str], recorded: dict[str, str]) -> Iterator[str]:
+        for path in files:
+            if path not in recorded:
+                yield f"it was not made from {path}"
+            elif self.checksum(path) not in (None, recorded[path]):
+                yield f"the content of {path} has changed"
+
+    def _maker(self, step: Step) -> Step:
+        """The step that wrote the stamp of this one's output."""
+        return self.step_of(step.results[0]) if step.rule == LINKING else step
+
+
+def _changed_parameters(stored: dict[str, Any], wanted: dict[str, Any]) -> Iterator[str]:
+    if stored.get("version") != wanted["version"]:
+        yield "this release of metaprobe makes it differently"
+    if wanted.get("seed", 0) is None:  # nothing is random, though earlier releases noted a seed
+        stored = stored | {"seed": None}
+    yield from _differences(stored, wanted, "")
+
+
+def _differences(stored: Any, wanted: Any, key: str) -> Iterator[str]:
+    if comparable(stored, key) == comparable(wanted, key):
+        return
+    if isinstance(stored or {}, dict) and isinstance(wanted or {}, dict) and (stored or wanted):
+        stored, wanted = stored or {}, wanted or {}
+        for name in {**stored, **wanted}:
+            yield from _differences(stored.get(name), wanted.get(name), name)
+    was, now = ("the default" if v is None else reprlib.repr(v) for v in (stored, wanted))
+    yield f"`{key or 'config'}` was {was}, and is now {now}"

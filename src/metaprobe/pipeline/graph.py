@@ -1,0 +1,104 @@
+"""The steps of a study, from the files that each rule declares and the plan of its stage."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from metaprobe.freshness.steps import Step
+from metaprobe.pipeline.study import Study
+
+Paths = str | list[str]
+Wildcards = Mapping[str, str]
+
+
+class RuleFiles(NamedTuple):
+    """A rule's files by role. An input is a pattern, a list of them, or a function of wildcards."""
+
+    inputs: Mapping[str, Paths | Callable[[Any], Paths]]
+    outputs: Mapping[str, Paths]
+    constraints: Mapping[str, str]
+    temporary: bool
+
+
+class Graph:
+    def __init__(self, study: Study) -> None:
+        self.study, self._prefix = study, f"{study.folder}/"
+        self._rules: dict[str, RuleFiles] = {}
+        self._patterns: list[tuple[re.Pattern, str]] = []
+        # Each answer is kept, so that a run's graph does not change as its results appear.
+        self._inputs, self._step = cache(self._find_inputs), cache(self._find_step)
+        self._producer = cache(self._find_producer)
+
+    def add(self, name: str, rule: RuleFiles) -> None:
+        self._rules[name] = rule
+        for pattern in _listed(rule.outputs.values()):
+            parts = re.split(r"\{(\w+)\}", pattern)
+            parts[::2] = map(re.escape, parts[::2])
+            parts[1::2] = [f"(?P<{own}>{rule.constraints.get(own, '.+')})" for own in parts[1::2]]
+            self._patterns.append((re.compile("".join(parts)), name))
+
+    def inputs(self, name: str, wildcards: Wildcards) -> dict[str, Paths]:
+        """A job's inputs by role, as paths from the working folder."""
+        return self._inputs(name, frozenset(wildcards.items()))
+
+    def step(self, name: str, wildcards: Wildcards) -> Step:
+        return self._step(name, frozenset(wildcards.items()))
+
+    def step_of(self, result: str) -> Step:
+        return self._step(*self._producer(self._prefix + result))
+
+    def result(self, path: str) -> str | None:
+        """A path from the study's folder, or None for a file that no rule makes."""
+        return path.removeprefix(self._prefix) if self._producer(path) else None
+
+    def steps_behind(self, paths: Iterable[str]) -> list[Step]:
+        found: dict[str, Step] = {}
+        pending = list(filter(None, map(self.result, paths)))
+        while pending:
+            step = self.step_of(pending.pop())
+            if step.outputs[0] not in found:
+                found[step.outputs[0]] = step
+                pending += step.results
+        return list(found.values())
+
+    def _find_producer(self, path: str) -> Any:
+        for pattern, name in self._patterns:
+            if found := pattern.fullmatch(path):
+                return name, frozenset(found.groupdict().items())
+        return None
+
+    def _find_inputs(self, name: str, wildcards: frozenset) -> dict[str, Paths]:
+        values = dict(wildcards)
+        return {
+            role: given(SimpleNamespace(**values)) if callable(given) else _filled(given, values)
+            for role, given in self._rules[name].inputs.items()
+        }
+
+    def _find_step(self, name: str, wildcards: frozenset) -> Step:
+        rule, stage, values = self._rules[name], self.study.stage(name), dict(wildcards)
+        parameters = {"version": stage.version, **stage.plan(**values).parameters}
+        inputs = list(dict.fromkeys(_listed(self._inputs(name, wildcards).values())))
+        outputs = _filled(_listed(rule.outputs.values()), values)
+        return Step(
+            name,
+            json.loads(json.dumps(parameters)),  # as a stamp would give them back
+            results=list(filter(None, map(self.result, inputs))),
+            files=[path for path in inputs if not self.result(path)],
+            outputs=[path.removeprefix(self._prefix) for path in outputs],
+            temporary=rule.temporary,
+        )
+
+
+def _filled(patterns: Paths, values: Wildcards) -> Paths:
+    if isinstance(patterns, str):
+        return str(patterns).format(**values)
+    return [pattern.format(**values) for pattern in patterns]
+
+
+def _listed(groups: Iterable[Paths]) -> list[str]:
+    return [
+        str(path) for paths in groups for path in ([paths] if isinstance(paths, str) else paths)
+    ]
