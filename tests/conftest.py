@@ -68,7 +68,9 @@ def released_text(tmp_path):
 def finished(tmp_path_factory, worker_id):
     """The tiny study, run once for all the test processes. Copy it before changing it."""
     base = tmp_path_factory.getbasetemp()
-    folder = Folder((base if worker_id == "master" else base.parent) / "finished")
+    folder = Folder(
+        (base if worker_id == "master" else base.parent) / "finished", may_use_gpus=True
+    )
     with FileLock(folder.path.with_suffix(".lock")):
         if not (folder.results / "report.html").exists():
             folder.fill().run("--cores", "2")

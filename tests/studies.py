@@ -56,7 +56,10 @@ SPINE |= {"settings": [{"tasks": ["own"], "models": ["small"]}], "metaprobe": {"
 
 
 class Folder:
-    def __init__(self, path, config=CONFIG):
+    """Unless it `may_use_gpus`, all its small jobs share processes, which saves their imports."""
+
+    def __init__(self, path, config=CONFIG, may_use_gpus=False):
+        self.may_use_gpus = may_use_gpus
         self.path, self.config = path, copy.deepcopy(config)
         self.results = path / "results" / config["study"]
         self.environment = {
@@ -79,6 +82,8 @@ class Folder:
     def start(self, *arguments, calm=False, **options):
         """Unless `calm` asks for the progress display, the output lists every job."""
         arguments = arguments if calm else ("--show-jobs", *arguments)
+        if not self.may_use_gpus and "--resources" not in arguments:
+            arguments = ("--resources", "gpu=0", "--retries", "0", *arguments)
         (self.path / "config.yaml").write_text(yaml.safe_dump(self.config))
         return subprocess.Popen(
             [sys.executable, "-m", "metaprobe", "run", *arguments],

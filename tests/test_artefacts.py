@@ -35,7 +35,7 @@ def test_artefacts_are_checked_when_read(tmp_path, name):
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(InputError, match=f"{name} is truncated"):
         load(path, "thing")
-    save(path, content, replace(stamp, format=2))
+    save(path, content, replace(stamp, format=3))
     with pytest.raises(InputError, match="Upgrade metaprobe"):
         load(path, "thing")
 

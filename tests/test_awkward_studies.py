@@ -42,7 +42,9 @@ def test_a_task_named_settings_in_a_file_with_braces(awkward):
     geometry = load_results(study.results)["geometry"]
     assert geometry[["task", "layer"]].values.tolist() == [["settings", 0]]
     (study.path / "run {1}.csv").write_text(ROWS + "one more,cat\n")
-    assert "embed settings" in study.planned("tables")
+    planned = study.planned("tables")
+    (study.path / "run {1}.csv").write_text(ROWS)
+    assert "embed settings" in planned
 
 
 def test_a_constant_layer_is_one_note_that_does_not_blame_the_data(awkward):

@@ -65,7 +65,7 @@ def test_a_large_file_is_judged_by_its_content(tmp_path):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     output = study.run("--forcerun", "ready_vectors", "--", "embeddings")
     assert "because the content of mine.npz has changed" in output
-    with pytest.raises(InputError, match="No table of .* is current"):
+    with pytest.raises(InputError, match=r"No table of .* is current"):
         load_results(study.results)
     study.run("geometry")
     assert load_results(study.results)["geometry"].nearest_hull_accuracy.item() == 100
@@ -106,7 +106,8 @@ def test_results_that_the_config_dropped_are_gone_but_their_work_is_kept(study):
     study.config["settings"] = [{"tasks": ["ready"]}]
     (study.results / "tables/notes.tsv").write_text("mine")
     study.run("geometry")
-    found = load_results(study.results)
+    with pytest.warns(UserWarning, match="are stale: accuracy"):  # it has a row too many
+        found = load_results(study.results, allow_stale=True)
     assert not {"controls", "low_data", "transfer", "explanations/own/small/2"} & set(found)
     assert {"geometry", "accuracy", "explanations/ready/vectors/0"} <= set(found)
     assert not list(study.results.glob("tables/controls.*"))
@@ -184,12 +185,12 @@ def test_a_browsers_file_in_a_models_folder_reruns_nothing(study):
 def test_stale_tables_are_left_out_unless_they_are_asked_for(study):
     with (study.path / "my data.csv").open("a") as table:
         table.write("one more,PRP$\n")
-    with pytest.warns(UserWarning, match="stale: .*geometry.*content of my data.csv has changed"):
+    with pytest.warns(UserWarning, match=r"stale: .*geometry.*content of my data.csv has changed"):
         assert {"geometry", "accuracy"}.isdisjoint(current := load_results(study.results))
     assert {"separability", "explanations/ready/vectors/0"} <= set(current)
     with pytest.warns(UserWarning, match="are stale"):
         assert "geometry" in load_results(study.results, allow_stale=True)
-    with pytest.raises(InputError, match="content of my data.csv has changed. Run the study"):
+    with pytest.raises(InputError, match=r"content of my data.csv has changed. Run the study"):
         load_setting(study.results, "own")
 
 

@@ -33,7 +33,7 @@ def test_overriding_memory_keeps_the_profiles_partition_and_gpu_model(tmp_path):
     (tmp_path / "site").mkdir()
     (tmp_path / "site/config.yaml").write_text(profile.replace("executor: slurm", "cores: 2"))
     override = ["--set-resources", "embed:mem_mb=32000", "vote:gpu_model=h100"]
-    output = Folder(tmp_path, TREC).run("--dry-run", "--profile", "site", *override)
+    output = Folder(tmp_path, TREC, True).run("--dry-run", "--profile", "site", *override)
     for rule, model in (("embed", "a100"), ("train_ensemble", "a100"), ("vote", "h100")):
         found = resources(output, rule)
         assert (found["slurm_partition"], found["gpu_model"]) == ("gpu", model)

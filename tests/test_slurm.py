@@ -82,7 +82,7 @@ def cluster():
 
 
 def test_only_gpu_rules_ask_for_a_gpu_and_layers_share_a_submission(cluster, tmp_path):
-    study = Folder(tmp_path, SPINE).fill()
+    study = Folder(tmp_path, SPINE, may_use_gpus=True).fill()
     study.config["settings"] += [
         {"tasks": "own", "models": "small", "layers": "all", "analyses": "geometry"}
     ]

@@ -148,7 +148,7 @@ def test_an_earlier_releases_leftovers_are_not_predicted_with(released_text):
 def test_an_upgraded_study_of_text_is_the_same_and_can_grow(released_text):
     study = stored_study(released_text, "text")
     before, stored = study.tables(), np.load(released_text / "predictions.npz")
-    study.run("--resources", "gpu=0")
+    study.run()
     assert study.tables() == before and not study.planned()
     promised, found = json.loads((FOLDER / "0.2.0.json").read_text()), surface.of_study(study)
     for kind in found:
@@ -158,6 +158,6 @@ def test_an_upgraded_study_of_text_is_the_same_and_can_grow(released_text):
         np.testing.assert_allclose(shares, stored[method], atol=1e-3)
 
     study.config["settings"].append({**study.config["settings"][2], "layers": 1})
-    study.run("--resources", "gpu=0", "clusters")
+    study.run("clusters")
     old, new = (read_stamp(study.results / f"settings/tags/small/{n}/vectors.json") for n in (2, 1))
     assert "made_from" not in old.info and new.lineage == old.lineage

@@ -79,7 +79,7 @@ def fault_without_plan(folder: Path, path: str) -> str | None:
 
 
 def tabulated(folder: Path) -> set[str]:
-    """The results that the study's tables were made from. Version 0.1.0 did not record them."""
+    """The results that the study's tables were made from."""
     stamps = filter(None, map(stored_stamp, folder.glob("tables/*.parquet")))
     return {path for stamp in stamps for path in _sources(stamp)}
 

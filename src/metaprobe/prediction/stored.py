@@ -28,7 +28,7 @@ METHODS = {
 }
 # For a study with no plan: each method's file, and the file that shows it to have been tabulated.
 _EARLIER_FILES = {
-    "metaprobe": ("explanations.parquet", "explanations.parquet"),
+    "metaprobe": ("explanations.parquet", "scores.parquet"),
     "linear": ("linear_probe.safetensors", "controls.parquet"),
     "nearest_hull": ("clusters.safetensors", "clusters.safetensors"),
     "robust": ("weights/robust.json", "weights/robust.json"),
