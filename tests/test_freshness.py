@@ -12,6 +12,7 @@ import pytest
 
 import metaprobe
 from metaprobe import InputError, MetaProbe, load_results, load_setting
+from metaprobe.report.provenance import stage_costs
 from tests.studies import SPINE, Folder
 from tests.tiny import blobs, save_sentence_model, save_tiny_model
 
@@ -180,6 +181,13 @@ def test_a_seed_that_cannot_change_a_split_embeds_nothing(tmp_path):
 def test_a_browsers_file_in_a_models_folder_reruns_nothing(study):
     (study.path / "model/.DS_Store").write_text("a window's position")
     assert not study.planned()
+
+
+def test_a_browsers_files_among_the_results_are_not_read(study):
+    for folder in [path for path in study.results.rglob("*") if path.is_dir()]:
+        for name in (".DS_Store", "._0.json", "._0.tsv"):
+            (folder / name).write_bytes(b"\0\5\26\7\xff")
+    assert not study.planned() and len(stage_costs(study.results / "benchmarks")) > 10
 
 
 def test_stale_tables_are_left_out_unless_they_are_asked_for(study):

@@ -46,7 +46,7 @@ def loading_options(config: Any, devices: Sequence[torch.device]) -> dict[str, A
 
 def place(model: Any, devices: Sequence[torch.device]) -> Any:
     """Use several GPUs only if the first cannot hold the model."""
-    if getattr(model.config, "quantization_config", None):
+    if getattr(model, "is_quantized", False) or not next(model.parameters()).is_cpu:
         return model  # it was loaded into its place
     if len(devices) > 1 and weight_bytes(model) > next(iter(_gpu_room(devices).values())):
         from accelerate import dispatch_model

@@ -46,8 +46,8 @@ def stage_costs(benchmarks: Path) -> pd.DataFrame:
     """Time and memory by stage, from the benchmark files that Snakemake wrote."""
     jobs = [
         pd.read_csv(path, sep="\t", na_values="-").assign(stage=folder.name.removesuffix(".tsv"))
-        for folder in benchmarks.glob("*")
-        for path in (folder.rglob("*.tsv") if folder.is_dir() else [folder])
+        for folder in benchmarks.glob("[!.]*")  # not what a file browser leaves, such as .DS_Store
+        for path in (folder.rglob("[!.]*.tsv") if folder.is_dir() else [folder])
     ]
     columns = {"jobs": ("s", "size"), "seconds": ("s", "sum"), "peak_MB": ("max_rss", "max")}
     return pd.concat(jobs).groupby("stage").agg(**columns).reset_index() if jobs else pd.DataFrame()

@@ -9,6 +9,7 @@ import pandas as pd
 from metaprobe.analyses import published
 from metaprobe.analyses.datasets import Plan
 from metaprobe.artefacts import read_stamp
+from metaprobe.freshness.steps import stamp_paths
 from metaprobe.pipeline.corrections import current_notes
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.study import Study
@@ -57,7 +58,7 @@ def warnings(job: Job) -> Tables:
     rows = []
     for path, where in Plan.of(job.study).all_noted.items():
         # Every matrix in the folder of a forward pass has the same notes.
-        stamp = read_stamp(min(Path(path).glob("*.json")) if Path(path).is_dir() else path)
+        stamp = read_stamp(stamp_paths(Path(path))[0])
         rows += [(where, *note) for note in current_notes(stamp)]
     rows += _unlike_poolings(job.study)
     table = pd.DataFrame(list(dict.fromkeys(rows)), columns=["where", "kind", "detail"])
