@@ -141,7 +141,7 @@ def load_table(path: PathLike, kind: str) -> tuple["pd.DataFrame", Stamp]:
         plain = stored.drop_columns(repeated)
         table, content = plain.to_pandas(), plain.to_pydict()
         for name in repeated:
-            values = []
+            values: list[str | None] = []
             for chunk in stored[name].chunks:
                 texts = dict(enumerate(chunk.dictionary.to_pylist()))
                 values += map(texts.get, chunk.indices.to_pylist())

@@ -43,7 +43,8 @@ def read_table(path: Path, spec: "TaskSpec") -> Iterable[Example] | Dataset:
     if spec.file_format == "json" and _is_spert(first, spec):
         return read_spert(path, spec)
     spec, notes = _fitted_to(first, spec)
-    examples, unit = [], spec.unit
+    examples: list[Example] = []
+    unit = spec.unit
     for record in records:
         parts = _parts(record, spec)
         for part in parts:
