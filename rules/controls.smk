@@ -6,6 +6,7 @@ rule probe_controls:
         random=random_vectors,
     output:
         controls=f"{SETTING}/controls.parquet",
+        probe_scores=f"{SETTING}/probe_scores.parquet",
         linear_probe=f"{SETTING}/linear_probe.safetensors",
     resources:
         gpu=1,

@@ -141,7 +141,7 @@ def test_a_token_tasks_memory_does_not_grow_with_its_texts(shape, tmp_path):
         tracemalloc.stop()
         sizes.append(pq.read_metadata(path).row_group(0).total_byte_size)
     assert peaks[2] < 1.5 * peaks[1] and sizes[2] < 1.5 * sizes[1]
-    assert stamp.format == 2 and again.has_examples_of(dataset)
+    assert stamp.format == 2 and again.contents == dataset.contents
     assert again.target_texts.tolist() == dataset.target_texts.tolist()
     table = pd.read_parquet(path)
     assert table.text.tolist() == dataset.texts.tolist() and table.text.dtype != "category"

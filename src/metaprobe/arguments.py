@@ -9,8 +9,10 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
 from metaprobe.data.dataset import first_seen
-from metaprobe.data.in_memory import as_list
-from metaprobe.errors import InputError, suggest
+from metaprobe.data.in_memory import as_list, is_from_embed
+from metaprobe.data.placeholders import refuse_placeholders
+from metaprobe.data.token_axis import why_tokens
+from metaprobe.errors import InputError, Note, suggest
 
 UNNAMED = "model"  # the model's name when `X` is not a dict
 
@@ -37,7 +39,8 @@ def read_layers(X: Any, n: int, numbers: Sequence[int] | None = None, name: str 
         if array.ndim not in (2, 3) or not array.size or array.shape[-2] != n:
             raise InputError(
                 f"{place} has the shape {array.shape}, and there are {n} labels. Give it the shape "
-                f"({n}, width), or (layers, {n}, width) as `embed` returns it."
+                f"({n}, width), or (layers, {n}, width) as `embed` returns it. If an axis counts "
+                "tokens, pool each text's tokens into one vector first."
             )
         stack = array if array.ndim == 3 else array[None]
         own = range(len(stack)) if numbers is None else np.atleast_1d(numbers).tolist()
@@ -46,6 +49,19 @@ def read_layers(X: Any, n: int, numbers: Sequence[int] | None = None, name: str 
                 f"{place} has {len(stack)} layer(s), and `layers` is {numbers!r}. Give a different "
                 "whole number for each layer, such as range(1, 7)."
             )
+        if numbers is None and (reason := why_tokens(stack.__getitem__, len(stack))):
+            raise InputError(
+                f"{place} has the shape {array.shape}, and its first axis seems to count tokens, "
+                f"not layers: {reason}. Pool each text's tokens into one vector. If those are "
+                f"layers, give `layers=range({len(stack)})`."
+            )
+        if list(own) != sorted(own) and not is_from_embed(given):
+            raise InputError(
+                f"`layers` is {numbers!r}, which is not in ascending order. `embed` sorts its "
+                f"layers, so if {place} came from it, give `layers={sorted(own)}`. Otherwise, sort "
+                f"both `layers` and {place}."
+            )
+        own = sorted(own)
         found |= {Layer(str(model), k): matrix for k, matrix in zip(own, stack, strict=True)}
     return found
 
@@ -107,6 +123,20 @@ def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.fromiter(distinct, labels.dtype), codes
 
 
+def labelled_rows(labels: np.ndarray, ignored: Any) -> tuple[np.ndarray, list[Note]]:
+    """The rows that `ignore_labels` leaves, and a note on the others."""
+    if ignored is None:
+        refuse_placeholders(labels.tolist(), "y", "=")
+        return np.arange(len(labels)), []
+    ignored = list(ignored) if np.iterable(ignored) and not isinstance(ignored, str) else [ignored]
+    names = set(map(str, ignored))
+    rows = np.flatnonzero([x not in ignored and str(x) not in names for x in labels.tolist()])
+    if not len(rows):
+        raise InputError("`ignore_labels` leaves no example. Check the labels in y.")
+    detail = f"`ignore_labels` left out {len(labels) - len(rows)} of {len(labels)} examples"
+    return rows, [Note("ignored label", detail)] if len(rows) < len(labels) else []
+
+
 def pair_codes(classes: Sequence[Hashable], label: Hashable, other: Hashable) -> tuple[int, int]:
     """The indexes of two different labels."""
     known = list(classes)
@@ -124,7 +154,9 @@ def read_groups(groups: Any, n: int, name: str = "groups") -> np.ndarray:
     if isinstance(groups, str):
         raise InputError(f"`{name}` takes a column's values, not its name: give data[{groups!r}].")
     keys = (
-        np.fromiter(from_torch(from_column(groups)), object) if np.iterable(groups) else np.empty(0)
+        np.fromiter(map(_from_cell, from_torch(from_column(groups))), object)
+        if np.iterable(groups)
+        else np.empty(0)
     )
     if len(keys) != n or not all(isinstance(key, Hashable) for key in keys):
         raise InputError(
@@ -185,6 +217,9 @@ def from_column(values: Any) -> Any:
 
 
 def _from_cell(cell: Any) -> Any:
+    """A tensor is hashed by its identity, so two that hold one number would differ as keys."""
+    if type(cell) is tuple:
+        return tuple(map(_from_cell, cell))
     cell = from_torch(cell)
     return cell.item() if isinstance(cell, np.ndarray) and not cell.ndim else cell
 
@@ -199,6 +234,9 @@ def from_torch(values: Any) -> Any:
 
 def label_array(y: Any) -> np.ndarray:
     y = from_torch(y if isinstance(y, pd.Series) else from_column(y))
+    holds_objects = isinstance(y, list | tuple) or getattr(y, "dtype", None) == np.dtype(object)
+    if holds_objects and any(hasattr(label, "detach") for label in y):
+        y = list(map(_from_cell, y))
     # NumPy would turn [1, "1"] into two equal strings, and a list of tuples into a matrix.
     if isinstance(y, list | tuple):
         kinds = set(map(type, y))

@@ -4,7 +4,7 @@ A bootstrapped statistic is an array: its value on the sample, then on each resa
 the same seed get the same resamples, so the difference of their arrays is a paired comparison.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -25,6 +25,11 @@ def total_variation(votes: np.ndarray, predicted: np.ndarray) -> np.ndarray:
 def kl_divergence(votes: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     smoothed = (1 - SMOOTHING) * predicted + SMOOTHING / predicted.shape[1]
     return rel_entr(votes, smoothed).sum(axis=1)
+
+
+def agreement(votes: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """1 where the predicted label is one of the votes' leaders, and otherwise 0."""
+    return 1.0 * (votes[np.arange(len(votes)), predicted.argmax(axis=1)] == votes.max(axis=1))
 
 
 @lru_cache(maxsize=4)
@@ -48,22 +53,6 @@ def grouped_resamples(groups: np.ndarray, seed: int) -> np.ndarray:
 def weighted_mean(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         return np.asarray(counts @ values.astype(np.float64) / counts.sum(axis=1, dtype=np.float64))
-
-
-def mean_over_strata(strata: Sequence[np.ndarray], seed: int) -> np.ndarray:
-    """The mean of the strata's means, such as a balanced accuracy. Each is resampled by itself."""
-    seeded = enumerate(strata, len(strata) * seed)
-    return np.mean(
-        [weighted_mean(values, resamples(len(values), own)) for own, values in seeded], 0
-    )
-
-
-def placements(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
-    """The share of the other class that each example is rightly ordered against (DeLong 1988)."""
-    below = rankdata(scores)
-    for members in (positive, ~positive):
-        below[members] -= rankdata(scores[members])
-    return np.where(positive, below / (~positive).sum(), 1 - below / positive.sum())
 
 
 def auroc(positive: np.ndarray, scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -124,7 +113,7 @@ def score_distribution(
     measures: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
         "kl": kl_divergence,
         "total_variation": total_variation,
-        "agreement": lambda q, p: q[np.arange(len(q)), p.argmax(axis=1)] == q.max(axis=1),
+        "agreement": agreement,
     }
     scores: dict[str, float] = {}
     for name, measure in measures.items():

@@ -1,6 +1,6 @@
 """Paired comparisons between the models and layers of one task."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import combinations
 from math import comb
 from typing import NamedTuple
@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from metaprobe.arguments import Layer
-from metaprobe.statistics import mean_interval, side_of_zero
+from metaprobe.metrics import Interval
+from metaprobe.statistics import mean_interval
 
 NAMES = ["kind", "model", "layer", "other_model", "other_layer"]
-COLUMNS = [*NAMES, "difference", "low", "high", "different", "comparisons"]
+COLUMNS = [*NAMES, "difference", "low", "high", "different", "comparisons", "verdict"]
+HIGHER, LOWER, TIE, MIXED = "higher", "lower", "tie", "mixed"
 
 
 class Comparison(NamedTuple):
@@ -30,7 +32,7 @@ class Comparison(NamedTuple):
 
 def best_layers(merits: Mapping[Layer, float]) -> dict[str, Layer]:
     """Each model's layer of the highest merit. Of equal layers, the lowest is taken."""
-    ordered = sorted(merits, key=lambda one: (-merits[one], one.layer))
+    ordered = sorted(merits, key=lambda one: (-round(merits[one], 9), one.layer))
     models = dict.fromkeys(one.model for one in merits)
     return {model: next(one for one in ordered if one.model == model) for model in models}
 
@@ -67,29 +69,27 @@ def plan_comparisons(merits: Mapping[Layer, float], *, held_out: bool = False) -
 def paired_difference(
     differences: np.ndarray, count: int, groups: np.ndarray | None = None, *, binary: bool = False
 ) -> dict:
-    """The columns of one comparison, from its difference on each example or sample."""
-    mean, low, high = mean_interval(differences, groups, comparisons=count, binary=binary)
-    found = {"difference": mean, "low": low, "high": high}
-    return found | {"different": bool(side_of_zero(low, high)), "comparisons": count}
+    """The columns of one comparison, from its difference on each example."""
+    return as_columns(
+        Interval(*mean_interval(differences, groups, comparisons=count, binary=binary)), count
+    )
 
 
-def differences_table(
-    planned: Iterable[Comparison],
-    values: Mapping[Layer, np.ndarray],
-    groups: np.ndarray | None = None,
-    *,
-    binary: bool = False,
-) -> pd.DataFrame:
-    """A row for each comparison. Every layer's `values` are for the same examples or samples."""
-    rows = [
-        c.names
-        | paired_difference(values[c.one] - values[c.other], c.number, groups, binary=binary)
-        for c in planned
-    ]
-    return pd.DataFrame(rows, columns=COLUMNS).astype({"different": bool})
+def as_columns(difference: Interval, count: int) -> dict:
+    found = dict(zip(("difference", "low", "high"), difference, strict=True))
+    is_different = bool(difference.side_of())
+    return found | {
+        "different": is_different,
+        "comparisons": count,
+        "verdict": verdict_of(difference),
+    }
+
+
+def verdict_of(difference: Interval) -> str | None:
+    """None if there are too few examples for an interval."""
+    return None if np.isnan(difference.low) else (TIE, HIGHER, LOWER)[difference.side_of()]
 
 
 def clearly_below_best(differences: pd.DataFrame) -> set[Layer]:
-    rows = differences[(differences.kind == "layers") & differences.different]
-    rows = rows[rows.difference < 0]
+    rows = differences[(differences.kind == "layers") & (differences.verdict == LOWER)]
     return set(map(Layer, rows.model, rows.layer))

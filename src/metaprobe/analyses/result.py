@@ -14,7 +14,10 @@ from metaprobe.report.findings import Finding
 def as_sentences(findings: Iterable[Finding]) -> tuple[str, ...]:
     """Findings begin as they would after "On this task, ". Here, each must stand alone."""
     starts = rf"^(?={UNNAMED}[ '])"
-    return tuple(re.sub("^there ", "There ", re.sub(starts, "The ", f.text)) for f in findings)
+    return tuple(
+        f"{f.verdict} " + re.sub("^there ", "There ", re.sub(starts, "The ", f.text))
+        for f in findings
+    )
 
 
 class Result:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _STORED = {"split": "splits", "label": "labels", "text": "texts", "words": "words"}
 _STORED |= {"targets": "targets", "origin": "origins", "text_pair": "text_pairs", "group": "groups"}
 _STORED |= {"template_columns": "template_columns", "fingerprint": "fingerprints"}
+_STORED |= {"near_copies": "near_copies"}
 _LONG = ("text", "text_pair", "template_columns")  # and repeated for each target in a text
 
 TRAIN = "train"
@@ -51,6 +52,7 @@ class Dataset:
     row_names : what is shown in place of a text, for ready vectors.
     trimmed : the white space that was cut from the end of the text. It is not stored.
     fingerprints : a key that equal ready vectors share. It is stored if they have several layers.
+    near_copies : a number that nearly equal ready vectors share, if there are any.
     vectors : ready vectors. They are stored separately, as an embedding is.
     prompt : how the texts are put to a model.
     notes : everything that was unusual about the data.
@@ -69,6 +71,7 @@ class Dataset:
     row_names: np.ndarray | None = None
     trimmed: np.ndarray | None = None
     fingerprints: np.ndarray | None = None
+    near_copies: np.ndarray | None = None
     vectors: ReadyVectors | None = None
     prompt: Prompt = field(default_factory=Prompt)
     notes: list[Note] = field(default_factory=list)
@@ -195,8 +198,12 @@ class Dataset:
             return self.fingerprints
         return np.fromiter(map(fingerprint, np.asarray(vectors)), object)
 
+    def with_inputs(self, vectors: np.ndarray) -> "Dataset":
+        """This dataset, able to give its `inputs` although it was loaded from disk."""
+        return self if self.texts is not None else replace(self, fingerprints=self.inputs(vectors))
+
     def group_ids(self, vectors: np.ndarray | None = None) -> np.ndarray:
-        """A number that dependent examples share: their group's, or else that of their `inputs`."""
+        """A number for each named group, or else for each of `inputs`. `Grouping` joins copies."""
         return first_seen(self.inputs(vectors) if self.groups is None else self.groups)
 
     @cached_property
@@ -306,14 +313,14 @@ class Dataset:
     def _shares_texts(self) -> bool:
         return self.unit not in ("sentence", "vector") and any(self._repeats)
 
-    def has_examples_of(self, other: "Dataset") -> bool:
-        """Whether the two have the same examples in the same order, wherever they were read."""
-        mine, theirs = self.columns, other.columns
-        if self.texts is not None and other.texts is not None and self.sentences != other.sentences:
-            return False
-        names = (mine.keys() | theirs.keys()) & {"splits", "labels", "groups", "row_names"}
-        return all(np.array_equal(mine.get(name, ()), theirs.get(name, ())) for name in names) and (
-            self.texts is None or (self.word_spans, self.others) == (other.word_spans, other.others)
+    @property
+    def contents(self) -> list[tuple]:
+        """What each example is, wherever it was read and whichever split it is in."""
+        if self.texts is None:
+            return list(zip(self.columns["labels"], self.columns["row_names"], strict=True))
+        others = (tuple(own.items()) for own in self.others)
+        return list(
+            zip(self.columns["labels"], self.sentences, self.word_spans, others, strict=True)
         )
 
     def save(self, path: PathLike, stamp: Stamp) -> None:

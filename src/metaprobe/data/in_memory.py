@@ -1,9 +1,10 @@
 """Unlabelled examples from a notebook: lists, or the columns of a data frame or a dataset."""
 
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -11,6 +12,18 @@ from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example, is_word_list
 from metaprobe.data.prompts import TEXT, TEXT_PAIR, Prompt, text_column, with_roles
 from metaprobe.errors import InputError, suggest
+
+_embedded: WeakValueDictionary[int, np.ndarray] = WeakValueDictionary()
+
+
+def mark_embedded(vectors: np.ndarray) -> np.ndarray:
+    """Remember an array that `embed` returns, whose layers ascend however they were listed."""
+    _embedded[id(vectors)] = vectors
+    return vectors
+
+
+def is_from_embed(given: Any) -> bool:
+    return _embedded.get(id(given)) is given
 
 
 def read_texts(
@@ -39,7 +52,9 @@ def read_texts(
             f"The template names the column {prompt.other_columns[0]!r}. Give `texts` as a data "
             "frame, or a dict of columns, that has it."
         )
-    texts = read_strings(table.column(text) if table else texts, "texts")
+    given = table.column(text) if table else texts
+    given = list(given) if isinstance(given, Iterator) else given
+    texts = read_strings(given, "texts")
     others = {} if text_pairs is None else {TEXT_PAIR: read_strings(text_pairs, "text_pairs")}
     if table:
         others |= {
@@ -49,6 +64,7 @@ def read_texts(
         if len(column) != len(texts):
             raise InputError(f"There are {len(texts)} texts and {len(column)} of {name}.")
     targets = _targets(spans, len(texts))
+    _refuse_word_positions(given, targets)
     examples = [
         replace(
             Example.from_offsets(text, targets[row], None, f"texts[{row}]"),
@@ -90,6 +106,11 @@ def read_strings(column: Any, name: str, numbers: bool = False) -> list[str]:
         raise InputError(f"`{name}` must be a list of one or more strings.")
     for row, cell in enumerate(cells):
         cell = cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell
+        if is_word_list(cell) and len(cell) in (2, 3) and any(len(w.split()) > 2 for w in cell):
+            raise InputError(
+                f"{name}[{row}] is {reprlib.repr(cell)}, which holds texts and not words. Give a "
+                "pair's second texts as `text_pairs`, or a target's characters as `spans`."
+            )
         if is_word_list(cell) or (numbers and isinstance(cell, int | float) and cell == cell):
             cell = " ".join(cell) if isinstance(cell, list) else str(cell)
         if not isinstance(cell, str):
@@ -101,6 +122,21 @@ def read_strings(column: Any, name: str, numbers: bool = False) -> list[str]:
 
 def as_list(column: Any) -> list:
     return column.to_pylist() if hasattr(column, "to_pylist") else list(column)
+
+
+def _refuse_word_positions(texts: Any, targets: list) -> None:
+    """`spans` count characters, but beside lists of words they may be meant to count words."""
+    if not targets[0]:
+        return
+    cells = [cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in as_list(texts)]
+    if all(
+        is_word_list(cell) and all(end <= len(cell) for _, end in spans)
+        for cell, spans in zip(cells, targets, strict=True)
+    ):
+        raise InputError(
+            "`texts` are lists of words, and every one of `spans` could count words. `spans` count "
+            'characters, so give each text as " ".join(words), and the offsets within that.'
+        )
 
 
 def _targets(spans: Any, count: int) -> list:

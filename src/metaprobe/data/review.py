@@ -12,7 +12,7 @@ from metaprobe.errors import Note, places
 _PLACEHOLDERS = {"-1", "-1.0", "-100", "-100.0", "_", "nan", "NaN", "<NA>"}
 
 
-def review(dataset: Dataset) -> list[Note]:
+def review(dataset: Dataset, doubts_labels: bool = True) -> list[Note]:
     """Notes on unusual labels, and on what the held-out examples share with training."""
     labels, (_, *held_out) = dataset.columns["labels"], dataset.by_split.items()
     keys = _example_keys(dataset)
@@ -30,17 +30,8 @@ def review(dataset: Dataset) -> list[Note]:
             detail = f"{where}: an earlier {word} example is the same but for its label"
             notes.append(Note("conflicting labels", detail))
         leaks += _leakage(dataset, keys, rows, word)
-    return notes + label_notes(list(dict.fromkeys([*dataset.classes, *labels]))) + leaks
-
-
-def shared_with_training(dataset: Dataset) -> dict[str, int]:
-    """For each test set, how many of its examples have a text or a group that training has too."""
-    shared = np.zeros(len(dataset), bool)
-    for column in (dataset.inputs(), dataset.groups):
-        if column is not None:
-            seen = set(column[dataset.train])
-            shared |= [key in seen for key in column]
-    return {name: int(shared[rows].sum()) for name, rows in dataset.test_sets.items()}
+    distinct = list(dict.fromkeys([*dataset.classes, *labels]))
+    return notes + label_notes(distinct, doubts_labels) + leaks
 
 
 def _example_keys(dataset: Dataset) -> np.ndarray:
@@ -67,7 +58,8 @@ def _leakage(dataset: Dataset, keys: np.ndarray, rows: np.ndarray, word: str) ->
     return notes
 
 
-def label_notes(labels: Collection[str]) -> list[Note]:
+def label_notes(labels: Collection[str], doubts_labels: bool = True) -> list[Note]:
+    """`doubts_labels` is false once the config has said that every label is a class."""
     spellings = defaultdict(list)
     for label in labels:
         spellings[label.casefold()].append(label)
@@ -85,5 +77,5 @@ def label_notes(labels: Collection[str]) -> list[Note]:
             f'leave them out with `ignore_labels: ["{label}"]`',
         )
         for label in labels
-        if label in _PLACEHOLDERS
+        if doubts_labels and label in _PLACEHOLDERS
     ]

@@ -26,7 +26,7 @@ class Columns(Section):
     label: str = "label"
     text_pair: str | None = None
     group: str | None = None
-    split: str | None = None
+    split: str | Literal[False] | None = None  # None follows a column named "split"
     index: str = "index"
     start: str = "start"
     end: str = "end"
@@ -34,6 +34,11 @@ class Columns(Section):
     head_end: str = "head_end"
     tail_start: str = "tail_start"
     tail_end: str = "tail_end"
+
+    @field_validator("split", mode="before")
+    @classmethod
+    def _null_means_none(cls, given: Any) -> Any:
+        return False if given is None else given
 
 
 class TestFile(Section):
@@ -69,7 +74,7 @@ class TaskSpec(Section):
     encoding: str | None = None
     quoted: bool | None = None
     strip: bool | None = None
-    ignore_labels: list[str] = Field(default=[])
+    ignore_labels: list[str] | None = None
     empty_nodes: bool = False
     train_labels: str | None = None
     test_labels: str | None = None
@@ -193,6 +198,10 @@ class TaskSpec(Section):
         return Prompt(template or None, self.chat, self.special_tokens)
 
     @property
+    def ignored(self) -> list[str]:
+        return self.ignore_labels or []
+
+    @property
     def strips(self) -> bool:
         """Whether outer white space is trimmed. In a delimited table it is usually just layout."""
         return self.file_format in ("csv", "tsv") if self.strip is None else self.strip
@@ -203,7 +212,7 @@ class TaskSpec(Section):
         particular = {key for kind in FORMATS.values() for key in kind.keys}
         unused = particular - set(FORMATS[self.file_format].keys)
         unused.add("test_fraction" if self.test else "test_labels")
-        if self.columns.group or self.columns.split:
+        if self.columns.group or self.columns.split is not None:
             unused.discard("columns")
         return sorted(unused & self.model_fields_set)
 
@@ -222,7 +231,7 @@ class TaskSpec(Section):
         # Ready vectors and token columns may be in files that are named like tables.
         is_stated = own == "vectors" or (self.format and implied in ("csv", "tsv"))
         is_alike = is_stated or implied == format_of(self.train or "")
-        columns = (test.columns or self.columns).model_copy(update={"split": None})
+        columns = (test.columns or self.columns).model_copy(update={"split": False})
         columns = columns if labelled else columns.model_copy(update={"group": None})
         values: Any = {name: getattr(self, name) for name in TaskSpec.model_fields} | {
             "train": test.file,

@@ -8,15 +8,44 @@ from metaprobe.data.dataset import TEST, TRAIN, Dataset
 from metaprobe.errors import InputError, Note
 
 
-def hold_out(dataset: Dataset, fraction: float, random: np.random.Generator) -> Dataset:
-    """Move whole sentences, or groups, from training to the test set, until it has `fraction`."""
+def hold_out(
+    dataset: Dataset, groups: np.ndarray, fraction: float, random: np.random.Generator
+) -> Dataset:
+    """Move whole groups from training to the test set, until it has `fraction` of each label."""
     (_, train), *others = dataset.by_split.items()
-    groups = dataset.group_ids()[train]
-    sizes = np.bincount(groups)
-    order = random.permutation(len(sizes))
-    moved_before = sizes[order].cumsum() - sizes[order]
-    is_test = np.isin(groups, order[moved_before < fraction * len(train)])
-    return dataset.select(train=train[~is_test], test=train[is_test], **dict(others))
+    _, firsts, groups = np.unique(groups[train], return_index=True, return_inverse=True)
+    strata, sizes = _rarest_labels(dataset.codes[train], groups), np.bincount(groups)
+    # A group's place follows from its first example, so that joining two groups moves no other.
+    order = np.lexsort((random.random(len(train))[firsts], -strata))
+    is_test, owed = np.zeros(len(sizes), bool), 0.0
+    for members in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
+        owed += fraction * sizes[members].sum()
+        middles = sizes[members].cumsum() - sizes[members] / 2
+        count = max(np.sum(middles < owed), fraction * len(members) > 0.5)
+        chosen = members[: min(count, len(members) - 1)]  # each label stays in training
+        is_test[chosen], owed = True, owed - sizes[chosen].sum()
+    if fraction and not is_test.any():
+        is_test[order[-1]] = True
+    moved = is_test[groups]
+    return dataset.select(train=train[~moved], test=train[moved], **dict(others))
+
+
+def assign_folds(codes: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """Each example's fold. Groups stay whole, and every label is spread over the folds.
+
+    The groups are dealt out in turn, sorted by their rarest label and then by their first example.
+    (scikit-learn's StratifiedGroupKFold refuses the tiny sets that the online code begins with.)
+    """
+    _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+    return np.argsort(np.lexsort((firsts, _rarest_labels(codes, groups))))[groups] % count
+
+
+def _rarest_labels(codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each group's rarest label, as its rank. The commonest label's is 0."""
+    ranks = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+    rarest = np.zeros(groups.max() + 1, int)
+    np.maximum.at(rarest, groups, ranks[codes])
+    return rarest
 
 
 def cap(

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 SPLITS = dict.fromkeys(("train", "tr"), TRAIN) | dict.fromkeys(("test", "te"), TEST)
 SPLITS |= dict.fromkeys(("validation", "valid", "val", "va", "dev"), VALIDATION)
+SPLIT_COLUMN = "split"
+IGNORE_SPLITS = "To ignore that column, set `columns: {split: false}`."
 
 
 class Part(NamedTuple):
@@ -43,6 +45,10 @@ def read_table(path: Path, spec: "TaskSpec") -> Iterable[Example] | Dataset:
     if spec.file_format == "json" and _is_spert(first, spec):
         return read_spert(path, spec)
     spec, notes = _fitted_to(first, spec)
+    if first.has(SPLIT_COLUMN) and follows_split_column(spec, _split_cells(records)):
+        spec = spec.model_copy(
+            update={"columns": spec.columns.model_copy(update={"split": SPLIT_COLUMN})}
+        )
     examples: list[Example] = []
     unit = spec.unit
     for record in records:
@@ -100,9 +106,6 @@ def _fitted_to(first: Record, spec: "TaskSpec") -> tuple["TaskSpec", list[Note]]
         detail = f"{spec.train} has no column {columns.group!r}, so each text is its own group"
         columns = columns.model_copy(update={"group": None})
         notes.append(Note("no groups", detail))
-    if not (spec.is_test or columns.split) and first.has("split"):
-        detail = f"{spec.train} has a column `split`. To follow it, set `columns: {{split: split}}`"
-        notes.append(Note("unused column", detail))
     return spec.model_copy(update={"columns": columns}), notes
 
 
@@ -220,7 +223,7 @@ def _label(label: Any, origin: str, spec: "TaskSpec") -> str | None:
     if label is None or (isinstance(label, str) and not label.strip()):
         if not spec.labelled:
             return None
-        if MISSING not in spec.ignore_labels:
+        if MISSING not in spec.ignored:
             raise InputError(
                 f"{origin}: the label is empty. Fill it in, or leave out all such rows with "
                 "`ignore_labels: [null]`."
@@ -252,11 +255,22 @@ def _group(record: Record, column: str) -> str:
     return group.strip()
 
 
+def _split_cells(records: list[Record]) -> Iterator[Any]:
+    return (record.get(SPLIT_COLUMN) for record in records if record.has(SPLIT_COLUMN))
+
+
+def follows_split_column(spec: "TaskSpec", cells: Iterable[Any]) -> bool:
+    """Whether a column named "split", of which the config says nothing, holds the file's splits."""
+    is_taken = SPLIT_COLUMN in spec.wanted_columns or spec.columns.split is not None
+    return not is_taken and any(str(cell).strip().lower() in SPLITS for cell in cells)
+
+
 def split_named(value: Any, column: str, origin: str) -> str:
     if (split := SPLITS.get(str(value).strip().lower())) is None:
         raise InputError(
             f"{origin}: {column!r} is {reprlib.repr(value)}, which names no split. Use one of "
-            f"{', '.join(SPLITS)}. Further test sets are files of their own, under `tests`."
+            f"{', '.join(SPLITS)}. Further test sets are files of their own, under `tests`. "
+            + IGNORE_SPLITS
         )
     return split
 

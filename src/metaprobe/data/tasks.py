@@ -1,18 +1,23 @@
 """A task, from its name and its entry in the config to a split and reviewed dataset."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from metaprobe.data import near_copies
 from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, TASKS
 from metaprobe.data.dataset import TEST, TRAIN, VALIDATION, Dataset
 from metaprobe.data.domains import read_domain
 from metaprobe.data.formats import read_file
-from metaprobe.data.ready import VectorFile
+from metaprobe.data.grouping import group_examples
+from metaprobe.data.placeholders import placeholders_among, refuse_placeholders
+from metaprobe.data.ready import ReadyVectors, VectorFile
 from metaprobe.data.review import review
 from metaprobe.data.spec import DomainSpec, TaskSpec, TestFile
 from metaprobe.data.splits import cap, hold_out, without_labels
+from metaprobe.data.tables import IGNORE_SPLITS, SPLIT_COLUMN
 from metaprobe.data.vectors import vector_dataset
 from metaprobe.errors import InputError, Note
 
@@ -24,17 +29,9 @@ def read_task(
 ) -> Dataset:
     """The task called `name`: from the files in `spec` if it has any, or else the catalogue's."""
     random = np.random.default_rng(seed)
-    splits = _read_own(spec) if spec.train else _read_catalogue(name, corpora, seed, domain)
-    for test_name, test in spec.tests.items():
-        splits[test_name] = _read_test(spec, test, splits[TRAIN])
-        _require_shared_labels(splits[test_name], splits[TRAIN], test.file)
-    if VALIDATION in splits:
-        splits[VALIDATION] = splits.pop(VALIDATION)  # so that the test sets come first
-    dataset = replace(Dataset.join(splits), prompt=spec.prompt)
-    if spec.ignore_labels:
-        dataset = without_labels(dataset, spec.ignore_labels)
-    if TEST not in splits:
-        dataset = hold_out(dataset, spec.test_fraction, random)
+    dataset = _with_near_copies(read_examples(name, spec, corpora, seed, domain))
+    if TEST not in dataset.by_split and spec.test_fraction:
+        dataset = hold_out(dataset, group_examples(dataset).groups, spec.test_fraction, random)
     dataset = cap(dataset, spec.max_train, spec.max_test, random)
     if spec.columns.split and not dataset.test_sets:
         raise InputError(
@@ -47,17 +44,65 @@ def read_task(
             "Check its label column, `test_fraction` and `max_train`"
             + (", and that it has enough groups." if spec.columns.group else ".")
         )
-    return dataset.with_notes(review(dataset))
+    return dataset.with_notes(review(dataset, spec.ignore_labels != []))
+
+
+def read_examples(
+    name: str, spec: TaskSpec, corpora: Path, seed: int, domain: DomainSpec | None
+) -> Dataset:
+    """All of a task's examples in the splits that its files give, before any is held out."""
+    splits = _read_own(spec) if spec.train else _read_catalogue(name, corpora, seed, domain)
+    for test_name, test in spec.tests.items():
+        splits[test_name] = _read_test(spec, test, splits[TRAIN])
+        _require_shared_labels(splits[test_name], splits[TRAIN], test.file)
+    if VALIDATION in splits:
+        splits[VALIDATION] = splits.pop(VALIDATION)  # so that the test sets come first
+    dataset = replace(Dataset.join(splits), prompt=spec.prompt)
+    if spec.ignore_labels:
+        dataset = without_labels(dataset, spec.ignore_labels)
+    elif spec.ignore_labels is None and spec.files:
+        labels = dataset.columns["labels"]
+        if found := placeholders_among(labels):
+            first = dataset.origins[np.isin(labels, list(found)).argmax()]
+            refuse_placeholders(labels, f"{first}: the task {name!r}", ": ")
+    return dataset
+
+
+def vectors_of(stored: Dataset, whole: Dataset, name: str) -> ReadyVectors:
+    """The ready vectors of the stored examples, in their order, whichever split was drawn."""
+    if whole.vectors is None:
+        raise InputError(f"Task {name!r} is text. Ask for it with a model's name.")
+
+    def keys(dataset: Dataset) -> Iterator[tuple]:
+        columns = (dataset.columns[column] for column in ("origins", "row_names", "labels"))
+        return zip(*columns, strict=True)
+
+    rows = {key: row for row, key in enumerate(keys(whole))}
+    if missing := next((key for key in keys(stored) if key not in rows), None):
+        raise InputError(
+            f"The task {name!r} no longer has the example that was read from {missing[0]}. Run the "
+            "study again, which reads its labels and its vectors anew."
+        )
+    return whole.vectors[np.array([rows[key] for key in keys(stored)])]
+
+
+def _with_near_copies(dataset: Dataset) -> Dataset:
+    """Ready vectors' near copies are found once, at the last layer, for every layer to use."""
+    if dataset.vectors is None:
+        return dataset
+    sets = near_copies.of_vectors(dataset.vectors)
+    has_any = sets.max() + 1 < len(set(dataset.inputs()))
+    return replace(dataset, near_copies=sets.astype(object)) if has_any else dataset
 
 
 def _read_own(spec: TaskSpec) -> Splits:
-    whole = read_file(spec)
+    whole, column = read_file(spec), spec.columns.split or SPLIT_COLUMN
     if TRAIN not in (rows := whole.by_split):
-        raise InputError(f"No row of {spec.train} has train as its {spec.columns.split!r}.")
+        raise InputError(f"No row of {spec.train} has train as its {column!r}. {IGNORE_SPLITS}")
     if spec.test and TEST in rows:
         raise InputError(
             f"{whole.origins[rows[TEST][0]]} is marked as a test example, and the task has a "
-            f"`test` file too. Name {spec.test} under `tests` instead."
+            f"`test` file too. Name {spec.test} under `tests` instead. {IGNORE_SPLITS}"
         )
     notes = whole.notes + [
         Note("unused key", f"`{key}` has no effect on {spec.train}. Remove it")
@@ -66,7 +111,7 @@ def _read_own(spec: TaskSpec) -> Splits:
     splits = {name: replace(whole.select(train=own), notes=[]) for name, own in rows.items()}
     if spec.test:
         splits[TEST] = _read_test(spec, TestFile(file=spec.test, labels=spec.test_labels), whole)
-    elif spec.columns.split and TEST not in rows and spec.test_fraction:
+    elif (spec.columns.split or len(rows) > 1) and TEST not in rows and spec.test_fraction:
         detail = f"no row of {spec.train} is marked as test, so some training rows are held out"
         notes.append(Note("no test split", detail))
     splits[TRAIN] = splits[TRAIN].with_notes(notes)

@@ -11,9 +11,10 @@ from metaprobe.data.arrays import NEUROX_INDEX, SUFFIXES, as_numpy, neurox_sente
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import checked_label
 from metaprobe.data.ready import ReadyVectors, VectorFile, finite
-from metaprobe.data.tables import split_named
+from metaprobe.data.tables import SPLIT_COLUMN, follows_split_column, split_named
 from metaprobe.data.text import place, read_lines
 from metaprobe.data.text_matrix import SAVE_BARE, read_number_rows
+from metaprobe.data.token_axis import TOKEN_KEYS, why_tokens
 from metaprobe.errors import InputError, suggest
 
 if TYPE_CHECKING:
@@ -45,7 +46,8 @@ def read_vectors(path: Path, spec: "TaskSpec") -> Dataset:
     origins = origins or [f"{path}, row {number}" for number in range(1, file.examples + 1)]
     if (name := spec.columns.group) and (name in arrays or not spec.is_test):
         columns["groups"] = _beside(path, arrays, name, file.examples, spec)
-    if name := spec.columns.split:
+    if name := spec.columns.split or _own_split_array(path, arrays, file.examples, spec):
+        assert isinstance(name, str)
         named = zip(_beside(path, arrays, name, file.examples, spec), origins, strict=True)
         columns["splits"] = [split_named(value, name, origin) for value, origin in named]
     return vector_dataset(file, labels, origins, **columns)
@@ -125,6 +127,14 @@ def _array_file(
     def matrix(layer: int) -> Any:
         return array[:, layer] if axis else array[layer]
 
+    if spec.layer_axis is None:
+        has_mask = any(tuple(arrays[key].shape) == shape[:2] for key in TOKEN_KEYS if key in arrays)
+        if reason := why_tokens(matrix, shape[axis], has_mask):
+            raise InputError(
+                f"{path} has the shape {shape}, and its axis {axis} seems to count tokens, not "
+                f"layers: {reason}. Pool each text's tokens into one vector. If those are layers, "
+                f"set `layer_axis: {axis}`."
+            )
     return VectorFile(str(path), matrix, shape[1 - axis], shape[axis] - 1, shape[2], axis)
 
 
@@ -189,8 +199,20 @@ def _beside(
     return _as_text(values, path, spec)
 
 
+def _own_split_array(
+    path: Path, arrays: dict[str, Any], count: int, spec: "TaskSpec"
+) -> str | None:
+    if SPLIT_COLUMN not in arrays or tuple(arrays[SPLIT_COLUMN].shape) not in (
+        (count,),
+        (count, 1),
+    ):
+        return None
+    cells = _as_text(as_numpy(arrays[SPLIT_COLUMN]).reshape(-1), path, spec)
+    return SPLIT_COLUMN if follows_split_column(spec, cells) else None
+
+
 def _as_text(labels: np.ndarray, path: Path, spec: "TaskSpec") -> list[str]:
-    if labels.dtype.kind == "f" and "nan" not in spec.ignore_labels and np.isnan(labels).any():
+    if labels.dtype.kind == "f" and "nan" not in spec.ignored and np.isnan(labels).any():
         raise InputError(
             f"{path}, row {np.isnan(labels).argmax() + 1}: the label is NaN. Label that row, or "
             "leave out all such rows with `ignore_labels: [nan]`."

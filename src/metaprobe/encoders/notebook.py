@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from metaprobe.data.in_memory import read_texts
+from metaprobe.data.in_memory import mark_embedded, read_texts
 from metaprobe.data.prompts import Prompt
 from metaprobe.encoders.extraction import extract, load_encoder, vector_width
 from metaprobe.encoders.fetching import fetch_config, fetch_model
@@ -118,4 +118,4 @@ def embed(
         notes.append(Note("padded", detail))
     for line in one_line_a_kind(notes):
         warnings.warn(line, stacklevel=2)
-    return vectors[0] if single else vectors
+    return vectors[0] if single else mark_embedded(vectors)

@@ -1,100 +1,110 @@
-"""The linear probe: logistic regression, with its penalty chosen by cross-validation."""
+"""The linear probe: logistic regression, with its penalty and calibration from cross-validation."""
 
-import warnings
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
+
+from metaprobe.models.calibration import Calibration
+from metaprobe.models.logistic import Basis, label_logits, solve
 
 STRENGTHS = np.logspace(-5, 3, 17)  # values of scikit-learn's C (larger means less penalty)
-TEMPERATURES = np.logspace(-7, 3, 41, base=2)
-NOISE = 10  # a rise in the summed loss that may be chance: about five confident errors
+NOISE = 10  # a rise in the summed Brier score that may be chance: about five confident errors
+ROWS_AT_ONCE = 15  # of weights. A product with fewer is limited by memory, and is no quicker
+SEARCH_TOLERANCE, FINAL_TOLERANCE = 1e-3, 1e-6
 
 Split = tuple[np.ndarray, np.ndarray]  # the rows to learn from, and the rows held out
-Loss = Callable[[np.ndarray, np.ndarray], float]
 
 
-class LinearProbe:
-    """Logistic regression, trained on the given `rows` of standardised `vectors`.
+class LinearFit(NamedTuple):
+    """A trained linear probe.
 
-    Those rows may lack some of the `n_classes` labels, or even have only one.
+    Attributes
+    ----------
+    logits : (labels, width + 1): each label's weights on the vectors as given, and then its bias.
+    held_out : (rows, labels): the logits of the held-out rows, from folds that did not see them.
+    strength : the `C` that was chosen.
     """
 
-    def __init__(
-        self, vectors: np.ndarray, codes: np.ndarray, rows: np.ndarray, n_classes: int
-    ) -> None:
-        self.vectors, self.codes, self.rows, self.n_classes = vectors, codes, rows, n_classes
-        self.seen = np.unique(codes[rows])
-        # L-BFGS is several times slower on a model's vectors, whose dimensions are correlated.
-        self.model = LogisticRegression(solver="newton-cg", warm_start=True)
-
-    def fit(self, strength: float) -> "LinearProbe":
-        if len(self.seen) > 1:
-            with warnings.catch_warnings():  # scikit-learn warns if most labels are rare
-                warnings.filterwarnings("ignore", "The number of unique classes")
-                # A weak penalty has a tiny gradient. At a fixed tolerance, the solver would stop at
-                # the first weights that separate the labels, which can be 20 points worse.
-                tolerance = 1e-4 / max(1, strength * len(self.rows) / 500)
-                self.model.set_params(C=strength, tol=tolerance)
-                self.model.fit(self.vectors[self.rows], self.codes[self.rows])
-        return self
-
-    def log_probabilities(self, rows: np.ndarray | slice) -> np.ndarray:
-        """(rows, classes): log-probabilities, smoothed as if each label had one more example.
-
-        This is Laplace's rule. It gives a finite loss to a label that the training rows lack, and
-        it changes no prediction.
-        """
-        vectors = self.vectors[rows]
-        shares = np.zeros((len(vectors), self.n_classes))
-        shares[:, self.seen] = self.model.predict_proba(vectors) if len(self.seen) > 1 else 1
-        return np.log((len(self.rows) * shares + 1) / (len(self.rows) + self.n_classes))
-
-    def logits(self, scaler: StandardScaler) -> np.ndarray:
-        """(classes, width + 1): each label's weights and bias, on the vectors before `scaler`."""
-        found = np.zeros((self.n_classes, self.vectors.shape[1] + 1))
-        if len(self.seen) > 1:
-            weights = self.model.coef_ / scaler.scale_
-            biases = self.model.intercept_ - weights @ scaler.mean_
-            # With two labels, there is one row: the second's logit less the first's.
-            found[self.seen[-len(weights) :]] = np.column_stack([weights, biases])
-        return found
+    logits: np.ndarray
+    held_out: np.ndarray
+    strength: float
 
 
-def cross_entropy(log_probabilities: np.ndarray, codes: np.ndarray) -> float:
-    return -log_probabilities[np.arange(len(codes)), codes].sum()
+def apply_logits(logits: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """(n, labels), whose softmax is the probe's probabilities."""
+    return vectors @ logits[:, :-1].T + logits[:, -1]
 
 
-def calibrated_brier_score(log_probabilities: np.ndarray, codes: np.ndarray) -> float:
-    """The summed squared error of the probabilities, at the temperature that minimises it.
+def log_prior(codes: np.ndarray, n_classes: int) -> np.ndarray:
+    """The labels' log shares. A label with no example counts as half of one."""
+    counts = np.maximum(np.bincount(codes, minlength=n_classes), 0.5)
+    return np.log(counts / counts.sum())
 
-    This score tracks accuracy, but is far less noisy. The temperature changes no prediction.
-    Without it, a strong penalty would be rejected for making the probe less confident, even when it
-    also made the probe more accurate.
+
+def fit_linear(
+    basis: Basis, codes: np.ndarray, splits: Sequence[Split], n_classes: int
+) -> LinearFit:
+    """Fit to all the rows of `basis`, which may lack some labels, or even have only one.
+
+    The penalty is the one whose calibrated probabilities have the least Brier score on the held-out
+    rows. That score tracks accuracy, but is far less noisy. The search goes from the smallest `C`
+    upwards, and stops once the score has risen by more than noise could explain.
     """
-    truth = np.eye(log_probabilities.shape[1])[codes]
-    return min(((softmax(log_probabilities / t, axis=1) - truth) ** 2).sum() for t in TEMPERATURES)
-
-
-def choose_strength(
-    vectors: np.ndarray, codes: np.ndarray, splits: Sequence[Split], n_classes: int, loss: Loss
-) -> float:
-    """The C with the least loss on the held-out rows.
-
-    The search goes from the smallest C upwards. The fits beyond the best C are the slowest, so it
-    stops once the loss has risen above its minimum by more than noise could explain.
-    """
-    probes = [(LinearProbe(vectors, codes, train, n_classes), held) for train, held in splits]
+    prior = log_prior(codes, n_classes)
     gold = np.concatenate([codes[held] for _, held in splits])
-    losses: list[float] = []
-    with warnings.catch_warnings():  # only the final fit needs to converge
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        for strength in STRENGTHS:
-            predicted = [probe.fit(strength).log_probabilities(held) for probe, held in probes]
-            losses.append(loss(np.concatenate(predicted), gold))
-            if losses[-1] > 1.02 * min(losses) + NOISE:
-                break
-    return float(STRENGTHS[np.argmin(losses)])
+    # An example whose label its fold never saw says nothing about the calibration.
+    is_fair = np.concatenate([np.isin(codes[held], codes[train]) for train, held in splits])
+    lowest = np.inf
+    for strength, weights, evidence in _path(basis, codes, splits, n_classes):
+        calibration = Calibration.fit(evidence[is_fair], gold[is_fair], prior)
+        errors = softmax(calibration.apply(evidence), axis=1)
+        errors[np.arange(len(gold)), gold] -= 1
+        if (loss := np.square(errors).sum()) < lowest - 1e-6:
+            lowest, best = loss, (strength, weights, evidence, calibration)
+        elif loss > 1.02 * lowest + NOISE:
+            break
+    strength, weights, evidence, calibration = best
+    everything, start = np.ones((1, len(codes)), bool), weights.mean(axis=0, keepdims=True)
+    (final,) = solve(basis, codes, everything, np.array([strength]), start, FINAL_TOLERANCE)
+    logits = basis.unrotated(label_logits(final))
+    logits[:, -1] -= prior
+    logits[np.bincount(codes, minlength=n_classes) == 0] = 0
+    logits *= calibration.slope
+    logits[:, -1] += calibration.biases
+    return LinearFit(logits, calibration.apply(evidence), float(strength))
+
+
+def _path(
+    basis: Basis, codes: np.ndarray, splits: Sequence[Split], n_classes: int
+) -> Iterator[tuple[float, np.ndarray, np.ndarray]]:
+    """Each strength, with the folds' weights, and their evidence on the held-out rows.
+
+    Evidence is the logits less the fold's log prior. Otherwise, under a strong penalty, the small
+    differences between the folds' shares of labels would swamp what the vectors say.
+    """
+    masks = np.zeros((len(splits), len(codes)), bool)
+    for mask, (train, _) in zip(masks, splits, strict=True):
+        mask[train] = True
+    priors = np.array([log_prior(codes[train], n_classes) for train, _ in splits])
+    biases = np.diff(priors) if n_classes == 2 else priors
+    weights = np.zeros((*biases.shape, len(basis.squares)), np.float32)
+    weights[..., -1] = biases
+    held_out = [basis.coordinates[:, held] for _, held in splits]
+    together = min(3, math.ceil(ROWS_AT_ONCE / biases.size))
+    for first in range(0, len(STRENGTHS), together):
+        strengths = STRENGTHS[first : first + together]
+        solved = solve(
+            basis,
+            codes,
+            np.tile(masks, (len(strengths), 1)),
+            np.repeat(strengths, len(splits)),
+            np.tile(weights, (len(strengths), 1, 1)),
+            SEARCH_TOLERANCE,
+        )
+        for strength, weights in zip(strengths, np.split(solved, len(strengths)), strict=True):
+            folds = zip(weights, held_out, priors, strict=True)
+            evidence = [label_logits(own @ rows).T - prior for own, rows, prior in folds]
+            yield strength, weights, np.concatenate(evidence)

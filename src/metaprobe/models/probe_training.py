@@ -1,23 +1,18 @@
-"""Training a probe on a task, and measuring its accuracy and the labels' description length."""
+"""Training a probe on a task, and measuring the labels' description length."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.preprocessing import StandardScaler
+from scipy.special import softmax
 
-from metaprobe.models.linear import (
-    LinearProbe,
-    Loss,
-    Split,
-    calibrated_brier_score,
-    choose_strength,
-    cross_entropy,
-)
-from metaprobe.models.mlp import train_mlps
+from metaprobe.data.splits import assign_folds
+from metaprobe.models.linear import Split, apply_logits, fit_linear, log_prior
+from metaprobe.models.logistic import Basis
 
 # Where the online code's blocks end, as shares of the training set (Voita and Titov 2020).
 BLOCKS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1.0)
@@ -25,21 +20,22 @@ MIN_EXAMPLES = 10
 STOPPING_FOLDS = 10  # one of these folds is held out, for the MLP's early stopping
 FOLDS = 5  # of the cross-validation that chooses the linear probe's penalty, and the best layer
 ENOUGH_HELD_OUT = 1000  # that cross-validation stops once it has held out this many examples
+ENOUGH_OF_A_LABEL = 50  # and this many of the second commonest label
 
 
-class Scored(NamedTuple):
-    """A trained probe's results.
+class Trained(NamedTuple):
+    """A trained method's logits, as (seeds, examples, labels).
 
     Attributes
     ----------
-    correct : for each test example, the share of the seeds that predicted it correctly.
-    validation : its accuracy, cross-validated because one fold of a small task is mostly noise.
-    logits : for a linear probe, as `LinearProbe.logits` gives them.
+    tested : those of the examples after the training ones.
+    held_out : those of the training rows `ProbeTraining.held_out`, by cross-validation.
+    linear : a linear probe's weights and biases, as `LinearFit.logits` has them.
     """
 
-    correct: np.ndarray
-    validation: float
-    logits: np.ndarray | None
+    tested: np.ndarray
+    held_out: np.ndarray | None
+    linear: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -47,52 +43,55 @@ class ProbeTraining:
     """Trains probes on one task, with the same splits for every probe and layer.
 
     A `probe` is "linear" or "mlp". The online code also takes "majority", which knows only how
-    common each label is. In `vectors` and `codes`, the training examples come first and the test
-    examples after them. The examples of a group always stay on the same side of a split.
+    common each label is. In `vectors`, the training examples come first and the test examples after
+    them. The examples of a group always stay on the same side of a split.
     """
 
     groups: np.ndarray  # the group of each training example
+    codes: np.ndarray  # and its label
     n_classes: int
     seeds: int
     seed: int
     device: str | None
 
-    def score(
-        self, probe: str, vectors: np.ndarray, codes: np.ndarray, validate: bool = True
-    ) -> Scored:
-        """Train a probe, and score it on every example after the training ones."""
-        rows = self.order
+    def train(self, probe: str, vectors: np.ndarray, validate: bool = True) -> Trained:
+        n = len(self.codes)
         if probe == "linear":
-            scaled, scaler = _standardise(vectors, rows)
-            strength = self._tune(scaled, codes, rows, calibrated_brier_score)
-        linear: list[LinearProbe] = []
+            fit = fit_linear(Basis.of(vectors[:n]), self.codes, self.splits, self.n_classes)
+            tested = apply_logits(fit.logits, vectors[n:])
+            return Trained(tested[None], fit.held_out[None], fit.logits)
+        held_out = self.cross_validate(lambda rows: self._mlps(vectors, rows)) if validate else None
+        return Trained(self._mlps(vectors, self.order)[:, n:], held_out)
 
-        def is_right(known: np.ndarray, scored: np.ndarray | slice) -> np.ndarray:
-            if probe == "mlp":
-                predicted = self._mlps(vectors, codes, known)[:, scored]
-            else:
-                linear.append(LinearProbe(scaled, codes, known, self.n_classes).fit(strength))
-                predicted = linear[-1].log_probabilities(scored)[None]
-            return (predicted.argmax(axis=2) == codes[scored]).mean(axis=0)
+    def cross_validate(self, fit: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """`fit` learns from the rows that it is given, and returns (seeds, all rows, labels).
 
-        correct = is_right(rows, slice(len(self.groups), None))
-        held_out = (is_right(*split) for split in self._cross_validation(rows, codes))
-        validation = np.concatenate(list(held_out)).mean() if validate else np.nan
-        return Scored(correct, float(validation), linear[0].logits(scaler) if linear else None)
+        Each fold's logits are moved to the whole training set's shares of labels, so that the
+        folds can be ranked together.
+        """
+        prior = log_prior(self.codes, self.n_classes)
+        folds = [
+            fit(train)[:, held] - log_prior(self.codes[train], self.n_classes) + prior
+            for train, held in self.splits
+        ]
+        return np.concatenate(folds, axis=1)
 
-    def online_code(self, probe: str, vectors: np.ndarray, codes: np.ndarray) -> float:
+    def online_code(self, probe: str, vectors: np.ndarray) -> float:
         """The description length of the training labels, in bits.
 
         The labels are sent in blocks. The first block uses a uniform code, and each later one is
         coded by a probe that was trained on all the blocks before it.
         """
-        vectors, codes = vectors[self.order], codes[self.order]
-        in_order = replace(self, groups=self.groups[self.order])
+        vectors, codes, groups = (
+            vectors[self.order],
+            self.codes[self.order],
+            self.groups[self.order],
+        )
         bits = self.block_ends[0] * np.log2(self.n_classes)
         for known, end in pairwise(self.block_ends):
-            log_probabilities = in_order._predict_rest(probe, vectors[:end], codes[:end], known)
-            chosen = log_probabilities[:, np.arange(end - known), codes[known:end]]
-            bits -= chosen.sum(axis=1).mean() / np.log(2)
+            block = replace(self, groups=groups[:known], codes=codes[:known])
+            shares = block._shares_of_rest(probe, vectors[:end])
+            bits -= np.log2(shares[:, np.arange(end - known), codes[known:end]]).sum(axis=1).mean()
         return float(bits)
 
     @cached_property
@@ -100,6 +99,17 @@ class ProbeTraining:
         """The training rows, with their groups in a random order."""
         places = np.random.default_rng(self.seed).permutation(self.groups.max() + 1)
         return np.argsort(places[self.groups], kind="stable")
+
+    @cached_property
+    def splits(self) -> list[Split]:
+        """Those of the cross-validation."""
+        second_commonest = np.sort(np.bincount(self.codes, minlength=2))[-2]
+        share = max(ENOUGH_HELD_OUT / len(self.codes), ENOUGH_OF_A_LABEL / max(second_commonest, 1))
+        return list(islice(self._splits(self.order, FOLDS), math.ceil(share * FOLDS)))
+
+    @cached_property
+    def held_out(self) -> np.ndarray:
+        return np.concatenate([held for _, held in self.splits])
 
     @cached_property
     def block_ends(self) -> np.ndarray:
@@ -113,59 +123,33 @@ class ProbeTraining:
         wanted = [max(MIN_EXAMPLES, round(share * len(self.groups))) for share in BLOCKS]
         return np.unique(boundaries[np.searchsorted(boundaries, wanted)])
 
-    def _predict_rest(
-        self, probe: str, vectors: np.ndarray, codes: np.ndarray, known: int
-    ) -> np.ndarray:
-        """(seeds, rows, classes): log-probabilities for the rows after the first `known`."""
-        rows, rest = np.arange(known), slice(known, None)
-        if probe == "mlp":
-            return self._mlps(vectors, codes, rows)[:, rest]
+    def _shares_of_rest(self, probe: str, vectors: np.ndarray) -> np.ndarray:
+        """(seeds, rows, labels): probabilities for the rows after the training ones.
+
+        They are smoothed as if each label had one more example, which is Laplace's rule. That gives
+        a finite length to a label that the training rows lack.
+        """
+        n = len(self.codes)
         if probe == "majority":
-            counts = np.bincount(codes[rows], minlength=self.n_classes) + 1
-            return np.tile(np.log(counts / counts.sum()), (1, len(codes) - known, 1))
-        scaled, _ = _standardise(vectors, rows)
-        strength = self._tune(scaled, codes, rows, cross_entropy)
-        fitted = LinearProbe(scaled, codes, rows, self.n_classes).fit(strength)
-        return fitted.log_probabilities(rest)[None]
+            counts = np.bincount(self.codes, minlength=self.n_classes)
+            shares = np.tile(counts / n, (1, len(vectors) - n, 1))
+        else:
+            shares = softmax(self.train(probe, vectors, validate=False).tested, axis=2)
+        return (n * shares + 1) / (n + self.n_classes)
 
-    def _tune(self, scaled: np.ndarray, codes: np.ndarray, rows: np.ndarray, loss: Loss) -> float:
-        splits = self._cross_validation(rows, codes)
-        return choose_strength(scaled, codes, splits, self.n_classes, loss)
+    def _mlps(self, vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        from metaprobe.models.mlp import train_mlps
 
-    def _mlps(self, vectors: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return train_mlps(
             vectors,
-            codes,
-            *next(self._splits(rows, codes, STOPPING_FOLDS)),
+            self.codes,
+            *next(self._splits(rows, STOPPING_FOLDS)),
             n_classes=self.n_classes,
             replicates=range(self.seeds),
             seed=self.seed,
             device=self.device,
         )
 
-    def _cross_validation(self, rows: np.ndarray, codes: np.ndarray) -> list[Split]:
-        needed = -(-ENOUGH_HELD_OUT * FOLDS // len(rows))
-        return list(islice(self._splits(rows, codes, FOLDS), needed))
-
-    def _splits(self, rows: np.ndarray, codes: np.ndarray, count: int) -> Iterator[Split]:
-        folds = assign_folds(codes[rows], self.groups[rows], count)
+    def _splits(self, rows: np.ndarray, count: int) -> Iterator[Split]:
+        folds = assign_folds(self.codes[rows], self.groups[rows], count)
         return ((rows[folds != fold], rows[folds == fold]) for fold in np.unique(folds))
-
-
-def _standardise(vectors: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, StandardScaler]:
-    scaled = vectors.astype(np.float64)  # in float32, the solver's line search can fail
-    scaler = StandardScaler(copy=False).fit(scaled[rows])
-    return scaler.transform(scaled), scaler
-
-
-def assign_folds(codes: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    """Each example's fold. Groups stay whole, and every label is spread over the folds.
-
-    The groups are dealt out in turn, sorted by their rarest label and then by their first example.
-    (scikit-learn's StratifiedGroupKFold refuses the tiny sets that the online code begins with.)
-    """
-    _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
-    ranks = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))  # 0 for the commonest label
-    rarest = np.zeros(len(firsts), int)
-    np.maximum.at(rarest, groups, ranks[codes])
-    return np.argsort(np.lexsort((firsts, rarest)))[groups] % count

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from metaprobe.pipeline.study import Study
 
 Files = dict[str, list[str]]  # paths, by their role or their target's name
-TABLES_VERSION = 4
+TABLES_VERSION = 5
 TABLE_SUFFIXES = (".tsv", ".tex", ".parquet")
 
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from metaprobe.artefacts import Stamp, load_matrix, load_record, stored_stamp
 from metaprobe.data.dataset import Dataset
+from metaprobe.data.placeholders import placeholders_among
 from metaprobe.data.review import label_notes
-from metaprobe.data.tasks import read_task
+from metaprobe.data.tasks import read_examples, vectors_of
 from metaprobe.digests import remembered
 from metaprobe.encoders.fetching import how_to_fetch
 from metaprobe.encoders.files import sentence_modules
@@ -60,8 +61,15 @@ def of_ready_vectors(study: Study, stamp: Stamp, path: str, task: str, layer: in
 
 
 def of_examples(study: Study, stamp: Stamp, path: str, task: str) -> str | None:
-    """Version 0.1.0 trimmed JSON text, put spaces in CoNLL-U text and read headers as vectors."""
-    spec = study.task(task)
+    """Version 0.1.0 trimmed JSON text, put spaces in CoNLL-U text and read headers as vectors.
+
+    Up to 0.2.0, a column named "split" was not followed, and placeholders were classes.
+    """
+    spec, kinds = study.task(task), [kind for kind, _ in stamp.info["notes"]]
+    if "unused column" in kinds and spec.columns.split is None:
+        return f"metaprobe {stamp.version} did not follow the splits in {spec.train}"
+    if spec.train and spec.ignore_labels is None and placeholders_among(stamp.info["classes"]):
+        return f"metaprobe {stamp.version} took a placeholder in {spec.train} for a class"
     if stamp.version != FIRST_VERSION or not spec.train:
         return None
     if spec.file_format == "vectors" and not spec.train_labels:  # arrays, and maybe gigabytes
@@ -119,21 +127,29 @@ def current_notes(stamp: Stamp) -> list[Note]:
         if summary["conflicting_examples"] == summary["examples"] and summary["radius"] == 1:
             return [CONSTANT_LAYER]
     notes = [Note(*note) for note in stamp.info["notes"]]
-    return notes + (label_notes(stamp.info["classes"]) if stamp.kind == "examples" else [])
+    is_unreviewed = stamp.version == FIRST_VERSION and stamp.kind == "examples"
+    return notes + (label_notes(stamp.info["classes"]) if is_unreviewed else [])
 
 
 def _reads_the_same(study: Study, path: str, task: str) -> bool:
+    """Whether each stored example is read as it was. Which of them were held out may differ."""
     stored, stamp = Dataset.load(path)
+    spec = study.task(task)
     try:
-        dataset = read_task(task, study.task(task), corpora=Path(), seed=study.config.seed)
+        whole = read_examples(task, spec, Path(), study.config.seed, None)
     except InputError:
         return False
-    return dataset.has_examples_of(stored) and dataset.size["width"] == stamp.info["size"]["width"]
+    is_complete = len(stored) == len(whole) or bool(spec.max_train or spec.max_test)
+    has_width = whole.size["width"] == stamp.info["size"]["width"]
+    return is_complete and has_width and set(stored.contents) <= set(whole.contents)
 
 
 def _has_the_same_vectors(study: Study, path: str, task: str, layer: int) -> bool:
-    vectors = read_task(task, study.task(task), corpora=Path(), seed=study.config.seed).vectors
-    assert vectors is not None
+    try:
+        whole = read_examples(task, study.task(task), Path(), study.config.seed, None)
+        vectors = vectors_of(Dataset.load(study.examples(task))[0], whole, task)
+    except InputError:
+        return False
     found = vectors.copy(layer, np.empty(vectors.shape, np.float32))
     return np.array_equal(found, load_matrix(path, "vectors")[0])
 

@@ -61,7 +61,7 @@ def predict_file(
         table = setting._label(setting._ready(vectors), method, neighbours)
     if given := set(dataset.columns.get("labels", ())) - {None, UNSPECIFIED}:
         table.insert(table.columns.get_loc("predicted"), "gold", dataset.labels)
-        if unknown := sorted(given - {*setting.classes, *task.ignore_labels}):
+        if unknown := sorted(given - {*setting.classes, *task.ignored}):
             warnings.warn(
                 f"{path} has labels that training lacks, {unknown[:10]}, which count as errors. "
                 f"The study's are {setting.classes[:10]}.",
@@ -117,7 +117,7 @@ def summary(setting: FittedSetting, table: pd.DataFrame) -> str:
         f"{setting._stored.setting}. {table.unfamiliar.sum()} of them are unlike any in training."
     )
     gold = table.get("gold", pd.Series(None, table.index, object))
-    rows = table[gold.notna() & ~gold.isin([*setting._spec.ignore_labels, UNSPECIFIED])]
+    rows = table[gold.notna() & ~gold.isin([*setting._spec.ignored, UNSPECIFIED])]
     if len(rows):
         right = (rows.gold == rows.predicted).sum()
         text += (

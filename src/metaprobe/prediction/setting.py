@@ -14,6 +14,7 @@ from metaprobe.data.in_memory import read_texts
 from metaprobe.data.spec import TaskSpec
 from metaprobe.errors import InputError
 from metaprobe.geometry.directprobe import DirectProbe
+from metaprobe.models.linear import apply_logits
 from metaprobe.models.metaprobe.estimator import MetaProbe
 from metaprobe.models.metaprobe.soft import SoftModel
 from metaprobe.pipeline.settings import READY
@@ -173,7 +174,7 @@ class FittedSetting:
             )
         if method == "linear":
             logits = stored.arrays("linear_probe.safetensors", "linear_probe")["logits"]
-            return softmax(vectors @ logits[:, :-1].T + logits[:, -1], axis=1)
+            return softmax(apply_logits(logits, vectors), axis=1)
         if method == "nearest_hull":
             return (self.direct_probe.predict(vectors)[:, None] == self.classes).astype(float)
         return self._votes(vectors)

@@ -1,5 +1,6 @@
 """The answers that open the report: each is a verdict on one of a researcher's questions."""
 
+import re
 from collections.abc import Iterable, Sequence
 from enum import Enum
 from functools import partial
@@ -31,6 +32,10 @@ class Finding(NamedTuple):
     text : sentences with the figures that decide it.
     evidence : the id of the part of the page that has those figures, such as "table-accuracy".
     task : the task that it is about, if it is about one.
+    subject : the model, or the two models, that it is about. Findings on one subject are combined.
+    answer : what it clearly shows, such as "yes" or the better model. It is empty if nothing is.
+    rank : of the findings on one subject, the one with the highest rank gives the verdict.
+    caveat : sentences that end the text, and are said once when findings are combined.
     """
 
     question: Question
@@ -38,15 +43,37 @@ class Finding(NamedTuple):
     text: str
     evidence: str = ""
     task: str = ""
+    subject: str = ""
+    answer: str = ""
+    rank: int = 0
+    caveat: str = ""
 
     def about(self, task: str, evidence: str, start: str = "On") -> "Finding":
         """A finding whose text was written to follow "On this task, ", placed in the report."""
         return self._replace(text=f"{start} {task}, {self.text}", evidence=evidence, task=task)
 
 
+def combined(findings: Iterable[Finding]) -> list[Finding]:
+    """One verdict for each question, task and subject. The other findings become its evidence."""
+    alike: dict[tuple, list[Finding]] = {}
+    for number, finding in enumerate(findings):
+        key = finding.question, finding.task, finding.subject or number
+        alike.setdefault(key, []).append(finding)
+    return [_combine(sorted(own, key=lambda finding: -finding.rank)) for own in alike.values()]
+
+
+def _combine(findings: Sequence[Finding]) -> Finding:
+    first, *others = findings
+    texts = (re.sub(rf"^(Trained on|On) {re.escape(first.task)}, ", "", f.text) for f in others)
+    text = "".join([first.text, *(f" As further evidence, {own}" for own in texts), first.caveat])
+    if first.answer and any(other.answer not in ("", first.answer) for other in others):
+        first = first._replace(verdict="Mixed: the measures clearly disagree.", answer="")
+    return first._replace(text=text, caveat="")
+
+
 def by_question(findings: Iterable[Finding], tasks: Sequence[str]) -> dict[Question, list[Finding]]:
     """The questions that have answers. Those on the whole study come first, then each task's."""
-    ordered = sorted(findings, key=lambda finding: ["", *tasks].index(finding.task))
+    ordered = sorted(combined(findings), key=lambda finding: ["", *tasks].index(finding.task))
     grouped = {q: [finding for finding in ordered if finding.question is q] for q in Question}
     return {question: own for question, own in grouped.items() if own}
 

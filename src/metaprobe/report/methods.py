@@ -110,7 +110,10 @@ METHODS = {
         "ensemble (majority)", "The label that most of the ensemble votes for.", "#3F4FA0", "d"
     ),
     "linear": Method(
-        "linear probe", "Logistic regression whose penalty is chosen by validation.", "#332288", "o"
+        "linear probe",
+        "Logistic regression whose penalty and calibration come from cross-validation.",
+        "#332288",
+        "o",
     ),
     "mlp": Method("MLP probe", "A network with one hidden layer of 100 units.", "#AA4499", "s"),
     "linear, random model": Method(
@@ -120,6 +123,20 @@ METHODS = {
     "random_model": Method("untrained model", _UNTRAINED, "#88AACC", line=":"),
     "lexical": _WORDS,
     "tfidf": _WORDS,
+    "characters": Method(
+        "characters alone",
+        "Logistic regression on the TF-IDF of the example's runs of 2 to 4 characters. It uses no "
+        "model.",
+        "#8C510A",
+        line="--",
+    ),
+    "length": Method(
+        "length alone",
+        "Logistic regression on the example's numbers of words and characters, and on the places "
+        "of its targets.",
+        "#1B7837",
+        line="-.",
+    ),
     "surface": Method(
         "surface features",
         "Logistic regression on a sentence's length, case and final punctuation.",

@@ -13,7 +13,7 @@ from metaprobe.report.terms import Terms
 
 MAX_SHOWN = 200  # rows in the page
 MAX_SAVED = 20_000  # rows in its downloads, so that the page stays small enough to send
-METHOD_COLUMNS = ("method", "best_control", "best_baseline")
+METHOD_COLUMNS = ("method", "control", "best_control", "best_baseline")
 TEXT_COLUMNS = ("text", "where", "detail", "meaning", "no_selectivity")
 
 

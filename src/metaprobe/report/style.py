@@ -19,7 +19,7 @@ from metaprobe.report.methods import METHODS
 # Okabe and Ito's palette, which stays distinct under colour blindness; markers carry the rest.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#333333"]
 MARKERS = "os^DvPX*"
-_LEVELS = ("lexical", "tfidf", "surface", "majority", "chance")
+_LEVELS = ("lexical", "tfidf", "characters", "length", "surface", "majority", "chance")
 
 STYLE: Any = {
     "font.size": 9,

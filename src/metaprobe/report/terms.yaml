@@ -1,4 +1,7 @@
 words:
+  AUROC: >-
+    The chance that an example of a label is scored above an example of another, averaged over the pairs of
+    labels. It is 0.5 for guessing and 1 at best, however common each label is.
   convex hull: The smallest region without dents that holds a set of vectors.
   example: One labelled sentence, word, span or vector.
   interval: >-
@@ -20,6 +23,7 @@ words:
   radius: The root mean square distance of the training vectors from their mean.
   setting: A task, a model and a layer, written task/model/layer.
   task: A set of labelled examples, split for training and testing.
+  unseen: A test example is unseen if training has neither its group, nor its text, nor a near copy of it.
   vectors: As a model's name, vectors that were supplied ready, in place of a text and a model.
 columns:
   task: The task.
@@ -30,6 +34,16 @@ columns:
   label: A label of the task.
   examples: The number of examples.
   accuracy: The percentage of the test examples that get the right label.
+  auroc: The chance that an example of a label is scored above an example of another. Guessing gives 0.5.
+  balanced_accuracy: The mean, over the labels, of the percentage of a label's examples that get it.
+  seen: The number of test examples that have a group, a text or a near copy in training.
+  unseen_auroc: The AUROC on the other test examples.
+  verdict: >-
+    What the evidence shows: yes, unclear or inverted; or, of a comparison, higher, lower, tie or mixed.
+  reason: Why that is the verdict.
+  control: The best control. One that is not clearly above chance counts as chance.
+  control_auroc: That control's AUROC.
+  auroc_lead: The AUROC less that control's, on the same examples.
   kind: >-
     What is compared: two models at one layer (models), two models at their best layers (best
     layers), or a layer with its model's best (layers).

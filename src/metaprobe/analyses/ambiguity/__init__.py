@@ -32,9 +32,9 @@ class Plan(Analysis):
     tables = {
         "ambiguity": {
             "ambiguity_verdicts": "Each domain's probe, with pooling and layer chosen on "
-            "validation data, against the best baseline.",
+            "validation data, against the baselines. The verdict is by AUROC.",
             "ambiguity_scores": "Balanced accuracy and AUROC for every training and test domain, "
-            "with 95% bootstrap intervals and the baselines' accuracy.",
+            "with 95% intervals and the baselines' accuracy.",
             "ambiguity_transfer": "Mean accuracy on the other domains, by layer.",
             "ambiguity_audit": "Sentences removed from each domain. Shared ones are removed from "
             "its test set when the other domain trains the probe.",
@@ -76,14 +76,14 @@ class Plan(Analysis):
         chosen = {"layers": self.layers(model), "poolings": self.options.poolings}
         return JobPlan({**parameters, **chosen}, work)
 
-    @stage(version=1, module="probe_jobs")
+    @stage(version=2, module="probe_jobs")
     def probe_domains(self, model: str, pooling: str) -> JobPlan:
         depth, width = self.study.shape(model)
         size, runs = self._size((depth + 1) * width), self.options.folds * self.options.repeats
         work = Work(self.torch_mb + 5 * size.vectors_mb, 2e4 * runs * size.numbers)
         return JobPlan(self._folds, work)
 
-    @stage(version=1)
+    @stage(version=2)
     def fit_domain_baselines(self) -> JobPlan:
         return JobPlan(self._folds, Work(NUMBA + self._size().examples / 50, 1e11))
 

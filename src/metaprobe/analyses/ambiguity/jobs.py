@@ -9,11 +9,11 @@ from metaprobe.data.dataset import Dataset
 from metaprobe.data.domains import read_domain
 from metaprobe.data.spec import DomainSpec
 from metaprobe.digests import file_digests
-from metaprobe.models.baselines import lexical, surface
+from metaprobe.models.baselines import characters, lexical, surface
 from metaprobe.pipeline.core.data import save_examples
 from metaprobe.pipeline.job import Job
 
-BASELINES = {"tfidf": lexical, "surface": surface}
+BASELINES = {"tfidf": lexical, "characters": characters, "surface": surface}
 
 
 def read_domains(job: Job) -> None:

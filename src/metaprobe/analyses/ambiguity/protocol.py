@@ -5,7 +5,7 @@ that fold and every sentence of the other domains.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,9 +13,14 @@ import numpy as np
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.domains import sentence_key
+from metaprobe.data.grouping import Grouping, group_examples
 from metaprobe.data.public import AMBIGUOUS
+from metaprobe.data.splits import assign_folds
+from metaprobe.errors import InputError
+from metaprobe.metrics import CROSS_VALIDATED, Examples, Interval
 from metaprobe.progress import progress
-from metaprobe.statistics import mean_over_strata, placements
+
+VALIDATION_FOLDS = 8  # a run holds one of them out of its training sentences
 
 Baseline = Callable[[Dataset, np.ndarray, np.ndarray], np.ndarray]
 
@@ -27,11 +32,22 @@ class Run(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """Each statistic on the test sentences (entry 0), then on bootstrap resamples of them."""
+    """Each test sentence's results, as means over the runs that tested it."""
 
-    accuracy: np.ndarray  # the mean over the two classes, so that chance is 0.5
-    auroc: np.ndarray
+    examples: Examples
+    correct: np.ndarray
+    placements: np.ndarray
     seed_deviation: float  # of accuracy, between repeats
+    inflation: float  # of the AUROC's variance
+
+    @property
+    def accuracy(self) -> Interval:
+        """The mean over the two classes, so that chance is 0.5."""
+        return self.examples.balanced_accuracy(self.correct)
+
+    @property
+    def auroc(self) -> Interval:
+        return self.examples.auroc(self.placements, inflation=self.inflation)
 
 
 @dataclass(frozen=True)
@@ -53,30 +69,39 @@ class Protocol:
 
     @cached_property
     def runs(self) -> dict[str, list[Run]]:
-        return {domain: list(self._runs(rows)) for domain, rows in self.rows.items()}
+        return {domain: list(self._runs(domain)) for domain in self.rows}
+
+    @cached_property
+    def grouping(self) -> Grouping:
+        """Copies and minimal pairs, within a domain and across domains."""
+        keys = np.array(list(map(sentence_key, self.dataset.columns["texts"])), object)
+        return group_examples(replace(self.dataset, groups=keys))
 
     @cached_property
     def test_rows(self) -> dict[tuple[str, str], np.ndarray]:
         """For each training and test domain: the latter's sentences that the former lacks."""
-        keys = list(map(sentence_key, self.dataset.columns["texts"]))
         found = {}
         for source, source_rows in self.rows.items():
-            seen = {keys[row] for row in source_rows}
+            seen = self.grouping.seen_in(source_rows)
             for target, rows in self.rows.items():
-                found[source, target] = rows[
-                    [target == source or keys[r] not in seen for r in rows]
-                ]
+                found[source, target] = rows if target == source else rows[~seen[rows]]
         return found
 
-    def _runs(self, rows: np.ndarray) -> Iterator[Run]:
+    def _runs(self, domain: str) -> Iterator[Run]:
+        codes, groups, rows = self.codes, self.grouping.groups, self.rows[domain]
+        if (count := min(len(set(groups[rows[codes[rows] == c]])) for c in (0, 1))) < self.folds:
+            raise InputError(
+                f"Domain {domain!r} has only {count} sentence(s) of one class once near copies "
+                f"count as one, and there are {self.folds} folds. Give it more varied sentences."
+            )
         for repeat in range(self.repeats):
-            random = np.random.default_rng([self.seed, repeat])
-            # The classes are equal in size, so rows of this array are pairs, one of each.
-            pairs = np.transpose([random.permutation(rows[self.codes[rows] == c]) for c in (0, 1)])
-            for fold in np.array_split(np.arange(len(pairs)), self.folds):
-                rest = random.permutation(np.delete(pairs, fold, axis=0))
-                validation, train = np.split(rest, [max(1, len(rest) // 8)])
-                yield Run(train.ravel(), validation.ravel(), pairs[fold].ravel())
+            places = np.random.default_rng([self.seed, repeat]).permutation(groups.max() + 1)
+            rows = rows[np.argsort(places[groups[rows]], kind="stable")]
+            folds = assign_folds(codes[rows], groups[rows], self.folds)
+            for fold in range(self.folds):
+                rest = rows[folds != fold]
+                is_validation = assign_folds(codes[rest], groups[rest], VALIDATION_FOLDS) == 0
+                yield Run(rest[~is_validation], rest[is_validation], rows[folds == fold])
 
     def probe(self, vectors: np.ndarray, device: str | None) -> np.ndarray:
         """(layers, sentences, width) → log-odds (layers, training domains, runs, sentences)."""
@@ -102,8 +127,7 @@ class Protocol:
 
         def log_odds(run: Run, _: int) -> np.ndarray:
             known = np.concatenate([run.train, run.validation])
-            probabilities = classify(self.dataset, self.codes, known).clip(1e-12)
-            return np.log(probabilities[None, :, 1] / probabilities[None, :, 0])
+            return np.diff(classify(self.dataset, self.codes, known)).T
 
         return self._over_runs(log_odds)
 
@@ -134,22 +158,19 @@ class Protocol:
         correct, placement = np.full((2, *log_odds.shape), np.nan)
         for number, run in enumerate(self.runs[source]):
             tested = run.test if source == target else rows
-            positive = self.codes[tested] == 1
-            correct[number, tested] = (log_odds[number, tested] > 0) == positive
-            placement[number, tested] = placements(log_odds[number, tested], positive)
+            codes, own = self.codes[tested], log_odds[number, tested]
+            correct[number, tested] = (own > 0) == codes
+            placement[number, tested] = Examples(codes, tested).placements(np.c_[-own, own])
 
-        classes = [rows[self.codes[rows] == code] for code in (0, 1)]
-
-        def balanced(values: np.ndarray) -> np.ndarray:
-            strata = [np.nanmean(values[:, members], axis=0) for members in classes]
-            return mean_over_strata(strata, self.seed)
-
+        examples = Examples(self.codes[rows], self.grouping.groups[rows])
         by_repeat = [
-            np.mean([np.nanmean(repeat[:, members]) for members in classes])
+            examples.balanced_mean(np.nanmean(repeat[:, rows], axis=0))
             for repeat in np.split(correct, self.repeats)
         ]
-        # Either class's mean placement is the AUROC; to first order, a resample adds both changes.
-        placed = balanced(placement)
         return Scores(
-            balanced(correct), (2 * placed - placed[0]).clip(0, 1), float(np.std(by_repeat))
+            examples,
+            np.nanmean(correct[:, rows], axis=0),
+            np.nanmean(placement[:, rows], axis=0),
+            float(np.std(by_repeat)),
+            CROSS_VALIDATED if source == target else 1,
         )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from metaprobe.analyses.verdict_sentences import headline
 from metaprobe.report.findings import Finding, Question
 from metaprobe.report.style import (
     Drawing,
@@ -17,34 +18,24 @@ from metaprobe.report.style import (
     panels,
 )
 from metaprobe.report.tables import Tables
-from metaprobe.statistics import side_of_zero
-
-VERDICTS = {
-    1: "Yes, it beats its baselines.",
-    0: "Not clearly beyond the baselines.",
-    -1: "No, a baseline does better.",
-}
 
 
 def findings(tables: Tables) -> Iterator[Finding]:
     evidence, verdicts = "figure-ambiguity-leads", tables["ambiguity_verdicts"]
     if len(verdicts) > 1:
         best = chosen(tables["ambiguity_scores"])
-        within, across = (
-            best.accuracy[(best.train == best.test) == same] for same in (True, False)
-        )
-        elsewhere = f", and {across.mean():.3f} on the others" if len(across) else ""
+        within, across = (best.auroc[(best.train == best.test) == same] for same in (True, False))
+        elsewhere = f", and {across.mean():.2f} on the others" if len(across) else ""
         text = (
-            f"A case is a model and a domain. The probe averages {within.mean():.3f} on the domain "
-            f"that it learned from{elsewhere}. Chance is 0.5."
+            f"A case is a model and a domain. The probe's AUROC averages {within.mean():.2f} on "
+            f"the domain that it learned from{elsewhere}. Chance is 0.5."
         )
         verdict = (
             f"It beats its baselines in {verdicts.beats_baseline.sum()} of {len(verdicts)} cases."
         )
         yield Finding(Question.AMBIGUITY, verdict, text, evidence)
-    for row in verdicts.itertuples():
-        verdict = VERDICTS[side_of_zero(row.lead_low, row.lead_high)]
-        yield Finding(Question.AMBIGUITY, verdict, row.statement, evidence)
+    for _, row in verdicts.iterrows():
+        yield Finding(Question.AMBIGUITY, headline(row), row.statement, evidence)
 
 
 def chosen(scores: pd.DataFrame) -> pd.DataFrame:
@@ -54,11 +45,13 @@ def chosen(scores: pd.DataFrame) -> pd.DataFrame:
 
 def leads(verdicts: pd.DataFrame) -> Drawing:
     figure, (axes,) = panels(1, size=(6.5, 0.5 + 0.3 * len(verdicts)))
-    axes.hlines(range(len(verdicts)), verdicts.lead_low, verdicts.lead_high, "black", lw=1)
-    axes.plot(verdicts.lead, range(len(verdicts)), "o", color="black", markersize=4)
+    axes.hlines(
+        range(len(verdicts)), verdicts.auroc_lead_low, verdicts.auroc_lead_high, "black", lw=1
+    )
+    axes.plot(verdicts.auroc_lead, range(len(verdicts)), "o", color="black", markersize=4)
     axes.axvline(0, color="black", lw=0.8)
     label_rows(axes, verdicts.model + " on " + verdicts.domain)
-    axes.set_xlabel("lead over the best baseline")
+    axes.set_xlabel("lead in AUROC over the best baseline")
     caption = "A probe beats its baselines where the 95% interval of its lead lies wholly above 0."
     return finish(figure, "ambiguity-leads", caption)
 

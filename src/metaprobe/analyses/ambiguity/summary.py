@@ -6,13 +6,14 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from metaprobe.analyses.ambiguity.protocol import Protocol, Scores
-from metaprobe.report.methods import method_name
-from metaprobe.statistics import interval, side_of_zero
+from metaprobe.analyses.verdict_sentences import evidence
+from metaprobe.metrics import CHANCE
+from metaprobe.verdicts import YES, judge
 
 BEST = "best"  # in place of a pooling or a layer: whichever each run's validation rows prefer
-CHANCE = 0.5
 
 
 class Probed(NamedTuple):
@@ -35,7 +36,7 @@ def summarise(
         random: dict[tuple[str, str], np.ndarray] = {}
         if probed.random is not None:
             random, _ = _with_best(protocol, probed, probed.random[:, :, d], source)
-        transfers: dict[str, float] = {}  # the accuracy where it is above chance
+        transfers: dict[str, float] = {}  # the AUROC where it is above chance
         reversals: dict[str, float] = {}  # and where it is below
         failures, verdict = [], {}
         for target in protocol.rows:
@@ -54,11 +55,11 @@ def summarise(
                     continue
                 if target == source:
                     verdict = _against_baselines(ours, controls)
-                elif (side := _side_of_chance(scores[-1])) > 0:
-                    transfers[target] = scores[-1]["accuracy"]
+                elif (side := ours.auroc.side_of(CHANCE)) > 0:
+                    transfers[target] = ours.auroc.value
                 else:
                     failures.append(target)
-                    reversals |= {target: scores[-1]["accuracy"]} if side < 0 else {}
+                    reversals |= {target: ours.auroc.value} if side < 0 else {}
         verdict |= {
             "most_chosen": " ".join(Counter(choices).most_common(1)[0][0]),
             "transfers_to": ", ".join(transfers),
@@ -95,45 +96,39 @@ def _with_best(
 
 def _columns(ours: Scores, controls: Mapping[str, Scores]) -> dict[str, float]:
     return {
-        **interval("accuracy", ours.accuracy),
+        **ours.accuracy.named("accuracy"),
         "seed_deviation": ours.seed_deviation,
-        **interval("auroc", ours.auroc),
+        **ours.auroc.named("auroc"),
         "chance": CHANCE,
-        **{name: float(found.accuracy[0]) for name, found in controls.items()},
+        **{name: found.accuracy.value for name, found in controls.items()},
     }
 
 
 def _against_baselines(ours: Scores, controls: Mapping[str, Scores]) -> dict:
-    accuracies = {"chance": np.full_like(ours.accuracy, CHANCE)}
-    accuracies |= {name: found.accuracy for name, found in controls.items()}
-    best = max(accuracies, key=lambda name: accuracies[name][0])
-    lead = interval("lead", ours.accuracy - accuracies[best])
+    """The lead in accuracy is over the most accurate baseline, and the verdict is by AUROC."""
+    correct = {"chance": np.full_like(ours.correct, CHANCE)}
+    correct |= {name: found.correct for name, found in controls.items()}
+    best = max(correct, key=lambda name: ours.examples.balanced_mean(correct[name]))
+    # There are no other sentences to show that a baseline works, so any that is above chance may.
+    works = {name: found.auroc.value > CHANCE for name, found in controls.items()}
+    rivals = {name: found.placements for name, found in controls.items()}
+    verdict = judge(ours.examples, ours.placements, rivals, works, ours.inflation)
     return {
-        **interval("accuracy", ours.accuracy),
+        **ours.accuracy.named("accuracy"),
         "best_baseline": best,
-        "baseline_accuracy": float(accuracies[best][0]),
-        **lead,
-        "beats_baseline": side_of_zero(lead["lead_low"], lead["lead_high"]) > 0,
+        "baseline_accuracy": ours.examples.balanced_mean(correct[best]),
+        **ours.examples.balanced_difference(ours.correct - correct[best]).named("lead"),
+        "beats_baseline": verdict.verdict == YES,
+        **verdict.columns,
     }
 
 
-def _side_of_chance(row: dict) -> int:
-    return side_of_zero(row["accuracy_low"] - CHANCE, row["accuracy_high"] - CHANCE)
-
-
 def _statement(row: dict, transfers: Mapping[str, float], reversals: Mapping[str, float]) -> str:
-    def listed(accuracies: Mapping[str, float]) -> str:
-        return ", ".join(f"{name} ({accuracy:.3f})" for name, accuracy in accuracies.items())
+    def listed(aurocs: Mapping[str, float]) -> str:
+        return ", ".join(f"{name} ({auroc:.2f})" for name, auroc in aurocs.items())
 
-    comparisons = {1: "beats", 0: "does not clearly beat", -1: "is clearly behind"}
-    text = (
-        f"On {row['domain']}, the {row['model']} probe ({row['accuracy']:.3f}) "
-        f"{'is below chance, and ' if _side_of_chance(row) < 0 else ''}"
-        f"{comparisons[side_of_zero(row['lead_low'], row['lead_high'])]} the best baseline "
-        f"({method_name(row['best_baseline'])}, {row['baseline_accuracy']:.3f}): the paired "
-        f"difference is {row['lead']:+.3f} (95% interval {row['lead_low']:+.3f} to "
-        f"{row['lead_high']:+.3f})."
-    )
+    judged = evidence(pd.Series(row | {"seen": 0}))
+    text = f"On {row['domain']}, the {row['model']} probe {judged}"
     if transfers:
         rest = f", but not to {row['fails_on']}" if row["fails_on"] else ""
         text += f" It transfers above chance to {listed(transfers)}{rest}."

@@ -1,9 +1,9 @@
 words:
   baseline: >-
-    What an ambiguity probe is compared with: chance, the words alone, surface features, or the same
-    probe on the untrained model.
+    What an ambiguity probe is compared with: chance, the words alone, the characters alone, surface
+    features, or the same probe on the untrained model.
   domain: One source of ambiguous and unambiguous sentences.
-  lead: One method's accuracy less another's, on the same test examples.
+  lead: One method's score less another's, on the same test examples.
   pooling: How a sentence's word vectors become one vector, such as by their mean, sum or product.
   probe: A classifier that is trained on a layer's vectors, while the model stays fixed.
 columns:
@@ -18,9 +18,9 @@ columns:
   best_baseline: The baseline with the highest accuracy.
   baseline_accuracy: That baseline's accuracy.
   lead: The probe's accuracy less that baseline's, on the same sentences.
-  beats_baseline: Whether the interval of the lead lies above 0.
+  beats_baseline: Whether the verdict is yes.
   most_chosen: The pooling and the layer that validation data chose most often.
-  transfers_to: The other domains on which the probe is clearly above chance.
+  transfers_to: The other domains on which the probe is clearly above chance in AUROC.
   fails_on: The other domains on which it is not.
   mean_accuracy: The mean accuracy on the other domains.
   mean_on_paper_domains: The same, on only the domains that the paper on ambiguity uses.

@@ -26,6 +26,8 @@ class Plan(Analysis):
             "margin without the suspects with that without as many random examples. Only the "
             "relative margin, in units of the data's radius, compares across layers.",
             "support": "The examples that set those margins, with the largest weights first.",
+            "suspects_by_label": "The share of each label's examples that are suspect. A rare "
+            "label that is hard to predict looks the same as one that has many wrong examples.",
         },
     }
 

@@ -10,9 +10,10 @@ from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.settings import Setting
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question
 from metaprobe.report.tables import Tables
-from metaprobe.report.wording import counted, layer_of
+from metaprobe.report.wording import counted, layer_of, listing
 
 MIN_GAIN = 0.2  # the share of the majority label's errors that a setting must avoid, to be a judge
+LABELS_NAMED = 4
 
 
 def judges(tables: Tables) -> pd.DataFrame:
@@ -40,7 +41,7 @@ def findings(tables: Tables) -> Iterator[Finding]:
             verdict = "No label looks wrong."
             text = f"{start} finds no suspect among the {judge.examples} training labels."
         else:
-            verdict = f"{counted(judge.suspects, 'label')} may be wrong."
+            verdict = f"{counted(judge.suspects, 'label')} may be wrong, or only hard."
             text, evidence = f"{start} {_suspects(tables, judge)}", f"table-suspects-{judge.task}"
         yield Finding(Question.EXAMPLES, verdict, text).about(judge.task, evidence)
 
@@ -51,9 +52,22 @@ def _suspects(tables: Tables, judge: pd.Series) -> str:
     doubt = f"and looks like {worst.suggested}" if is_other else "which the others barely predict"
     return (
         f"finds {judge.suspects} of {judge.examples} training labels suspect "
-        f"({judge.suspects / judge.examples:.1%}). They may be wrong, or only hard. The first is "
+        f"({judge.suspects / judge.examples:.1%}). {_by_label(tables, judge)} The first is "
         f"{worst.origin}, which is labelled {worst.label}, {doubt}."
         f"{_opening(of_setting(tables['audit_margins'], judge))}"
+    )
+
+
+def _by_label(tables: Tables, judge: pd.Series) -> str:
+    rows = of_setting(tables["suspects_by_label"], judge)
+    rows = rows.sort_values("share", ascending=False, kind="stable")
+    shares = [
+        f"{row.share:.1f}% of the {row.examples} labelled {row.label}" for row in rows.itertuples()
+    ]
+    rest = ", and at most as much of each other label" if len(shares) > LABELS_NAMED else ""
+    return (
+        f"They are {listing(shares[:LABELS_NAMED])}{rest}. The audit cannot tell a label with many "
+        "wrong examples from one that is rare and hard to predict."
     )
 
 

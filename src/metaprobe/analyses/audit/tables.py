@@ -25,6 +25,7 @@ def _tables(part: Job) -> Tables:
         "majority": 100 * scored.label.value_counts(normalize=True).max(),
     }
     examples = scored.assign(suspect=is_suspect)
+    by_label = examples.groupby("label").suspect.agg(examples="size", suspects="sum").reset_index()
     support = [examples[:0].assign(pair="", weight=0.0)] + [
         examples.iloc[arrays[f"rows.{number}"]]
         .assign(pair="{label} and {other_label}".format(**pair), weight=arrays[f"weights.{number}"])
@@ -38,4 +39,5 @@ def _tables(part: Job) -> Tables:
             dict.fromkeys(MARGINS[2:], float) | {"suspects": int}
         ),
         "support": pd.concat(support)[["pair", "weight", "suspect", *scored.columns]],
+        "suspects_by_label": by_label.assign(share=100 * by_label.suspects / by_label.examples),
     }

@@ -5,6 +5,7 @@ columns:
   suspects: The number of suspect examples among them.
   agreement: The percentage of the training labels that the other examples predict.
   majority: The percentage of the training examples that have the commonest label.
+  share: The percentage of the label's examples that are suspect.
   row: The example's place among the training examples, counted from 0.
   suggested: The label that the other examples predict.
   score: How much more the other examples favour another label than the given one. It nears 1 as they agree.

@@ -1,11 +1,15 @@
-"""Linear and MLP probes, beside the controls that say whether their accuracy means anything."""
+"""Linear and MLP probes, beside the controls that say whether their scores mean anything."""
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import Work, size_of
 from metaprobe.pipeline.settings import RANDOM, READY, Setting
-from metaprobe.schema import Section
+from metaprobe.schema import Names, Section
+
+PROBES = ("linear", "mlp")
+RANDOM_MODEL = ", random model"  # after a probe's name: the same probe on the untrained model
+_AFTER_TRAINING = {"directions", "fpr", "positive"}  # the options that retrain no probe
 
 
 class Options(Section):
@@ -14,6 +18,8 @@ class Options(Section):
     selectivity: bool = True
     description_length: bool = True
     directions: bool = True
+    fpr: float = Field(default=0.01, gt=0, lt=1)
+    positive: Names = []
 
 
 class Plan(Analysis):
@@ -22,11 +28,14 @@ class Plan(Analysis):
     per_setting = True
     tables = {
         "controls": {
-            "controls": "Probes and their controls, with 95% bootstrap intervals over test "
-            "sentences. The best layer is chosen by validation accuracy. A lead is the paired "
-            "difference from the best control, in points.",
-            "controls_differences": "Paired differences in accuracy between models and layers, in "
-            "points. Each interval is corrected for the number of comparisons of its kind.",
+            "controls": "Probes and their controls, with 95% intervals over test sentences or "
+            "groups. The best layer is chosen by validation. A lead is the paired difference in "
+            "accuracy from the most accurate control, in points.",
+            "controls_differences": "Paired differences between models and layers. The verdict is "
+            "by AUROC, and the first difference is in points of accuracy. Each interval is "
+            "corrected for the number of comparisons of its kind.",
+            "controls_verdicts": "The verdict on each model and test set, for the probe and the "
+            "layer that validation chose. It rests on the unseen test examples.",
         },
         "directions": {
             "direction_cosines": "Cosines between the directions from one label to another: from "
@@ -42,12 +51,12 @@ class Plan(Analysis):
     def other_settings(self) -> list[Setting]:
         return [s._replace(model=name) for s in self.settings for name in self.untrained(s.model)]
 
-    @stage(version=5)
+    @stage(version=6)
     def probe_controls(self, task: str, model: str, layer: str) -> JobPlan:
         size = size_of(self.study, task, model)
         probes = 2 * self.options.seeds + 3  # with validation; the linear one costs three MLPs
         memory = self.torch_mb + 10 * size.vectors_mb + size.examples / 100
-        parameters = {"seed": self.seed, **self.options.model_dump(exclude={"directions"})}
+        parameters = {"seed": self.seed, **self.options.model_dump(exclude=_AFTER_TRAINING)}
         return JobPlan(parameters, Work(memory, 3e5 * probes * size.numbers))
 
     @stage(version=1, module="direction_jobs")
@@ -56,13 +65,16 @@ class Plan(Analysis):
 
     def table_inputs(self) -> dict[str, Files]:
         families = ["controls", "directions"] if self.options.directions else ["controls"]
-        return {name: {name: self.paths(f"{name}.parquet")} for name in families if self.settings}
+        found = {name: {name: self.paths(f"{name}.parquet")} for name in families}
+        found["controls"]["probe_scores"] = self.paths("probe_scores.parquet")
+        return found if self.settings else {}
 
     def noted_results(self) -> dict[str, str]:
         return self.noted(*(f"{name}.parquet" for name in self.table_inputs()))
 
     def other_results(self) -> list[str]:
-        return [f"directions/{setting}" for setting in self.settings if self.options.directions]
+        kinds = ["probe_scores", "directions"] if self.options.directions else ["probe_scores"]
+        return [f"{kind}/{setting}" for kind in kinds for setting in self.settings]
 
     def fitted(self, setting: Setting) -> Files:
         return {"linear": ["linear_probe.safetensors"]}

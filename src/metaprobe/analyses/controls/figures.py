@@ -9,27 +9,29 @@ from metaprobe.report.methods import METHODS
 from metaprobe.report.style import band, legend, levels, panels, shorten, side_by_side
 
 TITLES = {
+    "unseen_auroc": "AUROC on unseen examples",
     "accuracy": "accuracy (%)",
-    "lead": "lead over the best control (points)",
     "selectivity": "selectivity (points)",
     "compression": "compression",
 }
 
 
 def by_layer(table: pd.DataFrame) -> Figure:
-    """For each model, panels of accuracy on each test set, then of the other measures."""
+    """For each model, panels of AUROC on each test set, then of the other measures."""
     tests, models = list(table.test.unique()), table.groupby("model", sort=False)
     extras = list(table.filter(list(TITLES)[1:]).dropna(axis=1, how="all"))
-    shown = [*(("accuracy", test) for test in tests), *((name, tests[0]) for name in extras)]
+    shown = [*(("unseen_auroc", test) for test in tests), *((name, tests[0]) for name in extras)]
     columns = len(shown) if len(models) > 1 or len(shown) == 4 else min(len(shown), 3)
     figure, axes = panels(len(models) * len(shown), columns, size=(3, 2.7))
     places = ((model, rows, *one) for model, rows in models for one in shown)
     for panel, (model, rows, measure, test) in zip(axes, places, strict=True):
-        if measure == "accuracy" and panel is not axes[0]:
+        if measure == "unseen_auroc" and panel is not axes[0]:
             panel.sharey(axes[0])
         _draw(panel, rows[rows.test == test].sort_values("layer"), measure)
         title = [model] * (len(models) > 1) + [test] * (len(tests) > 1 and measure != "compression")
-        panel.set(title=", ".join(map(shorten, title)), xlabel="layer", ylabel=TITLES[measure])
+        is_whole = measure == "unseen_auroc" and not rows.seen[rows.test == test].any()
+        label = "AUROC" if is_whole else TITLES[measure]
+        panel.set(title=", ".join(map(shorten, title)), xlabel="layer", ylabel=label)
     axes[0].autoscale(axis="y")  # a baseline's line fixes the limits, which later panels must widen
     legend(figure, 3)
     return figure
@@ -45,7 +47,8 @@ def _draw(panel: Axes, rows: pd.DataFrame, measure: str) -> None:
             panel.plot(x, line[measure], markersize=3, **METHODS[str(method)].look)
         else:
             band(panel, x, line, measure, **METHODS[str(method)].look)
-    levels(panel, rows.groupby("method")[measure].first().dropna())
-    if measure in ("lead", "selectivity"):
+    baselines = rows.groupby("method")[measure].first().dropna()
+    levels(panel, baselines.rename({"majority": "chance"} if "auroc" in measure else {}))
+    if measure == "selectivity":
         panel.axhline(0, color="black", lw=0.8)
     panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

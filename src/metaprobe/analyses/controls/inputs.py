@@ -8,7 +8,8 @@ import numpy as np
 
 from metaprobe import arguments
 from metaprobe.arguments import Layer, Layers
-from metaprobe.data.dataset import VALIDATION, Dataset
+from metaprobe.data.dataset import TRAIN, VALIDATION, Dataset
+from metaprobe.data.grouping import Grouping, alike_vectors, group_examples
 from metaprobe.data.in_memory import read_texts
 from metaprobe.data.splits import hold_out
 from metaprobe.errors import InputError, at, require
@@ -17,7 +18,7 @@ KEYS = ("X", "y", "groups", "texts", "spans", "untrained")
 
 
 class Part(NamedTuple):
-    """The examples of one split: `dataset` has these `rows` of the matrices that were given."""
+    """`X` and `y`, or one of `tests`: `dataset` has these `rows` of the given matrices."""
 
     dataset: Dataset
     rows: np.ndarray
@@ -27,44 +28,48 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Inputs:
-    """`parts` has the training examples first, and then each test set, by name."""
+    """The examples of all the `parts`, once the test set has been held out of the first.
 
-    parts: dict[str, Part]
-    labels: dict[str, Hashable]  # as they were given, by their text in the dataset
+    Attributes
+    ----------
+    places : each example's place among those of all the parts, counted as if they were one.
+    labels : the labels as they were given, by their text in the dataset.
+    """
+
+    parts: list[Part]
+    dataset: Dataset
+    grouping: Grouping
+    places: np.ndarray
+    labels: dict[str, Hashable]
 
     @property
-    def dataset(self) -> Dataset:
-        """Where only some splits have texts, the others' are None."""
-        datasets = {name: part.dataset for name, part in self.parts.items()}
-        for name, own in datasets.items():
-            lacking = datasets["train"].columns.keys() - own.columns.keys()
-            blanks: Any = dict.fromkeys(lacking, np.full(len(own), None))
-            datasets[name] = replace(own, **blanks)
-        return Dataset.join(datasets)
+    def rows(self) -> np.ndarray:
+        """Each example's row in the matrices of its own part."""
+        return np.concatenate([part.rows for part in self.parts])[self.places]
 
     def vectors(self, one: Layer, *, untrained: bool = False) -> np.ndarray:
-        return np.concatenate(
-            [(p.untrained if untrained else p.layers)[one][p.rows] for p in self.parts.values()]
-        )
+        return _joined(self.parts, one, untrained)[self.places]
 
     def notes(self) -> Iterator[str]:
-        (_, train), *tests = self.parts.items()
-        seen = {name: set(train.dataset.columns.get(name, ())) for name in ("groups", "texts")}
-        for name, test in tests:
-            labels = test.dataset.columns["labels"]
-            if unseen := [label for label in labels if label not in train.dataset.classes]:
+        dataset, seen = self.dataset, self.grouping.seen_in(self.dataset.train)
+        yield from (f"{note.detail}." for note in dataset.notes)
+        sizes = np.bincount(self.grouping.groups)
+        if dataset.groups is None and dataset.unit in ("sentence", "vector") and sizes.max() > 1:
+            yield (
+                f"{sizes[sizes > 1].sum()} examples are copies or near copies of others. Each set "
+                "of them counts as one group."
+            )
+        for name, rows in list(dataset.by_split.items())[1:]:
+            if len(unknown := dataset.columns["labels"][rows[dataset.codes[rows] < 0]]):
                 yield (
-                    f"{len(unseen)} example(s) of {name!r} have a label that training lacks, such "
-                    f"as {self.labels[unseen[0]]!r}. They count as errors."
+                    f"{len(unknown)} example(s) of {name!r} have a label that training lacks, such "
+                    f"as {self.labels[unknown[0]]!r}. They count as errors."
                 )
-            shared = [
-                sum(key in seen[column] for key in test.dataset.columns.get(column, ()))
-                for column in seen
-            ]
-            if max(shared):
+            if count := seen[rows].sum():
                 yield (
-                    f"{max(shared)} of the {len(labels)} examples of {name!r} have a group, a text "
-                    "or a vector that training has too, so they do not test unseen data."
+                    f"{count} of the {len(rows)} examples of {name!r} have a group, a text or a "
+                    "near copy that training has too. The verdicts leave them out, and so does "
+                    "`unseen_auroc`, but the table's other measures do not."
                 )
 
 
@@ -73,10 +78,11 @@ def read_inputs(
     tests: Any,
     numbers: Sequence[int] | None,
     test_fraction: float | None,
+    ignore_labels: Any,
     seed: int,
 ) -> Inputs:
     """`main` has the arguments that are named in `KEYS`."""
-    if not isinstance(tests := {} if tests is None else tests, Mapping) or "train" in tests:
+    if not isinstance(tests := {} if tests is None else tests, Mapping) or TRAIN in tests:
         raise InputError('`tests` must be a dict such as {"other": (X2, y2)}, with no "train".')
     if test_fraction is None:
         test_fraction = 0 if "test" in tests else 0.2
@@ -85,13 +91,41 @@ def read_inputs(
     if test_fraction and "test" in tests:
         raise InputError('tests["test"] replaces the held-out examples. Remove `test_fraction`.')
     names: dict[Hashable, str] = {}
-    whole = _read_part(main, numbers, names)
-    parts = _split(whole, test_fraction, seed)
-    for name, given in tests.items():
+    parts = {TRAIN: _read_part(main, numbers, ignore_labels, names)}
+    for name in sorted(tests, key=lambda name: name != "test"):
         with at(f"tests[{name!r}]"):
-            parts[str(name)] = _read_part(_by_key(given), numbers, names)
-            _check_alike(parts[str(name)], whole, names)
-    return Inputs(parts, {text: label for label, text in names.items()})
+            parts[str(name)] = _read_part(_by_key(tests[name]), numbers, ignore_labels, names)
+            _check_alike(parts[str(name)], parts[TRAIN], names)
+    whole, listed = _join(parts), list(parts.values())
+    deepest = {one.model: one for one in sorted(parts[TRAIN].layers)}.values()
+    grouping = group_examples(whole, [alike_vectors(whole, _joined(listed, o)) for o in deepest])
+    dataset = replace(whole, origins=np.arange(len(whole)))
+    if test_fraction:
+        dataset = hold_out(dataset, grouping.groups, test_fraction, np.random.default_rng(seed))
+    if len(dataset.classes) < 2:
+        raise InputError(
+            f"Training has only the label(s) {dataset.classes}, once {test_fraction:.0%} of the "
+            f"examples are held out in whole groups. There are {grouping.groups.max() + 1} "
+            "group(s), where copies count as one. Give more groups with each label."
+        )
+    labels = {text: label for label, text in names.items()}
+    return Inputs(listed, dataset, grouping.of_rows(dataset.origins), dataset.origins, labels)
+
+
+def _joined(parts: list[Part], one: Layer, untrained: bool = False) -> np.ndarray:
+    return np.concatenate([(p.untrained if untrained else p.layers)[one][p.rows] for p in parts])
+
+
+def _join(parts: dict[str, Part]) -> Dataset:
+    """Where only some parts have texts, the others' are None; and likewise for groups, unique."""
+    datasets = {name: part.dataset for name, part in parts.items()}
+    columns = {column for own in datasets.values() for column in own.columns}
+    for name, own in datasets.items():
+        blanks: Any = dict.fromkeys(columns - own.columns.keys(), np.full(len(own), None))
+        if "groups" in blanks:
+            blanks["groups"] = np.array([object() for _ in range(len(own))])
+        datasets[name] = replace(own, **blanks)
+    return Dataset.join(datasets)
 
 
 def _by_key(given: Any) -> Mapping[str, Any]:
@@ -104,13 +138,15 @@ def _by_key(given: Any) -> Mapping[str, Any]:
     return given
 
 
-def _read_part(given: Mapping[str, Any], numbers: Sequence[int] | None, names: dict) -> Part:
+def _read_part(
+    given: Mapping[str, Any], numbers: Sequence[int] | None, ignored: Any, names: dict
+) -> Part:
     """Labels become text, as in a study, and `names` keeps the text of each."""
-    labels = arguments.read_labels(given["y"]).tolist()
-    for label in dict.fromkeys(labels):
+    labels = arguments.read_labels(given["y"])
+    n, (rows, notes) = len(labels), arguments.labelled_rows(labels, ignored)
+    for label in dict.fromkeys(labels.tolist()):
         names.setdefault(label, repr([label]) if str(label) in names.values() else str(label))
-    layers, rows = arguments.read_layers(given["X"], n := len(labels), numbers), np.arange(n)
-    untrained = {}
+    layers, untrained = arguments.read_layers(given["X"], n, numbers), {}
     if given.get("untrained") is not None:
         untrained = arguments.read_layers(given["untrained"], n, numbers, "untrained")
         if untrained.keys() != layers.keys():
@@ -125,32 +161,12 @@ def _read_part(given: Mapping[str, Any], numbers: Sequence[int] | None, names: d
     elif given.get("spans") is not None:
         raise InputError("`spans` point into `texts`, so give those too.")
     else:
-        dataset = Dataset.from_columns("vector", [f"row {row}" for row in rows])
-    if given.get("groups") is not None:
-        groups = arguments.read_groups(given["groups"], n)
-    elif dataset.texts is not None:
-        groups = dataset.texts
-    else:
-        groups = arguments.row_digests(list(layers.values()))
-    named = np.array([names[label] for label in labels], object)
-    return Part(replace(dataset, labels=named, groups=groups), rows, layers, untrained)
-
-
-def _split(whole: Part, fraction: float, seed: int) -> dict[str, Part]:
-    """Hold out whole groups, in the same way as a study."""
-    numbered = replace(whole.dataset, origins=whole.rows)
-    split = hold_out(numbered, fraction, np.random.default_rng(seed))
-    parts = {}
-    for name in dict.fromkeys(split.splits):
-        rows = split.origins[split.rows(name)]
-        parts[name] = whole._replace(dataset=whole.dataset.select(train=rows), rows=rows)
-    if len(split.classes) < 2:
-        raise InputError(
-            f"Training has only the label(s) {split.classes}, once {fraction:.0%} of the examples "
-            f"are held out in whole groups. There are {len(set(split.columns['groups']))} "
-            "group(s). Give more groups with each label."
-        )
-    return parts
+        digests = arguments.row_digests(list(layers.values()))
+        dataset = Dataset.from_columns("vector", [""] * n, fingerprints=digests)
+    groups = None if given.get("groups") is None else arguments.read_groups(given["groups"], n)
+    named = np.array([names[label] for label in labels.tolist()], object)
+    dataset = replace(dataset, labels=named, groups=groups, notes=notes).select(train=rows)
+    return Part(dataset, rows, layers, untrained)
 
 
 def _check_alike(test: Part, train: Part, names: dict) -> None:

@@ -1,24 +1,26 @@
-"""Probes beside the controls that say whether their accuracy means anything."""
+"""Training the probes of one layer and their controls, and keeping each test example's scores."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from metaprobe.analyses.controls.leads import PROBES, RANDOM_MODEL
-from metaprobe.analyses.controls.selectivity import control_codes, why_meaningless
-from metaprobe.data.dataset import VALIDATION, Dataset
+from metaprobe.analyses.controls import PROBES, RANDOM_MODEL
+from metaprobe.analyses.controls.text_controls import TextControls
+from metaprobe.data.dataset import VALIDATION, Dataset, first_seen
+from metaprobe.data.grouping import Grouping
 from metaprobe.errors import InputError, Note
 from metaprobe.memory import require_scores_fit
-from metaprobe.models.baselines import lexical
-from metaprobe.models.probe_training import MIN_EXAMPLES, ProbeTraining
+from metaprobe.metrics import CHANCE, CROSS_VALIDATED, Examples, brier_merits, log_odds
+from metaprobe.models.baselines import TEXT_CONTROLS
+from metaprobe.models.linear import log_prior
+from metaprobe.models.probe_training import FOLDS, MIN_EXAMPLES, ProbeTraining, Trained
 from metaprobe.progress import progress
-from metaprobe.statistics import grouped_resamples, interval, weighted_mean
 
-NEARLY_NONE = 0.02  # of the examples of a label
+SCORE = "score:"  # before a label, as the name of its column of log odds
 BELOW_CHANCE = Note(
     "control below chance",
     "the words alone do worse than chance, as when a test sentence has a near copy with another "
@@ -32,48 +34,33 @@ class Measured(NamedTuple):
 
     Attributes
     ----------
-    rows : one for each probe and baseline, on each test set. For paired comparisons, a row also has
-        each test example's share of right answers (`correct`) and its group (`sentences`).
+    methods : a row for each method and test set, with what its training showed. `works` says
+        whether it is clearly above chance on examples that no test set has.
+    scores : a row for each method and test example. Every metric and verdict comes from these.
     logits : the linear probe's weights and biases, if it was trained.
     notes : what makes the controls misleading.
     """
 
-    rows: list[dict]
-    logits: np.ndarray | None
-    notes: list[Note]
-
-
-class TestSet(NamedTuple):
-    """`rows` are in the dataset, and `counts` are the resamples of their `groups`."""
-
-    name: str
-    rows: np.ndarray
-    groups: np.ndarray
-    counts: np.ndarray
-
-    def mean(self, name: str, values: np.ndarray) -> dict[str, float]:
-        """`values` has one number for every row of the dataset."""
-        return interval(name, weighted_mean(values[self.rows], self.counts))
-
-    def row(self, method: str, correct: np.ndarray) -> dict:
-        found = {"method": method, "test": self.name, **self.mean("accuracy", correct)}
-        return found | {"correct": correct[self.rows].astype(float), "sentences": self.groups}
+    methods: pd.DataFrame
+    scores: pd.DataFrame
+    logits: np.ndarray | None = None
+    notes: tuple[Note, ...] = ()
 
 
 @dataclass(frozen=True)
 class Controls:
-    """Measures one task. Examples of one sentence stay together, in splits and in resamples.
+    """Measures the layers of one task, all with the same folds.
 
-    A test set whose texts are None gets no controls that need them. With `named_groups`, the
-    dataset's groups are the user's, and stay whole in validation even if the test set splits them.
+    `fold_groups` stay whole in those folds. They are `grouping`'s unless they are given.
     """
 
     dataset: Dataset
+    grouping: Grouping
     seeds: int
     seed: int
     device: str | None
     probes: tuple[str, ...] = PROBES
-    named_groups: bool = False
+    fold_groups: np.ndarray | None = None
 
     def measure(
         self,
@@ -84,110 +71,153 @@ class Controls:
         description_length: bool,
     ) -> Measured:
         """`random_vectors` come from an untrained model."""
-        dataset, codes, n_classes = self.dataset, self.dataset.codes, len(self.dataset.classes)
-        require_scores_fit("The probes", len(dataset), n_classes, arrays=4)
-        sentences = dataset.group_ids(vectors)
-        groups = _training_groups(dataset, sentences, self.named_groups)
-        training = ProbeTraining(groups, n_classes, self.seeds, self.seed, self.device)
-        tests = list(self._tests(sentences))
-        with_text = [test for test in tests if test.name in self._text_splits]
-        obstacles = {t.name: self._obstacle(t.name) for t in with_text if selectivity}
+        dataset, training, texts = self.dataset, self._training, self._texts
+        require_scores_fit("The probes", len(dataset), len(dataset.classes), arrays=8)
+        tests = list(dataset.test_sets)
+        obstacles = {t: texts.obstacle(t) for t in tests if selectivity and t in texts.splits}
 
         def code(method: str, inputs: np.ndarray) -> dict[str, float]:
             if not description_length:
                 return {}
-            bits = training.online_code(method, inputs, codes)
-            uniform = dataset.n_train * np.log2(n_classes)
+            bits = training.online_code(method, inputs)
+            uniform = dataset.n_train * np.log2(len(dataset.classes))
             return {"code_kilobits": bits / 1000, "compression": uniform / bits}
 
-        def by_row(correct: np.ndarray) -> np.ndarray:
-            return np.pad(correct, (dataset.n_train, 0))
-
-        is_majority = codes == np.bincount(codes[dataset.train]).argmax()
-        length = code("majority", vectors)
-        rows = [test.row("majority", is_majority) | length for test in tests]
-        rows += [test.row("lexical", self._lexical_guesses == codes) for test in with_text]
+        majority, (rows, scores) = code("majority", vectors), map(list, self._baselines)
+        rows = [row | majority if row["method"] == "majority" else row for row in rows]
         models = {"": vectors} | ({} if random_vectors is None else {RANDOM_MODEL: random_vectors})
-        logits, official = None, dataset.rows(VALIDATION)
+        trained = {}
         for probe, suffix in progress("probes", list(product(self.probes, models))):
-            scored = training.score(probe, models[suffix], codes, validate=not len(official))
-            correct, length = by_row(scored.correct), code(probe, models[suffix])
-            validation = correct[official].mean() if len(official) else scored.validation
-            logits = scored.logits if probe + suffix == "linear" else logits
-            if None in obstacles.values():
-                control = self._spread(self._control_codes)
-                memorised = training.score(probe, models[suffix], control, validate=False).correct
+            method, inputs = probe + suffix, models[suffix]
+            trained[method] = found = training.train(probe, inputs, not len(self._validation))
+            facts = {"method": method} | self._validate(found) | code(probe, inputs)
+            memorised = self._memorised(probe, inputs) if None in obstacles.values() else None
             for test in tests:
-                found = test.row(probe + suffix, correct) | {"validation": validation}
-                if obstacle := obstacles.get(test.name):
-                    found |= interval("selectivity", np.array([np.nan]))
-                    found |= {"no_selectivity": obstacle}
-                elif test.name in obstacles:
-                    found |= test.mean("selectivity", correct - by_row(memorised))
-                over_chance = test.mean("over_chance", correct - (codes >= 0) / n_classes)
-                answer = {"only_answer": self._only_answer(test, correct)}
-                rows.append(found | length | over_chance | answer)
-        lexical_rows = (r for r in rows if (r["method"], r["test"]) == ("lexical", "test"))
-        is_misleading = any(row["accuracy_high"] < 1 / n_classes for row in lexical_rows)
-        return Measured(rows, logits, [BELOW_CHANCE] if is_misleading else [])
+                is_selective = test in obstacles and not obstacles[test]
+                reason = {"no_selectivity": obstacles[test]} if obstacles.get(test) else {}
+                rows.append(facts | {"test": test} | reason)
+                own = memorised if is_selective else None
+                scores.append(self._scores(method, test, found.tested, own))
+        linear = trained["linear"].linear if "linear" in trained else None
+        table = pd.concat(scores, ignore_index=True)
+        return Measured(pd.DataFrame(rows), table, linear, self._notes)
 
-    def _only_answer(self, test: TestSet, correct: np.ndarray) -> str | None:
-        """The label that a probe gets right here, if it misses nearly all the others."""
-        labels, right = self.dataset.columns["labels"][test.rows], correct[test.rows]
-        recalls = {label: right[labels == label].mean() for label in dict.fromkeys(labels)}
-        *others, best = sorted(recalls, key=recalls.__getitem__)
-        is_only = others and recalls[best] > 1 - NEARLY_NONE and recalls[others[-1]] < NEARLY_NONE
-        return best if is_only else None
+    @cached_property
+    def _texts(self) -> TextControls:
+        return TextControls(self.dataset, self.seed)
 
-    def _tests(self, sentences: np.ndarray) -> Iterator[TestSet]:
-        for name, rows in self.dataset.test_sets.items():
-            yield TestSet(
-                name, rows, sentences[rows], grouped_resamples(sentences[rows], self.seed)
+    @cached_property
+    def _seen(self) -> np.ndarray:
+        return self.grouping.seen_in(self.dataset.train)
+
+    @cached_property
+    def _training(self) -> ProbeTraining:
+        dataset = self.dataset
+        groups = self.grouping.groups if self.fold_groups is None else self.fold_groups
+        groups = first_seen(groups[dataset.train].tolist())
+        if dataset.n_train < MIN_EXAMPLES or groups.max() < 2:
+            raise InputError(
+                f"Controls need {MIN_EXAMPLES} training examples from 3 sentences or groups, and "
+                f"this task has {dataset.n_train} from {groups.max() + 1}. Copies count as one "
+                "group. Give it more. In a study, you can also take `controls` out of its "
+                "`analyses`."
             )
+        codes, n_classes = dataset.codes[dataset.train], len(dataset.classes)
+        return ProbeTraining(groups, codes, n_classes, self.seeds, self.seed, self.device)
 
     @cached_property
-    def _text_splits(self) -> dict[str, np.ndarray]:
-        """The rows of each split that has texts."""
-        splits, texts = self.dataset.by_split, self.dataset.texts
-        return {} if texts is None else {k: rows for k, rows in splits.items() if texts[rows[0]]}
+    def _validation(self) -> np.ndarray:
+        """The rows of the task's own validation split, unless training gives their labels away."""
+        rows = self.dataset.rows(VALIDATION)
+        rows = rows[~self._seen[rows]]
+        return rows if len(set(self.dataset.codes[rows]) - {-1}) > 1 else rows[:0]
+
+    def _validate(self, trained: Trained) -> dict:
+        """What chooses the best layer. A label that is too rare for every fold has no say."""
+        rows, inflation = self._validation, 1.0
+        logits = trained.tested[:, rows - self.dataset.n_train]
+        if not len(rows):
+            assert trained.held_out is not None
+            rows, logits, inflation = self._training.held_out, trained.held_out, CROSS_VALIDATED
+        codes, counts = self.dataset.codes[rows], np.bincount(self._training.codes)
+        accuracy = (logits.argmax(axis=2) == codes).mean()
+        is_common = counts[codes] >= min(FOLDS, np.sort(counts)[-2])
+        examples = Examples(np.where(is_common, codes, -1), self.grouping.groups[rows])
+        scores = log_odds(logits.mean(axis=0))
+        auroc = examples.auroc(examples.placements(scores), len(TEXT_CONTROLS), inflation)
+        return {
+            "validation": accuracy,
+            "validation_auroc": auroc.value,
+            "validation_brier": 1 - examples.balanced_mean(brier_merits(scores, codes, counts)),
+            "works": auroc.side_of(CHANCE) > 0,
+        }
+
+    def _memorised(self, probe: str, vectors: np.ndarray) -> np.ndarray:
+        """For each row after training's, the share of the seeds right on the control task."""
+        codes, n = self._texts.control_task, self.dataset.n_train
+        logits = replace(self._training, codes=codes[:n]).train(probe, vectors, False).tested
+        return (logits.argmax(axis=2) == codes[n:]).mean(axis=0)
 
     @cached_property
-    def _texts(self) -> Dataset:
-        return self.dataset.select(**self._text_splits)
+    def _baselines(self) -> tuple[list[dict], list[pd.DataFrame]]:
+        """The rows and the scores of the controls that use no vectors."""
+        dataset, n = self.dataset, self.dataset.n_train
+        prior = log_prior(self._training.codes, len(dataset.classes))
+        logits = np.tile(prior, (1, len(dataset) - n, 1))
+        rows = [{"method": "majority", "test": test, "works": False} for test in dataset.test_sets]
+        scores = [self._scores("majority", test, logits) for test in dataset.test_sets]
+        tests = [test for test in dataset.test_sets if test in self._texts.splits]
+        for control in self._texts if tests else ():
+            logits = self._texts.logits(control, np.arange(n))[None, n:]
+            own = [self._scores(control, test, logits) for test in tests]
+            # Cross-validation is spared if every test set shows already that the control works.
+            is_needed = any(self._side_of_chance(table) < 1 for table in own)
+            works = is_needed and self._works(control, logits)
+            rows += [{"method": control, "test": test, "works": works} for test in tests]
+            scores += own
+        return rows, scores
 
-    def _spread(self, codes: np.ndarray) -> np.ndarray:
-        """Codes for the rows that have texts, as codes for all rows, with -1 for the others."""
-        found = np.full(len(self.dataset), -1)
-        found[np.concatenate(list(self._text_splits.values()))] = codes
-        return found
+    def _works(self, control: str, tested: np.ndarray) -> bool:
+        held_out = None
+        if not len(self._validation):
+            fit = self._texts.logits
+            held_out = self._training.cross_validate(lambda rows: fit(control, rows)[None])
+        return self._validate(Trained(tested, held_out))["works"]
+
+    def _side_of_chance(self, scores: pd.DataFrame) -> int:
+        unseen = scores[~scores.seen]
+        examples = Examples(self.dataset.codes[unseen.row], unseen.group.to_numpy())
+        placements = examples.placements(score_matrix(unseen))
+        return examples.auroc(placements, comparisons=10).side_of(CHANCE)
 
     @cached_property
-    def _lexical_guesses(self) -> np.ndarray:
-        shares = lexical(self._texts, self._texts.codes, np.arange(self.dataset.n_train))
-        return self._spread(shares.argmax(axis=1))
+    def _notes(self) -> tuple[Note, ...]:
+        for own in self._baselines[1]:
+            if (own.method[0], own.test[0]) == ("lexical", "test"):
+                return (BELOW_CHANCE,) if self._side_of_chance(own) < 0 else ()
+        return ()
 
-    @cached_property
-    def _control_codes(self) -> np.ndarray:
-        return control_codes(self._texts, self.seed)
+    def _scores(
+        self, method: str, test: str, logits: np.ndarray, memorised: np.ndarray | None = None
+    ) -> pd.DataFrame:
+        """`logits` is (seeds, rows after the training ones, labels). The seeds' are averaged."""
+        dataset, rows = self.dataset, self.dataset.rows(test)
+        logits, classes = logits[:, rows - dataset.n_train], np.array(dataset.classes, object)
+        columns = {
+            "method": method,
+            "test": test,
+            "row": rows,
+            "group": first_seen(self.grouping.groups[rows].tolist()),
+            "seen": self._seen[rows],
+            "label": dataset.columns["labels"][rows],
+            "predicted": classes[logits.mean(axis=0).argmax(axis=1)],
+            "correct": (logits.argmax(axis=2) == dataset.codes[rows]).mean(axis=0),
+            "memorised": np.nan if memorised is None else memorised[rows - dataset.n_train],
+        }
+        scores = pd.DataFrame(log_odds(logits.mean(axis=0)), columns=SCORE + classes)
+        return pd.concat([pd.DataFrame(columns), scores], axis=1)
 
-    def _obstacle(self, test: str) -> str | None:
-        return why_meaningless(self._texts, self._control_codes, test)
 
-
-def _training_groups(dataset: Dataset, sentences: np.ndarray, is_named: bool) -> np.ndarray:
-    """Which training examples must stay together, so that validation is like the test.
-
-    That is each group's. Without named groups it is each sentence's, unless most test examples
-    come from training sentences too.
-    """
-    groups = sentences[dataset.train]
-    tested = sentences[dataset.test]
-    if not is_named and np.isin(tested, groups).sum() > len(tested) / 2:
-        groups = np.arange(dataset.n_train)
-    if dataset.n_train < MIN_EXAMPLES or len(np.unique(groups)) < 3:
-        raise InputError(
-            f"Controls need {MIN_EXAMPLES} training examples from 3 sentences or groups, and this "
-            f"task has {dataset.n_train} from {len(np.unique(groups))}. Give it more. In a "
-            "study, you can also take `controls` out of its `analyses`."
-        )
-    return groups
+def score_matrix(scores: pd.DataFrame) -> np.ndarray:
+    """(examples, labels), from some rows of `Measured.scores`."""
+    return scores.loc[:, scores.columns.str.startswith(SCORE)].to_numpy()

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from metaprobe.analyses.controls import Options
+from metaprobe.analyses.controls import PROBES, Options
 from metaprobe.analyses.controls.inputs import Inputs, read_inputs
-from metaprobe.analyses.controls.leads import PROBES
-from metaprobe.analyses.controls.measures import Controls
+from metaprobe.analyses.controls.measures import Controls, Measured
 from metaprobe.analyses.controls.sentences import describe
 from metaprobe.analyses.controls.summary import summarise
 from metaprobe.analyses.result import Result, as_sentences
@@ -34,9 +33,12 @@ class ProbedLayers(Result):
 
     Attributes
     ----------
-    table : a row for each model, layer, method and test set. Accuracy is in percent.
-    differences : paired differences in accuracy between models at a layer, between their best
-        layers, and from each model's best layer. Intervals are corrected for the number compared.
+    verdicts : a row for each model and test set, with the `layer` that validation chose, and the
+        `verdict` there: "yes", "unclear" or "inverted".
+    table : a row for each model, layer, method and test set. Accuracies are in percent.
+    scores : each test example's log odds of each label, by model, layer and method.
+    differences : paired differences between models at a layer, between their best layers, and
+        from each model's best layer. Intervals are corrected for the number compared.
     train_rows : the rows of `X` that the probes learned from. The others were held out as "test".
     findings : what the tables say, in sentences.
     notes : what was unusual about the data.
@@ -44,6 +46,8 @@ class ProbedLayers(Result):
 
     table: pd.DataFrame
     differences: pd.DataFrame
+    verdicts: pd.DataFrame
+    scores: pd.DataFrame
     train_rows: np.ndarray
     findings: tuple[str, ...]
     notes: tuple[str, ...]
@@ -63,16 +67,16 @@ class ProbedLayers(Result):
 
         `kind` is "logistic" for the linear probe's weights, "mean" for the difference of the means,
         or "max_margin" for the widest separating plane. `layer` is by default the best one, by the
-        validation accuracy of the first probe.
+        validation of the first probe.
         """
         (one, *others) = choose_layer(list(self._logits), model, layer)
         if others:
             best = self.table[self.table.best_layer & (self.table.model == one.model)]
             best = best[best.method.isin(PROBES)].sort_values("method")
             one = one._replace(layer=int(best.layer.iloc[0]))
-        train = self._inputs.parts["train"]
-        cloud = Cloud.from_vectors(train.layers[one][train.rows], train.dataset.codes)
-        classes = [self._inputs.labels[text] for text in train.dataset.classes]
+        dataset, vectors = self._inputs.dataset, self._inputs.parts[0].layers[one]
+        cloud = Cloud.from_vectors(vectors[self.train_rows], dataset.codes[dataset.train])
+        classes = [self._inputs.labels[text] for text in dataset.classes]
         return Directions(cloud, classes, self._logits[one]).between(label, other, kind)
 
     def cosines(
@@ -124,10 +128,14 @@ class ProbedLayers(Result):
         return found
 
     def _overview(self) -> pd.DataFrame:
-        """The accuracies, with a column for each method."""
+        """The AUROC on the unseen examples, with a column for each method."""
         index = ["test", "model", "layer"]
-        wide = self.table.pivot_table("accuracy", index, "method", sort=False).round(1)
+        rows = self.table[self.table.method != "majority"]
+        wide = rows.pivot_table("unseen_auroc", index, "method", sort=False)
         return wide.reset_index().rename_axis(columns=None)
+
+    def _paragraphs(self) -> list[str]:
+        return [*super()._paragraphs(), "AUROC on the unseen test examples, where chance is 0.5:"]
 
 
 def probe_layers(
@@ -141,19 +149,23 @@ def probe_layers(
     untrained: Any = None,
     layers: Sequence[int] | None = None,
     test_fraction: float | None = None,
+    ignore_labels: Any = None,
     probes: Sequence[str] = PROBES,
     seeds: int = 3,
     selectivity: bool = True,
     description_length: bool = True,
+    fpr: float = 0.01,
+    positive: Hashable = None,
     random_state: Any = 0,
     device: str | None = None,
 ) -> ProbedLayers:
     """Train probes on each layer and model, beside the controls that say what their scores mean.
 
     This is a study's `controls` analysis, on arrays. The probes are a logistic regression and a
-    small MLP. The controls are the majority label, the words alone, the untrained model,
+    small MLP. The controls are chance, the words, the characters, the length, the untrained model,
     selectivity [1]_ and description length [2]_. Penalties and best layers are chosen by
-    cross-validation on the training examples, and never by a test set.
+    cross-validation on the training examples, and never by a test set. Each verdict is by AUROC, on
+    the test examples that have no group, text or near copy in training.
 
     Parameters
     ----------
@@ -162,10 +174,10 @@ def probe_layers(
     y : array-like of shape (n,)
         The label of each example.
     groups : array-like of shape (n,), optional
-        Examples that stay on one side of every split, and that intervals treat as one. By default,
-        those are the examples with the same text, or else with the same vectors.
+        Examples that stay on one side of every split, and that intervals treat as one. Examples
+        with equal or nearly equal texts or vectors are joined to them.
     texts : iterable of str, optional
-        The text of each example, for the lexical baseline and selectivity.
+        The text of each example, for the controls that use no model, and for selectivity.
     spans : iterable, optional
         The targets within the texts, as they were given to `embed`.
     tests : dict, optional
@@ -179,22 +191,29 @@ def probe_layers(
         The numbers of the layers in `X`. By default they count from 0.
     test_fraction : float, default=0.2
         The share of the examples that is held out as "test". With `tests`, it may be 0.
+    ignore_labels : list, optional
+        Labels whose examples are left out, such as -1. By default, -1 or -100 beside labels that
+        count from 0 is refused. An empty list makes it a class.
     probes : sequence of {"linear", "mlp"}, default=both
         The probes to train.
     seeds : int, default=3
-        The number of MLPs whose accuracy is averaged.
+        The number of MLPs whose accuracies and scores are averaged.
     selectivity, description_length : bool, default=True
         Whether to measure these. Each trains further probes.
+    fpr : float, default=0.01
+        The false-positive rate of `recall_at_fpr`, which a task of two labels gets.
+    positive : optional
+        The label whose recall that is. By default, it is the last in sorted order.
     random_state : int, default=0
-        Seeds the splits, the MLPs and the resamples.
+        Seeds the splits and the MLPs.
     device : str, optional
         The torch device of the MLPs. By default, a GPU if there is one.
 
     Returns
     -------
     ProbedLayers
-        A frozen result with the data frames `table` and `differences`, the sentences `findings` and
-        `notes`, and the methods `direction`, `cosines` and `plot`.
+        A frozen result with the data frames `verdicts`, `table`, `differences` and `scores`, the
+        sentences `findings` and `notes`, and the methods `direction`, `cosines` and `plot`.
 
     References
     ----------
@@ -212,38 +231,56 @@ def probe_layers(
     >>> X = np.random.default_rng(0).normal(size=(2, 200, 5))
     >>> X[1, :, 0] += 10 * y
     >>> probed = probe_layers(X, y, probes=["linear"], description_length=False)
-    >>> probed.table.query("best_layer")[["layer", "method", "accuracy"]].values.tolist()
-    [[1, 'linear', 100.0]]
+    >>> probed.verdicts[["layer", "verdict", "auroc"]].values.tolist()
+    [[1, 'yes', 1.0]]
     >>> int(probed.direction(0, 1, layer=1, kind="mean").vector.argmax())
     0
     """
-    seed, seeds = seed_from(random_state), parse(Options, {"seeds": seeds}).seeds
+    seed, options = seed_from(random_state), parse(Options, {"seeds": seeds, "fpr": fpr})
     if not (probes := [probes] if isinstance(probes, str) else list(probes)):
         raise InputError(f"`probes` is empty. Give one or both of {PROBES}.")
     for probe in probes:
         require("probes", "probe", probe, PROBES)
-    _, codes = encode_labels(y)
+    classes, codes = encode_labels(y)
     if groups is not None:
         group_numbers(groups, codes)  # refuses groups that cannot be split
+    if positive is not None and positive not in classes.tolist():
+        raise InputError(f"`positive` is {positive!r}. Give one of {classes[:20].tolist()}.")
     main = {"X": X, "y": y, "groups": groups, "texts": texts, "spans": spans}
-    inputs = read_inputs(main | {"untrained": untrained}, tests, layers, test_fraction, seed)
+    main["untrained"] = untrained
+    inputs = read_inputs(main, tests, layers, test_fraction, ignore_labels, seed)
     chosen = tuple(probe for probe in PROBES if probe in probes)
-    controls = Controls(inputs.dataset, seeds, seed, device, chosen, groups is not None)
-    train = inputs.parts["train"]
+    controls = Controls(inputs.dataset, inputs.grouping, options.seeds, seed, device, chosen)
     measured = {
         one: controls.measure(
             inputs.vectors(one),
-            inputs.vectors(one, untrained=True) if train.untrained else None,
+            inputs.vectors(one, untrained=True) if untrained is not None else None,
             selectivity=selectivity,
             description_length=description_length,
         )
-        for one in progress("layers", train.layers)
+        for one in progress("layers", inputs.parts[0].layers)
     }
-    rows = {one: pd.DataFrame(found.rows) for one, found in measured.items()}
-    table, differences = summarise(rows, seed)
-    table.insert(3, "test", table.pop("test"))
-    findings = as_sentences(describe(table, differences))
-    own = dict.fromkeys(f"{note.detail}." for found in measured.values() for note in found.notes)
-    logits = {one: found.logits for one, found in measured.items()}
-    notes = (*inputs.notes(), *own)
-    return ProbedLayers(table, differences, train.rows, findings, notes, inputs, logits)
+    texts_of = {label: text for text, label in inputs.labels.items()}
+    trained = [label for label in classes.tolist() if texts_of[label] in inputs.dataset.classes]
+    summary = summarise(
+        measured, options.fpr, [texts_of[trained[-1] if positive is None else positive]]
+    )
+    summary.table.insert(3, "test", summary.table.pop("test"))
+    notes = dict.fromkeys(f"{note.detail}." for found in measured.values() for note in found.notes)
+    return ProbedLayers(
+        *summary,
+        _all_scores(measured, inputs),
+        inputs.rows[inputs.dataset.train],
+        as_sentences(describe(summary)),
+        (*inputs.notes(), *notes),
+        inputs,
+        {one: found.logits for one, found in measured.items()},
+    )
+
+
+def _all_scores(measured: dict[Layer, Measured], inputs: Inputs) -> pd.DataFrame:
+    """With the rows and the labels as they were given."""
+    parts = {tuple(one): found.scores for one, found in measured.items()}
+    scores = pd.concat(parts, names=Layer._fields).reset_index(list(Layer._fields))
+    labels = {name: scores[name].map(inputs.labels.get) for name in ("label", "predicted")}
+    return scores.assign(row=inputs.rows[scores.row], **labels).reset_index(drop=True)

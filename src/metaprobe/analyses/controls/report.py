@@ -5,44 +5,45 @@ from collections.abc import Iterator
 import pandas as pd
 
 from metaprobe.analyses.comparison_sentences import between_models, noting_poolings
-from metaprobe.analyses.controls import figures
-from metaprobe.analyses.controls.leads import PROBES
+from metaprobe.analyses.controls import PROBES, Plan, figures
 from metaprobe.analyses.controls.sentences import describe
+from metaprobe.analyses.controls.summary import Summary
 from metaprobe.report.findings import Finding, Question
 from metaprobe.report.style import Drawing, finish
 from metaprobe.report.tables import Tables
 
-DECIDING = [
-    *("model", "test", "method", "layer", "accuracy", "best_control", "control_accuracy"),
-    *("lead", "lead_low", "lead_high", "selectivity", "selectivity_low", "selectivity_high"),
-    "validation",
-]
 
-
-def tasks(tables: Tables) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
-    """Each task, with its probes and their differences."""
-    differences = tables["controls_differences"]
-    for task, rows in tables["controls"].groupby("task", sort=False):
-        yield str(task), rows, differences[differences.task == task]
+def summaries(tables: Tables) -> Iterator[tuple[str, Summary]]:
+    own = [tables[name] for name in Plan.tables["controls"]]
+    for task in own[0].task.unique():
+        yield task, Summary(*(table[table.task == task] for table in own))
 
 
 def findings(tables: Tables) -> Iterator[Finding]:
-    for task, rows, differences in tasks(tables):
-        start = "Trained on" if rows.test.nunique() > 1 else "On"
-        for finding in describe(rows, differences):
-            part = "models" if finding.question is Question.MODELS else "best"
+    for task, summary in summaries(tables):
+        start = "Trained on" if summary.table.test.nunique() > 1 else "On"
+        for finding in describe(summary):
+            part = "models" if finding.question is Question.MODELS else "verdicts"
             yield noting_poolings(finding.about(task, f"table-probes-{part}-{task}", start), tables)
 
 
-def best_probes(rows: pd.DataFrame) -> pd.DataFrame:
-    """The figures that the verdicts rest on."""
-    best = rows[rows.best_layer & rows.method.isin(PROBES)]
-    best = best.assign(control_accuracy=best.accuracy - best.lead)
-    return best.filter(DECIDING).dropna(axis=1, how="all")
+def verdicts(summary: Summary) -> pd.DataFrame:
+    return summary.verdicts.filter(
+        regex="^(model|test|layer|method|verdict|auroc|control(_|$)|seen)"
+    )
 
 
-def models(differences: pd.DataFrame) -> pd.DataFrame:
-    return between_models(differences).drop(columns="task")
+def best_probes(summary: Summary) -> pd.DataFrame:
+    """The other measures of each probe, at the layer that validation chose."""
+    best = summary.table[summary.table.best_layer & summary.table.method.isin(PROBES)]
+    shown = ["model", "test", "method", "layer", "auroc", "balanced_accuracy", "accuracy"]
+    shown += ["recall_at_fpr", "selectivity", "validation_auroc"]
+    return best.filter(shown).dropna(axis=1, how="all")
+
+
+def models(summary: Summary) -> pd.DataFrame:
+    rows = between_models(summary.differences)
+    return rows.drop(columns=["task", "difference", "low", "high", "different", "decided_by"])
 
 
 def by_layer(task: str, table: pd.DataFrame) -> Iterator[Drawing]:

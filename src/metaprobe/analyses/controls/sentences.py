@@ -5,94 +5,81 @@ from collections.abc import Iterator
 import pandas as pd
 
 from metaprobe.analyses.comparison_sentences import describe_models, describe_ties
-from metaprobe.analyses.controls.leads import PROBES
-from metaprobe.report.findings import CANNOT_TELL, Finding, Question
+from metaprobe.analyses.controls import RANDOM_MODEL
+from metaprobe.analyses.controls.summary import Summary
+from metaprobe.analyses.verdict_sentences import evidence, headline, with_interval
+from metaprobe.report.findings import Finding, Question, combined
 from metaprobe.report.methods import method_name
 from metaprobe.report.wording import model_name, possessive
-from metaprobe.statistics import MIN_GROUPS, side_of_zero
+from metaprobe.statistics import side_of_zero
+from metaprobe.verdicts import INVERTED, TOO_FEW, UNCLEAR, YES
 
 
-def describe(table: pd.DataFrame, differences: pd.DataFrame) -> Iterator[Finding]:
-    """Each model's best probe against its controls and on further tests, then between models."""
-    usual = differences[differences.test == table.test.iloc[0]]
-    for _, rows in table[table.method.isin(PROBES)].groupby("model", sort=False):
-        probe = rows[rows.best_layer].pipe(lambda best: best.loc[best.validation.idxmax()])
-        yield _best_probe(probe, usual[usual.method == probe.method])
-        yield from _further_tests(rows, probe)
-    for test, own in differences.groupby("test", sort=False):
-        method, where = own.method.iloc[0], "" if test == "test" else f" on {test}"
-        measure = f"{method_name(method)} accuracy{where}"
-        for found in describe_models(own[own.method == method], measure, ".1f"):
-            yield found._replace(verdict=f"{found.verdict[:-1]}{where}.")
+def describe(summary: Summary) -> Iterator[Finding]:
+    """One finding for each model and test set, and then one for each two models."""
+    table, differences, verdicts = summary
+    usual = verdicts.test.iloc[0]
+    for _, rows in verdicts.groupby("model", sort=False):
+        for _, row in rows.iterrows():
+            keys = ["model", "layer", "method", "test"]
+            probe = table[(table[keys] == row[keys]).all(axis=1)].iloc[0]
+            own = differences[(differences.method == row.method) & (differences.test == usual)]
+            yield _finding(row, probe, describe_ties(own, row.model) if row.test == usual else None)
+    yield from combined(_between_models(differences))
 
 
-def _best_probe(probe: pd.Series, differences: pd.DataFrame) -> Finding:
-    where = "" if probe.test == "test" else f" on {probe.test}"
+def _finding(row: pd.Series, probe: pd.Series, ties: str | None) -> Finding:
+    """`ties` is None for a further test set."""
+    where = "" if row.test == "test" else f" on {row.test}"
     text = (
-        f"{_owner(probe)} best probe by validation ({method_name(probe.method)}, layer "
-        f"{probe.layer}) scores {probe.accuracy:.1f}%{where}: {_against_control(probe)}"
-        f"{describe_ties(differences, probe.model)}{_selectivity(probe)}"
+        f"{possessive(model_name(row.model))} best probe by validation ({method_name(row.method)}, "
+        f"layer {row.layer}) {evidence(row, where)}"
     )
-    verdict = _verdict(probe)
-    if _sides(probe) == (1, False) and _is_unselective(probe):
-        verdict = "Yes, but the probe is not clearly selective."
-    return Finding(Question.REPRESENTED, verdict, text)
+    verdict = headline(row)
+    if row.reason != TOO_FEW:
+        text += f" Its balanced accuracy is {row.balanced_accuracy:.1f}%."
+    if pd.notna(probe.only_answer):
+        text += f" It answers {probe.only_answer} for almost every example."
+    if row.verdict == YES:
+        if row.balanced_accuracy_low <= 100 / row.labels:
+            verdict = "Yes in its ranking, but its answers are not clearly better than chance."
+        elif ties is not None and _is_unselective(probe):
+            verdict = "Yes, but the probe is not clearly selective."
+    if row.other_probe_verdict in {YES, INVERTED} - {row.verdict}:
+        side = "beats every control" if row.other_probe_verdict == YES else "is below chance"
+        text += f" The other kind of probe, at its own best layer, {side}."
+        verdict = verdict if row.verdict == UNCLEAR else "Mixed: the two probes disagree."
+    if ties is None:
+        return Finding(Question.CARRIES_OVER, verdict, text + _untested(row, False))
+    text += (ties if row.verdict == YES else "") + _selectivity(probe) + _untested(row, True)
+    answer = "" if row.verdict == UNCLEAR else row.verdict
+    return Finding(Question.REPRESENTED, verdict, text, subject=row.model, answer=answer, rank=1)
 
 
-def _further_tests(rows: pd.DataFrame, probe: pd.Series) -> Iterator[Finding]:
-    """The best probe on each; and the other kind at its own best layer, where that disagrees."""
-    for test, own in rows[rows.best_layer & (rows.test != probe.test)].groupby("test", sort=False):
-        same = own[own.method == probe.method].iloc[0]
-        verdict = _verdict(same)
-        text = (
-            f"{_owner(probe)} best probe scores {same.accuracy:.1f}% on {test}: "
-            f"{_against_control(same)}"
-        )
-        for _, other in own.iterrows():
-            if side_of_zero(other.lead_low, other.lead_high) and _sides(other) != _sides(same):
-                verdict = "It depends on the probe." if _sides(other)[0] > 0 else verdict
-                text += (
-                    f" The {method_name(other.method)}, at its own best layer ({other.layer}), "
-                    f"scores {other.accuracy:.1f}% there: {_against_control(other)}"
-                )
-        yield Finding(Question.CARRIES_OVER, verdict, text)
+def _between_models(differences: pd.DataFrame) -> Iterator[Finding]:
+    """The first probe on the usual test set decides. The others count where they are clear."""
+    parts = differences.groupby(["test", "method"], sort=False)
+    for number, ((test, method), own) in enumerate(parts):
+        where = "" if test == "test" else f" on {test}"
+        for found in describe_models(own, f"{method_name(method)} AUROC{where}", _amount):
+            if not number or found.answer:
+                yield found._replace(rank=0 if number else 1)
 
 
-def _sides(probe: pd.Series) -> tuple[int, bool]:
-    """Its side of the best control, and whether it is below chance."""
-    is_below_chance = side_of_zero(probe.over_chance_low, probe.over_chance_high) < 0
-    return side_of_zero(probe.lead_low, probe.lead_high), is_below_chance
+def _amount(row: pd.Series) -> str:
+    if row.decided_by == "brier_gain":
+        gain = with_interval(row, "brier_gain", "+z.3f").replace("95% ", "")
+        return f"{row.auroc_difference:+z.3f}, and so near 1 the Brier score decides, by {gain}"
+    return with_interval(row, "auroc_difference", "+z.3f").replace("95% ", "")
 
 
-def _verdict(probe: pd.Series) -> str:
-    side, is_below_chance = _sides(probe)
-    if pd.isna(probe.lead_low):
-        return CANNOT_TELL
-    if is_below_chance:
-        return "No, a probe does worse than chance."
-    return {
-        1: "Yes, a probe beats its controls.",
-        0: "Not clearly beyond the controls.",
-        -1: "No, a control does better.",
-    }[side]
-
-
-def _against_control(probe: pd.Series) -> str:
-    name = method_name(probe.best_control)
-    control = f"the best control ({name}, {probe.accuracy - probe.lead:.1f}%)"
-    if pd.isna(probe.lead_low):
-        return f"fewer than {MIN_GROUPS} test sentences or groups cannot tell it from {control}."
-    comparisons = {1: "clear of", 0: "not clearly above", -1: "clearly below"}
-    side, is_below_chance = _sides(probe)
-    comparison = comparisons[side]
-    if pd.notna(probe.only_answer) and side < 1:
-        return (
-            f"it is right on next to no example but those labelled {probe.only_answer}, and is "
-            f"{comparison} {control}."
-        )
-    if is_below_chance:
-        comparison = f"below chance ({probe.accuracy - probe.over_chance:.1f}%), and {comparison}"
-    return f"{comparison} {control}. The paired difference is {_points(probe, 'lead')}."
+def _untested(row: pd.Series, with_untrained: bool) -> str:
+    if row.verdict != YES:
+        return ""
+    missing = [] if "lexical" in row.controls else ["the words, the characters or the length"]
+    if with_untrained and RANDOM_MODEL not in row.controls:
+        missing.append("an untrained model")
+    return f" It was not tested against {', nor against '.join(missing)}." if missing else ""
 
 
 def _is_unselective(probe: pd.Series) -> bool:
@@ -100,19 +87,12 @@ def _is_unselective(probe: pd.Series) -> bool:
     return pd.notna(low) and side_of_zero(low, high) < 1
 
 
-def _owner(probe: pd.Series) -> str:
-    return possessive(model_name(probe.model))
-
-
 def _selectivity(probe: pd.Series) -> str:
     if pd.notna(reason := probe.get("no_selectivity")):
         return f" It is given no selectivity, because {reason}."
     if pd.isna(probe.get("selectivity_low")):
         return ""
-    doubt = ", so it may learn random labels for words as well as it learns the task"
-    return f" Its selectivity is {_points(probe, 'selectivity')}{doubt * _is_unselective(probe)}."
-
-
-def _points(probe: pd.Series, measure: str) -> str:
-    value, low, high = (f"{probe[measure + end]:+z.1f}" for end in ("", "_low", "_high"))
-    return f"{value} points (95% interval {low} to {high})"
+    text = f" Its selectivity in points is {with_interval(probe, 'selectivity', '+z.1f')}"
+    if _is_unselective(probe):
+        text += ", so it may learn random labels for words as well as it learns the task"
+    return f"{text}."

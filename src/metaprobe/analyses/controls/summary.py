@@ -1,44 +1,151 @@
-"""The tables of one task, from the rows that `Controls.measure` gives for each layer."""
+"""The tables of one task, computed from the scores that `Controls.measure` keeps."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from metaprobe.analyses import comparisons
-from metaprobe.analyses.controls.leads import PROBES, add_leads
+from metaprobe.analyses.controls import PROBES, RANDOM_MODEL
+from metaprobe.analyses.controls.differences import COLUMNS, compare_layers
+from metaprobe.analyses.controls.measures import Measured
+from metaprobe.analyses.controls.scored import Answers, Scored
 from metaprobe.arguments import Layer
+from metaprobe.metrics import Interval
 from metaprobe.report.tables import in_percent
+from metaprobe.statistics import mean_interval
+from metaprobe.verdicts import Verdict, judge
+
+NEARLY_NONE = 0.02  # of the examples of a label
+# These come first, in this order, so that a program that reads them by position keeps working.
+_FIRST = (
+    *("model", "layer", "method", "accuracy", "accuracy_low", "accuracy_high", "validation"),
+    *("selectivity", "selectivity_low", "selectivity_high", "code_kilobits", "compression"),
+    *("best_layer", "over_chance", "over_chance_low", "over_chance_high", "no_selectivity"),
+    *("best_control", "lead", "lead_low", "lead_high", "tied_with_best", "test", "only_answer"),
+)
 
 
-def summarise(layers: Mapping[Layer, pd.DataFrame], seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The probes with their leads over the controls, and their differences, in percent."""
-    parts = [rows.assign(**one._asdict()) for one, rows in layers.items()]
-    measured = pd.concat(parts, ignore_index=True)
-    table, differences = add_leads(measured, seed), []
-    table["tied_with_best"] = False
-    for (test, method), rows in measured.groupby(["test", "method"], sort=False):
-        if method in PROBES:
-            own = list(map(Layer, rows.model, rows.layer))
-            found = _differences(own, rows)
-            below = comparisons.clearly_below_best(found)
-            table.loc[rows.index, "tied_with_best"] = [one not in below for one in own]
-            differences.append(found.assign(method=method, test=test))
-    # New columns go last, so that a program that reads the first ones by position keeps working.
-    order = ["accuracy", "validation", "selectivity", "code_kilobits", "compression", "best_layer"]
-    first = [*Layer._fields, "method", *(c for s in order for c in table if c.startswith(s))]
-    last = ["tied_with_best", "test", "only_answer"]
-    table = table[[*first, *table.columns.drop(first + last), *last]]
-    joined = pd.concat(differences, ignore_index=True)[["method", "test", *comparisons.COLUMNS]]
-    return (
-        in_percent(table, "^selectivity", "validation", "^lead", "^over_chance"),
-        in_percent(joined, "^difference$", "^low$", "^high$"),
+class Summary(NamedTuple):
+    """The tables, in the order of `Plan.tables`."""
+
+    table: pd.DataFrame
+    differences: pd.DataFrame
+    verdicts: pd.DataFrame
+
+
+def summarise(
+    layers: Mapping[Layer, Measured], fpr: float, positive: Collection[str] = ()
+) -> Summary:
+    """`recall_at_fpr` is that of the label that is among `positive`, or else of the last one."""
+    parts = [measured.methods.assign(**one._asdict()) for one, measured in layers.items()]
+    methods = pd.concat(parts, ignore_index=True)
+    best = _by_validation(methods).drop_duplicates(["test", "model", "method"])
+    methods["best_layer"] = methods.index.isin(best.index)
+    tables, differences, verdicts = [], [], []
+    for name, rows in methods.groupby("test", sort=False):
+        scored = Scored(layers, str(name))
+        metrics = [
+            _metrics(scored, scored.answers[key], key[1], fpr, positive) for key in _keys(rows)
+        ]
+        rows = rows.join(pd.DataFrame(metrics, rows.index)).assign(tied_with_best=False)
+        for probe in (probe for probe in PROBES if probe in rows.method.array):
+            own = rows[rows.method == probe]
+            differences.append(compare_layers(scored, own))
+            below = comparisons.clearly_below_best(differences[-1])
+            rows.loc[own.index, "tied_with_best"] = [one not in below for one, _ in _keys(own)]
+        models = [own for _, own in rows.groupby("model", sort=False)]
+        tables += [own.join(_accuracy_leads(scored, own)) for own in models]
+        verdicts += [_verdict(scored, own) for own in models]
+    table = pd.concat(tables).sort_index().drop(columns="works")
+    first = [column for column in _FIRST if column in table]
+    table = table[[*first, *table.columns.drop(first)]]
+    compared = pd.concat([own for own in differences if len(own)] or differences, ignore_index=True)
+    return Summary(
+        in_percent(table, "^selectivity", "^validation$", "^lead", "^over_chance", "^recall"),
+        in_percent(compared[COLUMNS], "^difference$", "^low$", "^high$"),
+        in_percent(pd.DataFrame(verdicts)),
     )
 
 
-def _differences(layers: list[Layer], rows: pd.DataFrame) -> pd.DataFrame:
-    merits = dict(zip(layers, rows.validation, strict=True))
-    correct = dict(zip(layers, map(np.asarray, rows.correct), strict=True))
-    planned = comparisons.plan_comparisons(merits, held_out=True)
-    sentences = np.asarray(rows.sentences.iloc[0])
-    return comparisons.differences_table(planned, correct, sentences, binary=True)
+def _keys(rows: pd.DataFrame) -> Iterator[tuple[Layer, str]]:
+    return zip(map(Layer, rows.model, rows.layer), rows.method, strict=True)
+
+
+def _by_validation(rows: pd.DataFrame) -> pd.DataFrame:
+    """The probes, best first. AUROC cannot pass 1, so the Brier score settles its ties."""
+    probes = rows.dropna(subset="validation").round({"validation_auroc": 9, "validation_brier": 6})
+    order = ["validation_auroc", "validation_brier", "method", "layer"]
+    return rows.loc[probes.sort_values(order, ascending=[False, True, True, True]).index]
+
+
+def _metrics(
+    scored: Scored, answers: Answers, method: str, fpr: float, positive: Collection[str]
+) -> dict:
+    test, classes = scored.test, scored.classes
+    found: dict = test.columns(answers.scores, answers.correct)
+    if len(classes) == 2:
+        code = 0 if classes[0] in positive and classes[1] not in positive else 1
+        found |= test.all.recall_at_fpr(answers.scores, code, fpr).named("recall_at_fpr")
+        found |= {"fpr": fpr, "positive": classes[code]}
+    if not method.startswith(PROBES):
+        return found
+    if not np.isnan(answers.memorised).any():
+        found |= _paired(scored, answers.correct - answers.memorised).named("selectivity")
+    over_chance = np.subtract(test.all.accuracy(answers.correct), 1 / len(classes))
+    found |= Interval(*over_chance).named("over_chance")
+    return found | {"only_answer": _only_answer(test.all.codes, answers.predicted)}
+
+
+def _paired(scored: Scored, differences: np.ndarray) -> Interval:
+    return Interval(*mean_interval(differences, scored.test.all.groups, binary=True))
+
+
+def _only_answer(codes: np.ndarray, predicted: np.ndarray) -> str | None:
+    """The label that a probe gives to nearly every example of each label, if there is one."""
+    answer = pd.Series(predicted).mode()[0]
+    shares = pd.Series(predicted == answer).groupby(codes).mean()
+    return answer if len(shares) > 1 and shares.min() > 1 - NEARLY_NONE else None
+
+
+def _controls(rows: pd.DataFrame) -> pd.DataFrame:
+    """One model's baselines, and the probes of its untrained twin at their own best layers."""
+    is_baseline = rows.validation.isna() & (rows.layer == rows.layer.max())
+    return rows[is_baseline | (rows.best_layer & rows.method.str.endswith(RANDOM_MODEL))]
+
+
+def _accuracy_leads(scored: Scored, rows: pd.DataFrame) -> pd.DataFrame:
+    controls, probes = _controls(rows), rows[rows.method.isin(PROBES)]
+    (best,) = _keys(controls.loc[[controls.accuracy.idxmax()]])
+    leads = (scored.answers[key].correct - scored.answers[best].correct for key in _keys(probes))
+    found = [{"best_control": best[1], **_paired(scored, own).named("lead")} for own in leads]
+    return pd.DataFrame(found, probes.index)
+
+
+def _verdict(scored: Scored, rows: pd.DataFrame) -> dict:
+    """That of the probe and the layer that validation chose, beside the other probe's."""
+    controls = _controls(rows).query("method != 'majority'")
+    rivals = {method: scored.placements(one, method) for one, method in _keys(controls)}
+    works = dict(zip(controls.method, controls.works, strict=True))
+
+    def verdict(one: Layer, method: str) -> Verdict:
+        return judge(scored.test.unseen, scored.placements(one, method), rivals, works)
+
+    (one, method), *others = _keys(_by_validation(rows[rows.best_layer & rows.method.isin(PROBES)]))
+    test, answers = scored.test, scored.answers[one, method]
+    balanced = test.unseen.balanced_accuracy(answers.correct[~test.seen])
+    return {
+        "model": one.model,
+        "test": scored.name,
+        "layer": one.layer,
+        "method": method,
+        **verdict(one, method).columns,
+        **balanced.named("balanced_accuracy"),
+        "labels": test.unseen.n_labels,
+        "examples": len(test.unseen.codes),
+        "groups": test.unseen.n_groups,
+        "seen": int(test.seen.sum()),
+        "controls": "; ".join(rivals),
+        "other_probe_verdict": verdict(*others[0]).verdict if others else None,
+    }

@@ -7,6 +7,8 @@ from itertools import combinations, pairwise
 import numpy as np
 import pandas as pd
 
+from metaprobe.analyses.controls import Plan
+from metaprobe.analyses.controls.measures import Measured
 from metaprobe.analyses.controls.summary import summarise
 from metaprobe.arguments import Layer
 from metaprobe.pipeline.job import Job
@@ -17,11 +19,18 @@ DIRECTION = ["kind", "label", "other_label"]
 
 
 def controls(job: Job) -> Tables:
-    tables, differences = {}, {}
+    summaries, options = {}, Plan.of(job.study).options
     for task, settings in by_task(job.study.settings("controls")).items():
-        layers = {Layer(s.model, s.layer): job.within(s).table("controls") for s in settings}
-        tables[task], differences[task] = summarise(layers, job.params["seed"])
-    return {"controls": stack_tasks(tables), "controls_differences": stack_tasks(differences)}
+        layers = {}
+        for setting in settings:
+            part = job.within(setting)
+            stored = Measured(part.table("controls"), part.table("probe_scores"))
+            layers[Layer(setting.model, setting.layer)] = stored
+        summaries[task] = summarise(layers, options.fpr, options.positive)
+    return {
+        name: stack_tasks({task: summary[place] for task, summary in summaries.items()})
+        for place, name in enumerate(Plan.tables["controls"])
+    }
 
 
 def directions(job: Job) -> Tables:

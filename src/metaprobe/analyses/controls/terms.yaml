@@ -3,10 +3,11 @@ words:
     How many times shorter the training labels can be written down with the probe's help than
     without it. A probe that learns from few examples compresses more.
   control: >-
-    What a probe is compared with: the commonest label, the words alone, or the same probe on the
-    untrained model.
+    What a probe is compared with: chance, the words alone, the characters alone, the length alone,
+    or the same probe on the untrained model.
   control task: A task in which each word has a random label. It shows what a probe can learn by rote.
-  lead: One method's accuracy less another's, on the same test examples.
+  lead: One method's score less another's, on the same test examples.
+  Brier score: The mean squared error of a probe's probabilities, from 0 to 1. Lower is better.
   probe: A classifier that is trained on a layer's vectors, while the model stays fixed.
   selectivity: >-
     A probe's accuracy on the task, less its accuracy when each word is given a random label. Near 0,
@@ -14,6 +15,23 @@ words:
   validation: Examples that are held out of training to choose a layer, so that the test set has no say.
 columns:
   validation: The accuracy on the examples that were held out to choose the layer.
+  validation_auroc: The AUROC on those examples, which chooses the layer.
+  validation_brier: Their Brier score, with the labels weighed equally. It settles ties in AUROC.
+  recall_at_fpr: The percentage of the positive examples that are found, at the false-positive rate fpr.
+  fpr: The share of the negative examples that may be taken for positive ones.
+  positive: The label that counts as positive.
+  controls_verdicts.auroc: The AUROC on the unseen examples.
+  controls_verdicts.balanced_accuracy: The balanced accuracy on the unseen examples.
+  controls_verdicts.examples: The number of unseen test examples, on which the verdict rests.
+  labels: The number of labels among them.
+  groups: The number of independent sentences or groups among them.
+  controls: The controls that were run, besides chance.
+  other_probe_verdict: The verdict that the other kind of probe would get, at its own best layer.
+  controls_differences.difference: The first one's accuracy less the other's, in points.
+  controls_differences.different: Whether the interval of that difference in accuracy leaves out 0.
+  decided_by: The measure that gives the verdict. The Brier score does so if both AUROCs are near 1.
+  auroc_difference: The first one's AUROC less the other's, on the unseen examples.
+  brier_gain: How much lower the first one's Brier score is, on the unseen examples.
   selectivity: The accuracy less that on random labels for words, in points.
   no_selectivity: Why selectivity would mean nothing here.
   code_kilobits: The length of the training labels when they are written down with the method's help.
@@ -21,7 +39,6 @@ columns:
   best_layer: Whether validation chose this layer for the method.
   tied_with_best: Whether the layer is not clearly below the chosen one.
   best_control: The control with the highest accuracy on this test set.
-  control_accuracy: That control's accuracy.
   lead: The accuracy less the best control's, on the same examples, in points.
   over_chance: The accuracy less that of a uniform guess, in points.
   only_answer: The label that the probe gives to nearly everything, if there is one.

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import comb
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from metaprobe.analyses.geometry import figures
@@ -12,7 +13,7 @@ from metaprobe.pipeline.job import Job
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question
 from metaprobe.report.style import Drawing
 from metaprobe.report.tables import Tables, deepest_layers, tasks_of
-from metaprobe.report.wording import layer_of, possessive
+from metaprobe.report.wording import layer_list, layer_of, possessive
 
 SETTING = ["task", "model", "layer"]
 
@@ -33,13 +34,14 @@ def findings(tables: Tables) -> Iterator[Finding]:
     alone = table[~table.task.isin(tasks_of(tables, "separability", "controls"))]
     for (task, model), rows in alone[figures.has_margins(alone)].groupby(SETTING[:2], sort=False):
         if len(rows) > 1:
-            best = rows.loc[rows.median_relative_margin.idxmax()]
+            widest = rows.median_relative_margin.max()
             text = (
-                f"{possessive(str(model))} median relative margin is "
-                f"{best.median_relative_margin:.2g} there. That has no interval, and is no "
-                "comparison with chance, which the analysis separability would give."
+                f"{possessive(str(model))} median relative margin is widest at "
+                f"{layer_list(rows.layer[np.isclose(rows.median_relative_margin, widest)])}, where "
+                f"it is {widest:.2g}. That has no interval, and is no comparison with chance, "
+                "which the analysis separability would give."
             )
-            verdict = f"The margins are widest at layer {best.layer}."
+            verdict = "Not tested."
             yield Finding(Question.REPRESENTED, verdict, text).about(task, f"figure-layers-{task}")
     pairs, rows = tables["label_distances"].dropna().groupby(SETTING), deepest_layers(table)
     for rank in (0, 1):

@@ -21,17 +21,25 @@ def findings(tables: Tables) -> Iterator[Finding]:
             (True, False): "beats logistic regression at some sizes",
             (False, True): "trails logistic regression at some sizes",
             (True, True): "leads or trails logistic regression, depending on the size",
-            (False, False): "cannot be told from logistic regression",
+            (False, False): "is tied with logistic regression",
         }[ahead > 0, behind > 0]
         if len(rows) in (ahead, behind):
             outcome = outcome.removesuffix(" at some sizes")
         text = (
-            f"On {name}, {METHODS['soft'].name} is clearly ahead at {ahead} and clearly behind at "
+            f"On {name}, it is clearly ahead at {ahead} and clearly behind at "
             f"{behind} of {counted(len(rows), 'size')} of training set, the largest of which has "
             f"{rows.examples.max()} examples. Its mean lead is "
             f"{rows.difference.mean():+.1f} points."
         )
-        verdict = f"With little data, MetaProbe {outcome}."
+        own = tables["low_data"][setting_names(tables["low_data"]) == name]
+        leads = (
+            own.groupby("method")
+            .difference.mean()
+            .filter(["transferred_paper", "transferred_robust"])
+        )
+        for method, lead in leads.items():
+            text += f" That of {METHODS[str(method)].name} is {lead:+.1f}."
+        verdict = f"With little data, {METHODS['soft'].name} {outcome}."
         yield Finding(Question.VOTES, verdict, text, "figure-low-data")
 
 

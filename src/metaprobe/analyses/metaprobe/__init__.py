@@ -50,7 +50,7 @@ class Plan(Analysis):
         "accuracy": {
             "accuracy": "Each method's test accuracy, in percent.",
             "distributions": "Every method's accuracy and, if an ensemble was trained, its match "
-            "to the votes, with 95% bootstrap intervals over test sentences.",
+            "to the votes, with 95% intervals over test sentences or groups.",
             "disagreement": "How often the votes on a test example are divided. They are the "
             "ensemble's if one was trained, and otherwise those that MetaProbe predicts.",
         },
@@ -201,7 +201,7 @@ class Plan(Analysis):
         points = self.n_points + size_of(self.study, task).test
         return JobPlan(self.optimisation, Work(NUMBA + 5 * points * self.point_mb, 1e6 * points))
 
-    @stage(version=7, module="evaluation_jobs")
+    @stage(version=8, module="evaluation_jobs")
     def evaluate(self, task: str, model: str, layer: str) -> JobPlan:
         size, parameters = size_of(self.study, task, model), {"seed": self.seed, **self.given}
         points = self.n_points + size.test

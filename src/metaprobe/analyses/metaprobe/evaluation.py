@@ -7,9 +7,12 @@ from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
 from metaprobe.data.dataset import Dataset
+from metaprobe.data.grouping import alike_vectors, group_examples
 from metaprobe.geometry.features import Features
+from metaprobe.metrics import TestSet, log_odds
 from metaprobe.models.metaprobe.weights import VotedFeatures
 from metaprobe.statistics import (
+    agreement,
     grouped_resamples,
     interval,
     kl_divergence,
@@ -17,6 +20,7 @@ from metaprobe.statistics import (
     total_variation,
     weighted_mean,
 )
+from metaprobe.verdicts import judge
 
 
 def hull_softmax(sampled: VotedFeatures, test: Features) -> np.ndarray:
@@ -44,7 +48,9 @@ def score_test_sets(
     seed: int,
 ) -> list[dict]:
     """`score_methods` on each test set. The arrays cover them all."""
-    groups = dataset.group_ids(vectors)
+    dataset = dataset.with_inputs(vectors)
+    grouping = group_examples(dataset, [alike_vectors(dataset, vectors)])
+    seen = grouping.seen_in(dataset.train)
     commonest = int(np.bincount(dataset.codes[dataset.train]).argmax())
     found = []
     for name, rows in dataset.test_sets.items():
@@ -53,7 +59,8 @@ def score_test_sets(
             {k: v[own] for k, v in given.items()} for given in (distributions, guesses)
         )
         voted = None if votes is None else votes[own]
-        scores = score_methods(shares, codes, gold, voted, groups[rows], seed, commonest)
+        test = TestSet(gold, grouping.groups[rows], seen[rows])
+        scores = score_methods(shares, codes, test, voted, seed, commonest, len(dataset.classes))
         found += [row | {"test": name} for row in scores]
     return found
 
@@ -61,36 +68,39 @@ def score_test_sets(
 def score_methods(
     distributions: Mapping[str, np.ndarray],
     guesses: Mapping[str, np.ndarray],
-    gold: np.ndarray,
+    test: TestSet,
     votes: np.ndarray | None,
-    sentences: np.ndarray,
     seed: int,
     commonest: int,
+    n_classes: int,
 ) -> list[dict]:
     """A row for each method: those that give (m, labels) distributions, or label codes.
 
-    `sentences` numbers each example's sentence, which is what the intervals resample. Accuracy is
-    paired with that of the `commonest` label, and total variation with logistic regression's.
+    Accuracy is paired with that of the `commonest` label, and the match to the votes with logistic
+    regression's. The verdict is against chance alone.
     """
-    counts = grouped_resamples(sentences, seed)
-    correct = {name: shares.argmax(axis=1) == gold for name, shares in distributions.items()}
-    correct |= {name: codes == gold for name, codes in guesses.items()}
+    gold, counts = test.all.codes, grouped_resamples(test.all.groups, seed)
+    shares = dict(distributions) | {k: v[:, None] == range(n_classes) for k, v in guesses.items()}
     if votes is not None:
-        correct["ensemble_majority"] = votes.argmax(axis=1) == gold
-        # The members' mean accuracy is the mean share of votes that the gold label gets.
-        correct["ensemble_mean"] = votes[np.arange(len(gold)), gold] * (gold >= 0)
-    correct["majority"] = gold == commonest
-    errors = (
-        {} if votes is None else {k: total_variation(votes, p) for k, p in distributions.items()}
-    )
+        shares |= {"ensemble_majority": votes, "ensemble_mean": votes}
+    shares["majority"] = np.tile(np.arange(n_classes) == commonest, (len(gold), 1))
     rows = []
-    for name, right in correct.items():
-        row = {"method": name, **interval("accuracy", weighted_mean(right, counts))}
-        leads = {"over_majority": right.astype(float) - correct["majority"]}
+    for name, own in shares.items():
+        right = own.argmax(axis=1) == gold
+        if name == "ensemble_mean":  # the members' mean accuracy is the gold label's mean share
+            right = own[np.arange(len(gold)), gold] * (gold >= 0)
+        scores = log_odds(np.log(own.astype(np.float64) + 1e-300))
+        measures = test.columns(scores, right)
+        row = {"method": name} | {k: v for k, v in measures.items() if k.startswith("accuracy")}
+        leads = {"over_majority": right.astype(float) - (gold == commonest)}
         if votes is not None and name in distributions:
-            row |= score_distribution(distributions[name], votes, counts)
-            leads["closer_by"] = errors["logistic_regression"] - errors[name]
+            row |= score_distribution(own, votes, counts)
+            rival = distributions["logistic_regression"]
+            leads["closer_by"] = total_variation(votes, rival) - total_variation(votes, own)
+            leads["kl_closer_by"] = kl_divergence(votes, rival) - kl_divergence(votes, own)
+            leads["agreement_lead"] = agreement(votes, own) - agreement(votes, rival)
         for measure, lead in leads.items():
             row |= interval(measure, weighted_mean(lead, counts))
-        rows.append(row)
+        verdict = judge(test.unseen, test.placements(scores), {})
+        rows.append(row | measures | {"verdict": verdict.verdict, "reason": verdict.reason})
     return rows

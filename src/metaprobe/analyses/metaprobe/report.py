@@ -1,5 +1,6 @@
 """The findings of MetaProbe on each setting."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import pandas as pd
@@ -7,20 +8,22 @@ import pandas as pd
 from metaprobe.analyses.metaprobe import figures
 from metaprobe.analyses.metaprobe.explorer import Explorer, held_examples
 from metaprobe.analyses.metaprobe.tables import COLUMN_METHODS
+from metaprobe.analyses.verdict_sentences import against_chance_alone
 from metaprobe.pipeline.job import Job
-from metaprobe.report.findings import CANNOT_TELL, Finding, Question
+from metaprobe.report.findings import Finding, Question
 from metaprobe.report.methods import METHODS
 from metaprobe.report.style import Drawing
 from metaprobe.report.tables import Tables, deepest_layers, tasks_of
 from metaprobe.report.wording import counted, layer_of, listing
-from metaprobe.statistics import MIN_GROUPS, SETTLED, side_of_zero
+from metaprobe.statistics import SETTLED, side_of_zero
 
 COMPARED = ["ensemble_mean", "logistic_regression", "nearest_hull"]
 
 
 def findings(tables: Tables) -> Iterator[Finding]:
-    for _, row in over_commonest(tables).iterrows():
-        yield _over_commonest(row).about(row.task, "table-over-commonest")
+    for _, row in against_chance(tables).iterrows():
+        finding = against_chance_alone(row, Question.REPRESENTED)
+        yield finding.about(row.task, "table-against-chance")
     if "ensemble" in tables:
         yield _match_to_votes(match_to_votes(tables["distributions"]))
     yield mean_accuracies(tables["accuracy"].rename(columns=COLUMN_METHODS), "table-accuracy")
@@ -28,66 +31,70 @@ def findings(tables: Tables) -> Iterator[Finding]:
         yield _disagreement(row, "ensemble" in tables).about(row.task, "table-disagreement")
 
 
-def over_commonest(tables: Tables) -> pd.DataFrame:
+def against_chance(tables: Tables) -> pd.DataFrame:
     """Logistic regression at each deepest layer, for the tasks that have no better evidence."""
     rows = tables["distributions"].query("method == 'logistic_regression'")
     rows = deepest_layers(rows[~rows.task.isin(tasks_of(tables, "separability", "controls"))])
-    return rows.filter(regex="^(task|model|layer|method|accuracy$|over_majority)")
-
-
-def _over_commonest(row: pd.Series) -> Finding:
-    text = (
-        f"logistic regression at {layer_of(row.model, row.layer)} scores {row.accuracy:.1f}%, "
-        f"and the commonest label {row.accuracy - row.over_majority:.1f}%."
-    )
-    if pd.isna(row.over_majority_low):
-        text += f" There are fewer than {MIN_GROUPS} test sentences or groups."
-        return Finding(Question.REPRESENTED, CANNOT_TELL, text)
-    text += (
-        f" The paired difference is {row.over_majority:+.1f} points (95% interval "
-        f"{row.over_majority_low:+.1f} to {row.over_majority_high:+.1f}). "
-        "No stricter control was run."
-    )
-    is_above = side_of_zero(row.over_majority_low, row.over_majority_high) > 0
-    verdict = (
-        "Yes, beyond the commonest label."
-        if is_above
-        else "Not clearly beyond the commonest label."
-    )
-    return Finding(Question.REPRESENTED, verdict, text)
+    rows = rows.merge(tables["disagreement"][["task", "model", "layer", "examples"]])
+    return rows.filter(regex="^(task|model|layer|method|verdict|reason|unseen_auroc|seen|examples)")
 
 
 def match_to_votes(distributions: pd.DataFrame) -> pd.DataFrame:
-    """The weights that the config names, or else the soft ones, against logistic regression."""
-    method = "given" if (distributions.method == "given").any() else "soft"
-    rows = distributions[distributions.method == method]
-    return rows.filter(regex="^(task|model|layer|method|total_variation$|closer_by)")
+    """The weights that `predict` uses, and then the soft ones, against logistic regression."""
+    methods = [m for m in ("given", "own_paper", "soft") if m in distributions.method.array]
+    shown = dict.fromkeys([methods[0], "soft"])
+    rows = pd.concat([distributions[distributions.method == method] for method in shown])
+    return rows.filter(regex="^(task|model|layer|method|total_variation$|.*closer_by|agreement_)")
 
 
-def _match_to_votes(rows: pd.DataFrame) -> Finding:
-    sides = list(map(side_of_zero, rows.closer_by_low, rows.closer_by_high))
-    closer, farther, settings = sides.count(1), sides.count(-1), counted(len(rows), "setting")
-    verdict = {
-        (True, False): "MetaProbe predicts the votes more closely than logistic regression",
-        (False, True): "Logistic regression predicts the votes more closely than MetaProbe",
-        (True, True): "Which method predicts the votes more closely depends on the setting",
-        (False, False): "MetaProbe cannot be told from logistic regression in predicting the votes",
-    }[closer > 0, farther > 0]
-    if (closer > 0) != (farther > 0) and closer + farther < len(rows):
-        verdict += f" in {closer + farther} of {settings}"
+def _match_to_votes(table: pd.DataFrame) -> Finding:
+    (method, rows), *others = table.groupby("method", sort=False)
+    name, settings, counts = METHODS[str(method)].name, counted(len(rows), "setting"), _sides(rows)
+    closer, farther = counts["closer"], counts["farther"]
+    if counts["mixed"] or (closer and farther):
+        cause = "measure" if counts["mixed"] else "setting"
+        verdict = f"Mixed: whether {name} beats logistic regression depends on the {cause}"
+    elif closer or farther:
+        side = "more" if closer else "less"
+        verdict = f"{name} predicts the votes {side} closely than logistic regression"
+        if closer + farther < len(rows):
+            verdict += f" in {closer + farther} of {settings}"
+    else:
+        verdict = f"A tie: {name} cannot be told from logistic regression in predicting the votes"
     text = (
-        f"The mean total variation from the ensemble's votes is {rows.total_variation.mean():.3f} "
-        f"for {METHODS[rows.method.iloc[0]].name}, and "
-        f"{(rows.total_variation + rows.closer_by).mean():.3f} for logistic regression. MetaProbe "
-        f"is clearly closer in {closer} and clearly farther in {farther} of {settings}."
+        f"Its mean total variation from the ensemble's votes is {rows.total_variation.mean():.3f}, "
+        f"and logistic regression's is {(rows.total_variation + rows.closer_by).mean():.3f}. It is "
+        f"{_tally(counts)} of {settings}."
     )
+    for other, own in others:
+        text += (
+            f" {METHODS[str(other)].name} has {own.total_variation.mean():.3f}, and is "
+            f"{_tally(_sides(own))}."
+        )
     return Finding(Question.VOTES, f"{verdict}.", text, "table-match-to-votes")
+
+
+def _sides(rows: pd.DataFrame) -> Counter[str]:
+    """Total variation decides each setting, unless KL or agreement clearly says the opposite."""
+    measures = ("closer_by", "kl_closer_by", "agreement_lead")
+    sides = (map(side_of_zero, rows[f"{name}_low"], rows[f"{name}_high"]) for name in measures)
+    return Counter(
+        "mixed" if main and -main in others else ("tied", "closer", "farther")[main]
+        for main, *others in zip(*sides, strict=True)
+    )
+
+
+def _tally(counts: Counter[str]) -> str:
+    parts = [f"clearly closer in {counts['closer']}", f"clearly farther in {counts['farther']}"]
+    if counts["mixed"]:
+        parts.append(f"contradicted by the KL divergence or the agreement in {counts['mixed']}")
+    return listing(parts)
 
 
 def mean_accuracies(table: pd.DataFrame, evidence: str, start: str = "") -> Finding:
     """`table` has a column for each method, by its key. The verdict is on the first form."""
     mean = table.filter(list(METHODS)).mean()
-    forms = ["transferred_paper", "transferred_robust", "given", "soft", "own_paper", "own_robust"]
+    forms = ["transferred_paper", "transferred_robust", "given", "own_paper", "soft", "own_robust"]
     first, *others = mean.filter(forms + COMPARED).index
     verdict = f"{start}{METHODS[first].name} gets {mean[first]:.1f}% of the test labels right."
     listed = listing([f"{METHODS[key].name} at {mean[key]:.1f}%" for key in others])

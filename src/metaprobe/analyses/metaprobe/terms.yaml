@@ -19,6 +19,8 @@ columns:
     How well the method's own doubt picks out the examples that the ensemble disputes. Chance is 0.5,
     and 1 is perfect.
   closer_by: Logistic regression's total variation less this method's, on the same examples.
+  kl_closer_by: The same for the KL divergence.
+  agreement_lead: This method's agreement less logistic regression's.
   over_majority: The accuracy less the commonest label's, on the same examples, in points.
   examples: The number of examples in the usual test set.
   disputed: The number of them on which no label has 90% of the votes.

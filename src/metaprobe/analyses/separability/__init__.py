@@ -33,11 +33,11 @@ class Plan(Analysis):
         },
     }
 
-    @stage(version=1)
+    @stage(version=2)
     def measure_separability(self, task: str, model: str, layer: str) -> JobPlan:
         size = size_of(self.study, task, model)
         points = 2 * (self.options.per_label or 100)
-        work = Work(NUMBA + size.vectors_mb, 1000 * self.options.max_pairs * points**3)
+        work = Work(NUMBA + size.vectors_mb, 2000 * self.options.max_pairs * points**3)
         return JobPlan({"seed": self.seed, **self.options.model_dump()}, work)
 
     def table_inputs(self) -> dict[str, Files]:

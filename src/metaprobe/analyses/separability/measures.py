@@ -1,6 +1,7 @@
 """The measurements of one layer, on each sample and pair of labels."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +11,17 @@ from metaprobe.arguments import finite_rows
 from metaprobe.errors import Note
 from metaprobe.geometry.capacity import Sample, chance_dimension
 from metaprobe.geometry.interrupts import raise_if_stopped
+from metaprobe.models.logistic import ROUNDING
 
-# A layer's random vectors have about this many numbers in all, which keeps their noise well below
-# the spread between samples. Small samples are cheap, and get more of them.
-NUMBERS, MAX_NORMALS = 9600, 32
-MIN_DISTINCT = 0.8  # a sample with fewer distinct vectors is too small to compare with the others
+MIN_DISTINCT = 0.8  # samples with fewer distinct vectors are too small to compare with others
+MIN_UNEXPLAINED = 1e-4  # of a dimension's variance, so that none is scaled by over 100 times more
 
 
 class Measures(NamedTuple):
-    """Each is (pairs, samples). All are NaN where a sample has too many repeated vectors."""
+    """The dimensions are (pairs, rounds, samples), and the margins those of the first round.
+
+    All are NaN if the samples have too many repeated vectors.
+    """
 
     critical_dimension: np.ndarray
     chance: np.ndarray
@@ -33,9 +36,9 @@ class Measures(NamedTuple):
         if np.isnan(self.chance).any():
             yield Note(
                 "repeated vectors",
-                "no score, because too many different examples have the same vector. An encoder's "
-                "first token is like this at layer 0, where mean pooling helps, and so are tokens "
-                "without their context",
+                "no score, because too many different examples have the same vector, or nearly. An "
+                "encoder's first token is like this at layer 0, where mean pooling helps, and so "
+                "are tokens without their context",
             )
             return
         if (lost := 1 - self.chance.mean() / chance_dimension(2 * per_label)) > 0.01:
@@ -52,31 +55,77 @@ class Measures(NamedTuple):
             )
 
 
-def measure(vectors: np.ndarray, samples: Samples, seed: int, place: str = "X") -> Measures:
-    """Every layer gets the same random vectors and shuffles, so that their noise partly cancels."""
-    _, count, size = samples.rows.shape
-    n_normals = min(MAX_NORMALS, -(-NUMBERS // (len(samples.pairs) * count * 2 * size)))
-    found = np.full((len(samples.pairs), count, len(Measures._fields)), np.nan)
-    for pair, number in np.ndindex(found.shape[:2]):
-        raise_if_stopped()
-        random = np.random.default_rng([seed, pair, number])
-        rows = samples.rows[samples.pairs[pair], number].T.ravel()  # the two labels in turn
-        if sample := _distinct_sample(finite_rows(vectors, rows, place)):
-            signs = np.resize([1.0, -1.0], n := len(sample.columns))
-            found[pair, number] = (
-                sample.critical_dimension(signs, random.normal(size=(n_normals, n))),
-                chance_dimension(n),
-                sample.margin(signs),
-                sample.margin(random.permutation(signs)),
-            )
-    return Measures(*np.moveaxis(found, 2, 0))
+def measure(
+    vectors: np.ndarray,
+    samples: Samples,
+    seed: int,
+    place: str = "X",
+    copies: np.ndarray | None = None,
+) -> Measures:
+    """Every layer gets the same random vectors and shuffles, so that their noise partly cancels.
+
+    `copies` has a number for each row, which those that are near copies in this layer share.
+    """
+    shape = len(samples.pairs), *samples.rows.shape[1:3]
+    dimensions, margins = np.zeros((2, *shape)), np.zeros((2, shape[0], shape[2]))
+    full = chance_dimension(2 * samples.per_label)
+    for turn, drawn in enumerate(samples.rows.swapaxes(0, 1)):
+        labels = (finite_rows(vectors, rows.ravel(), place) for rows in drawn)
+        moments = [_moments_of_others(points, shape[2]) for points in labels]
+        for (pair, (one, other)), number in product(enumerate(samples.pairs), range(shape[2])):
+            raise_if_stopped()
+            random = np.random.default_rng([seed, pair, turn, number])
+            rows = drawn[[one, other], number].T.ravel()  # the two labels in turn
+            points = vectors[rows].astype(np.float64)
+            scaled = _scaled(points, moments[one][number], moments[other][number])
+            sample = Sample(scaled)
+            kept = _distinct(sample, None if copies is None else copies[rows])
+            if len(kept) < len(rows):
+                sample = Sample(scaled[kept])
+            signs = np.resize([1.0, -1.0], n := len(kept))
+            critical = sample.critical_dimension(signs, random.normal(size=(1, n)))
+            dimensions[:, pair, turn, number] = critical, chance_dimension(n)
+            if not turn:
+                own = Sample(points[kept])  # margins are in the vectors' own units
+                margins[:, pair, number] = own.margin(signs), own.margin(random.permutation(signs))
+        if dimensions[1, :, : turn + 1].mean(axis=(1, 2)).min() < MIN_DISTINCT * full:
+            return Measures(*np.full_like(dimensions, np.nan), *np.full_like(margins, np.nan))
+    return Measures(*dimensions, *margins)
 
 
-def _distinct_sample(points: np.ndarray) -> Sample | None:
-    """Different examples may have one vector in this layer alone. Keep the first of them."""
-    sample = Sample(points)
-    if not (repeated := sample.repeated()).any():
-        return sample
+def _moments_of_others(points: np.ndarray, count: int) -> list[np.ndarray | None]:
+    """For each of one label's `count` samples, the mean and the variance in all the other ones."""
+    if count == 1:
+        return [None]
+    centre = points.mean(axis=0, dtype=np.float64)
+    centred = (points - centre).reshape(count, -1, len(centre))
+    sums, squares = centred.sum(axis=1), np.einsum("sij,sij->sj", centred, centred)
+    others = len(points) - centred.shape[1]
+    means = -sums / others
+    variances = np.maximum((squares.sum(axis=0) - squares) / others - means**2, 0)
+    return list(np.stack([means + centre, variances], axis=1))
+
+
+def _scaled(points: np.ndarray, one: np.ndarray | None, other: np.ndarray | None) -> np.ndarray:
+    """Each dimension in units of its spread within the labels, so that a faint one is not lost.
+
+    How much of the spread is within the labels is taken from the other samples. This sample's own
+    labels thus have no say, and the chance level holds. With no others, nothing is scaled.
+    """
+    if one is None or other is None:
+        return points
+    within, between = (one[1] + other[1]) / 2, (one[0] - other[0]) ** 2 / 4
+    total = within + between
+    unexplained = np.divide(within, total, out=np.ones_like(total), where=total > 0)
+    mean, spread = points.mean(axis=0), points.std(axis=0)
+    spread[spread <= ROUNDING * np.abs(mean)] = np.inf
+    return (points - mean) / (spread * np.sqrt(np.maximum(unexplained, MIN_UNEXPLAINED)))
+
+
+def _distinct(sample: Sample, copies: np.ndarray | None) -> np.ndarray:
+    """The points to keep, with the labels still in turn: the first of any that coincide."""
+    repeated = sample.repeated()
+    if copies is not None:
+        repeated |= np.tril(copies[:, None] == copies, -1).any(axis=1)
     first, second = (2 * np.flatnonzero(~repeated[side::2]) + side for side in (0, 1))
-    kept = np.ravel(list(zip(first, second, strict=False)))
-    return Sample(points[kept]) if len(kept) >= MIN_DISTINCT * len(points) else None
+    return np.ravel(list(zip(first, second, strict=False)) or [0, 1])

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from metaprobe.analyses.result import Result, as_sentences
@@ -18,11 +18,17 @@ from metaprobe.arguments import (
     Layers,
     choose_layer,
     encode_labels,
+    finite_rows,
     group_numbers,
+    labelled_rows,
+    read_groups,
+    read_labels,
     read_layers,
     row_digests,
 )
 from metaprobe.base import seed_from
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.grouping import alike_vectors, group_examples
 from metaprobe.errors import InputError, require
 from metaprobe.geometry.interrupts import interruptible
 from metaprobe.progress import progress
@@ -97,6 +103,7 @@ def separability(
     per_label: int | None = None,
     min_examples: int | None = None,
     max_pairs: int = 45,
+    ignore_labels: Any = None,
     random_state: Any = 0,
 ) -> Separability:
     """Measure how well each layer and model separates the labels, against chance.
@@ -108,7 +115,8 @@ def separability(
         score = 1 - critical dimension / chance
 
     is 0 for random labels, nears 1 for tight ones, and has no unit. It grows with n, so every layer
-    and model is measured on the same few samples. The time does not grow with the dataset.
+    and model is measured on the same samples. Each dimension is first scaled by its spread within
+    the labels. The time does not grow with a large dataset.
 
     Parameters
     ----------
@@ -118,7 +126,7 @@ def separability(
         The label of each example. Each label needs 9 distinct examples, and 600 give full samples.
     groups : array-like of shape (n,), optional
         Examples that depend on each other, such as those about one subject or from one sentence.
-        Only one example of each group is sampled, and only one copy of a repeated row.
+        A sample has only one example of each group, and one of any equal or nearly equal rows.
     layers : sequence of int, optional
         The numbers of the layers in `X`. By default they count from 0.
     per_label : int, optional
@@ -128,6 +136,9 @@ def separability(
         Leave out the labels that have fewer examples. The rarest label limits every sample's size.
     max_pairs : int, default=45
         With more pairs of labels than this, a random choice of them is measured.
+    ignore_labels : list, optional
+        Labels whose examples are left out, such as -1. By default, -1 or -100 beside labels that
+        count from 0 is refused. An empty list makes it a class.
     random_state : int, default=0
         Seeds the samples and the draws.
 
@@ -158,11 +169,27 @@ def separability(
     """
     given = {"per_label": per_label, "min_examples": min_examples, "max_pairs": max_pairs}
     options, seed = parse(Options, given), seed_from(random_state)
-    classes, codes = encode_labels(y)
-    matrices, labels = read_layers(X, len(codes), layers), classes.tolist()
-    numbers = None if groups is None else group_numbers(groups, codes)
-    repeats = partial(row_digests, list(matrices.values()))
-    samples = draw_samples(codes, labels, repeats, numbers, options, seed)
+    given_labels = read_labels(y)
+    kept, left_out = labelled_rows(given_labels, ignore_labels)
+    classes, codes = encode_labels(given_labels[kept])
+    matrices, labels = read_layers(X, len(given_labels), layers), classes.tolist()
+    named = None
+    if groups is not None:
+        named = group_numbers(read_groups(groups, len(given_labels))[kept], codes)
+
+    def repeats(rows: np.ndarray) -> np.ndarray:
+        return row_digests(list(matrices.values()), kept[rows])
+
+    def grouped(rows: np.ndarray) -> np.ndarray:
+        columns = {"labels": codes[rows], "fingerprints": repeats(rows)}
+        columns |= {} if named is None else {"groups": named[rows]}
+        dataset = Dataset.from_columns("vector", [""] * len(rows), **columns)
+        deepest = {one.model: one for one in sorted(matrices)}.values()
+        own = (finite_rows(matrices[one], kept[rows], _place(one)) for one in deepest)
+        return group_examples(dataset, [alike_vectors(dataset, matrix) for matrix in own]).groups
+
+    samples = draw_samples(codes, labels, repeats, grouped, options, seed)
+    samples = samples._replace(rows=kept[samples.rows], notes=left_out + samples.notes)
     found = _measure_all(matrices, samples, seed)
     pairs = [[labels[code] for code in pair] for pair in samples.labels[samples.pairs]]
     summary = summarise(found, pairs, samples.per_label)
@@ -173,9 +200,13 @@ def separability(
 @interruptible
 def _measure_all(matrices: Layers, samples: Samples, seed: int) -> dict[Layer, Measures]:
     return {
-        one: measure(matrix, samples, seed, f"{one.model}'s layer {one.layer}")
+        one: measure(matrix, samples, seed, _place(one))
         for one, matrix in progress("separability", matrices.items())
     }
+
+
+def _place(one: Layer) -> str:
+    return f"{one.model}'s layer {one.layer}"
 
 
 def _layer_notes(found: dict[Layer, Measures], per_label: int) -> list[str]:

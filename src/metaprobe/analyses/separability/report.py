@@ -51,8 +51,8 @@ def models(summary: Summary) -> pd.DataFrame:
 def drawings(task: str, summary: Summary) -> Iterator[Drawing]:
     first = summary.table.iloc[0]
     caption = (
-        f"{task}: separability by layer, with 95% intervals over {first.samples} samples of "
-        f"{first.per_label} examples a label."
+        f"{task}: separability by layer, with 95% intervals from {first.rounds} rounds of "
+        f"{first.samples} samples of {first.per_label} examples a label."
     )
     yield finish(figures.by_layer(summary.table), f"separability-{task}", caption)
     best = figures.at_best_layers(summary.table, summary.pairs)

@@ -1,12 +1,13 @@
 """Choosing the samples on which every layer and model of a task is measured.
 
-The chance level holds for independent examples. So no two sampled examples have the same vector or
-belong to the same group. The samples are disjoint, so their scores are independent too, and their
-spread gives the intervals.
+The chance level holds for independent examples. So no two examples of a round are copies of each
+other, or belong to the same group. A round's samples are disjoint, so their spread gives the
+intervals. The scores are means over many rounds, so that they barely depend on the seed.
 """
 
+import math
+from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from math import comb
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,9 @@ from metaprobe.errors import InputError, Note
 PER_LABEL = 100  # in one sample, if there are enough for `ENOUGH_SAMPLES`
 ENOUGH_SAMPLES, MAX_SAMPLES = 6, 12
 MIN_EXAMPLES = 9  # of a label: three samples of three
-SPARE = 4  # look at this many times the examples needed, since repeats and groups rule some out
+SPARE = 8  # the rounds draw from this many times the examples that one of them needs
+MIN_ROUNDS, MAX_ROUNDS = 4, 48
+EXAMPLES = 40_000  # that a layer's samples hold in all, if those limits on the rounds allow it
 
 
 class Samples(NamedTuple):
@@ -26,7 +29,7 @@ class Samples(NamedTuple):
 
     Attributes
     ----------
-    rows : (labels, samples, examples) the rows of each label in each sample.
+    rows : (labels, rounds, samples, examples) the rows of each label in each sample.
     labels : the code of each of those labels.
     pairs : (pairs, 2) the pairs of labels to measure, as positions in `labels`.
     notes : what was left out, and why.
@@ -39,21 +42,24 @@ class Samples(NamedTuple):
 
     @property
     def per_label(self) -> int:
-        return self.rows.shape[2]
+        return self.rows.shape[-1]
 
 
 def draw_samples(
     codes: np.ndarray,
     classes: Sequence,
     repeats: Callable[[np.ndarray], Iterable[Hashable]],
-    groups: np.ndarray | None,
+    groups: Callable[[np.ndarray], np.ndarray],
     options: Options,
     seed: int,
 ) -> Samples:
-    """`repeats` takes some rows, and gives a key for each that copies of one example share."""
+    """`repeats` and `groups` take some rows, in ascending order, and give a key for each.
+
+    Exact copies share the first kind of key, and examples that depend on each other the second.
+    """
     random, counts = np.random.default_rng(seed), np.bincount(codes, minlength=len(classes))
     labels, notes = _common_labels(counts, classes, options.min_examples)
-    total = comb(len(labels), 2)
+    total = math.comb(len(labels), 2)
     if total <= options.max_pairs:
         pairs = _pairs_at(np.arange(total), len(labels))
     else:
@@ -67,18 +73,22 @@ def draw_samples(
     wanted = MAX_SAMPLES * (options.per_label or PER_LABEL)
     order = random.permutation(len(codes))
     candidates = [order[codes[order] == code][: SPARE * wanted] for code in labels]
-    pool = random.permutation(np.concatenate(candidates))
+    pool = np.sort(np.concatenate(candidates))
+    numbers = np.zeros(len(codes), int)
+    numbers[pool] = groups(pool)
     distinct = pool[np.sort(np.unique(first_seen(repeats(pool)), return_index=True)[1])]
     if copies := len(pool) - len(distinct):
         detail = f"{copies} of the {len(pool)} examples that were looked at are copies of another"
         notes.append(Note("repeats", f"{detail}, and were left out of the samples"))
-    groups = np.arange(len(codes)) if groups is None else groups
     members = [distinct[codes[distinct] == code] for code in labels]
-    rows = _one_of_each_group(members, groups, wanted)
+    rounds = [_one_of_each_group(members, numbers, wanted, random)]
+    count = math.ceil(EXAMPLES / (2 * max(rounds[0].shape[1], 1) * math.sqrt(len(pairs))))
+    count = min(max(count, MIN_ROUNDS), MAX_ROUNDS)
+    rounds += [_one_of_each_group(members, numbers, wanted, random) for _ in range(count - 1)]
 
-    available, needed = rows.shape[1], options.per_label or MIN_EXAMPLES
+    available, needed = min(own.shape[1] for own in rounds), options.per_label or MIN_EXAMPLES
     if available < needed:
-        own_groups = [len(np.unique(groups[own])) for own in members]
+        own_groups = [len(np.unique(numbers[own])) for own in members]
         rarest = int(labels[np.argmin(own_groups)])
         raise InputError(
             _too_few(classes[rarest], counts[rarest], min(own_groups), available, needed, options)
@@ -98,7 +108,8 @@ def draw_samples(
             "example at most. `min_examples` leaves rare labels out"
         )
         notes.append(Note("small samples", detail))
-    return Samples(rows[:, : count * size].reshape(-1, count, size), labels, pairs, notes)
+    rows = [own[:, : count * size].reshape(-1, count, size) for own in rounds]
+    return Samples(np.stack(rows, axis=1), labels, pairs, notes)
 
 
 def _pairs_at(positions: np.ndarray, count: int) -> np.ndarray:
@@ -122,8 +133,11 @@ def _common_labels(
     return kept, [Note("rare labels", detail)] if len(rare) else []
 
 
-def _one_of_each_group(members: list[np.ndarray], groups: np.ndarray, wanted: int) -> np.ndarray:
+def _one_of_each_group(
+    members: list[np.ndarray], groups: np.ndarray, wanted: int, random: np.random.Generator
+) -> np.ndarray:
     """(labels, examples): as many rows of each label as can be had, all from different groups."""
+    members = list(map(random.permutation, members))
     members = [own[np.sort(np.unique(groups[own], return_index=True)[1])] for own in members]
 
     def take(count: int) -> np.ndarray | None:
@@ -137,7 +151,9 @@ def _one_of_each_group(members: list[np.ndarray], groups: np.ndarray, wanted: in
         return rows
 
     counts = range(min(wanted, *map(len, members)), -1, -1)
-    return next(rows for count in counts if (rows := take(count)) is not None)
+    rows = take(counts[bisect_left(counts, True, key=lambda count: take(count) is not None)])
+    assert rows is not None
+    return rows
 
 
 def _too_few(

@@ -6,25 +6,34 @@ import pandas as pd
 
 from metaprobe.analyses.comparison_sentences import between_models, describe_models, describe_ties
 from metaprobe.analyses.separability.summary import Summary
+from metaprobe.analyses.verdict_sentences import ONLY_CHANCE
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question
 from metaprobe.report.wording import listing, model_name
+from metaprobe.verdicts import YES
 
 
 def describe(summary: Summary) -> Iterator[Finding]:
     """First what differs between models, and then each model's best layer against chance."""
     between = between_models(summary.differences)
     for (model, other), rows in between.groupby(["model", "other_model"], sort=False):
-        (found,) = describe_models(rows, "separability", ".2f")
+        (found,) = describe_models(rows, "separability", _amount)
         yield found._replace(text=found.text + _layout_change(summary, rows, model, other))
     for model, rows in summary.table.groupby("model", sort=False):
         ties = describe_ties(summary.differences, str(model)) if rows.above_chance.any() else ""
-        yield Finding(Question.REPRESENTED, _verdict(rows), _against_chance(rows, summary) + ties)
+        text, answer = _against_chance(rows, summary) + ties, YES if rows.above_chance.any() else ""
+        yield Finding(Question.REPRESENTED, _verdict(rows), text, subject=str(model), answer=answer)
+
+
+def _amount(row: pd.Series) -> str:
+    return f"{row.difference:+z.2f} (interval {row.low:+z.2f} to {row.high:+z.2f})"
 
 
 def _verdict(rows: pd.DataFrame) -> str:
     if rows.low[rows.best_layer].isna().all():
         return CANNOT_TELL
-    return "Yes, better than chance." if rows.above_chance.any() else "Not clearly beyond chance."
+    if rows.above_chance.any():
+        return ONLY_CHANCE
+    return "Unclear: it is not clearly beyond chance."
 
 
 def _against_chance(rows: pd.DataFrame, summary: Summary) -> str:
@@ -45,8 +54,8 @@ def _against_chance(rows: pd.DataFrame, summary: Summary) -> str:
             "probe would find."
         )
     text = (
-        f"{model} separates the labels {f'best{where}' if where else 'better than chance'}, with a "
-        f"score of {score}: {best.per_label} examples of each of two labels need "
+        f"{model} separates the labels better than chance, with a score of {score}{where}: "
+        f"{best.per_label} examples of each of two labels need "
         f"{best.critical_dimension:.1f} random dimensions to stay separable, and random labels "
         f"need {best.chance:.1f}."
     )

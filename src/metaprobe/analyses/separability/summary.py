@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from metaprobe.analyses import comparisons
 from metaprobe.analyses.separability.measures import Measures
 from metaprobe.arguments import Layer
-from metaprobe.statistics import mean_interval, side_of_zero
+from metaprobe.metrics import Interval
+from metaprobe.statistics import mean_interval
 
 PAIR = ["label", "other_label"]
 
@@ -31,7 +33,8 @@ def summarise(layers: Mapping[Layer, Measures], pairs: Sequence[Sequence], size:
     scores = {one: found.scores.mean(axis=0) for one, found in layers.items()}
     merits = {one: own.mean() for one, own in scores.items() if not np.isnan(own).any()}
     planned = comparisons.plan_comparisons(merits)
-    differences = comparisons.differences_table(planned, scores)
+    rows = [c.names | _difference(scores[c.one] - scores[c.other], c.number) for c in planned]
+    differences = pd.DataFrame(rows, columns=comparisons.COLUMNS).astype({"different": bool})
     best, below = comparisons.best_layers(merits), comparisons.clearly_below_best(differences)
     table = pd.DataFrame(
         one._asdict()
@@ -40,8 +43,9 @@ def summarise(layers: Mapping[Layer, Measures], pairs: Sequence[Sequence], size:
             "best_layer": one in best.values(),
             "tied_with_best": one in merits and one not in below,
             "per_label": size,
-            "samples": len(scores[one]),
+            "samples": scores[one].shape[1],
             "pairs": len(pairs),
+            "rounds": len(scores[one]),
         }
         for one, found in layers.items()
     )
@@ -54,17 +58,37 @@ def summarise(layers: Mapping[Layer, Measures], pairs: Sequence[Sequence], size:
     return Summary(table, by_pair, differences, _moved(planned, layers, names), similarity)
 
 
+def over_rounds(values: np.ndarray, compared: int = 1) -> Interval:
+    """The mean of (rounds, samples), with an interval that holds among `compared` at once.
+
+    The rounds share examples, so the interval is as wide as that of a single round. Their mean can
+    vary no more than one of them does (Hoeffding 1948), and hardly varies with the seed at all.
+    """
+    (rounds, count), mean = values.shape, float(values.mean())
+    if count < 2:
+        return Interval(mean)
+    error = np.sqrt(values.var(axis=1, ddof=1).mean() / count)
+    reach = float(stdtrit(rounds * (count - 1), 1 - 0.025 / compared) * error)
+    return Interval(mean, mean - reach, mean + reach)
+
+
+def _difference(changes: np.ndarray, compared: int) -> dict:
+    return comparisons.as_columns(over_rounds(changes, compared), compared)
+
+
 def _columns(found: Measures, pairs: slice, compared: int) -> dict:
     """The means over these pairs. Whether they beat chance is corrected for the number compared."""
     scores = found.scores[pairs].mean(axis=0)
     margins, shuffled = found.margin[pairs], found.shuffled_margin[pairs]
     # On a log scale, the ratio for random labels is 0 on average.
     is_defined = margins.all() and shuffled.all()
-    logs = np.log(margins / shuffled).mean(axis=0) if is_defined else np.full(len(scores), np.nan)
+    logs = (
+        np.log(margins / shuffled).mean(axis=0) if is_defined else np.full(margins.shape[1], np.nan)
+    )
     ratio = ("margin_ratio", "margin_ratio_low", "margin_ratio_high")
     return {
-        **dict(zip(("score", "low", "high"), mean_interval(scores), strict=True)),
-        "above_chance": side_of_zero(*mean_interval(scores, comparisons=compared or 1)[1:]) > 0,
+        **dict(zip(("score", "low", "high"), over_rounds(scores), strict=True)),
+        "above_chance": over_rounds(scores, compared or 1).side_of() > 0,
         "critical_dimension": found.critical_dimension[pairs].mean(),
         "chance": found.chance[pairs].mean(),
         "margin": margins.mean(),
@@ -76,7 +100,7 @@ def _moved(
     planned: list[comparisons.Comparison], layers: Mapping[Layer, Measures], names: list[dict]
 ) -> pd.DataFrame:
     rows = [
-        c.names | name | comparisons.paired_difference(change, c.number * len(names))
+        c.names | name | _difference(change, c.number * len(names))
         for c in planned
         for name, change in zip(names, layers[c.one].scores - layers[c.other].scores, strict=True)
     ]

@@ -20,7 +20,7 @@ def separability(job: Job) -> Tables:
             found = Measures(*(arrays[name] for name in Measures._fields))
             layers[Layer(setting.model, setting.layer)] = found
         pairs = np.array(classes, object)[arrays["labels"][arrays["pairs"]]]
-        summaries[task] = summarise(layers, pairs.tolist(), arrays["rows"].shape[2])
+        summaries[task] = summarise(layers, pairs.tolist(), arrays["rows"].shape[-1])
     return {
         name: stack_tasks({task: summary[place] for task, summary in summaries.items()})
         for place, name in enumerate(Plan.tables["separability"])

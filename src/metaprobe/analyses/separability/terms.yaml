@@ -16,6 +16,7 @@ columns:
   best_layer: Whether this is the model's layer with the highest score.
   tied_with_best: Whether the layer cannot be told from the model's best.
   per_label: The number of examples of each label in one sample.
-  samples: The number of samples.
+  samples: The number of samples in a round, which share no example.
+  rounds: The number of times that those samples were drawn.
   pairs: The number of pairs of labels that were measured.
   similarity: The correlation between the two settings' margins, over the pairs of labels.

@@ -10,8 +10,9 @@ class Plan(Analysis):
         "test_sets": {
             "test_matrix": "Accuracy in percent. Each row was fitted once, on its task's training "
             "set, and each further column is a test set.",
-            "test_scores": "The same, with 95% bootstrap intervals over each test set's groups. "
-            "“Shared” counts its examples whose text or group is in training too.",
+            "test_scores": "The same, and the AUROC, with 95% intervals over each test set's "
+            "groups. “Shared” counts its examples that have a group, a text or a near copy in "
+            "training. The verdicts leave those out.",
         },
     }
 
@@ -25,13 +26,15 @@ class Plan(Analysis):
         done = self.scored("metaprobe") if self.study.config.metaprobe.needs_clusters else []
         return [s for s in self.scored("geometry") if s not in done]
 
-    @stage(version=2)
+    @stage(version=3)
     def score_hulls(self, task: str, model: str, layer: str) -> JobPlan:
         return JobPlan({"seed": self.seed}, size_of(self.study, task, model).hull_work)
 
     def table_inputs(self) -> dict[str, Files]:
+        names = ("controls", "controls_verdicts")
+        probes = [f"{self.study.folder}/tables/{name}.parquet" for name in names]
         inputs = {
-            "controls": self.study.paths(self.scored("controls"), "controls.parquet"),
+            "controls": probes if self.scored("controls") else [],
             "scores": self.study.paths(self.scored("metaprobe"), "scores.parquet"),
             "hull_scores": self.study.paths(self.hulls_only, "hull_scores.parquet"),
         }

@@ -3,34 +3,35 @@
 import pandas as pd
 
 from metaprobe.analyses.test_sets import Plan
-from metaprobe.artefacts import read_stamp
+from metaprobe.artefacts import load_table, read_stamp
+from metaprobe.metrics import Interval
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.settings import Setting
 from metaprobe.report.tables import Tables, in_percent, stack
 
 FITTED = [*Setting._fields, "method"]
-MEASURES = ["accuracy", "accuracy_low", "accuracy_high"]
-LEADS = ["over_majority", "over_majority_low", "over_majority_high"]
+ACCURACIES = [*Interval().named("accuracy"), "validation", *Interval().named("over_majority")]
+OTHERS = [
+    *("examples", "shared", *Interval().named("auroc"), *Interval().named("balanced_accuracy")),
+    *(*Interval().named("unseen_auroc"), "best_layer", "verdict", "reason"),
+]
 
 
 def test_sets(job: Job) -> Tables:
-    plan = Plan.of(job.study)
-    sources = {
-        "controls": plan.scored("controls"),
-        "scores": plan.scored("metaprobe"),
-        "hull_scores": plan.hulls_only,
-    }
-    parts = [
-        stack({setting: job.within(setting).table(kind) for setting in settings})
-        for kind, settings in sources.items()
-        if settings
-    ]
+    plan, parts = Plan.of(job.study), []
+    if probed := {setting.task for setting in plan.scored("controls")}:
+        probes, verdicts = (load_table(path, "table")[0] for path in job.inputs["controls"])
+        verdicts = verdicts[[*FITTED, "test", "verdict", "reason"]]
+        parts.append(probes[probes.task.isin(probed)].merge(verdicts, how="left"))
+    for kind, settings in (("scores", plan.scored("metaprobe")), ("hull_scores", plan.hulls_only)):
+        if settings:
+            stored = stack({setting: job.within(setting).table(kind) for setting in settings})
+            parts.append(in_percent(stored, "over_majority"))
     scores = pd.concat(parts, ignore_index=True).drop_duplicates([*FITTED, "test"])
-    scores = scores.reindex(columns=[*FITTED, "test", *MEASURES, "validation", *LEADS])
-    scores = in_percent(scores, "validation", "over_majority")
-    facts = {task: read_stamp(job.study.examples(task)).info for task in scores.task.unique()}
-    for column, fact in (("examples", "splits"), ("shared", "shared")):
-        pairs = zip(scores.task, scores.test, strict=True)
-        scores[column] = [facts[task][fact][test] for task, test in pairs]
+    sizes = {t: read_stamp(job.study.examples(t)).info["splits"] for t in scores.task.unique()}
+    examples = [sizes[task][test] for task, test in zip(scores.task, scores.test, strict=True)]
+    scores = scores.assign(examples=examples, shared=scores.seen)
+    scores = scores.reindex(columns=[*FITTED, "test", *ACCURACIES, *OTHERS])
+    scores["best_layer"] = scores.best_layer.eq(True)
     matrix = scores.pivot_table("accuracy", FITTED, "test", sort=False)
     return {"test_matrix": matrix.reset_index().rename_axis(columns=None), "test_scores": scores}

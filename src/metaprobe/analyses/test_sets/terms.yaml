@@ -3,5 +3,6 @@ words:
 columns:
   examples: The number of examples in the test set.
   over_majority: The accuracy less the commonest label's, on the same examples, in points.
-  shared: How many of them have a text or a group that training has too.
+  shared: How many of them have a group, a text or a near copy in training.
+  best_layer: Whether validation chose this layer for the probe.
   validation: A probe's accuracy on the examples that were held out to choose its layer.

@@ -8,12 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from metaprobe import artefacts
 from metaprobe.data import mirror, tasks
 from metaprobe.data.dataset import Dataset
-from metaprobe.data.review import shared_with_training
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.digests import file_digests
 from metaprobe.encoders import fetching
@@ -52,7 +49,7 @@ def read_task(job: Job) -> None:
     # For each ending that was trimmed from texts: the first such row, and their number.
     endings = list(dataset.columns.get("trimmed", ()))
     trimmed = {end: (endings.index(end), count) for end, count in Counter(endings).items() if end}
-    info: dict[str, Any] = {"trimmed": trimmed, "shared": shared_with_training(dataset)}
+    info: dict[str, Any] = {"trimmed": trimmed}
     if (ready := dataset.vectors) is not None:
         info |= {"depth": ready.depth, "layer_axis": ready.files[0].layer_axis}
     save_examples(job, dataset, hashes, **info)
@@ -74,21 +71,16 @@ def save_examples(job: Job, dataset: Dataset, hashes: dict[str, str], **info: An
 
 
 def ready_vectors(job: Job) -> None:
-    stored, dataset = job.dataset(), _read(job)
-    vectors = dataset.vectors
+    stored, (spec, domain) = job.dataset(), _specs(job)
     for path, digest in _task_digests(job).items():
         if digest != job.info("examples")["sha256"].get(path):
             raise InputError(
                 f"{path} has changed since its labels were read into {job.input('examples')}. "
                 "Run the study again, which reads both anew."
             )
-    if not np.array_equal(dataset.origins, stored.origins) or not dataset.has_examples_of(stored):
-        raise InputError(
-            f"{job.input('examples')} holds another split of the task than the config now gives. "
-            "Run the study again, which makes both anew."
-        )
-    if vectors is None:
-        raise InputError(f"Task {job.wildcards['task']!r} is text. Ask for it with a model's name.")
+    name, corpora = job.wildcards["task"], job.study_folder / "corpora"
+    whole = tasks.read_examples(name, spec, corpora, job.params["seed"], domain)
+    vectors = tasks.vectors_of(stored, whole, name)
     if (layer := job.setting.layer) > vectors.depth:
         raise InputError(f"The vectors have no layer {layer}. Their last is {vectors.depth}.")
     stamp = job.stamp("vectors", str(layer) if vectors.depth else "")

@@ -1,0 +1,127 @@
+"""Which examples depend on each other: named groups, equal texts, and copies, joined into one."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from metaprobe.data import near_copies
+from metaprobe.data.dataset import Dataset, first_seen
+from metaprobe.data.ready import fingerprint
+
+MAX_SHARE = 0.2  # of the examples that joining may put in one group
+MIN_AGREEMENT = 0.1  # Cohen's kappa, above which alike examples give away each other's labels
+MINIMAL_SET = 4  # at most this many alike examples with different labels are like a minimal pair
+
+
+class Grouping(NamedTuple):
+    """Each array has a number for each example, which the examples that belong together share.
+
+    Attributes
+    ----------
+    groups : for every split and resampling.
+    keys : each way in which an example can give away another: its group, its text, its copies.
+    """
+
+    groups: np.ndarray
+    keys: list[np.ndarray]
+
+    def of_rows(self, rows: np.ndarray) -> "Grouping":
+        return Grouping(self.groups[rows], [key[rows] for key in self.keys])
+
+    def seen_in(self, rows: np.ndarray | slice) -> np.ndarray:
+        """Whether each example has a group, a text or a copy among these rows."""
+        return np.any([np.isin(key, key[rows]) for key in self.keys], axis=0)
+
+
+def group_examples(dataset: Dataset, alike: Sequence[np.ndarray] = ()) -> Grouping:
+    """`alike` has the result of `alike_vectors` for each model, if there are vectors."""
+    inputs = first_seen(dataset.inputs()) if dataset.texts is None else _same_texts(dataset)
+    named = [] if dataset.groups is None else [first_seen(dataset.groups)]
+    labels, keys = first_seen(dataset.columns["labels"]), [*named, inputs]
+    # Minimal pairs are sought in the texts if there are any, so that no model changes the split.
+    own = [] if dataset.near_copies is None else [first_seen(dataset.near_copies)]
+    if dataset.unit == "sentence":
+        own = [_alike_texts(dataset)]
+    elif dataset.texts is None:
+        own, alike = [*own, *alike], ()
+    pairs = [_only(sets, np.bincount(sets) <= MINIMAL_SET) for sets in own]
+    keys += [copies_among(sets, labels) for sets in (*own, *alike)]
+    return Grouping(join_keys([*keys, *pairs]), keys)
+
+
+def alike_vectors(dataset: Dataset, vectors: np.ndarray) -> np.ndarray:
+    """A number for each example, which those with equal or nearly equal vectors share.
+
+    A word that recurs in other sentences is no copy of itself, however alike its vectors are.
+    """
+    if dataset.unit in ("sentence", "vector"):
+        return near_copies.of_vectors(vectors)
+    sets = first_seen(map(fingerprint, vectors))
+    words = first_seen(text and text.casefold() for text in dataset.target_texts)
+    return _only(sets, _kinds_in_each(sets, words) > 1)
+
+
+def copies_among(sets: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Those sets of alike examples that would leak their labels. Other examples stand alone.
+
+    Sets whose labels are mixed, as those of a template are, leak nothing. And a set that holds most
+    of a label is that label's own cluster, unless most of the alike examples are in smaller sets.
+    """
+    sizes, counts = np.bincount(sets), np.bincount(labels)
+    _, cells, in_cell = np.unique(
+        sets * len(counts) + labels, return_inverse=True, return_counts=True
+    )
+    is_label = np.bincount(sets, in_cell[cells] > counts[labels] / 2) > 0
+    is_kept = sizes > 1
+    if sizes[is_kept & is_label].sum() > sizes[is_kept & ~is_label].sum():
+        is_kept &= ~is_label
+    if (rows := is_kept[sets]).any():
+        agreement = np.mean((in_cell[cells][rows] - 1) / (sizes[sets][rows] - 1))
+        chance = np.square(counts / len(labels)).sum()
+        is_kept &= agreement - chance > MIN_AGREEMENT * (1 - chance)
+    return _only(sets, is_kept)
+
+
+def join_keys(keys: Iterable[np.ndarray]) -> np.ndarray:
+    """The first key's groups, joined by each later key as far as no group becomes huge.
+
+    If every speaker says "yes", that text would join them all. So the sets that span the most
+    groups are passed over first.
+    """
+    groups, *others = keys
+    limit = max(MAX_SHARE * len(groups), 2 * np.bincount(groups).max())
+    for key in others:
+        spans = _kinds_in_each(key, groups)
+        for most in (np.inf, 4, 2) if spans.max() > 1 else ():
+            candidate = near_copies.joined(groups, _only(key, spans <= most))
+            if np.bincount(candidate).max() <= limit:
+                groups = candidate
+                break
+    return groups
+
+
+def _same_texts(dataset: Dataset) -> np.ndarray:
+    """Case and spacing aside. An example with no text stands alone."""
+    texts = first_seen(dataset.shown)
+    distinct = dataset.shown[np.unique(texts, return_index=True)[1]]
+    plain = first_seen(text and " ".join(text.casefold().split()) for text in distinct)
+    return _only(plain[texts], np.bincount(plain, list(map(bool, distinct))) > 0)
+
+
+def _alike_texts(dataset: Dataset) -> np.ndarray:
+    has_text = dataset.shown.astype(bool)
+    sets = np.arange(len(dataset)) + len(dataset)
+    sets[has_text] = near_copies.of_texts(dataset.shown[has_text])
+    return first_seen(sets.tolist())
+
+
+def _kinds_in_each(sets: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """The number of different kinds in each set."""
+    count = kinds.max() + 1
+    return np.bincount(np.unique(sets * count + kinds) // count)
+
+
+def _only(sets: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
+    """The same sets, except that each example of one that is not kept stands alone."""
+    return first_seen(np.where(is_kept[sets], sets, -1 - np.arange(len(sets))).tolist())

@@ -1,0 +1,181 @@
+"""Solving many logistic regressions on the same vectors at once.
+
+The vectors are rotated into their eigenbasis, where the Hessian is close to diagonal. All the
+problems then take steps of preconditioned conjugate gradients together. A fold is a mask over the
+rows, so a step costs two matrix products however many folds and penalties there are.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh
+
+ROUNDING = 1e-6  # a dimension whose spread is under this share of its mean is constant
+ABSENT = -40.0  # the logit of a label that a fold's rows lack
+MAX_STEPS = 1000
+MAX_HALVINGS = 40
+
+
+class Basis(NamedTuple):
+    """Standardised vectors, in the coordinates of their principal axes.
+
+    Attributes
+    ----------
+    coordinates : (axes + 1, n) float32. The last row is all ones, for the bias.
+    squares : the sum of each row's squares, which for an axis is its eigenvalue.
+    axes : (axes, width). `(vectors - mean) @ axes.T` are the coordinates.
+    """
+
+    coordinates: np.ndarray
+    squares: np.ndarray
+    axes: np.ndarray
+    mean: np.ndarray
+
+    @classmethod
+    def of(cls, vectors: np.ndarray) -> "Basis":
+        mean = vectors.mean(axis=0, dtype=np.float64)
+        scaled = vectors - mean
+        spread = np.sqrt(np.einsum("ij,ij->j", scaled, scaled) / len(scaled))
+        spread[spread <= ROUNDING * np.abs(mean)] = np.inf
+        scaled /= spread
+        is_wide = len(scaled) < scaled.shape[1]
+        products = scaled @ scaled.T if is_wide else scaled.T @ scaled
+        values, turn = eigh(products, overwrite_a=True, check_finite=False, driver="evd")
+        is_real = values > 1e-10 * values.max()
+        values, turn = values[is_real], turn[:, is_real].T
+        axes = (turn / np.sqrt(values)[:, None]) @ scaled if is_wide else turn
+        coordinates = np.ones((len(values) + 1, len(scaled)), np.float32)
+        if is_wide:
+            coordinates[:-1] = turn * np.sqrt(values)[:, None]
+        else:
+            np.matmul(axes.astype(np.float32), scaled.astype(np.float32).T, out=coordinates[:-1])
+        return cls(coordinates, np.append(values, len(scaled)), axes / spread, mean)
+
+    def unrotated(self, weights: np.ndarray) -> np.ndarray:
+        """(labels, axes + 1) → (labels, width + 1): weights and biases on the vectors as given."""
+        slopes = weights[:, :-1] @ self.axes
+        return np.column_stack([slopes, weights[:, -1] - slopes @ self.mean])
+
+
+def solve(
+    basis: Basis,
+    codes: np.ndarray,
+    masks: np.ndarray,
+    strengths: np.ndarray,
+    start: np.ndarray,
+    tolerance: float,
+) -> np.ndarray:
+    """Minimise each problem's summed cross-entropy plus |weights|² / (2 strength).
+
+    That is scikit-learn's objective, with the strength as its `C`. As there, the bias has no
+    penalty, and two labels have one row of weights: the second's logit less the first's.
+
+    Parameters
+    ----------
+    masks : (problems, n), true for the rows that each problem learns from.
+    strengths : (problems,).
+    start : (problems, rows of weights, axes + 1), which is also the shape of the result.
+    tolerance : a problem is solved when its next step would gain under this share of its objective.
+    """
+    problems = _Problems(basis, codes, masks, strengths, start.shape[1])
+    weights = start.astype(np.float32)
+    logits = _product(weights, basis.coordinates) + problems.offsets
+    shares, objective = problems.evaluate(weights, logits)
+    direction, earlier, earlier_gain = np.zeros_like(weights), np.zeros_like(weights), np.inf
+    for _ in range(MAX_STEPS):
+        gradient = problems.gradient(weights, shares)
+        scaled = gradient / problems.hessian_diagonal(shares)
+        if not problems.is_binary:  # adding the same to every label would only raise the penalty
+            scaled -= scaled.mean(axis=1, keepdims=True)
+        gain = _dot(gradient, scaled)
+        if (is_solved := gain <= tolerance * objective + 1e-12).all():
+            break
+        momentum = np.maximum(gain - _dot(earlier, scaled), 0) / earlier_gain  # Polak and Ribière
+        momentum[momentum * _dot(gradient, direction) > gain / 2] = 0  # it would not go downhill
+        direction = _each(momentum) * direction - scaled
+        earlier, earlier_gain = gradient, gain + 1e-30
+        change = _product(direction, basis.coordinates)
+        slope = _dot(gradient, direction)
+        step = np.where(is_solved, 0, -slope / problems.curvature(direction, change, shares))
+        # Where the labels are separable, the curvature is tiny and Newton's step can overshoot.
+        for _halving in range(MAX_HALVINGS):
+            tried = weights + _each(step) * direction, logits + _each(step) * change
+            shares, reached = problems.evaluate(*tried)
+            if not (is_worse := reached > objective * (1 + 1e-6) + 0.1 * step * slope).any():
+                break
+            step[is_worse] /= 2
+        (weights, logits), objective = tried, reached
+    return weights
+
+
+def label_logits(logits: np.ndarray) -> np.ndarray:
+    """A row for each label. With two labels, the first one's row is zero."""
+    if logits.shape[-2] > 1:
+        return logits
+    return np.concatenate([np.zeros_like(logits), logits], axis=-2)
+
+
+class _Problems:
+    """The objectives and their derivatives. Logits and shares are (problems, labels, n)."""
+
+    def __init__(
+        self, basis: Basis, codes: np.ndarray, masks: np.ndarray, strengths: np.ndarray, rows: int
+    ) -> None:
+        self.basis, self.codes, self.is_binary = basis, codes, rows == 1
+        self.masks = masks[:, None].astype(np.float32)
+        self.truth = (codes == np.arange(rows)[:, None] + self.is_binary).astype(np.float32)
+        counts = masks.astype(np.float32) @ self.truth.T
+        self.offsets = np.where(counts > 0, 0, ABSENT).astype(np.float32)[:, :, None]
+        if self.is_binary:
+            self.offsets[counts == masks.sum(axis=1, keepdims=True)] = -ABSENT
+        self.penalties = np.ones((len(masks), 1, len(basis.squares)), np.float32) / _each(strengths)
+        self.penalties[..., -1] = 0
+        self.mean_squares = (basis.squares / len(codes)).astype(np.float32)
+
+    def evaluate(self, weights: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The labels' predicted shares, and each problem's objective."""
+        # A tiny loss keeps its precision, and no number is so small as to slow the processor.
+        if self.is_binary:
+            odds = np.exp(-np.minimum(np.abs(logits), -ABSENT))
+            shares = np.where(logits > 0, 1, odds) / (1 + odds)
+            losses = np.log1p(odds) + np.maximum(logits * (1 - 2 * self.truth), 0)
+        else:
+            shifted = logits - logits.max(axis=1, keepdims=True)
+            right = shifted[:, self.codes, np.arange(len(self.codes))][:, None]
+            shares = np.exp(np.maximum(shifted, ABSENT, out=shifted), out=shifted)
+            totals = shares.sum(axis=1, keepdims=True, dtype=np.float64)
+            shares /= totals.astype(np.float32)
+            losses = np.log(totals) - right
+        return shares, _dot(losses, self.masks) + _dot(self.penalties * weights, weights) / 2
+
+    def gradient(self, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        errors = (shares - self.truth) * self.masks
+        return _product(errors, self.basis.coordinates.T) + self.penalties * weights
+
+    def hessian_diagonal(self, shares: np.ndarray) -> np.ndarray:
+        """As it would be if every example had its label's mean curvature."""
+        curvatures = (shares * (1 - shares)) @ self.masks.mT + 1e-6
+        return curvatures * self.mean_squares + self.penalties
+
+    def curvature(
+        self, direction: np.ndarray, change: np.ndarray, shares: np.ndarray
+    ) -> np.ndarray:
+        """The second derivative along `direction`, which moves the logits by `change`."""
+        moved = shares * change
+        means = moved.sum(axis=1, keepdims=True)
+        variances = (moved * change).sum(axis=1, keepdims=True) - means**2
+        penalty = _dot(self.penalties * direction, direction)
+        return _dot(np.maximum(variances, 0), self.masks) + penalty + 1e-20
+
+
+def _product(stack: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """One large product, where NumPy would make a small one for each problem."""
+    return (stack.reshape(-1, len(matrix)) @ matrix).reshape(*stack.shape[:2], -1)
+
+
+def _dot(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return (one * other).sum(axis=(1, 2), dtype=np.float64)
+
+
+def _each(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.float32)[:, None, None]
