@@ -8,11 +8,13 @@ from benchmarks import (
     extraction,
     geometry,
     interrupt,
+    linear,
     overlap,
     scale,
     separability,
     soft,
     suspects,
+    verdicts,
     workflow,
 )
 from metaprobe.geometry.kernels import thread_count
@@ -25,6 +27,9 @@ BENCHMARKS = {
     "overlap_scale": scale.overlapping,
     "interrupt": interrupt.delays,
     "layers": workflow.many_layers,
+    "verdicts": verdicts.rates,
+    "seeds": verdicts.seeds,
+    "linear": linear.speed,
     "coverage": coverage.intervals,
     "separability": separability.speed,
     "suspects": suspects.precision,

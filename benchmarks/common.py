@@ -19,6 +19,7 @@ from metaprobe.artefacts import load_matrix
 from metaprobe.data.dataset import Dataset
 
 LAPTOP = Path("config/laptop.yaml")
+PROBES = Path("benchmarks/probes.yaml")
 RELEASE = "3b0d7bf"
 
 
@@ -57,10 +58,10 @@ def gaussians(n: int, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @contextmanager
-def release() -> Iterator[Path]:
-    """A temporary copy of the first release, from git."""
+def release(commit: str = RELEASE) -> Iterator[Path]:
+    """A temporary copy of a release, from git."""
     with TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", RELEASE])
+        archive = subprocess.check_output(["git", "archive", commit])
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
         yield Path(folder)
 

@@ -9,9 +9,9 @@ from joblib import Parallel, delayed
 from scipy.stats import norm
 
 from metaprobe import probe_layers, separability
-from metaprobe.geometry.capacity import Sample, chance_dimension
+from metaprobe.geometry.capacity import Sample
 
-TRIALS = 400
+TRIALS = 100
 TRUTH_SAMPLES = 2000
 
 
@@ -61,7 +61,8 @@ def intervals(_: Namespace) -> Iterator[str]:
     for name, population in POPULATIONS.items():
         trials = run(delayed(_separability_trial)(population, seed) for seed in range(TRIALS))
         tables, models, layers = zip(*trials, strict=True)
-        truths = _truths(population, tables[0].per_label[0])
+        score = np.mean([table.score for table in tables]) if population.shift else 0
+        truths = score, _true_ratio(population, tables[0].per_label[0])
         rows = np.vstack(
             [t[["low", "high", "margin_ratio_low", "margin_ratio_high"]] for t in tables]
         )
@@ -77,7 +78,7 @@ def intervals(_: Namespace) -> Iterator[str]:
         )
     for name, group_size in (("linear probes", 1), ("linear probes, groups of 5", 5)):
         population = Population((400 // group_size,) * 2, 1.2, width=10, group_size=group_size)
-        trials = run(delayed(_probe_trial)(population, seed) for seed in range(TRIALS))
+        trials = run(delayed(_probe_trial)(population, seed) for seed in range(4 * TRIALS))
         covered, different = np.mean(trials, axis=0)
         yield f"{name}: accuracy is covered in {covered:.1%}; the models differ in {different:.1%}"
 
@@ -89,23 +90,21 @@ def _separability_trial(population: Population, seed: int) -> tuple:
     return found.table, (rows.kind != "layers").any(), (rows.kind == "layers").any()
 
 
-def _truths(population: Population, size: int) -> tuple[float, float]:
-    """The score and the margin ratio, as means over fresh samples of independent examples."""
+def _true_ratio(population: Population, size: int) -> float:
+    """The margin ratio, as a mean over fresh samples of independent examples."""
     if not population.shift:
-        return 0, 1
+        return 1
     counts = (size, size) + (0,) * (len(population.counts) - 2)
     pair, random = (
         population._replace(counts=counts, group_size=1, layers=1),
         np.random.default_rng(TRIALS),
     )
-    dimensions, margins = [], []
+    margins = []
     for _ in range(TRUTH_SAMPLES):
         X, y, _ = pair.draw(random)
         sample, signs = Sample(X[0, 0]), 2.0 * y - 1
-        dimensions.append(sample.critical_dimension(signs, random.normal(size=(1, 2 * size))))
         margins.append([sample.margin(signs), sample.margin(random.permutation(signs))])
-    ratio = np.exp(np.log(margins).mean(axis=0) @ [1, -1]) if np.all(margins) else np.nan
-    return 1 - float(np.mean(dimensions)) / chance_dimension(2 * size), ratio
+    return np.exp(np.log(margins).mean(axis=0) @ [1, -1]) if np.all(margins) else np.nan
 
 
 def _probe_trial(population: Population, seed: int) -> tuple[float, bool]:

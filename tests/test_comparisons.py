@@ -1,6 +1,7 @@
 """Paired comparisons between layers and models."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -10,9 +11,16 @@ from metaprobe.arguments import Layer
 from metaprobe.statistics import mean_interval
 
 
-def compare(values, **options):
+def compare(values):
     planned = comparisons.plan_comparisons({one: own.mean() for one, own in values.items()})
-    return comparisons.differences_table(planned, values, **options)
+    return pd.DataFrame(
+        c.names | comparisons.paired_difference(values[c.one] - values[c.other], c.number)
+        for c in planned
+    )
+
+
+def amount(row):
+    return f"{row.difference:.0f}"
 
 
 @pytest.mark.parametrize("number", [1, 20])
@@ -38,7 +46,7 @@ def test_the_best_of_many_equal_layers_is_seldom_called_better(random):
 
 def test_models_of_different_depth_meet_at_their_best_layers(random):
     values = {Layer("small", 6): random.normal(size=9), Layer("large", 12): random.normal(9, 1, 9)}
-    ((_, verdict, sentence, *_),) = describe_models(compare(values), "score", ".0f")
+    ((_, verdict, sentence, *_),) = describe_models(compare(values), "score", amount)
     assert verdict == "large is better."
     assert sentence.startswith("large's score at its best layer, 12, is clearly above small's")
 
@@ -50,7 +58,7 @@ def test_rises_and_falls_are_both_named(random):
         for model, own in shifts.items()
         for layer, shift in enumerate(own)
     }
-    ((_, verdict, sentence, *_),) = describe_models(compare(values), "score", ".0f")
+    ((_, verdict, sentence, *_),) = describe_models(compare(values), "score", amount)
     assert verdict == "It depends on the layer."
     assert "higher at layer 0 and lower at layers 2 to 4" in sentence
-    assert "layer 2: -9" in sentence and "told apart at layer 1" in sentence
+    assert "layer 2: -9" in sentence and "tied at layer 1" in sentence

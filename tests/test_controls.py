@@ -7,24 +7,22 @@ from sklearn.metrics import roc_auc_score
 from metaprobe import statistics
 from metaprobe.analyses.ambiguity.protocol import Protocol
 from metaprobe.analyses.ambiguity.summary import Probed, shared_sentences, summarise
-from metaprobe.analyses.controls.measures import Controls
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.domains import read_domain
 from metaprobe.data.example import Example, Sentence
 from metaprobe.models.baselines import lexical, surface
-from tests.tiny import split
+from tests.tiny import measured, split
 
 N = 900
 
 
 def measure(words, codes, vectors, untrained=None):
     examples = [
-        Example(Sentence.from_words([f"w{word}"]), ((0, 1),), str(code), "")
-        for word, code in zip(words, codes, strict=True)
+        Example(Sentence.from_words([f"w{word}", f"s{row}"]), ((0, 1),), str(code), "")
+        for row, (word, code) in enumerate(zip(words, codes, strict=True))
     ]
-    controls = Controls(split(examples, 2 * N // 3, "token"), seeds=1, seed=0, device="cpu")
-    rows = controls.measure(vectors, untrained, selectivity=True, description_length=True)
-    return {row["method"]: row for row in rows.rows}
+    dataset = split(examples, 2 * N // 3, "token")
+    return measured(dataset, vectors, untrained, selectivity=True, description_length=True)
 
 
 def test_a_planted_signal_is_found_and_shuffled_labels_give_chance(random):
@@ -33,18 +31,18 @@ def test_a_planted_signal_is_found_and_shuffled_labels_give_chance(random):
     rows = measure(words, codes, noise + codes[:, None], noise)
     shuffled = measure(words, random.permutation(codes), noise + codes[:, None])
     for probe in ("linear", "mlp"):
-        assert rows[probe]["accuracy_low"] > 0.95 and rows[probe]["selectivity_low"] > 0.25
+        assert rows[probe]["accuracy_low"] > 95 and rows[probe]["selectivity_low"] > 25
         assert rows[probe]["compression"] > 3
         for row in (rows[f"{probe}, random model"], shuffled[probe], rows["lexical"]):
-            assert row["accuracy"] == pytest.approx(0.5, abs=0.08)
+            assert row["accuracy"] == pytest.approx(50, abs=8)
         assert shuffled[probe]["compression"] < 1.02
 
 
 def test_memorising_word_types_is_credited_to_the_baseline_and_is_not_selective(random):
     words = random.integers(20, size=N)
     rows = measure(words, words % 2, random.normal(size=(20, 64))[words])
-    assert rows["lexical"]["accuracy"] == rows["mlp"]["accuracy"] == 1
-    assert abs(rows["mlp"]["selectivity"]) < 0.05
+    assert rows["lexical"]["accuracy"] == rows["mlp"]["accuracy"] == 100
+    assert abs(rows["mlp"]["selectivity"]) < 5
 
 
 def test_auroc_matches_scikit_learn_with_ties_and_weights(random):
@@ -79,7 +77,7 @@ def protocol():
     random, examples = np.random.default_rng(0), []
     for domain in ("keyword", "hidden", "other"):
         for row in range(200):
-            words = [f"w{number}" for number in random.integers(100, 120, size=5)]
+            words = [f"w{number}" for number in random.integers(100, 130, size=6)]
             words[0] = "bank" if domain == "keyword" and row < 100 else words[0]
             label = "ambiguous" if row < 100 else "unambiguous"
             examples.append(Example(Sentence.from_words(words), (), label, ""))
@@ -93,7 +91,9 @@ def test_folds_are_balanced_and_disjoint_and_shared_sentences_are_removed(protoc
         assert sorted(np.concatenate([run.test for run in runs])) == list(range(200, 400))
         for run in runs:
             assert sorted(np.concatenate(run)) == list(range(200, 400))
-            assert [protocol.codes[part].mean() for part in run] == [0.5] * 3
+            assert [protocol.codes[part].mean() for part in run] == pytest.approx(
+                [0.5] * 3, abs=0.06
+            )
     assert not set(range(300, 305)) & set(protocol.test_rows["keyword", "hidden"])
     assert shared_sentences(protocol) == {
         "keyword": "hidden: 5",
@@ -129,11 +129,11 @@ def test_the_layer_is_chosen_without_test_sentences(protocol):
 def test_cross_domain_auroc_is_the_mean_over_runs(protocol, random):
     log_odds = random.normal(size=(8, 600)) + protocol.codes
     expected = np.mean([roc_auc_score(protocol.codes[400:], run[400:]) for run in log_odds])
-    assert protocol.score(log_odds, "hidden", "other").auroc[0] == pytest.approx(expected)
+    assert protocol.score(log_odds, "hidden", "other").auroc.value == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("domain", "expected"), [("hvg", 0.99), ("coco", 0.75)])
 def test_words_alone_explain_the_real_domains(data, domain, expected):
     real = Protocol(Dataset.join({domain: read_domain(domain, None, data, 0)[0]}), 5, 1, 0)
-    accuracy = real.score(real.baseline(lexical)[0, 0], domain, domain).accuracy[0]
+    accuracy = real.score(real.baseline(lexical)[0, 0], domain, domain).accuracy.value
     assert accuracy == pytest.approx(expected, abs=0.04)

@@ -32,7 +32,7 @@ def test_pairs_groups_and_named_splits_are_selected_and_stored(tmp_path):
 
 
 def test_no_group_is_on_both_sides_of_a_split(random):
-    dataset = hold_out(pairs(100), 0.2, random)
+    dataset = hold_out(pairs(100), pairs(100).group_ids(), 0.2, random)
     train, test = (set(dataset.groups[side]) for side in (dataset.train, dataset.test))
     assert (len(train), len(test)) == (20, 5) and not train & test
 

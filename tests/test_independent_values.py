@@ -18,6 +18,7 @@ from metaprobe.analyses.transfer.report import findings
 from metaprobe.analyses.transfer.tables import ablation
 from metaprobe.artefacts import load_arrays
 from metaprobe.geometry.limits import Limits
+from metaprobe.metrics import TestSet
 from metaprobe.models.metaprobe.weights import Weights
 from tests.tiny import blobs
 
@@ -76,7 +77,8 @@ def test_method_scores_equal_scipys_and_scikit_learns(random):
     gold = random.choice([0, 1, 2, -1], 300, p=[0.7, 0.1, 0.1, 0.1])  # -1 is only in the test set
     rival = random.dirichlet([2, 1, 1], 300)
     given = {"soft": shares, "logistic_regression": rival}
-    rows = score_methods(given, {"hard": guesses}, gold, votes, np.arange(300), 0, commonest=0)
+    test = TestSet(gold, np.arange(300), np.zeros(300, bool))
+    rows = score_methods(given, {"hard": guesses}, test, votes, 0, 0, votes.shape[1])
     soft, linear, hard, majority, mean, commonest = rows
     assert linear["closer_by_low"] == linear["closer_by_high"] == commonest["over_majority"] == 0
     each = {

@@ -108,7 +108,11 @@ def test_conllu_underscore_is_no_label(read, caplog):
 
 def test_minus_one_is_questioned_and_can_be_left_out(read):
     content = json_lines(("a", 0), ("b", 1), ("c", -1), ("d", -1))
-    assert "ignore_labels" in "".join(note.detail for note in read("a.jsonl", content).notes)
+    with pytest.raises(InputError, match=r"line 3: .* 2 example.*`ignore_labels: \[-1\]`"):
+        read("a.jsonl", content)
+    kept = read("a.jsonl", content, ignore_labels=[])
+    assert kept.classes == ["-1", "0", "1"] and not kept.notes
+    assert read("a.jsonl", json_lines(("a", -1), ("b", 1))).classes == ["-1", "1"]
     dataset = read("a.jsonl", content, ignore_labels=[-1])
     assert texts(dataset) == ["a", "b"]
     assert [note.detail for note in dataset.notes] == ["left out 2 example(s) labelled '-1'"]

@@ -35,12 +35,12 @@ def test_separability_by_layer_and_by_pair(tmp_path):
 
 def test_probes_by_layer(tmp_path):
     probed = probe_layers(
-        [X, X**3], Y, tests={"shifted": (np.stack([X, X]), np.roll(Y, 30))}, probes="linear"
+        [X, X**3], Y, tests={"shifted": (np.stack([X, X]) + 9, np.roll(Y, 30))}, probes="linear"
     )
     rows = probed.table.query("test == 'shifted' and method == 'linear'")
-    np.testing.assert_allclose(probed.plot().axes[1].lines[0].get_ydata(), rows.accuracy)
+    np.testing.assert_allclose(probed.plot().axes[1].lines[0].get_ydata(), rows.auroc)
     low, high = probed.plot().axes[1].get_ylim()
-    assert low < probed.table.accuracy.min() and probed.table.accuracy.max() < high
+    assert low < probed.table.auroc.min() and probed.table.auroc.max() < high
     assert {"shifted", "linear probe", "commonest label"} <= saved_text(probed.plot(), tmp_path)
 
 

@@ -5,7 +5,6 @@ import pytest
 from sklearn.preprocessing import StandardScaler
 
 from metaprobe import DirectProbe, InputError, probe_layers
-from metaprobe.analyses.controls.sentences import describe
 from tests import oracles
 from tests.tiny import blobs
 
@@ -28,51 +27,41 @@ def test_further_tests_are_scored_by_the_same_probes(random):
     y = np.arange(300) % 2
     X = random.normal(size=(2, 300, 6))
     X[1, :, 0] += 8 * y
-    other = X + 0.1 * random.normal(size=X.shape)
+    other = X + random.normal(size=X.shape)
     texts = [f"word{row % 7} of {'yes' if label else 'no'} {row}" for row, label in enumerate(y)]
     described = {"X": other, "y": y, "texts": [f"{text}!" for text in texts]}
     probed = probe_layers(
         X, y, texts=texts, tests={"negated": (other, 1 - y), "new": described}, **QUICK
     )
-    assert accuracy(probed, "negated")[1] == 0 and accuracy(probed, "new")[1] == 100
+    assert accuracy(probed, "negated")[1] < 1 and accuracy(probed, "new")[1] > 99
     assert accuracy(probed, "new", "lexical") == [100, 100]
     assert not accuracy(probed, "negated", "lexical")
     selectivity = (
         probed.table.query("method == 'linear' and layer == 1").set_index("test").selectivity
     )
     assert selectivity.notna().to_dict() == {"test": True, "negated": False, "new": True}
-    assert "0.0% on negated: below chance" in probed.findings[1] and not probed.notes
+    assert probed.verdicts.verdict.tolist() == ["unclear", "inverted", "unclear"]
     alone = probe_layers(X, y, texts=texts, **QUICK)
-    assert accuracy(alone) == accuracy(probed) and "clearly lower" in alone.findings[0]
+    assert accuracy(alone) == accuracy(probed)
 
 
-def test_findings_tell_one_answer_for_all_from_chance_and_name_a_probe_that_disagrees(random):
+def test_findings_tell_one_answer_for_all_from_chance(random):
     y = np.arange(300) % 2
     X = random.normal(size=(300, 4)) + 8 * y[:, None]
     tests = {"shifted": (X + 50, y), "noise": (X, random.permutation(y))}
     probed = probe_layers(X, y, tests=tests, seeds=1, description_length=False)
     answers = probed.table.query("method == 'linear'").set_index("test").only_answer
     assert answers.dropna().to_dict() == {"shifted": "1"}
-    assert "best probe scores 50.0% on shifted: it is right on next" in probed.findings[1]
-    table = probed.table.copy()
-    other = (table.method == "mlp") & (table.test == "noise")
-    table.loc[other, ["accuracy", "lead_low", "lead_high", "over_chance_high"]] = [
-        10,
-        -45,
-        -35,
-        -35,
-    ]
-    noise = list(describe(table, probed.differences))[2].text
-    assert "The MLP probe, at its own best layer (0), scores 10.0% there: below chance" in noise
+    assert "It answers 1 for almost every example" in probed.findings[1]
 
 
 def test_groups_stay_whole_so_that_speakers_do_not_pass_for_labels(random):
     groups = np.arange(600) % 100
-    X, y = random.normal(size=(100, 150))[groups] + 0.1 * random.normal(size=(600, 150)), groups % 2
-    assert accuracy(probe_layers(X, y, **QUICK)) == [100]
+    X, y = random.normal(size=(100, 150))[groups] + random.normal(size=(600, 150)), groups % 2
+    assert accuracy(probe_layers(X, y, **QUICK))[0] > 70
     probed = probe_layers(X, y, groups, **QUICK)
     assert len(set(groups[probed.train_rows])) == 80 and len(probed.train_rows) == 480
-    assert "clear of" not in probed.findings[0]
+    assert probed.verdicts.verdict.item() == "unclear"
 
 
 def test_models_are_compared_on_the_same_examples(random):

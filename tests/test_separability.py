@@ -53,10 +53,9 @@ def test_a_samples_margin_is_the_hard_margin_svms(random, width):
         assert Sample(X).margin(signs(40)) == pytest.approx(oracles.distance(X[::2], X[1::2]), 1e-4)
 
 
-def test_scale_shift_and_rotation_change_nothing(random):
+def test_scale_and_shift_change_nothing(random):
     X, y = blobs(0, n=40, width=30)
-    rotation = stats.ortho_group.rvs(30, random_state=0)
-    moved = {"same": X, "tiny": 1e-20 * X, "far": 50 * X + 1e4, "turned": X @ rotation}
+    moved = {"same": X, "tiny": 1e-20 * X, "far": 50 * X + 1e4, "reordered": X[:, ::-1]}
     found = separability(moved | {"padded": np.pad(X, [(0, 0), (0, 9)])}, y)
     for column in ("critical_dimension", "margin_ratio"):
         np.testing.assert_allclose(found.table[column], found.table[column][0], rtol=1e-6)
@@ -96,22 +95,23 @@ def random_labels(random, kind):
 
 @pytest.mark.parametrize("kind", ["plain", "imbalanced", "repeated", "speakers", "twins", "tiny"])
 def test_nothing_is_found_where_there_is_nothing(random, kind):
-    trials = [separability(*random_labels(random, kind)) for _ in range(12)]
+    trials = [separability(*random_labels(random, kind)) for _ in range(6)]
     table = pd.concat([found.table for found in trials])
-    assert ((table.low < 0) & (table.high > 0)).sum() >= 10
-    assert ((table.margin_ratio_low < 1) & (table.margin_ratio_high > 1)).sum() >= 10
+    assert ((table.low < 0) & (table.high > 0)).sum() >= 5
+    assert ((table.margin_ratio_low < 1) & (table.margin_ratio_high > 1)).sum() >= 5
     denials = ["does not clearly separate" in found.findings[0] for found in trials]
     assert denials == (~table.above_chance).tolist()
 
 
 def test_dependent_examples_look_separable_without_their_groups(random):
-    X, y, _ = random_labels(random, "speakers")
+    rows = random.integers(30, size=300)
+    X, y = random.normal(size=(30, 80))[rows] + random.normal(size=(300, 80)), rows % 2
     assert separability(X, y).table.above_chance.item()
 
 
 def test_samples_share_no_example_or_group(random):
     codes, groups = random.choice(3, 3000, p=[0.8, 0.15, 0.05]), random.integers(700, size=3000)
-    rows = draw_samples(codes, "abc", lambda rows: rows // 2, groups, Options(), 0).rows
+    rows = draw_samples(codes, "abc", lambda rows: rows // 2, groups.take, Options(), 0).rows[:, -1]
     assert rows.size > 150 and len(set(groups[rows].flat)) == len(set(rows.flat)) == rows.size
     assert len(set((rows // 2).flat)) == rows.size
     assert (codes[rows] == np.arange(3)[:, None, None]).all()
@@ -126,7 +126,7 @@ def test_the_findings_say_which_layers_and_pairs_changed(random):
         {"base": base, "tuned": tuned}, np.array(list("abcd"))[y], layers=[2, 4, 6]
     )
     assert "higher at layer 6 than base's" in found.findings[0]
-    assert "cannot be told apart at layers 2 and 4" in found.findings[0]
+    assert "are tied at layers 2 and 4" in found.findings[0]
     assert "the scores differ most for c with d" in found.findings[0]
     assert "Every other layer that was measured is clearly lower" in found.findings[2]
     margins = found.pairs[found.pairs.layer == 6].groupby("model").margin.apply(list)

@@ -13,6 +13,7 @@ from safetensors.torch import save_file
 from metaprobe import DirectProbe, InputError, embed, separability, suspect_labels
 from metaprobe.data import spec as spec_module
 from metaprobe.data.formats import read_file
+from metaprobe.data.grouping import group_examples
 from metaprobe.data.spec import TaskSpec
 from metaprobe.data.tasks import read_task
 from metaprobe.data.vectors import last_layer
@@ -120,9 +121,38 @@ def test_official_splits():
     with pytest.raises(InputError, match=r"line 7 is marked as a test example.*under `tests`"):
         read("a.csv", columns={"split": "part"}, test="a.csv")
     ROWS.rename(columns={"part": "split"}).replace("dev", "holdout").to_csv("a.csv")
-    assert "columns: {split: split}" in notes(read("a.csv"), "unused column")[0]
-    with pytest.raises(InputError, match=r"line 6: 'split' is 'holdout', which names no split"):
-        read("a.csv", columns={"split": "split"})
+    with pytest.raises(InputError, match=r"line 6: 'split' is 'holdout', .*\{split: false\}"):
+        read("a.csv")
+    assert set(read("a.csv", columns={"split": False}, test_fraction=0).splits) == {"train"}
+
+
+def test_a_files_own_column_of_splits_is_followed():
+    ROWS.rename(columns={"part": "split"}).to_csv("a.csv")
+    assert list(read("a.csv").splits) == ["train"] * 4 + ["test", "validation"]
+    ROWS.assign(split=list("abcdef")).to_csv("a.csv")  # it is about something else
+    assert set(read("a.csv", test_fraction=0).splits) == {"train"}
+    np.savez("a.npz", X=np.eye(6), y=list("ababab"), split=["train"] * 4 + ["test"] * 2)
+    assert list(read("a.npz").splits) == ["train"] * 4 + ["test"] * 2
+
+
+def test_groups_are_kept_when_only_the_training_file_has_them():
+    rows = pd.DataFrame({"text": [f"t{n}" for n in range(40)], "label": list("ab") * 20})
+    rows.assign(owner=np.arange(40) // 4).to_csv("a.csv")
+    rows.assign(text=[f"t{n}" for n in range(38, 78)]).to_csv("b.csv")
+    grouping = group_examples(read("a.csv", test="b.csv", columns={"group": "owner"}))
+    assert grouping.groups[:42].tolist() == [*np.arange(40) // 4, 9, 9]
+    assert grouping.seen_in(slice(40))[40:].tolist() == [True] * 2 + [False] * 38
+
+
+@pytest.mark.parametrize("sign", ["long", "padded", "masked"])
+def test_a_token_axis_is_not_taken_for_layers(sign, random):
+    X = random.normal(size=(20, 128 if sign == "long" else 16, 4))
+    X[:9, 10:] *= sign != "padded"
+    mask = {"attention_mask": np.ones((20, 16))} if sign == "masked" else {}
+    np.savez("a.npz", X=X, y=np.arange(20) % 2, **mask)
+    with pytest.raises(InputError, match=r"axis 1 seems to count tokens.*`layer_axis: 1`"):
+        read("a.npz")
+    assert read("a.npz", layer_axis=1).vectors.depth == X.shape[1] - 1
 
 
 @pytest.mark.parametrize("unit", [None, "token"])

@@ -8,7 +8,9 @@ from metaprobe import load_results, probe_layers, separability
 from metaprobe.analyses.ambiguity import report as ambiguity
 from metaprobe.analyses.audit import report as audit
 from metaprobe.analyses.comparison_sentences import describe_models, noting_poolings
+from metaprobe.analyses.comparisons import verdict_of
 from metaprobe.analyses.controls import sentences as controls
+from metaprobe.analyses.controls.summary import Summary as Probes
 from metaprobe.analyses.datasets import report as datasets
 from metaprobe.analyses.geometry import report as geometry
 from metaprobe.analyses.low_data import report as low_data
@@ -17,7 +19,8 @@ from metaprobe.analyses.metaprobe.disagreement import disagreement
 from metaprobe.analyses.separability import sentences
 from metaprobe.analyses.separability.summary import Summary
 from metaprobe.analyses.test_sets import report as further
-from metaprobe.report.findings import CANNOT_TELL, Finding, Question
+from metaprobe.metrics import Interval
+from metaprobe.report.findings import CANNOT_TELL, Finding, Question, combined
 from tests.tiny import blobs
 
 ABOVE, ACROSS, BELOW, NONE = (3, 1, 5), (2, 0, 5), (-3, -5, -1), (3, np.nan, np.nan)
@@ -41,14 +44,18 @@ def test_separability(random):
     found = separability({"noise": random.normal(size=X.shape), "real": X}, y)
     parts = (found.table, found.pairs, found.differences, found.moved, found.similarity)
     assert found.table.above_chance.tolist() == [False, True] and found.differences.low.item() > 0
-    expected = ["real is better.", "Not clearly beyond chance.", "Yes, better than chance."]
+    expected = [
+        "real is better.",
+        "Unclear: it is not clearly beyond chance.",
+        "Yes, beyond chance.",
+    ]
     assert verdicts(sentences.describe(Summary(*parts))) == expected
 
 
 @pytest.mark.parametrize(
     ("differences", "verdict"),
     [
-        ([ACROSS, ACROSS, ACROSS], "Neither is clearly better."),
+        ([ACROSS, ACROSS, ACROSS], "A tie: neither is clearly better."),
         ([BELOW, BELOW, BELOW], "a is better."),
         ([ABOVE, ACROSS, ACROSS], "b is better at layer 1."),
         ([ACROSS, ACROSS, ABOVE], "b is better at its best layer."),
@@ -59,85 +66,113 @@ def test_separability(random):
 def test_two_models(differences, verdict):
     table = pd.DataFrame(differences, columns=["difference", "low", "high"])
     table = table.assign(kind=["models", "models", "best layers"], model="b", other_model="a")
-    table = table.assign(
-        layer=[1, 2, 1], other_layer=[1, 2, 2], different=table.low * table.high > 0
-    )
-    assert verdicts(describe_models(table, "score", ".0f")) == [verdict]
+    sides = [verdict_of(Interval(*one)) for one in differences]
+    table = table.assign(layer=[1, 2, 1], other_layer=[1, 2, 2], verdict=sides)
+    assert verdicts(describe_models(table, "score", str)) == [verdict]
 
 
 @pytest.fixture(scope="module")
 def probed():
     X, y = blobs(0, labels=2)
     options = {"probes": "linear", "description_length": False}
-    return probe_layers(X, y, tests={"other": (X + 0.1, y)}, **options)
+    return probe_layers(X, y, tests={"other": blobs(0, n=40, labels=2)}, **options)
 
 
 @pytest.mark.parametrize(
-    ("lead", "chance", "selectivity", "usual", "other"),
+    ("changes", "start"),
     [
-        (ABOVE, ABOVE, ABOVE, "Yes, a probe beats its controls.", None),
-        (ABOVE, ABOVE, (0, 0, 0), "Yes, but the probe is not clearly selective.", "Yes, a probe"),
-        (ACROSS, ABOVE, ABOVE, "Not clearly beyond the controls.", None),
-        (BELOW, ABOVE, ABOVE, "No, a control does better.", None),
-        (ABOVE, BELOW, BELOW, "No, a probe does worse than chance.", None),
-        (NONE, NONE, NONE, CANNOT_TELL, None),
+        ({}, "Yes."),
+        ({"balanced_accuracy_low": 45}, "Yes in its ranking"),
+        ({"other_probe_verdict": "inverted"}, "Mixed"),
+        ({"verdict": "unclear", "reason": "below a control"}, "Unclear: a control does better"),
+        ({"verdict": "inverted", "reason": "below chance"}, "Inverted"),
+        ({"verdict": "unclear", "reason": "too few examples"}, CANNOT_TELL),
     ],
 )
-def test_probes(probed, lead, chance, selectivity, usual, other):
-    figures = interval("lead", lead) | interval("over_chance", chance)
-    table = probed.table.assign(**figures, **interval("selectivity", selectivity))
-    first, second = controls.describe(table, probed.differences)
-    assert first.verdict == usual and second.verdict.startswith(other or usual)
+def test_a_probes_sentence_is_made_from_its_verdict(probed, changes, start):
+    summary = Probes(probed.table, probed.differences, probed.verdicts.assign(**changes))
+    first, second = controls.describe(summary)
+    assert first.verdict.startswith(start) and second.verdict.startswith(start)
     assert second.question is Question.CARRIES_OVER
-    assert (f"selectivity is {selectivity[0]:+.1f} points" in first.text) == (lead is not NONE)
+    assert ("not tested against the words" in first.text) == ("verdict" not in changes)
+
+
+def test_an_unselective_probe_is_called_so(probed):
+    table = probed.table.assign(**interval("selectivity", ACROSS))
+    first, _ = controls.describe(Probes(table, probed.differences, probed.verdicts))
+    assert first.verdict == "Yes, but the probe is not clearly selective."
 
 
 @pytest.mark.parametrize(
-    ("lead", "start"), [(ABOVE, "Yes"), (ACROSS, "Not "), (BELOW, "No"), (NONE, CANNOT_TELL)]
+    ("answers", "verdict"),
+    [(("a", ""), "first"), (("", "b"), "first"), (("a", "a"), "first"), (("a", "b"), "Mixed")],
 )
-def test_against_the_commonest_label(tables, lead, start):
-    tables["distributions"] = tables["distributions"].assign(**interval("over_majority", lead))
+def test_two_measures_of_one_thing_give_one_verdict(answers, verdict):
+    first, second = (
+        Finding(Question.MODELS, name, f"On t, {name}.", "", "t", "a and b", answer, -rank)
+        for rank, (name, answer) in enumerate(zip(("first", "second"), answers, strict=True))
+    )
+    found, other = combined([second, first, second._replace(task="u")])
+    assert found.verdict.startswith(verdict) and other.verdict == "second"
+    assert found.text == "On t, first. As further evidence, second."
+
+
+@pytest.mark.parametrize(
+    ("verdict", "reason", "start"),
+    [
+        ("yes", "above every control", "Yes, beyond chance."),
+        ("inverted", "below chance", "Inverted"),
+        ("unclear", "too few examples", CANNOT_TELL),
+    ],
+)
+def test_against_chance_alone(tables, verdict, reason, start):
+    tables["distributions"] = tables["distributions"].assign(verdict=verdict, reason=reason)
     assert not verdicts(metaprobe.findings(tables), Question.REPRESENTED)  # better evidence speaks
     del tables["separability"]
-    (verdict,) = verdicts(metaprobe.findings(tables), Question.REPRESENTED)
-    assert verdict.startswith(start)
-    usual = tables["distributions"].query("task == 'ready'")
+    (found,) = verdicts(metaprobe.findings(tables), Question.REPRESENTED)
+    assert found.startswith(start)
+    usual = tables["distributions"].query("task == 'ready'").rename(columns={"seen": "shared"})
     scores = pd.concat([usual.assign(test=name) for name in ("test", "other")], ignore_index=True)
-    (verdict,) = verdicts(
-        further.findings({"test_scores": scores.assign(validation=np.nan, shared=0)})
-    )
-    assert verdict.startswith(start)
+    scores = scores.assign(validation=np.nan, best_layer=False, examples=20)
+    (found,) = verdicts(further.findings({"test_scores": scores}))
+    assert found.startswith(start)
 
 
 @pytest.mark.parametrize(
-    ("leads", "verdict"),
+    ("leads", "by_kl", "verdict"),
     [
-        ((ABOVE, ABOVE), "MetaProbe predicts the votes more closely than logistic regression."),
-        ((ACROSS, BELOW), "more closely than MetaProbe in 1 of 2 settings."),
-        ((ABOVE, BELOW), "depends on the setting."),
-        ((ACROSS, NONE), "cannot be told from logistic regression in predicting the votes."),
+        ((ABOVE, ABOVE), ACROSS, "(paper form) predicts the votes more closely than logistic"),
+        ((ACROSS, BELOW), BELOW, "less closely than logistic regression in 1 of 2 settings."),
+        ((ABOVE, BELOW), ACROSS, "depends on the setting."),
+        ((ABOVE, ABOVE), BELOW, "Mixed: whether MetaProbe (paper form) beats logistic regression"),
+        ((ACROSS, NONE), ABOVE, "A tie"),
     ],
 )
-def test_the_match_to_the_votes(tables, leads, verdict):
-    table = tables["distributions"]
-    table.loc[table.method == "soft", list(interval("closer_by", ABOVE))] = np.array(leads, float)
-    assert next(metaprobe.findings(tables)).verdict.endswith(verdict)
+def test_the_match_to_the_votes(tables, leads, by_kl, verdict):
+    others = interval("kl_closer_by", by_kl) | interval("agreement_lead", ACROSS)
+    table = tables["distributions"] = tables["distributions"].assign(**others)
+    columns = list(interval("closer_by", ABOVE))
+    table.loc[table.method == "own_paper", columns] = np.array(leads, float)
+    found = next(metaprobe.findings(tables))
+    assert verdict in found.verdict and "(soft weights) has" in found.text
 
 
 @pytest.mark.parametrize(
-    ("lead", "words"), [(ABOVE, "beats"), (ACROSS, "cannot be told from"), (BELOW, "trails")]
+    ("lead", "words"), [(ABOVE, "beats"), (ACROSS, "is tied with"), (BELOW, "trails")]
 )
-def test_low_data_and_ambiguity(tables, lead, words):
+def test_low_data(tables, lead, words):
     tables["low_data"] = tables["low_data"].assign(**interval("difference", lead))
-    expected = f"With little data, MetaProbe {words} logistic regression."
+    expected = f"With little data, MetaProbe (soft weights) {words} logistic regression."
     assert verdicts(low_data.findings(tables)) == [expected]
+
+
+def test_ambiguity(tables):
     table = tables["ambiguity_verdicts"]
-    assert (table.beats_baseline == (table.lead_low > 1e-9)).all()
-    tables["ambiguity_verdicts"] = table.assign(**interval("lead", lead))
+    assert (table.beats_baseline == (table.auroc_lead_low > 1e-9)).all()
     total, *each = ambiguity.findings(tables)
     assert f"in {table.beats_baseline.sum()} of 4 cases" in total.verdict
-    assert {f.verdict[:3] for f in each} == {{ABOVE: "Yes", ACROSS: "Not", BELOW: "No,"}[lead]}
-    assert f"paired difference is {table.lead[0]:+.3f}" in each[0].text
+    assert [found.verdict == "Yes." for found in each] == table.beats_baseline.tolist()
+    assert f"AUROC of {table.auroc[0]:.2f}" in each[0].text
 
 
 def test_disagreement(tables):
@@ -157,7 +192,8 @@ def test_geometry_names_the_layer_and_the_pair_of_its_tables(tables):
     table["median_margin"] = -table.median_relative_margin
     widest = table.query("task == 'own'").nlargest(1, "median_relative_margin").layer.item()
     found = list(geometry.findings(tables))
-    assert verdicts(found, Question.REPRESENTED) == [f"The margins are widest at layer {widest}."]
+    assert verdicts(found, Question.REPRESENTED) == ["Not tested."]
+    assert f"is widest at layer {widest}," in found[0].text
     pair = tables["label_distances"].query("task == 'ready'").nsmallest(1, "margin").iloc[0]
     assert found[-1].verdict == f"The closest labels are {pair.label} and {pair.other_label}."
 

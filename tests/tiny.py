@@ -4,7 +4,11 @@ import string
 
 import numpy as np
 
+from metaprobe.analyses.controls.measures import Controls
+from metaprobe.analyses.controls.summary import summarise
+from metaprobe.arguments import Layer
 from metaprobe.data.dataset import Dataset
+from metaprobe.data.grouping import group_examples
 
 
 def blobs(seed, n=30, width=12, labels=3, spread=4.0):
@@ -106,3 +110,11 @@ def save_tiny_chat_model(folder, chat=CHAT, dtype=None):
     config = LlamaConfig(vocab_size=259, num_hidden_layers=4, initializer_range=0.2, **sizes)
     LlamaForCausalLM(config).to(dtype or torch.float32).save_pretrained(folder)
     return folder
+
+
+def measured(dataset, vectors, untrained=None, selectivity=False, description_length=False):
+    """The row of each probe and control, by its method."""
+    controls = Controls(dataset, group_examples(dataset), seeds=1, seed=0, device="cpu")
+    options = {"selectivity": selectivity, "description_length": description_length}
+    found = controls.measure(vectors, untrained, **options)
+    return summarise({Layer("m", 0): found}, 0.01).table.set_index("method").to_dict("index")

@@ -7,7 +7,7 @@ from metaprobe.pipeline.resources import Work, size_of
 from metaprobe.pipeline.settings import RANDOM, READY, Setting
 from metaprobe.schema import Names, Section
 
-PROBES = ("linear", "mlp")
+PROBES: tuple[str, ...] = ("linear", "mlp")
 RANDOM_MODEL = ", random model"  # after a probe's name: the same probe on the untrained model
 _AFTER_TRAINING = {"directions", "fpr", "positive"}  # the options that retrain no probe
 

@@ -53,7 +53,7 @@ class Inputs:
     def notes(self) -> Iterator[str]:
         dataset, seen = self.dataset, self.grouping.seen_in(self.dataset.train)
         yield from (f"{note.detail}." for note in dataset.notes)
-        sizes = np.bincount(self.grouping.groups)
+        sizes = np.bincount(self.grouping.groups[self.places < len(self.parts[0].rows)])
         if dataset.groups is None and dataset.unit in ("sentence", "vector") and sizes.max() > 1:
             yield (
                 f"{sizes[sizes > 1].sum()} examples are copies or near copies of others. Each set "

@@ -59,6 +59,8 @@ def summarise(
         tables += [own.join(_accuracy_leads(scored, own)) for own in models]
         verdicts += [_verdict(scored, own) for own in models]
     table = pd.concat(tables).sort_index().drop(columns="works")
+    if "no_selectivity" in table and "selectivity" not in table:
+        table = table.assign(**Interval().named("selectivity"))
     first = [column for column in _FIRST if column in table]
     table = table[[*first, *table.columns.drop(first)]]
     compared = pd.concat([own for own in differences if len(own)] or differences, ignore_index=True)

@@ -1,0 +1,35 @@
+"""Time the tuned linear probe of whichever version of the package is on the path.
+
+The argument is a file with the training and test `vectors`, and all their `codes`.
+"""
+
+import sys
+import time
+from typing import Any
+
+import numpy as np
+
+from metaprobe import __version__
+from metaprobe.models.probe_training import ProbeTraining
+
+ROUNDS = 2
+
+data = np.load(sys.argv[1])
+vectors, codes, n = data["vectors"], data["codes"], int(data["n_train"])
+
+
+def accuracy() -> float:
+    shared = {"groups": np.arange(n), "n_classes": codes.max() + 1, "device": "cpu"}
+    if __version__ == "0.2.0":
+        training: Any = ProbeTraining(**shared, seeds=1, seed=0)
+        return training.score("linear", vectors, codes, validate=False).correct.mean()
+    trained = ProbeTraining(**shared, codes=codes[:n], seeds=1, seed=0).train("linear", vectors)
+    return (trained.tested[0].argmax(axis=1) == codes[n:]).mean()
+
+
+seconds = []
+for _ in range(ROUNDS):
+    started = time.perf_counter()
+    found = accuracy()
+    seconds.append(time.perf_counter() - started)
+print(min(seconds), 100 * found)
