@@ -3,8 +3,17 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
-from metaprobe import DirectProbe, embed, load_results, probe_layers, separability, suspect_labels
+from metaprobe import (
+    DirectProbe,
+    embed,
+    load_results,
+    load_setting,
+    probe_layers,
+    separability,
+    suspect_labels,
+)
 from tests.studies import Folder
 from tests.tiny import save_tiny_model
 
@@ -43,7 +52,8 @@ def study(tmp_path_factory):
     }
     probed = probe_layers({"base": X["base"]}, labels, texts=texts, seeds=1, random_state=3)
     train = probed.train_rows
-    return load_results(folder.results), probed, {m: X[m][:, train] for m in X}, labels[train]
+    X = {name: layers[:, train] for name, layers in X.items()}
+    return load_results(folder.results), probed, X, labels[train], folder.results
 
 
 def assert_same(stored, ours):
@@ -52,7 +62,7 @@ def assert_same(stored, ours):
 
 
 def test_separability(study):
-    results, _, X, y = study
+    results, _, X, y, _ = study
     found = separability(X, y, random_state=3)
     assert_same(results["separability"], found.table)
     assert_same(results["separability_pairs"], found.pairs)
@@ -62,8 +72,14 @@ def test_separability(study):
 
 
 def test_probes_and_directions(study):
-    results, probed, *_ = study
+    results, probed, *_, folder = study
     assert_same(results["controls"], probed.table)
+    assert_same(results["controls_verdicts"], probed.verdicts)
+    scores = results["probe_scores/words/base/1"].query("method == 'linear'")
+    setting = load_setting(folder, model="base", layer=1)
+    texts = pd.read_parquet(folder / "tasks/words/examples.parquet").text[scores.row]
+    shares = setting.predict(texts, method="linear").filter(like="p:")
+    np.testing.assert_allclose(shares, expit(scores.filter(like="score:")), atol=1e-3)
     assert_same(results["controls_differences"], probed.differences)
     stored = results["directions/words/base/1"]
     assert set(stored.kind) == {"logistic", "mean", "max_margin"}
@@ -76,7 +92,7 @@ def test_probes_and_directions(study):
 
 
 def test_suspects_and_support(study):
-    results, _, X, y = study
+    results, _, X, y, _ = study
     found = suspect_labels(X["base"][1], y)
     pd.testing.assert_frame_equal(results["suspects/words/base/1"][list(found)], found, atol=1e-4)
     listed = results["suspects"].query("layer == 1")

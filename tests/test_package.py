@@ -157,9 +157,9 @@ def test_the_truth_study_states_its_result_on_negations(tmp_path, data):
     study = Folder(tmp_path, config)
     study.environment["METAPROBE_DATA"] = os.fspath(data)
     study.run()
-    probes = load_results(study.results)["controls"].query("test == 'negated'")
-    best = probes.loc[probes.validation.idxmax()]
-    assert f"scores {best.accuracy:.1f}% on negated" in (study.results / "report.html").read_text()
+    row = load_results(study.results)["controls_verdicts"].set_index("test").loc["negated"]
+    interval = f"{row.auroc:.2f} (95% interval {row.auroc_low:.2f} to {row.auroc_high:.2f})"
+    assert row.seen and f"{interval} on negated" in (study.results / "report.html").read_text()
 
 
 @pytest.mark.parametrize("page", ["own-data", "splits", "models"])

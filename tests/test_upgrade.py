@@ -24,6 +24,7 @@ LIGHT = {
     "probe_controls",
     "find_directions",
     "fit_domain_baselines",
+    "probe_domains",
     "view_margins",
     "write_report",
     "all",
@@ -32,6 +33,13 @@ LIGHT = {
 
 def stored_study(folder, name):
     return Folder(folder, yaml.safe_load((folder / f"{name}.yaml").read_text()))
+
+
+def faulty_study(folder):
+    """Its task `repeats` has the labels -1, 0 and 1."""
+    study = stored_study(folder, "faulty")
+    study.config["tasks"]["repeats"]["ignore_labels"] = []
+    return study
 
 
 def jobs(output):
@@ -67,18 +75,19 @@ def test_an_upgraded_study_has_all_it_had_and_the_same_geometry_and_accuracy(rel
 def test_only_the_wrong_results_of_a_faulty_study_are_planned(released):
     output = stored_study(released, "faulty").run("--dry-run", "clusters", "features", "baselines")
     wrong = {"plain/compiled/2", "plain/sentences/2", "prompts/small/2"}
-    assert jobs(output) == {
+    assert {job for job in jobs(output) if not job[1].startswith("repeats/")} == {
         *((rule, setting) for rule in ("embed", "pick_layer", "cluster") for setting in wrong),
         ("read_task", "prompts"),
-        ("fit_baselines", "repeats/vectors/0"),
+        ("read_task", "repeats"),
     }
     for reason in ("left weights of compiled out", "pooling of sentences", "misread prompts.jsonl"):
         assert reason in output
+    assert "took a placeholder in repeats.npz for a class" in output
 
 
 @pytest.mark.slow
 def test_a_faulty_study_is_corrected(released):
-    study = stored_study(released, "faulty")
+    study = faulty_study(released)
     assert load_results(study.results)["geometry"].nearest_hull_accuracy.iloc[-2] < 70
     study.run()
     for model, source in (("compiled", "model"), ("sentences", "sentences")):
@@ -92,7 +101,7 @@ def test_a_faulty_study_is_corrected(released):
     for method in ("given", "nearest_hull", "nearest_neighbour"):
         assert tables["accuracy"][method].item() == pytest.approx(100 * 48 / 49)
     kinds = tables["warnings"].kind.tolist()
-    assert kinds.count("constant layer") == kinds.count("label may mean unlabelled") == 1
+    assert kinds.count("constant layer") == 1 and "label may mean unlabelled" not in kinds
     assert not study.planned()
 
 
@@ -100,11 +109,12 @@ def beyond_tables(planned):
     return {job for job in planned if not job.startswith(("tabulate", "write_report", "all"))}
 
 
-def test_a_copy_of_a_study_of_text_keeps_all_but_its_tables(released_text):
+def test_a_copy_of_a_study_of_text_keeps_all_but_its_probes_scores_and_tables(released_text):
     shutil.rmtree(released_text / ".snakemake")
     for number, path in enumerate(sorted(released_text.rglob("*"))):
         os.utime(path, (1e9 + number, 1e9 + number))
-    assert not beyond_tables(stored_study(released_text, "text").planned())
+    rules = {job.split()[0] for job in beyond_tables(stored_study(released_text, "text").planned())}
+    assert rules <= {*LIGHT, "measure_separability", "score_hulls"} - {"fit_soft_geometry"}
 
 
 @pytest.mark.parametrize(
@@ -149,13 +159,17 @@ def test_an_upgraded_study_of_text_is_the_same_and_can_grow(released_text):
     study = stored_study(released_text, "text")
     before, stored = study.tables(), np.load(released_text / "predictions.npz")
     study.run()
-    assert study.tables() == before and not study.planned()
+    after = study.tables()
+    for name in ("geometry", "accuracy", "ensemble", "suspects", "datasets"):
+        assert after[name] == before[name]
+    assert not study.planned()
     promised, found = json.loads((FOLDER / "0.2.0.json").read_text()), surface.of_study(study)
     for kind in found:
         missing = set(promised[kind]) - set(found[kind])
         assert not [name for name in missing if not name.startswith(("logs/", ".cache/"))]
     for method, shares in predictions(study.results).items():
-        np.testing.assert_allclose(shares, stored[method], atol=1e-3)
+        if method != "linear":  # it has been trained again, with a calibration
+            np.testing.assert_allclose(shares, stored[method], atol=1e-3)
 
     study.config["settings"].append({**study.config["settings"][2], "layers": 1})
     study.run("clusters")
