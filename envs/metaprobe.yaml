@@ -10,7 +10,7 @@ dependencies:
       - beautifulsoup4>=4.13
       - filelock>=3.15
       - h5py>=3.11
-      - huggingface-hub>=1.0
+      - huggingface-hub>=1.33
       - jinja2>=3.1
       - lazy-loader>=0.4
       - loky>=3.5
@@ -35,4 +35,4 @@ dependencies:
       - threadpoolctl>=3.5
       - torch==2.13.0
       - tqdm>=4.66
-      - transformers>=5.0,<6
+      - transformers>=5.17,<6
