@@ -46,7 +46,7 @@ class Population(NamedTuple):
 POPULATIONS = {
     "random labels, 120 each": Population((120, 120), 0),
     "120 a label": Population((120, 120), 2),
-    "600 a label": Population((600, 600), 2),
+    "300 a label": Population((300, 300), 2),
     "12 a label": Population((12, 12), 3),
     "60 against 1000": Population((60, 1000), 2),
     "four labels": Population((90,) * 4, 2),

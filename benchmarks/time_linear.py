@@ -12,7 +12,7 @@ import numpy as np
 from metaprobe import __version__
 from metaprobe.models.probe_training import ProbeTraining
 
-ROUNDS = 2
+ROUNDS, ENOUGH = 3, 5  # it takes the best of these rounds, and stops after this many seconds
 
 data = np.load(sys.argv[1])
 vectors, codes, n = data["vectors"], data["codes"], int(data["n_train"])
@@ -27,8 +27,8 @@ def accuracy() -> float:
     return (trained.tested[0].argmax(axis=1) == codes[n:]).mean()
 
 
-seconds = []
-for _ in range(ROUNDS):
+seconds: list[float] = []
+while len(seconds) < ROUNDS and sum(seconds) < ENOUGH:
     started = time.perf_counter()
     found = accuracy()
     seconds.append(time.perf_counter() - started)

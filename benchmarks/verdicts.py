@@ -1,6 +1,7 @@
 """How often noise and a real signal get the verdict "yes", and how far seeds change verdicts."""
 
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from metaprobe import probe_layers, separability
 from metaprobe.data.dataset import Dataset
 from metaprobe.metrics import Examples, log_odds
 
-TRIALS, SEEDS = 200, 10
+NOISE_TRIALS, SIGNAL_TRIALS, SEEDS = 200, 100, 10
 WIDTH, AUROC, PER_LABEL = 32, 0.8, 30
 QUICK: dict[str, Any] = {"description_length": False, "selectivity": False}
 
@@ -47,7 +48,7 @@ class Kind(NamedTuple):
         if self.named:
             found["groups"] = start + rows
         if self.texts:
-            words = (random.integers(500, size=random.integers(4, 12)) for _ in rows)
+            words = (random.integers(200, size=random.integers(3, 7)) for _ in rows)
             found["texts"] = [" ".join(f"w{word}" for word in own) for own in words]
         return found
 
@@ -61,11 +62,11 @@ KINDS = {
     "2% positive, and 50% in the test": Kind(3000, share=0.02, test_share=0.5),
     "named groups of 5": Kind(300, copies=5, noise=0.5, named=True),
     "4 copies with 1% noise": Kind(300, copies=4, noise=0.01),
-    "4 exact copies, with different texts": Kind(300, copies=4, texts=True),
+    "2 exact copies, with different texts": Kind(400, copies=2, texts=True),
     "5 labels": Kind(1000, labels=5),
     "20 labels": Kind(2000, labels=20),
     "20 labels, one of them 50%": Kind(2000, labels=20, share=0.5),
-    "texts, and both probes": Kind(texts=True, probes=("linear", "mlp")),
+    "the better of both probes": Kind(probes=("linear", "mlp")),
 }
 # Too little to learn a weak signal from, but where a probe memorises most easily.
 SMALL = {
@@ -79,16 +80,17 @@ SMALL = {
 def rates(_: Namespace) -> Iterator[str]:
     run = Parallel(n_jobs=-1)
 
-    def trials(kind: Kind, gap: float) -> list[str]:
-        return run(delayed(_trial)(kind, gap, seed) for seed in range(TRIALS))
+    def trials(kind: Kind, gap: float) -> Counter[str]:
+        count = SIGNAL_TRIALS if gap or kind.texts or "mlp" in kind.probes else NOISE_TRIALS
+        return Counter(run(delayed(_trial)(kind, gap, seed) for seed in range(count)))
 
     for name, kind in (KINDS | SMALL).items():
         noise = trials(kind, 0)
-        line = f"{name}: noise gets yes in {noise.count('yes') / TRIALS:.1%}"
-        line += f" and inverted in {noise.count('inverted') / TRIALS:.1%}"
+        line = f"{name}: noise gets yes in {noise['yes'] / noise.total():.1%}"
+        line += f" and inverted in {noise['inverted'] / noise.total():.1%}"
         if name in KINDS:
             signal = trials(kind, _gap(kind.labels))
-            line += f"; a signal gets yes in {signal.count('yes') / TRIALS:.1%}"
+            line += f"; a signal gets yes in {signal['yes'] / signal.total():.1%}"
         yield line
 
 
@@ -103,7 +105,9 @@ def _trial(kind: Kind, gap: float, seed: int) -> str:
             else _labels(200, 2, kind.test_share)
         )
         tests["test"] = kind.draw(random, y, gap, kind.n)
-    found = probe_layers(**train, tests=tests, probes=kind.probes, random_state=seed, **QUICK)
+    found = probe_layers(
+        **train, tests=tests, probes=kind.probes, seeds=1, random_state=seed, **QUICK
+    )
     return found.verdicts.verdict.item()
 
 
