@@ -176,6 +176,16 @@ def test_the_brier_score_tells_layers_apart_where_the_auroc_is_saturated(random)
     assert probed.differences.verdict.item() == "lower"
 
 
+def test_a_word_that_recurs_is_no_copy_and_a_test_set_may_lack_texts(random):
+    words = random.integers(30, size=300)
+    X, y = random.normal(size=(30, 40))[words], words % 2
+    texts, spans = [f"w{word:02} in s{row}" for row, word in enumerate(words)], [(0, 3)] * 300
+    tests = {"bare": (X + random.normal(size=X.shape), y)}
+    probed = probe_layers(X, y, texts=texts, spans=spans, tests=tests, **QUICK)
+    assert probed.verdicts.seen.tolist() == [0, 0]
+    assert probed.verdicts.reason.tolist() == ["not clearly above a control", "above every control"]
+
+
 def test_the_metrics_follow_from_the_scores(random):
     X, y = labelled(random, 500, 0.3, 1.5)
     y = np.array([2, 10])[y]

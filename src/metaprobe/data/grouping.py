@@ -58,8 +58,9 @@ def alike_vectors(dataset: Dataset, vectors: np.ndarray) -> np.ndarray:
     if dataset.unit in ("sentence", "vector"):
         return near_copies.of_vectors(vectors)
     sets = first_seen(map(fingerprint, vectors))
-    words = first_seen(text and text.casefold() for text in dataset.target_texts)
-    return _only(sets, _kinds_in_each(sets, words) > 1)
+    words, rows = np.full(len(dataset), "", object), np.flatnonzero(dataset.shown.astype(bool))
+    words[rows] = dataset.select(train=rows).target_texts
+    return _only(sets, _kinds_in_each(sets, first_seen(map(str.casefold, words))) > 1)
 
 
 def copies_among(sets: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -89,22 +89,23 @@ def _links(points: np.ndarray) -> np.ndarray:
         return np.empty((2, 0), int)
     centred = points - points.mean(axis=0, dtype=np.float64)
     lengths = np.square(centred).sum(axis=1)
-    distances = (-2 * centred) @ centred.T  # these are all squared
-    distances += lengths
-    distances += lengths[:, None] + 1e-12 * lengths.mean()
-    np.fill_diagonal(distances, np.inf)
-    close = 2 * np.median(lengths) / GAP**2  # of the usual distance between two points
-    rows = np.flatnonzero(distances.min(axis=1) < close)
-    nearest = np.sort(np.partition(distances[rows], most, axis=1)[:, : most + 1], axis=1)
+    usual = 2 * np.median(lengths)  # between two points. All the distances here are squared
+    close = usual / GAP**2
     # In d dimensions, k even points leave a gap of this ratio with a chance of ratio ** (-k d).
     lucky = BY_LUCK ** (-1 / (np.arange(1, most + 1) * min(points.shape[1], 10)))
-    inner, outer = nearest[:, :-1], nearest[:, 1:]
-    is_gap = (outer > np.maximum(GAP, lucky) ** 2 * inner) & (inner < close)
-    radii = np.full(n, -np.inf)
-    radii[rows] = np.where(is_gap, inner, -np.inf).max(axis=1)
-    rows = np.flatnonzero(radii > -np.inf)
-    is_copy = distances[np.ix_(rows, rows)] <= radii[rows, None]
-    return rows[np.array(np.nonzero(is_copy & is_copy.T))]
+    is_copy = np.zeros((n, n), bool)
+    for rows in np.array_split(np.arange(n), n // 256 + 1):
+        distances = (-2 * centred[rows]) @ centred.T + lengths
+        distances += lengths[rows, None] + 1e-12 * lengths.mean()
+        distances[np.arange(len(rows)), rows] = np.inf
+        has_close = distances.min(axis=1) < close
+        rows, distances = rows[has_close], distances[has_close]
+        nearest = np.sort(np.partition(distances, most, axis=1)[:, : most + 1], axis=1)
+        inner, outer = nearest[:, :-1], nearest[:, 1:]
+        is_gap = (outer > np.maximum(GAP, lucky) ** 2 * inner) & (inner < close)
+        is_copy[rows] = distances <= np.where(is_gap, inner, -np.inf).max(axis=1, keepdims=True)
+    starts, ends = np.nonzero(is_copy)
+    return np.array([starts, ends])[:, is_copy[ends, starts]]
 
 
 def _projection(width: int) -> np.ndarray:

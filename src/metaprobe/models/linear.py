@@ -12,6 +12,7 @@ from metaprobe.models.logistic import Basis, label_logits, solve
 
 STRENGTHS = np.logspace(-5, 3, 17)  # values of scikit-learn's C (larger means less penalty)
 NOISE = 10  # a rise in the summed Brier score that may be chance: about five confident errors
+PATIENCE, FITTED = 2, 0.995  # penalties without a gain, and the training accuracy, to stop at
 ROWS_AT_ONCE = 15  # of weights. A product with fewer is limited by memory, and is no quicker
 SEARCH_TOLERANCE, FINAL_TOLERANCE = 1e-3, 1e-6
 
@@ -51,20 +52,24 @@ def fit_linear(
 
     The penalty is the one whose calibrated probabilities have the least Brier score on the held-out
     rows. That score tracks accuracy, but is far less noisy. The search goes from the smallest `C`
-    upwards, and stops once the score has risen by more than noise could explain.
+    upwards, and stops once the score has risen by more than noise could explain. It also stops
+    once the score no longer falls and the training rows are fitted, as little is then left.
     """
     prior = log_prior(codes, n_classes)
     gold = np.concatenate([codes[held] for _, held in splits])
     # An example whose label its fold never saw says nothing about the calibration.
     is_fair = np.concatenate([np.isin(codes[held], codes[train]) for train, held in splits])
-    lowest = np.inf
+    lowest, waited = np.inf, 0
     for strength, weights, evidence in _path(basis, codes, splits, n_classes):
         calibration = Calibration.fit(evidence[is_fair], gold[is_fair], prior)
         errors = softmax(calibration.apply(evidence), axis=1)
         errors[np.arange(len(gold)), gold] -= 1
         if (loss := np.square(errors).sum()) < lowest - 1e-6:
-            lowest, best = loss, (strength, weights, evidence, calibration)
-        elif loss > 1.02 * lowest + NOISE:
+            lowest, waited, best = loss, 0, (strength, weights, evidence, calibration)
+            continue
+        waited += 1
+        is_settled = waited >= PATIENCE and _fits(basis, codes, weights[0], splits[0][0])
+        if is_settled or loss > 1.02 * lowest + NOISE:
             break
     strength, weights, evidence, calibration = best
     everything, start = np.ones((1, len(codes)), bool), weights.mean(axis=0, keepdims=True)
@@ -75,6 +80,11 @@ def fit_linear(
     logits *= calibration.slope
     logits[:, -1] += calibration.biases
     return LinearFit(logits, calibration.apply(evidence), float(strength))
+
+
+def _fits(basis: Basis, codes: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> bool:
+    guesses = label_logits(weights @ basis.coordinates).argmax(axis=0)
+    return bool(np.mean((guesses == codes)[rows]) >= FITTED)
 
 
 def _path(

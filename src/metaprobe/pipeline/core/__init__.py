@@ -8,7 +8,7 @@ from metaprobe.data.mirror import departures
 from metaprobe.data.prompts import Prompt
 from metaprobe.encoders.spec import BATCH_TOKENS
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
-from metaprobe.pipeline.resources import NUMBA, PYTHON, Size, Work, size_of
+from metaprobe.pipeline.resources import NUMBA, Size, Work, size_of
 from metaprobe.pipeline.settings import RANDOM
 from metaprobe.schema import changed
 
@@ -49,7 +49,7 @@ class Plan(Analysis):
         seed = self.seed if study.is_sampled(task) else None  # so that a new seed embeds nothing
         return JobPlan(
             {"seed": seed, "task": changed(spec), "domain": changed(domain)},
-            Work(PYTHON + size.examples / 200 + 4 * size.vectors_mb * study.is_ready(task)),
+            Work(NUMBA + size.examples / 200 + 4 * size.vectors_mb * study.is_ready(task)),
         )
 
     @stage(version=1, module="data")
