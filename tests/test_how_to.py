@@ -62,10 +62,8 @@ def test_comparing_two_models(data, run_python):
 def test_probing_a_chat_model_and_steering_along_its_direction(data, run_python):
     for name in ("cities.csv", "neg_cities.csv"):
         shutil.copy(data / "truth" / name, name)
-    names = run_python("docs/how-to/chat-model.md", tolerance=2.6)  # one of 40 test examples
-    best = names["linear"].query("best_layer").set_index("test")
-    assert best.lead_low["test"] > 0 and best.accuracy_high["negated"] < 50
-    assert set(best.best_control) == {"lexical"}
+    names = run_python("docs/how-to/chat-model.md", tolerance=0.03)
+    assert names["probed"].verdicts.verdict.tolist() == ["yes", "inverted"]
     assert set(names["negated"].city).isdisjoint(names["data"].city)
     assert Path("probes.pdf").read_bytes().startswith(b"%PDF")
 
