@@ -165,7 +165,7 @@ def test_equal_layers_are_called_a_tie(random):
     X, y = labelled(random, 120, 0.5, 3)
     layers = {"X": [X, 3 * X + 1], "y": y, "layers": [3, 6]}
     for found in (separability(**layers), probe_layers(**layers, **QUICK)):
-        assert "It is a tie between layers 3 and 6." in found.findings[0]
+        assert "it is a tie between layers 3 and 6." in found.findings[0]
         assert "best at" not in found.findings[0]
 
 

@@ -109,7 +109,7 @@ def describe_ties(differences: pd.DataFrame, model: str) -> str:
         return " Every other layer that was measured is clearly lower."
     best, text = rows.other_layer.iloc[0], ""
     if len(tied := rows[rows.verdict.isin([TIE, MIXED])]):
-        text += f" It is a tie between {layer_list([best, *tied.layer])}."
+        text += f" On this evidence, it is a tie between {layer_list([best, *tied.layer])}."
     if len(above := rows[rows.verdict == HIGHER]):
         text += f" {layer_list(above.layer).capitalize()} did clearly better on this test."
     return text

@@ -36,6 +36,8 @@ def _finding(row: pd.Series, probe: pd.Series, ties: str | None) -> Finding:
         f"layer {row.layer}) {evidence(row, where)}"
     )
     verdict = headline(row)
+    if row.verdict == YES and row.control == "chance" and row.controls:
+        text += " No control is clearly better than chance."
     if row.reason != TOO_FEW:
         text += f" Its balanced accuracy is {row.balanced_accuracy:.1f}%."
     if pd.notna(probe.only_answer):
