@@ -135,7 +135,7 @@ def test_the_readmes_example_gives_the_answer_that_it_states(capsys):
     assert len(example.splitlines()) <= 10
     exec(example, {})
     answer = " ".join(capsys.readouterr().out.split())
-    assert re.search(r"layer 3\) scores 81\.\d%: clear of the best control \(.*, 50\.0%\)", answer)
+    assert re.search(r"^Yes\. .* layer 4\) has an AUROC of 1\.00 .* No control is clearly", answer)
 
 
 @pytest.mark.slow
