@@ -186,6 +186,16 @@ def test_a_word_that_recurs_is_no_copy_and_a_test_set_may_lack_texts(random):
     assert probed.verdicts.reason.tolist() == ["not clearly above a control", "above every control"]
 
 
+def test_a_further_test_set_changes_nothing_else(random):
+    X, y = labelled(random, 200, 0.3, 1)
+    X[100:120], y[100:120] = X[:20] + 0.01 * X[100:120], y[:20]
+    between = (X[:100] + 0.3 * random.normal(size=(100, 20)), 1 - y[:100])
+    alone, beside = (probe_layers(X, y, tests=tests, **QUICK) for tests in ({}, {"b": between}))
+    pd.testing.assert_frame_equal(
+        beside.table.query("test == 'test'").reset_index(drop=True), alone.table
+    )
+
+
 def test_the_metrics_follow_from_the_scores(random):
     X, y = labelled(random, 500, 0.3, 1.5)
     y = np.array([2, 10])[y]

@@ -8,7 +8,7 @@ from metaprobe.analyses.controls.measures import Controls
 from metaprobe.analyses.controls.summary import summarise
 from metaprobe.arguments import Layer
 from metaprobe.data.dataset import Dataset
-from metaprobe.data.grouping import group_examples
+from metaprobe.data.grouping import overlap_with_training, training_groups
 
 
 def blobs(seed, n=30, width=12, labels=3, spread=4.0):
@@ -114,7 +114,14 @@ def save_tiny_chat_model(folder, chat=CHAT, dtype=None):
 
 def measured(dataset, vectors, untrained=None, selectivity=False, description_length=False):
     """The row of each probe and control, by its method."""
-    controls = Controls(dataset, group_examples(dataset), seeds=1, seed=0, device="cpu")
+    controls = Controls(
+        dataset,
+        training_groups(dataset),
+        overlap_with_training(dataset),
+        seeds=1,
+        seed=0,
+        device="cpu",
+    )
     options = {"selectivity": selectivity, "description_length": description_length}
     found = controls.measure(vectors, untrained, **options)
     return summarise({Layer("m", 0): found}, 0.01).table.set_index("method").to_dict("index")

@@ -26,12 +26,40 @@ class Grouping(NamedTuple):
     groups: np.ndarray
     keys: list[np.ndarray]
 
-    def of_rows(self, rows: np.ndarray) -> "Grouping":
-        return Grouping(self.groups[rows], [key[rows] for key in self.keys])
-
     def seen_in(self, rows: np.ndarray | slice) -> np.ndarray:
         """Whether each example has a group, a text or a copy among these rows."""
         return np.any([np.isin(key, key[rows]) for key in self.keys], axis=0)
+
+
+class Overlap(NamedTuple):
+    """For each example outside training: its group within its own split, and whether it is seen."""
+
+    groups: np.ndarray
+    seen: np.ndarray
+
+
+def training_groups(dataset: Dataset, vectors: Sequence[np.ndarray] = ()) -> np.ndarray:
+    """The groups of the training examples, in which no test set has a say.
+
+    `vectors` has one matrix of each model, with a row for every example.
+    """
+    return _group_rows(dataset, np.arange(dataset.n_train), vectors).groups
+
+
+def overlap_with_training(dataset: Dataset, vectors: Sequence[np.ndarray] = ()) -> Overlap:
+    """Each split is compared with training alone, so that adding a test set changes no other."""
+    found, n = Overlap(np.zeros(len(dataset), int), np.ones(len(dataset), bool)), dataset.n_train
+    for rows in list(dataset.by_split.values())[1:]:
+        grouping = _group_rows(dataset, np.r_[:n, rows], vectors)
+        found.groups[rows] = first_seen(grouping.groups[n:].tolist())
+        found.seen[rows] = grouping.seen_in(slice(n))[n:]
+    return found
+
+
+def _group_rows(dataset: Dataset, rows: np.ndarray, vectors: Sequence[np.ndarray]) -> Grouping:
+    part = dataset.select(train=rows)
+    own = (matrix if len(rows) == len(matrix) else matrix[rows] for matrix in vectors)
+    return group_examples(part, [alike_vectors(part, matrix) for matrix in own])
 
 
 def group_examples(dataset: Dataset, alike: Sequence[np.ndarray] = ()) -> Grouping:

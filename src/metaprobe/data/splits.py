@@ -11,9 +11,12 @@ from metaprobe.errors import InputError, Note
 def hold_out(
     dataset: Dataset, groups: np.ndarray, fraction: float, random: np.random.Generator
 ) -> Dataset:
-    """Move whole groups from training to the test set, until it has `fraction` of each label."""
+    """Move whole groups from training to the test set, until it has `fraction` of each label.
+
+    `groups` has a number for each training example.
+    """
     (_, train), *others = dataset.by_split.items()
-    _, firsts, groups = np.unique(groups[train], return_index=True, return_inverse=True)
+    _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
     strata, sizes = _rarest_labels(dataset.codes[train], groups), np.bincount(groups)
     # A group's place follows from its first example, so that joining two groups moves no other.
     order = np.lexsort((random.random(len(train))[firsts], -strata))

@@ -11,7 +11,7 @@ from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, TASKS
 from metaprobe.data.dataset import TEST, TRAIN, VALIDATION, Dataset
 from metaprobe.data.domains import read_domain
 from metaprobe.data.formats import read_file
-from metaprobe.data.grouping import group_examples
+from metaprobe.data.grouping import training_groups
 from metaprobe.data.placeholders import placeholders_among, refuse_placeholders
 from metaprobe.data.ready import ReadyVectors, VectorFile
 from metaprobe.data.review import review
@@ -31,7 +31,7 @@ def read_task(
     random = np.random.default_rng(seed)
     dataset = _with_near_copies(read_examples(name, spec, corpora, seed, domain))
     if TEST not in dataset.by_split and spec.test_fraction:
-        dataset = hold_out(dataset, group_examples(dataset).groups, spec.test_fraction, random)
+        dataset = hold_out(dataset, training_groups(dataset), spec.test_fraction, random)
     dataset = cap(dataset, spec.max_train, spec.max_test, random)
     if spec.columns.split and not dataset.test_sets:
         raise InputError(
@@ -87,11 +87,12 @@ def vectors_of(stored: Dataset, whole: Dataset, name: str) -> ReadyVectors:
 
 
 def _with_near_copies(dataset: Dataset) -> Dataset:
-    """Ready vectors' near copies are found once, at the last layer, for every layer to use."""
+    """Those among ready training vectors are found once, at the last layer, for all layers."""
     if dataset.vectors is None:
         return dataset
-    sets = near_copies.of_vectors(dataset.vectors)
-    has_any = sets.max() + 1 < len(set(dataset.inputs()))
+    sets = near_copies.of_vectors(dataset.vectors[np.arange(dataset.n_train)])
+    has_any = sets.max() + 1 < len(set(dataset.inputs()[dataset.train]))
+    sets = np.r_[sets, np.arange(dataset.n_train, len(dataset))]
     return replace(dataset, near_copies=sets.astype(object)) if has_any else dataset
 
 

@@ -93,7 +93,8 @@ def find_setting(
     listed = ", ".join(map(str, (found or known)[:40]))
     if found:
         raise InputError(
-            f"{study} has several settings: {listed}. Name a task, a model or a layer."
+            f"{study} has several settings: {listed}. Choose one by `task`, "
+            "`model` or `layer`, which in a command are --task, --model and --layer."
         )
     asked = "/".join(str("*" if part is None else part) for part in (task, model, layer))
     raise InputError(

@@ -9,7 +9,7 @@ from metaprobe.report.methods import METHODS
 from metaprobe.report.style import band, legend, levels, panels, shorten, side_by_side
 
 TITLES = {
-    "unseen_auroc": "AUROC on unseen examples",
+    "unseen_auroc": "AUROC, unseen",
     "accuracy": "accuracy (%)",
     "selectivity": "selectivity (points)",
     "compression": "compression",

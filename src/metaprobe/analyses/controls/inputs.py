@@ -9,7 +9,7 @@ import numpy as np
 from metaprobe import arguments
 from metaprobe.arguments import Layer, Layers
 from metaprobe.data.dataset import TRAIN, VALIDATION, Dataset
-from metaprobe.data.grouping import Grouping, alike_vectors, group_examples
+from metaprobe.data.grouping import Overlap, overlap_with_training, training_groups
 from metaprobe.data.in_memory import read_texts
 from metaprobe.data.splits import hold_out
 from metaprobe.errors import InputError, at, require
@@ -24,6 +24,7 @@ class Part(NamedTuple):
     rows: np.ndarray
     layers: Layers
     untrained: Layers
+    given: int  # the number of examples before `ignore_labels`
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,15 @@ class Inputs:
 
     Attributes
     ----------
+    groups : those of the training examples.
     places : each example's place among those of all the parts, counted as if they were one.
     labels : the labels as they were given, by their text in the dataset.
     """
 
     parts: list[Part]
     dataset: Dataset
-    grouping: Grouping
+    groups: np.ndarray
+    overlap: Overlap
     places: np.ndarray
     labels: dict[str, Hashable]
 
@@ -51,13 +54,14 @@ class Inputs:
         return _joined(self.parts, one, untrained)[self.places]
 
     def notes(self) -> Iterator[str]:
-        dataset, seen = self.dataset, self.grouping.seen_in(self.dataset.train)
-        yield from (f"{note.detail}." for note in dataset.notes)
-        sizes = np.bincount(self.grouping.groups[self.places < len(self.parts[0].rows)])
+        dataset, seen = self.dataset, self.overlap.seen
+        if left_out := sum(part.given - len(part.rows) for part in self.parts):
+            yield f"`ignore_labels` left out {left_out} of {left_out + len(dataset)} examples."
+        sizes = np.bincount(self.groups)
         if dataset.groups is None and dataset.unit in ("sentence", "vector") and sizes.max() > 1:
             yield (
-                f"{sizes[sizes > 1].sum()} examples are copies or near copies of others. Each set "
-                "of them counts as one group."
+                f"{sizes[sizes > 1].sum()} training examples are copies or near copies of others. "
+                "Each set of them counts as one group."
             )
         for name, rows in list(dataset.by_split.items())[1:]:
             if len(unknown := dataset.columns["labels"][rows[dataset.codes[rows] < 0]]):
@@ -98,18 +102,22 @@ def read_inputs(
             _check_alike(parts[str(name)], parts[TRAIN], names)
     whole, listed = _join(parts), list(parts.values())
     deepest = {one.model: one for one in sorted(parts[TRAIN].layers)}.values()
-    grouping = group_examples(whole, [alike_vectors(whole, _joined(listed, o)) for o in deepest])
+    vectors = [_joined(listed, one) for one in deepest]
+    groups = training_groups(whole, vectors)
     dataset = replace(whole, origins=np.arange(len(whole)))
     if test_fraction:
-        dataset = hold_out(dataset, grouping.groups, test_fraction, np.random.default_rng(seed))
+        dataset = hold_out(dataset, groups, test_fraction, np.random.default_rng(seed))
     if len(dataset.classes) < 2:
         raise InputError(
             f"Training has only the label(s) {dataset.classes}, once {test_fraction:.0%} of the "
-            f"examples are held out in whole groups. There are {grouping.groups.max() + 1} "
+            f"examples are held out in whole groups. There are {groups.max() + 1} "
             "group(s), where copies count as one. Give more groups with each label."
         )
     labels = {text: label for label, text in names.items()}
-    return Inputs(listed, dataset, grouping.of_rows(dataset.origins), dataset.origins, labels)
+    places = dataset.origins
+    vectors = [matrix[places] for matrix in vectors]
+    groups = training_groups(dataset, vectors) if test_fraction else groups
+    return Inputs(listed, dataset, groups, overlap_with_training(dataset, vectors), places, labels)
 
 
 def _joined(parts: list[Part], one: Layer, untrained: bool = False) -> np.ndarray:
@@ -143,7 +151,7 @@ def _read_part(
 ) -> Part:
     """Labels become text, as in a study, and `names` keeps the text of each."""
     labels = arguments.read_labels(given["y"])
-    n, (rows, notes) = len(labels), arguments.labelled_rows(labels, ignored)
+    n, (rows, _) = len(labels), arguments.labelled_rows(labels, ignored)
     for label in dict.fromkeys(labels.tolist()):
         names.setdefault(label, repr([label]) if str(label) in names.values() else str(label))
     layers, untrained = arguments.read_layers(given["X"], n, numbers), {}
@@ -165,8 +173,8 @@ def _read_part(
         dataset = Dataset.from_columns("vector", [""] * n, fingerprints=digests)
     groups = None if given.get("groups") is None else arguments.read_groups(given["groups"], n)
     named = np.array([names[label] for label in labels.tolist()], object)
-    dataset = replace(dataset, labels=named, groups=groups, notes=notes).select(train=rows)
-    return Part(dataset, rows, layers, untrained)
+    dataset = replace(dataset, labels=named, groups=groups).select(train=rows)
+    return Part(dataset, rows, layers, untrained, n)
 
 
 def _check_alike(test: Part, train: Part, names: dict) -> None:

@@ -1,7 +1,7 @@
 """The probes and controls of one setting."""
 
 from metaprobe.analyses.controls.measures import Controls
-from metaprobe.data.grouping import alike_vectors, group_examples
+from metaprobe.data.grouping import overlap_with_training, training_groups
 from metaprobe.errors import Note
 from metaprobe.models.stack import training_precision
 from metaprobe.pipeline.job import Job
@@ -10,15 +10,9 @@ from metaprobe.pipeline.job import Job
 def probe_controls(job: Job) -> None:
     params, vectors = job.params, job.vectors()
     dataset = job.dataset().with_inputs(vectors)
-    grouping = group_examples(dataset, [alike_vectors(dataset, vectors)])
-    controls = Controls(
-        dataset,
-        grouping,
-        params["seeds"],
-        params["seed"],
-        job.device,
-        fold_groups=group_examples(dataset).groups,  # so that every layer has the same folds
-    )
+    groups = training_groups(dataset)  # without the vectors, so that all layers have the same folds
+    overlap = overlap_with_training(dataset, [vectors])
+    controls = Controls(dataset, groups, overlap, params["seeds"], params["seed"], job.device)
     found = controls.measure(
         vectors,
         job.matrix(job.input("random")) if job.inputs["random"] else None,

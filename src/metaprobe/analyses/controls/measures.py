@@ -10,8 +10,8 @@ import pandas as pd
 
 from metaprobe.analyses.controls import PROBES, RANDOM_MODEL
 from metaprobe.analyses.controls.text_controls import TextControls
-from metaprobe.data.dataset import VALIDATION, Dataset, first_seen
-from metaprobe.data.grouping import Grouping
+from metaprobe.data.dataset import VALIDATION, Dataset
+from metaprobe.data.grouping import Overlap
 from metaprobe.errors import InputError, Note
 from metaprobe.memory import require_scores_fit
 from metaprobe.metrics import CHANCE, CROSS_VALIDATED, Examples, brier_merits, log_odds
@@ -51,16 +51,16 @@ class Measured(NamedTuple):
 class Controls:
     """Measures the layers of one task, all with the same folds.
 
-    `fold_groups` stay whole in those folds. They are `grouping`'s unless they are given.
+    `groups` are those of the training examples, and stay whole in the folds.
     """
 
     dataset: Dataset
-    grouping: Grouping
+    groups: np.ndarray
+    overlap: Overlap
     seeds: int
     seed: int
     device: str | None
     probes: tuple[str, ...] = PROBES
-    fold_groups: np.ndarray | None = None
 
     def measure(
         self,
@@ -107,14 +107,8 @@ class Controls:
         return TextControls(self.dataset, self.seed)
 
     @cached_property
-    def _seen(self) -> np.ndarray:
-        return self.grouping.seen_in(self.dataset.train)
-
-    @cached_property
     def _training(self) -> ProbeTraining:
-        dataset = self.dataset
-        groups = self.grouping.groups if self.fold_groups is None else self.fold_groups
-        groups = first_seen(groups[dataset.train].tolist())
+        dataset, groups = self.dataset, self.groups
         if dataset.n_train < MIN_EXAMPLES or groups.max() < 2:
             raise InputError(
                 f"Controls need {MIN_EXAMPLES} training examples from 3 sentences or groups, and "
@@ -129,7 +123,7 @@ class Controls:
     def _validation(self) -> np.ndarray:
         """The rows of the task's own validation split, unless training gives their labels away."""
         rows = self.dataset.rows(VALIDATION)
-        rows = rows[~self._seen[rows]]
+        rows = rows[~self.overlap.seen[rows]]
         return rows if len(set(self.dataset.codes[rows]) - {-1}) > 1 else rows[:0]
 
     def _validate(self, trained: Trained) -> dict:
@@ -142,7 +136,8 @@ class Controls:
         codes, counts = self.dataset.codes[rows], np.bincount(self._training.codes)
         accuracy = (logits.argmax(axis=2) == codes).mean()
         is_common = counts[codes] >= min(FOLDS, np.sort(counts)[-2])
-        examples = Examples(np.where(is_common, codes, -1), self.grouping.groups[rows])
+        groups = self.overlap.groups if len(self._validation) else self.groups
+        examples = Examples(np.where(is_common, codes, -1), groups[rows])
         scores = log_odds(logits.mean(axis=0))
         auroc = examples.auroc(examples.placements(scores), len(TEXT_CONTROLS), inflation)
         return {
@@ -207,8 +202,8 @@ class Controls:
             "method": method,
             "test": test,
             "row": rows,
-            "group": first_seen(self.grouping.groups[rows].tolist()),
-            "seen": self._seen[rows],
+            "group": self.overlap.groups[rows],
+            "seen": self.overlap.seen[rows],
             "label": dataset.columns["labels"][rows],
             "predicted": classes[logits.mean(axis=0).argmax(axis=1)],
             "correct": (logits.argmax(axis=2) == dataset.codes[rows]).mean(axis=0),

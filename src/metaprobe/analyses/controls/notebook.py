@@ -250,7 +250,9 @@ def probe_layers(
     main["untrained"] = untrained
     inputs = read_inputs(main, tests, layers, test_fraction, ignore_labels, seed)
     chosen = tuple(probe for probe in PROBES if probe in probes)
-    controls = Controls(inputs.dataset, inputs.grouping, options.seeds, seed, device, chosen)
+    controls = Controls(
+        inputs.dataset, inputs.groups, inputs.overlap, options.seeds, seed, device, chosen
+    )
     measured = {
         one: controls.measure(
             inputs.vectors(one),

@@ -40,6 +40,8 @@ def _finding(row: pd.Series, probe: pd.Series, ties: str | None) -> Finding:
         text += " No control is clearly better than chance."
     if row.reason != TOO_FEW:
         text += f" Its balanced accuracy is {row.balanced_accuracy:.1f}%."
+    if row.verdict == INVERTED:
+        text += f" By validation, its AUROC was {probe.validation_auroc:.2f}."
     if pd.notna(probe.only_answer):
         text += f" It answers {probe.only_answer} for almost every example."
     if row.verdict == YES:
@@ -96,5 +98,5 @@ def _selectivity(probe: pd.Series) -> str:
         return ""
     text = f" Its selectivity in points is {with_interval(probe, 'selectivity', '+z.1f')}"
     if _is_unselective(probe):
-        text += ", so it may learn random labels for words as well as it learns the task"
+        text += ", so it learns the control task's random labels for words about as well, or better"
     return f"{text}."

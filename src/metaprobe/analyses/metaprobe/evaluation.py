@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
 from metaprobe.data.dataset import Dataset
-from metaprobe.data.grouping import alike_vectors, group_examples
+from metaprobe.data.grouping import overlap_with_training
 from metaprobe.geometry.features import Features
 from metaprobe.metrics import TestSet, log_odds
 from metaprobe.models.metaprobe.weights import VotedFeatures
@@ -49,8 +49,7 @@ def score_test_sets(
 ) -> list[dict]:
     """`score_methods` on each test set. The arrays cover them all."""
     dataset = dataset.with_inputs(vectors)
-    grouping = group_examples(dataset, [alike_vectors(dataset, vectors)])
-    seen = grouping.seen_in(dataset.train)
+    groups, seen = overlap_with_training(dataset, [vectors])
     commonest = int(np.bincount(dataset.codes[dataset.train]).argmax())
     found = []
     for name, rows in dataset.test_sets.items():
@@ -59,7 +58,7 @@ def score_test_sets(
             {k: v[own] for k, v in given.items()} for given in (distributions, guesses)
         )
         voted = None if votes is None else votes[own]
-        test = TestSet(gold, grouping.groups[rows], seen[rows])
+        test = TestSet(gold, groups[rows], seen[rows])
         scores = score_methods(shares, codes, test, voted, seed, commonest, len(dataset.classes))
         found += [row | {"test": name} for row in scores]
     return found

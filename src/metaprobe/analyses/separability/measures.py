@@ -44,7 +44,7 @@ class Measures(NamedTuple):
         if (lost := 1 - self.chance.mean() / chance_dimension(2 * per_label)) > 0.01:
             yield Note(
                 "repeated vectors",
-                "some different examples have the same vector, which makes the samples "
+                "some different examples have the same vector, or nearly, which makes the samples "
                 f"{lost:.0%} smaller. That lowers the score, so distrust small differences",
             )
         if not (self.margin.all() and self.shuffled_margin.all()):

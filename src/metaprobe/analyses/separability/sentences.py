@@ -50,8 +50,8 @@ def _against_chance(rows: pd.DataFrame, summary: Summary) -> str:
         return (
             f"{model} does not clearly separate the labels better than random ones{allowing}. "
             f"Its {'highest ' * (len(rows) > 1)}score is {score}{where}, where chance is 0. "
-            f"Samples of {best.per_label} examples a label can miss a weak signal that a trained "
-            "probe would find."
+            f"Samples of {best.per_label} examples a label can miss a signal that a trained probe "
+            "would find."
         )
     text = (
         f"{model} separates the labels better than chance, with a score of {score}{where}: "
