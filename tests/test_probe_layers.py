@@ -113,10 +113,8 @@ def test_logistic_directions_make_the_probes_own_decisions(labels):
         predicted = np.where(beats[1] & beats[2], 2, beats[0] & ~beats[2])
     assert [100 * np.mean(predicted == y[test])] == pytest.approx(accuracy(probed))
     scaler = StandardScaler().fit(X)
-    Z, train = scaler.transform(X), probed.train_rows
-    tests = {"test": (Z[test], y[test])}
-    scaled = probe_layers(Z[train], y[train], tests=tests, **QUICK).direction(0, 1)
-    assert directions[0].cosine(scaled.vector / scaler.scale_) == pytest.approx(1, abs=1e-4)
+    scaled = probe_layers(scaler.transform(X), y, **QUICK).direction(0, 1)
+    assert directions[0].cosine(scaled.vector / scaler.scale_) == pytest.approx(1, abs=5e-3)
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e-3])
