@@ -49,6 +49,7 @@ def test_the_whole_graph_runs_and_makes_every_table(finished):
     further = {"test_matrix", "test_scores"}  # test_applying.py has the study with those
     assert set(tables) | further == {name for family in families for name in family} | {
         "directions/own/small/1",
+        "probe_scores/own/small/1",
         "suspects/own/small/1",
         "explanations/own/small/2",
         "explanations/ready/vectors/0",
