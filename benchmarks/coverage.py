@@ -45,6 +45,7 @@ class Population(NamedTuple):
 
 POPULATIONS = {
     "random labels, 120 each": Population((120, 120), 0),
+    "random labels, 20 each": Population((20, 20), 0),
     "120 a label": Population((120, 120), 2),
     "300 a label": Population((300, 300), 2),
     "12 a label": Population((12, 12), 3),

@@ -234,5 +234,10 @@ def test_suspects_and_warnings(tables):
     assert verdict(agreement=51, majority=50) == CANNOT_TELL
     assert verdict(agreement=90, suspects=0) == "No label looks wrong."
     assert verdict(agreement=90).startswith(f"{len(tables['suspects'])} label")
+    (found,) = audit.findings(tables | {"audit": tables["audit"].assign(agreement=90)})
+    worst = tables["suspects_by_label"].sort_values("share", kind="stable", ascending=False).iloc[0]
+    share = 100 * (tables["suspects"].label == worst.label).sum() / worst.examples
+    assert f"{share:.1f}% of the {worst.examples} labelled {worst.label}" in found.text
+    assert "rare and hard to predict" in found.text
     (found,) = datasets.findings(tables)
     assert f" {len(tables['warnings'])} warning" in found.verdict

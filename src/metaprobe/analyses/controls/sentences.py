@@ -98,5 +98,5 @@ def _selectivity(probe: pd.Series) -> str:
         return ""
     text = f" Its selectivity in points is {with_interval(probe, 'selectivity', '+z.1f')}"
     if _is_unselective(probe):
-        text += ", so it learns the control task's random labels for words about as well, or better"
+        text += ", so it may learn random labels for words as well as it learns the task"
     return f"{text}."
