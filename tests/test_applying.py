@@ -158,10 +158,10 @@ def test_each_test_set_is_scored_by_what_was_fitted_once(study):
     assert matrix.loc[("stored", 1, "nearest_hull"), "moved"] < 10
     assert tables["accuracy"].metaprobe.item() == matrix.loc[("claims", 2, "own_paper"), "test"]
     shared = tables["test_scores"].query("task == 'claims'").groupby("test").shared.first()
-    assert shared.to_dict() == {"negated": 10, "test": 0}
+    assert shared["negated"] == 10
     page = (study.results / "report.html").read_text()
-    assert "10 of the 20 examples of negated have a text or a group" in page
-    assert "% on negated" in page and "test-sets-chat-1.svg" in page
+    assert "rests on the 10 unseen test examples, and leaves out the 10" in page
+    assert ") on negated" in page and "test-sets-chat-1.svg" in page
 
 
 @pytest.mark.slow

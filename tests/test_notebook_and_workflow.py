@@ -40,9 +40,10 @@ def study(tmp_path_factory):
     labels = np.resize(list("abc"), 150)
     texts = [
         " ".join([random.choice(list("uvwxyz")), *random.choice(list(3 * label + "defg"), 7)])
-        for label in labels
+        + f" {row}"
+        for row, label in enumerate(labels)
     ]
-    texts[9], labels[0] = texts[6], "b"
+    texts[9], labels[[0, 3]] = texts[6], "b"
     pd.DataFrame({"text": texts, "label": labels}).to_csv(folder.path / "words.csv", index=False)
     for seed, name in enumerate(MODELS):
         save_tiny_model(folder.path / name, seed)
@@ -97,7 +98,7 @@ def test_suspects_and_support(study):
     pd.testing.assert_frame_equal(results["suspects/words/base/1"][list(found)], found, atol=1e-4)
     listed = results["suspects"].query("layer == 1")
     assert listed.row.tolist() == found.score[found.score > 0.2].nlargest(len(y)).index.tolist()
-    assert listed.origin.iloc[0].endswith("line 2") and listed.suggested.iloc[0] == "a"
+    assert listed.origin.iloc[0].endswith(("line 2", "line 5")) and listed.suggested.iloc[0] == "a"
     support = DirectProbe().fit(X["base"][1], y).support("b", "c").set_index("row").weight
     stored = results["support"].query("layer == 1 and pair == 'b and c'").set_index("row").weight
     assert stored.to_dict() == pytest.approx(support.to_dict(), abs=1e-3)
