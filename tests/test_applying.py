@@ -161,7 +161,7 @@ def test_each_test_set_is_scored_by_what_was_fitted_once(study):
     assert shared["negated"] == 10
     page = (study.results / "report.html").read_text()
     assert "rests on the 10 unseen test examples, and leaves out the 10" in page
-    assert ") on negated" in page and "test-sets-chat-1.svg" in page
+    assert "cannot be judged on negated" in page and "test-sets-chat-1.svg" in page
 
 
 @pytest.mark.slow

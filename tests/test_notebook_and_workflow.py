@@ -26,7 +26,7 @@ CONFIG = {
     "tasks": {"words": {"train": "words.csv"}},
     "models": {name: {"source": name, "sentence_pooling": "mean"} for name in MODELS},
     "settings": [
-        {"tasks": "words", "models": list(MODELS), "layers": "0-1", "analyses": "separability"},
+        {"tasks": "words", "models": list(MODELS), "layers": 1, "analyses": "separability"},
         {"tasks": "words", "models": "base", "layers": "0-1", "analyses": ["controls", "audit"]},
     ],
     "controls": {"seeds": 1, "random_model": False},
@@ -64,7 +64,7 @@ def assert_same(stored, ours):
 
 def test_separability(study):
     results, _, X, y, _ = study
-    found = separability(X, y, random_state=3)
+    found = separability({model: X[model][1] for model in X}, y, layers=[1], random_state=3)
     assert_same(results["separability"], found.table)
     assert_same(results["separability_pairs"], found.pairs)
     assert_same(results["separability_differences"], found.differences)
