@@ -128,4 +128,5 @@ def _distinct(sample: Sample, copies: np.ndarray | None) -> np.ndarray:
     if copies is not None:
         repeated |= np.tril(copies[:, None] == copies, -1).any(axis=1)
     first, second = (2 * np.flatnonzero(~repeated[side::2]) + side for side in (0, 1))
-    return np.ravel(list(zip(first, second, strict=False)) or [(0, 1)])
+    kept = np.ravel(list(zip(first, second, strict=False)))
+    return kept if len(kept) else np.arange(2)
