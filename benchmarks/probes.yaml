@@ -1,4 +1,4 @@
-# The vectors that `python -m benchmarks linear seeds` needs.
+# The vectors that `python -m benchmarks linear seeds separability` needs.
 study: probes
 
 models:

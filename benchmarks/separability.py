@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import linprog
 
-from benchmarks.common import real_vectors, timed
+from benchmarks.common import PROBES, real_vectors, timed
 from metaprobe import separability
 
 PER_LABEL = 100
@@ -14,7 +14,7 @@ SEEDS, BISECTIONS = 30, 60
 
 
 def speed(_: Namespace) -> Iterator[str]:
-    vectors, codes, *_rest = real_vectors("trec-6", "roberta-base", 12)
+    vectors, codes, *_rest = real_vectors("trec-6", "roberta-base", 12, PROBES)
     commonest = np.argsort(-np.bincount(codes))[:2]
     rows = np.concatenate([np.flatnonzero(codes == code)[:PER_LABEL] for code in commonest])
     X, y, random = vectors[rows].astype(np.float64), codes[rows], np.random.default_rng(0)
