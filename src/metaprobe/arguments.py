@@ -1,6 +1,6 @@
 """Checking what a notebook passes in: vectors by model and layer, labels, and groups."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -189,6 +189,10 @@ def row_digests(matrices: Sequence[np.ndarray], rows: np.ndarray | None = None) 
     rows = np.arange(len(matrices[0])) if rows is None else rows
     keys = (tuple(hash(matrix[row].tobytes()) for matrix in matrices) for row in rows)
     return np.fromiter(keys, object)
+
+
+def deepest_of_each_model(layers: Iterable[Layer]) -> list[Layer]:
+    return list({one.model: one for one in sorted(layers)}.values())
 
 
 def choose_layer(known: Sequence[Layer], model: str | None, layer: int | None) -> list[Layer]:

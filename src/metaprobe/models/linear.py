@@ -26,12 +26,10 @@ class LinearFit(NamedTuple):
     ----------
     logits : (labels, width + 1): each label's weights on the vectors as given, and then its bias.
     held_out : (rows, labels): the logits of the held-out rows, from folds that did not see them.
-    strength : the `C` that was chosen.
     """
 
     logits: np.ndarray
     held_out: np.ndarray
-    strength: float
 
 
 def apply_logits(logits: np.ndarray, vectors: np.ndarray) -> np.ndarray:
@@ -79,7 +77,7 @@ def fit_linear(
     logits[np.bincount(codes, minlength=n_classes) == 0] = 0
     logits *= calibration.slope
     logits[:, -1] += calibration.biases
-    return LinearFit(logits, calibration.apply(evidence), float(strength))
+    return LinearFit(logits, calibration.apply(evidence))
 
 
 def _fits(basis: Basis, codes: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> bool:

@@ -101,7 +101,7 @@ def read_inputs(
             parts[str(name)] = _read_part(_by_key(tests[name]), numbers, ignore_labels, names)
             _check_alike(parts[str(name)], parts[TRAIN], names)
     whole, listed = _join(parts), list(parts.values())
-    deepest = {one.model: one for one in sorted(parts[TRAIN].layers)}.values()
+    deepest = arguments.deepest_of_each_model(parts[TRAIN].layers)
     vectors = [_joined(listed, one) for one in deepest]
     groups = training_groups(whole, vectors)
     dataset = replace(whole, origins=np.arange(len(whole)))

@@ -162,7 +162,7 @@ class Controls:
         rows = [{"method": "majority", "test": test, "works": False} for test in dataset.test_sets]
         scores = [self._scores("majority", test, logits) for test in dataset.test_sets]
         tests = [test for test in dataset.test_sets if test in self._texts.splits]
-        for control in self._texts if tests else ():
+        for control in TEXT_CONTROLS if tests else ():
             logits = self._texts.logits(control, np.arange(n))[None, n:]
             own = [self._scores(control, test, logits) for test in tests]
             # Cross-validation is spared if every test set shows already that the control works.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from metaprobe.analyses.controls.measures import SCORE, Measured, score_matrix
 from metaprobe.arguments import Layer
@@ -55,4 +56,4 @@ class Scored:
     @cached_property
     def _training_shares(self) -> np.ndarray:
         majority = next(own for (_, method), own in self.answers.items() if method == "majority")
-        return 1 / (1 + np.exp(-majority.scores[0].astype(np.float64)))
+        return expit(majority.scores[0].astype(np.float64))

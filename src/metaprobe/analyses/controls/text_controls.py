@@ -1,6 +1,5 @@
 """The controls that see only an example's text: its words, its characters and its length."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,9 +22,6 @@ class TextControls:
         """The rows of each split that has texts."""
         splits, texts = self.dataset.by_split, self.dataset.texts
         return {} if texts is None else {k: rows for k, rows in splits.items() if texts[rows[0]]}
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(TEXT_CONTROLS if self.splits else ())
 
     def logits(self, control: str, train: np.ndarray) -> np.ndarray:
         """(examples, labels), after learning from these rows. Examples with no text get zeros."""

@@ -17,6 +17,7 @@ from metaprobe.arguments import (
     Layer,
     Layers,
     choose_layer,
+    deepest_of_each_model,
     encode_labels,
     finite_rows,
     group_numbers,
@@ -184,7 +185,7 @@ def separability(
         columns = {"labels": codes[rows], "fingerprints": repeats(rows)}
         columns |= {} if named is None else {"groups": named[rows]}
         dataset = Dataset.from_columns("vector", [""] * len(rows), **columns)
-        deepest = {one.model: one for one in sorted(matrices)}.values()
+        deepest = deepest_of_each_model(matrices)
         own = (finite_rows(matrices[one], kept[rows], _place(one)) for one in deepest)
         return group_examples(dataset, [alike_vectors(dataset, matrix) for matrix in own]).groups
 
