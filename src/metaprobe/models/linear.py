@@ -13,6 +13,7 @@ from metaprobe.models.logistic import Basis, label_logits, solve
 STRENGTHS = np.logspace(-5, 3, 17)  # values of scikit-learn's C (larger means less penalty)
 NOISE = 10  # a rise in the summed Brier score that may be chance: about five confident errors
 PATIENCE, FITTED = 2, 0.995  # penalties without a gain, and the training accuracy, to stop at
+STRONG = 0.005  # while the best C is below this, the score can stand still and then fall again
 ROWS_AT_ONCE = 15  # of weights. A product with fewer is limited by memory, and is no quicker
 SEARCH_TOLERANCE, FINAL_TOLERANCE = 1e-3, 1e-6
 
@@ -66,7 +67,8 @@ def fit_linear(
             lowest, waited, best = loss, 0, (strength, weights, evidence, calibration)
             continue
         waited += 1
-        is_settled = waited >= PATIENCE and _fits(basis, codes, weights[0], splits[0][0])
+        may_stop = waited >= PATIENCE and best[0] > STRONG
+        is_settled = may_stop and _fits(basis, codes, weights[0], splits[0][0])
         if is_settled or loss > 1.02 * lowest + NOISE:
             break
     strength, weights, evidence, calibration = best
