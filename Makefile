@@ -26,7 +26,11 @@ test: $(INSTALLED)
 check: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+	@# Only the standard library differs on the other platforms, so other packages are not read again.
+	for platform in darwin win32; do $(BIN)/mypy --platform $$platform --no-site-packages \
+		--no-warn-unused-ignores --cache-dir .mypy_cache/$$platform src || exit 1; done
 	$(BIN)/snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint
 

@@ -1,17 +1,12 @@
-from snakemake.utils import min_version
-
-min_version("9.20")
+from metaprobe.pipeline.snakemake_adapter import Adapter, was_given_a_config
 
 # Snakemake merges config files key by key, so the demo is read only when no other is given.
-if not workflow.overwrite_configfiles:
+if not was_given_a_config(workflow):
 
     configfile: "config/config.yaml"
 
 
 include: "rules/common.smk"
-include: "rules/profile.smk"
-include: "rules/freshness.smk"
-include: "rules/stages.smk"
 
 
 rule all:
@@ -21,19 +16,21 @@ rule all:
     localrule: True
 
 
-with stages_completing_rules():
+include: "rules/data.smk"
+include: "rules/embeddings.smk"
+include: "rules/separability.smk"
+include: "rules/geometry.smk"
+include: "rules/metaprobe.smk"
+include: "rules/transfer.smk"
+include: "rules/low_data.smk"
+include: "rules/controls.smk"
+include: "rules/test_sets.smk"
+include: "rules/audit.smk"
+include: "rules/ambiguity.smk"
+include: "rules/report.smk"
 
-    include: "rules/data.smk"
-    include: "rules/embeddings.smk"
 
-    for name, analysis in study.analyses.items():
-        if (
-            analysis.has_rules
-            or Path(str(workflow.current_basedir), f"rules/{name}.smk").exists()
-        ):
-
-            include: f"rules/{name}.smk"
-    include: "rules/report.smk"
+adapter.attach(rules)
 
 
 # A named target for each stage and analysis; `snakemake --list-target-rules` shows them.
@@ -48,11 +45,11 @@ for target, files in study.targets.items():
 
 
 onstart:
-    lift_local_rate_limit()
+    adapter.lift_local_rate_limit()
 
 
 onsuccess:
-    reruns.record_plan()  # a run that found the folder locked may have recorded its own
+    adapter.reruns.record_plan()  # a run that found the folder locked may have recorded its own
     if Path(REPORT).exists() and Path(REPORT).stat().st_mtime >= STARTED:
         findings = Path(FINDINGS).read_text(encoding="utf-8")
         # Print at exit, so that this comes after Snakemake's last lines.
@@ -60,4 +57,4 @@ onsuccess:
 
 
 onerror:
-    print(failures(Path(OUT, "logs"), STARTED), end="", file=sys.stderr)
+    print(failures(Path(LOGS), STARTED), end="", file=sys.stderr)

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import yaml
 
-from metaprobe.artefacts import load_matrix
 from metaprobe.data.dataset import Dataset
+from metaprobe.foundation.artefacts import load_matrix
 
 LAPTOP = Path("config/laptop.yaml")
 PROBES = Path("benchmarks/probes.yaml")
@@ -76,7 +76,7 @@ def product_rate(device: str) -> float:
     """The machine's float32 GFLOP/s on large square matrices, by the fastest route there is."""
     import torch
 
-    from metaprobe.devices import linear
+    from metaprobe.foundation.devices import linear
 
     matrix = torch.randn(2048, 2048, device=device)
 

@@ -18,11 +18,11 @@ from torch import nn
 from benchmarks.common import made, product_rate, real_vectors, timed
 from benchmarks.time_probe import compile_kernels
 from metaprobe import ClassifierEnsemble, MetaProbe
-from metaprobe.artefacts import load_arrays
-from metaprobe.gpus import choose_device
-from metaprobe.models.grid import SHAPES, Grid, Member, Training
-from metaprobe.models.trained_ensemble import TrainedEnsemble
-from metaprobe.statistics import total_variation
+from metaprobe.foundation.artefacts import load_arrays
+from metaprobe.foundation.gpus import choose_device
+from metaprobe.learners.grid import SHAPES, Grid, Member, Training
+from metaprobe.learners.trained_ensemble import TrainedEnsemble
+from metaprobe.statistics.intervals import total_variation
 
 N, WIDTH, CLASSES = 5452, 768, 6  # TREC-6 with a base model
 ROUNDS = 3  # the methods take turns, and each keeps its best time

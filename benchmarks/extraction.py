@@ -12,12 +12,12 @@ from benchmarks.common import product_rate, real_vectors, timed
 from metaprobe import embed
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.mirror import locate, pins
-from metaprobe.data.public import read_truth
+from metaprobe.data.readers.public import read_truth
 from metaprobe.encoders.extraction import extract
 from metaprobe.encoders.fetching import fetch_model
 from metaprobe.encoders.huggingface import HuggingFaceEncoder
 from metaprobe.encoders.spec import MODELS, ModelSpec
-from metaprobe.gpus import choose_device
+from metaprobe.foundation.gpus import choose_device
 
 
 def speed(_options: Namespace) -> Iterator[str]:

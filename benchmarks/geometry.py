@@ -18,7 +18,7 @@ from benchmarks.common import real_vectors, timed
 from benchmarks.time_probe import compile_kernels
 from metaprobe import DirectProbe, geometric_features
 from metaprobe.geometry.kernels import thread_count
-from metaprobe.models.metaprobe.sampling import Blends
+from metaprobe.learners.metaprobe.sampling import Blends
 
 
 def features(_: Namespace) -> Iterator[str]:

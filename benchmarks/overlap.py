@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.common import RELEASE, Vectors, gaussians, real_vectors, release
 from benchmarks.soft_tasks import OTHERS
 from metaprobe.geometry.limits import merging_seconds
-from metaprobe.models.metaprobe.sampling import Blends
+from metaprobe.learners.metaprobe.sampling import Blends
 
 Problem = tuple[np.ndarray, np.ndarray, np.ndarray]  # training vectors, their codes, and queries
 

@@ -13,11 +13,11 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.common import Vectors, in_new_process, peak_memory, real_vectors, timed
 from benchmarks.soft_tasks import DEVELOPMENT, FRESH, OTHERS, load
 from metaprobe import MetaProbe
-from metaprobe.artefacts import Stamp, save_record
-from metaprobe.models.baselines import logistic_regression
-from metaprobe.models.metaprobe.soft import FEATURES, Constants, SoftModel, SoftWeights
-from metaprobe.models.scaling import Scaling
-from metaprobe.statistics import (
+from metaprobe.foundation.artefacts import Stamp, save_record
+from metaprobe.learners.baselines import logistic_regression
+from metaprobe.learners.metaprobe.soft import FEATURES, Constants, SoftModel, SoftWeights
+from metaprobe.learners.scaling import Scaling
+from metaprobe.statistics.intervals import (
     grouped_resamples,
     interval,
     kl_divergence,

@@ -15,7 +15,7 @@ from sklearn.model_selection import train_test_split
 
 from benchmarks.common import LAPTOP, Vectors, made, real_vectors
 from benchmarks.suspects import flip
-from metaprobe.artefacts import load_arrays
+from metaprobe.foundation.artefacts import load_arrays
 
 OTHERS = Path("benchmarks/soft.yaml")
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from metaprobe import __version__
-from metaprobe.models.probe_training import ProbeTraining
+from metaprobe.learners.probe_training import ProbeTraining
 
 ROUNDS, ENOUGH = 3, 5  # it takes the best of these rounds, and stops after this many seconds
 

@@ -14,7 +14,7 @@ from scipy.optimize import brentq
 from benchmarks.common import PROBES, made, real_vectors
 from metaprobe import probe_layers, separability
 from metaprobe.data.dataset import Dataset
-from metaprobe.metrics import Examples, log_odds
+from metaprobe.statistics.metrics import Examples, log_odds
 
 NOISE_TRIALS, SIGNAL_TRIALS, SEEDS = 200, 100, 10
 WIDTH, AUROC, PER_LABEL = 32, 0.8, 30

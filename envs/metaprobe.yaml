@@ -7,7 +7,6 @@ dependencies:
   - pip
   - pip:
       - accelerate>=1.1
-      - beautifulsoup4>=4.13
       - filelock>=3.15
       - h5py>=3.11
       - huggingface-hub>=1.33

@@ -5,8 +5,23 @@ rule find_suspects:
         vectors=VECTORS,
     output:
         suspects=f"{SETTING}/suspects.parquet",
+    log:
+        f"{LOGS}/find_suspects/{EACH}.log",
+    benchmark:
+        f"{BENCHMARKS}/find_suspects/{EACH}.tsv"
+    group:
+        stage("find_suspects").layers
+    conda:
+        ENVIRONMENT
+    threads: stage("find_suspects").threads
+    resources:
+        in_turn=1,
+        mem_mb=stage("find_suspects").mem_mb,
+        runtime=stage("find_suspects").runtime,
+    params:
+        step=stage("find_suspects").step,
     script:
-        STAGE
+        SCRIPT
 
 
 rule audit_margins:
@@ -18,5 +33,20 @@ rule audit_margins:
     output:
         margins=f"{SETTING}/margins.safetensors",
         audit_views=f"{SETTING}/audit_views.parquet",
+    log:
+        f"{LOGS}/audit_margins/{EACH}.log",
+    benchmark:
+        f"{BENCHMARKS}/audit_margins/{EACH}.tsv"
+    group:
+        stage("audit_margins").layers
+    conda:
+        ENVIRONMENT
+    threads: stage("audit_margins").threads
+    resources:
+        in_turn=1,
+        mem_mb=stage("audit_margins").mem_mb,
+        runtime=stage("audit_margins").runtime,
+    params:
+        step=stage("audit_margins").step,
     script:
-        STAGE
+        SCRIPT

@@ -1,35 +1,30 @@
+# What the rules share. A rule's `stage` is the library's plan for it, which has the same name. It
+# gives the job's parameters, and estimates its threads, memory and runtime from the size of its work.
+# Only the rules that state `gpu` ask for one, and they ask for one node so that two GPUs are together.
 import atexit
 import os
-import re
 import sys
 import time
 from pathlib import Path
 
-from snakemake.exceptions import WorkflowError
-
 import metaprobe
-from metaprobe.errors import InputError
+from metaprobe.analyses.registry import ANALYSES
+from metaprobe.foundation.schema import NAME
+from metaprobe.foundation.settings import READY
 from metaprobe.pipeline.runner import failures
-from metaprobe.pipeline.settings import READY
-from metaprobe.pipeline.study import Study
-from metaprobe.pipeline.yaml_check import check_yaml
-from metaprobe.schema import NAME
 
-try:
-    for path in workflow.configfiles if workflow.is_main_process else []:
-        check_yaml(Path(path))
-    study = Study(config, may_use_gpus=workflow.global_resources.get("gpu").value != 0)
-except InputError as error:
-    raise WorkflowError(f"The config is not valid.\n{error}") from None
+adapter = Adapter(workflow, config, ANALYSES)
+study, stage = adapter.study, adapter.stage
 
-# Read by a job that finds no GPU, and by envs/metaprobe.post-deploy.sh.
-if "gpu" in workflow.resource_settings.resources:
-    os.environ.update(METAPROBE_GPUS="granted")
-os.environ.update(METAPROBE_LIBRARY=str(Path(metaprobe.__file__).parents[1]))
+# The jobs inherit these. envs/metaprobe.post-deploy.sh reads the first.
+os.environ.update(METAPROBE_LIBRARY=str(Path(metaprobe.__file__).parents[1]), PYTHONUTF8="1")
 
 STARTED = time.time()
+SCRIPT, ENVIRONMENT = "../workflow/scripts/run_stage.py", "../envs/metaprobe.yaml"
 OUT = study.folder
-SETTING = f"{OUT}/settings/{{task}}/{{model}}/{{layer}}"
+LOGS, BENCHMARKS = f"{OUT}/logs", f"{OUT}/benchmarks"
+EACH = "{task}/{model}/{layer}"
+SETTING = f"{OUT}/settings/{EACH}"
 EXAMPLES = f"{OUT}/tasks/{{task}}/examples.parquet"
 VECTORS = f"{SETTING}/vectors.npy"
 SENTENCES = f"{OUT}/ambiguity/sentences.parquet"
@@ -37,19 +32,20 @@ REPORT = f"{OUT}/report.html"
 FINDINGS = f"{OUT}/findings.txt"
 
 
-WILDCARDS = {
-    "task": NAME,
-    "corpus": NAME,
-    "model": rf"{NAME}(\+random)?",
-    "layer": r"\d+",
-    "layers": r"[\d_]+",
-    "shard": r"\d+",
-    "pooling": "[a-z]+",
-}
-
-
 wildcard_constraints:
-    **WILDCARDS,
+    task=NAME,
+    corpus=NAME,
+    model=rf"{NAME}(\+random)?",
+    layer=r"\d+",
+    layers=r"[\d_]+",
+    shard=r"\d+",
+    pooling="[a-z]+",
+
+
+# On a cluster, the small jobs of a rule with a `group` share a submission for each task and model.
+# With `in_turn`, they run one after another, so it asks for one CPU and their summed runtime.
+resource_scopes:
+    in_turn="local",
 
 
 def task_files(wildcards):

@@ -8,10 +8,22 @@ rule probe_controls:
         controls=f"{SETTING}/controls.parquet",
         probe_scores=f"{SETTING}/probe_scores.parquet",
         linear_probe=f"{SETTING}/linear_probe.safetensors",
+    log:
+        f"{LOGS}/probe_controls/{EACH}.log",
+    benchmark:
+        f"{BENCHMARKS}/probe_controls/{EACH}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: stage("probe_controls").threads
     resources:
         gpu=1,
+        nodes=1,
+        mem_mb=stage("probe_controls").mem_mb,
+        runtime=stage("probe_controls").runtime,
+    params:
+        step=stage("probe_controls").step,
     script:
-        STAGE
+        SCRIPT
 
 
 rule find_directions:
@@ -22,5 +34,20 @@ rule find_directions:
         linear_probe=f"{SETTING}/linear_probe.safetensors",
     output:
         directions=f"{SETTING}/directions.parquet",
+    log:
+        f"{LOGS}/find_directions/{EACH}.log",
+    benchmark:
+        f"{BENCHMARKS}/find_directions/{EACH}.tsv"
+    group:
+        stage("find_directions").layers
+    conda:
+        ENVIRONMENT
+    threads: stage("find_directions").threads
+    resources:
+        in_turn=1,
+        mem_mb=stage("find_directions").mem_mb,
+        runtime=stage("find_directions").runtime,
+    params:
+        step=stage("find_directions").step,
     script:
-        STAGE
+        SCRIPT

@@ -2,10 +2,22 @@ rule fetch_corpus:
     """Take a public corpus from METAPROBE_DATA, or download it."""
     output:
         corpus=directory(f"{OUT}/corpora/{{corpus}}"),
+    log:
+        f"{LOGS}/fetch_corpus/{{corpus}}.log",
+    benchmark:
+        f"{BENCHMARKS}/fetch_corpus/{{corpus}}.tsv"
     priority: 2
     localrule: True
+    conda:
+        ENVIRONMENT
+    threads: stage("fetch_corpus").threads
+    resources:
+        mem_mb=stage("fetch_corpus").mem_mb,
+        runtime=stage("fetch_corpus").runtime,
+    params:
+        step=stage("fetch_corpus").step,
     script:
-        STAGE
+        SCRIPT
 
 
 rule fetch_model:
@@ -14,9 +26,21 @@ rule fetch_model:
         files=model_files,
     output:
         model=f"{OUT}/models/{{model}}.json",
+    log:
+        f"{LOGS}/fetch_model/{{model}}.log",
+    benchmark:
+        f"{BENCHMARKS}/fetch_model/{{model}}.tsv"
     localrule: True
+    conda:
+        ENVIRONMENT
+    threads: stage("fetch_model").threads
+    resources:
+        mem_mb=stage("fetch_model").mem_mb,
+        runtime=stage("fetch_model").runtime,
+    params:
+        step=stage("fetch_model").step,
     script:
-        STAGE
+        SCRIPT
 
 
 rule read_task:
@@ -26,6 +50,18 @@ rule read_task:
         corpora=task_corpora,
     output:
         examples=EXAMPLES,
+    log:
+        f"{LOGS}/read_task/{{task}}.log",
+    benchmark:
+        f"{BENCHMARKS}/read_task/{{task}}.tsv"
     priority: 1
+    conda:
+        ENVIRONMENT
+    threads: stage("read_task").threads
+    resources:
+        mem_mb=stage("read_task").mem_mb,
+        runtime=stage("read_task").runtime,
+    params:
+        step=stage("read_task").step,
     script:
-        STAGE
+        SCRIPT

@@ -6,10 +6,22 @@ rule embed:
         pooling=pooling_files,
     output:
         layers=directory(f"{OUT}/passes/{{task}}/{{model}}/{{layers}}"),
+    log:
+        f"{LOGS}/embed/{{task}}/{{model}}/{{layers}}.log",
+    benchmark:
+        f"{BENCHMARKS}/embed/{{task}}/{{model}}/{{layers}}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: stage("embed").threads
     resources:
         gpu=1,
+        nodes=1,
+        mem_mb=stage("embed").mem_mb,
+        runtime=stage("embed").runtime,
+    params:
+        step=stage("embed").step,
     script:
-        STAGE
+        SCRIPT
 
 
 rule pick_layer:
@@ -19,11 +31,23 @@ rule pick_layer:
     output:
         vectors=VECTORS,
         stamp=f"{SETTING}/vectors.json",
+    log:
+        f"{LOGS}/pick_layer/{EACH}.log",
+    benchmark:
+        f"{BENCHMARKS}/pick_layer/{EACH}.tsv"
     wildcard_constraints:
         model=rf"(?!{READY}/){NAME}(\+random)?",
     localrule: True
+    conda:
+        ENVIRONMENT
+    threads: stage("pick_layer").threads
+    resources:
+        mem_mb=stage("pick_layer").mem_mb,
+        runtime=stage("pick_layer").runtime,
+    params:
+        step=stage("pick_layer").step,
     script:
-        STAGE
+        SCRIPT
 
 
 rule ready_vectors:
@@ -35,7 +59,22 @@ rule ready_vectors:
     output:
         vectors=VECTORS,
         stamp=f"{SETTING}/vectors.json",
+    log:
+        f"{LOGS}/ready_vectors/{EACH}.log",
+    benchmark:
+        f"{BENCHMARKS}/ready_vectors/{EACH}.tsv"
     wildcard_constraints:
         model=READY,
+    group:
+        stage("ready_vectors").layers
+    conda:
+        ENVIRONMENT
+    threads: stage("ready_vectors").threads
+    resources:
+        in_turn=1,
+        mem_mb=stage("ready_vectors").mem_mb,
+        runtime=stage("ready_vectors").runtime,
+    params:
+        step=stage("ready_vectors").step,
     script:
-        STAGE
+        SCRIPT

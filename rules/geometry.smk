@@ -12,10 +12,24 @@ rule cluster:
         vectors=VECTORS,
     output:
         clusters=f"{SETTING}/clusters.safetensors",
+    log:
+        f"{LOGS}/cluster/{EACH}.log",
+    benchmark:
+        f"{BENCHMARKS}/cluster/{EACH}.tsv"
+    group:
+        stage("cluster").layers
+    conda:
+        ENVIRONMENT
+    threads: stage("cluster").threads
     resources:
         **GEOMETRY_LIMITS,
+        in_turn=1,
+        mem_mb=stage("cluster").mem_mb,
+        runtime=stage("cluster").runtime,
+    params:
+        step=stage("cluster").step,
     script:
-        STAGE
+        SCRIPT
 
 
 rule view_margins:
@@ -26,7 +40,22 @@ rule view_margins:
         clusters=f"{SETTING}/clusters.safetensors",
     output:
         margin_views=f"{SETTING}/margin_views.parquet",
+        projection=f"{SETTING}/projection.parquet",
+    log:
+        f"{LOGS}/view_margins/{EACH}.log",
+    benchmark:
+        f"{BENCHMARKS}/view_margins/{EACH}.tsv"
+    group:
+        stage("view_margins").layers
+    conda:
+        ENVIRONMENT
+    threads: stage("view_margins").threads
     resources:
         **GEOMETRY_LIMITS,
+        in_turn=1,
+        mem_mb=stage("view_margins").mem_mb,
+        runtime=stage("view_margins").runtime,
+    params:
+        step=stage("view_margins").step,
     script:
-        STAGE
+        SCRIPT

@@ -19,7 +19,7 @@ from metaprobe import (
     probe_layers,
 )
 from metaprobe.cli import main
-from metaprobe.models.probe_training import ProbeTraining
+from metaprobe.learners.probe_training import ProbeTraining
 from metaprobe.prediction.neighbours import Neighbours
 from tests.studies import Folder
 from tests.tiny import blobs, save_tiny_chat_model
@@ -200,7 +200,7 @@ def test_named_groups_stay_whole_in_validation_even_if_the_test_set_shares_them(
 
 @pytest.mark.slow
 def test_predicting_the_studys_own_test_file_reproduces_its_predictions(study, capsys, monkeypatch):
-    monkeypatch.setattr("metaprobe.geometry.directprobe.find_clusters", None)  # nothing is fitted
+    monkeypatch.setattr("metaprobe.learners.directprobe.find_clusters", None)  # nothing is fitted
     results = load_results(study.results)
     for test, name in (("test", "test.csv"), ("negated", "negated.jsonl")):
         expected = results["explanations/claims/chat/2"].query(f"test == '{test}'")

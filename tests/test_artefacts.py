@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from metaprobe import InputError, artefacts
-from metaprobe.artefacts import Stamp
+from metaprobe import InputError
+from metaprobe.foundation import artefacts
+from metaprobe.foundation.artefacts import Stamp
 
 
 def save_matrix(path, content, stamp):

@@ -11,7 +11,7 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from metaprobe import DirectProbe, InputError, suspect_labels
 from metaprobe.analyses.audit.margins import audit_pairs
 from metaprobe.geometry.cloud import Cloud
-from metaprobe.models import suspects
+from metaprobe.learners import suspects
 from tests import oracles
 from tests.tiny import blobs
 

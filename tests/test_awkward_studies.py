@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from metaprobe import InputError, load_results
-from metaprobe.artefacts import Stamp, read_stamp, save_record
 from metaprobe.encoders.fetching import fetch_model
 from metaprobe.encoders.spec import ModelSpec
-from metaprobe.pipeline.core import data, embedding
+from metaprobe.foundation.artefacts import Stamp, read_stamp, save_record
 from metaprobe.pipeline.job import Job
+from metaprobe.pipeline.stages import data, embedding
 from metaprobe.pipeline.study import Study
 from tests.studies import ROOT, Folder
 from tests.tiny import save_tiny_decoder

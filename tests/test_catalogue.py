@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from metaprobe import InputError
-from metaprobe.analyses.published import DATASETS
 from metaprobe.data import mirror
 from metaprobe.data.domains import read_domain
 from metaprobe.data.spec import TaskSpec
 from metaprobe.data.tasks import read_task
+from metaprobe.report.published import DATASETS
 
 CONTENT = b"a corpus\n"
 SHA256 = "sha256:" + hashlib.sha256(CONTENT).hexdigest()

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from metaprobe.analyses import comparisons
-from metaprobe.analyses.comparison_sentences import describe_models
-from metaprobe.arguments import Layer
-from metaprobe.statistics import mean_interval
+from metaprobe.foundation.settings import Layer
+from metaprobe.report.comparison_sentences import describe_models
+from metaprobe.statistics import comparisons
+from metaprobe.statistics.intervals import mean_interval
 
 
 def compare(values):

@@ -7,9 +7,9 @@ import yaml
 from metaprobe import InputError
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.spec import ModelSpec
+from metaprobe.foundation.schema import Section
 from metaprobe.pipeline.config import Block, Config
 from metaprobe.pipeline.study import Study
-from metaprobe.schema import Section
 
 ROOT = Path(__file__).parents[1]
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from metaprobe import statistics
+from metaprobe import tmpstat as statistics
 from metaprobe.analyses.ambiguity.protocol import Protocol
 from metaprobe.analyses.ambiguity.summary import Probed, shared_sentences, summarise
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.domains import read_domain
 from metaprobe.data.example import Example, Sentence
-from metaprobe.models.baselines import lexical, surface
+from metaprobe.learners.baselines import lexical, surface
 from tests.tiny import measured, split
 
 N = 900

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from metaprobe.artefacts import Stamp
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example, Sentence
+from metaprobe.data.readers.vectors import vector_dataset
 from metaprobe.data.ready import VectorFile
 from metaprobe.data.splits import hold_out
-from metaprobe.data.vectors import vector_dataset
+from metaprobe.foundation.artefacts import Stamp
 
 
 def stored(dataset, folder):

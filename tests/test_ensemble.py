@@ -7,10 +7,10 @@ from sklearn.exceptions import ConvergenceWarning
 from torch import nn
 
 from metaprobe import ClassifierEnsemble, InputError
-from metaprobe.models import stack
-from metaprobe.models.grid import ACTIVATIONS, Grid, Member, Training, split_into_shards
-from metaprobe.models.stack import Stack, Trainer
-from metaprobe.models.trained_ensemble import TrainedEnsemble
+from metaprobe.learners import stack
+from metaprobe.learners.grid import ACTIVATIONS, Grid, Member, Training, split_into_shards
+from metaprobe.learners.stack import Stack, Trainer
+from metaprobe.learners.trained_ensemble import TrainedEnsemble
 from tests.tiny import blobs
 
 LAYERS = dict(zip(ACTIVATIONS, [nn.Sigmoid, nn.Tanh, nn.ReLU, nn.LeakyReLU, nn.ELU], strict=True))
@@ -127,6 +127,6 @@ def test_each_member_stops_by_its_own_loss_whatever_it_is_stacked_with():
 
 
 def test_a_member_that_is_still_improving_at_the_limit_is_reported(monkeypatch):
-    monkeypatch.setattr("metaprobe.models.convergence.MAX_ROUNDS", 2)
+    monkeypatch.setattr("metaprobe.learners.convergence.MAX_ROUNDS", 2)
     with pytest.warns(ConvergenceWarning, match=r"1 member\(s\) were still improving after 400"):
         ClassifierEnsemble(hidden=[()], epochs="converged").fit(*blobs(0))

@@ -3,7 +3,7 @@ import pytest
 
 from metaprobe import DirectProbe, InputError, geometric_features
 from metaprobe.geometry import layout, pairs, projection
-from metaprobe.models.metaprobe.sampling import Blends
+from metaprobe.learners.metaprobe.sampling import Blends
 from tests import oracles
 from tests.tiny import blobs
 

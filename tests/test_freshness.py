@@ -12,7 +12,7 @@ import pytest
 
 import metaprobe
 from metaprobe import InputError, MetaProbe, load_results, load_setting
-from metaprobe.report.provenance import stage_costs
+from metaprobe.pipeline.stages.provenance import stage_costs
 from tests.studies import SPINE, Folder
 from tests.tiny import blobs, save_sentence_model, save_tiny_model
 
@@ -73,7 +73,7 @@ def test_a_large_file_is_judged_by_its_content(tmp_path):
 
 
 def test_an_unchanged_large_file_is_read_once(tmp_path, monkeypatch):
-    from metaprobe import artefacts, digests
+    from metaprobe.foundation import artefacts, digests
 
     read = []
 

@@ -15,7 +15,7 @@ import torch
 from metaprobe import InputError, embed
 from metaprobe.encoders.base import Batcher
 from metaprobe.encoders.placement import loading_options
-from metaprobe.gpus import choose_device, choose_devices, claim_devices
+from metaprobe.foundation.gpus import choose_device, choose_devices, claim_devices
 from tests.studies import ROOT, Folder
 
 TREC = {"study": "s", "settings": [{"tasks": "trec-6", "models": "bert"}]}
@@ -74,7 +74,7 @@ def test_tf32_is_switched_for_products_and_convolutions_and_then_restored():
     """In a process of its own, because torch remembers that its newer switch was used."""
     program = (
         "import torch\n"
-        "from metaprobe.devices import tensor_cores\n"
+        "from metaprobe.foundation.devices import tensor_cores\n"
         "matmul, conv = torch.backends.cuda.matmul, torch.backends.cudnn.conv\n"
         "for before, allowed, inside in (('tf32', False, 'ieee'), ('ieee', True, 'tf32')):\n"
         "    matmul.fp32_precision = conv.fp32_precision = before\n"
@@ -175,7 +175,7 @@ def test_a_cuda_error_in_the_trial_pass_is_not_blamed_on_the_model(monkeypatch, 
     def fail(*_):
         raise RuntimeError("CUDA error: an illegal memory access was encountered")
 
-    monkeypatch.setattr("metaprobe.encoders.huggingface.LayerReader", fail)
+    monkeypatch.setattr("metaprobe.encoders.huggingface.Runner", fail)
     with pytest.raises(RuntimeError, match=r"^CUDA error"):
         embed(["a"], str(tiny_model), device="cpu")
 

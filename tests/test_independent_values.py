@@ -12,14 +12,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from metaprobe import DirectProbe, MetaProbe, geometric_features, load_results
-from metaprobe.analyses.low_data import comparison as low_data
-from metaprobe.analyses.metaprobe.evaluation import hull_softmax, score_methods
-from metaprobe.analyses.transfer.report import findings
-from metaprobe.analyses.transfer.tables import ablation
-from metaprobe.artefacts import load_arrays
+from metaprobe.analyses.metaprobe.evaluation_jobs import hull_softmax
+from metaprobe.analyses.metaprobe.low_data import comparison as low_data
+from metaprobe.analyses.metaprobe.transfer.report import findings
+from metaprobe.analyses.metaprobe.transfer.tables import ablation
+from metaprobe.foundation.artefacts import load_arrays
 from metaprobe.geometry.limits import Limits
-from metaprobe.metrics import TestSet
-from metaprobe.models.metaprobe.weights import Weights
+from metaprobe.learners.metaprobe.weights import Weights
+from metaprobe.learners.scoring import score_methods
+from metaprobe.statistics.metrics import TestSet
 from tests.tiny import blobs
 
 

@@ -16,11 +16,11 @@ import pytest
 
 from metaprobe import InputError
 from metaprobe.analyses.separability.sampling import _pairs_at
-from metaprobe.artefacts import Stamp
-from metaprobe.data import containers
 from metaprobe.data.dataset import Dataset
+from metaprobe.data.readers import containers
 from metaprobe.data.spec import TaskSpec
 from metaprobe.data.tasks import read_task
+from metaprobe.foundation.artefacts import Stamp
 from metaprobe.pipeline.runner import Job, _cause
 from tests.studies import ROOT, Folder
 

@@ -6,9 +6,9 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from metaprobe.models.linear import FINAL_TOLERANCE, apply_logits
-from metaprobe.models.logistic import Basis, label_logits, solve
-from metaprobe.models.probe_training import ProbeTraining
+from metaprobe.learners.linear import FINAL_TOLERANCE, apply_logits
+from metaprobe.learners.logistic import Basis, label_logits, solve
+from metaprobe.learners.probe_training import ProbeTraining
 
 
 def trained(X, codes, n_classes=2):

@@ -5,14 +5,14 @@ from scipy.special import rel_entr, softmax
 from sklearn.linear_model import LogisticRegression
 
 from metaprobe import DirectProbe, MetaProbe, embed, geometric_features
-from metaprobe.analyses.transfer.selection import Source, fit_robust
-from metaprobe.artefacts import read_stamp
+from metaprobe.analyses.metaprobe.transfer.selection import Source, fit_robust
 from metaprobe.data.spec import TaskSpec
 from metaprobe.data.tasks import read_task
-from metaprobe.models.metaprobe.optimisation import Optimisation, weights_path
-from metaprobe.models.metaprobe.sampling import Blends
-from metaprobe.models.metaprobe.variants import variant_features
-from metaprobe.models.metaprobe.weights import FLOOR, Problem, VotedFeatures, Weights, fit_weights
+from metaprobe.foundation.artefacts import read_stamp
+from metaprobe.learners.metaprobe.optimisation import Optimisation, weights_path
+from metaprobe.learners.metaprobe.sampling import Blends
+from metaprobe.learners.metaprobe.variants import variant_features
+from metaprobe.learners.metaprobe.weights import FLOOR, Problem, VotedFeatures, Weights, fit_weights
 from tests.tiny import blobs
 
 
@@ -126,7 +126,7 @@ def checkerboard():
     ids=["2 labels", "50 labels", "many clusters a label"],
 )
 def test_the_shipped_weights_are_sound_and_ignore_scale(X, y, monkeypatch):
-    monkeypatch.setattr("metaprobe.models.trained_ensemble.TrainedEnsemble.train", None)
+    monkeypatch.setattr("metaprobe.learners.trained_ensemble.TrainedEnsemble.train", None)
     test = np.arange(len(y)) % 4 == 0
     probe = MetaProbe(weights="universal").fit(X[~test], y[~test])
     assert probe.score(X[test], y[test]) > max(0.85, probe.probe_.score(X[test], y[test]) - 0.03)

@@ -6,8 +6,8 @@ from scipy import stats
 from scipy.special import expit, softmax
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score, roc_curve
 
-from metaprobe.metrics import Examples, log_odds
-from metaprobe.verdicts import judge
+from metaprobe.statistics.metrics import Examples, log_odds
+from metaprobe.statistics.verdicts import judge
 
 
 def drawn(random, shares, n, shift=1.0):

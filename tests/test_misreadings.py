@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from metaprobe import InputError
-from metaprobe.cli import snakemake_command
+from metaprobe.cli import snakemake_arguments
 from metaprobe.data.spec import TaskSpec
 from metaprobe.data.tasks import read_task
 
@@ -183,7 +183,7 @@ def test_a_repeated_yaml_key_is_refused_but_a_merged_one_is_not(tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     config = tmp_path / "config.yaml"
     config.write_text("tasks:\n  a: &a {train: x.csv}\n  b: {<<: *a, train: y.csv}\n")
-    assert snakemake_command(arguments)
+    assert snakemake_arguments(arguments)
     config.write_text("settings:\n  - layers: 1\n    tasks: a\n    layers: 2\n")
     with pytest.raises(InputError, match=r"config\.yaml, line 4: the key 'layers' is on line 2"):
-        snakemake_command(arguments)
+        snakemake_arguments(arguments)

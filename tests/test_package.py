@@ -15,10 +15,10 @@ import pytest
 import yaml
 
 from metaprobe import InputError, __version__, load_results
-from metaprobe.cli import main, snakemake_command
+from metaprobe.cli import main, snakemake_arguments
 from metaprobe.encoders.spec import ModelSpec
+from metaprobe.foundation.schema import parse
 from metaprobe.pipeline.config import Config
-from metaprobe.schema import parse
 from tests.studies import ROOT, Folder
 
 
@@ -36,7 +36,7 @@ def test_bad_yaml_is_named_by_its_line(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "config.yaml").write_text("tasks:\n  t:\n    train: a.csv\n   unit: span\n")
     with pytest.raises(InputError, match=r'config\.yaml", line 4'):
-        snakemake_command([])
+        snakemake_arguments([])
 
 
 def test_the_conda_environment_lists_the_librarys_dependencies():

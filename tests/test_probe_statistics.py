@@ -9,8 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from metaprobe.data.example import Example, Sentence
+from metaprobe.data.readers.vectors import vector_dataset
 from metaprobe.data.ready import VectorFile
-from metaprobe.data.vectors import vector_dataset
 from tests.tiny import measured, split
 
 

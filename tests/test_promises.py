@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import metaprobe
-from metaprobe import artefacts, geometric_features
+from metaprobe import geometric_features
+from metaprobe.foundation import artefacts
 from tests.release import FOLDER, surface
 from tests.release.write_0_2_0 import predictions
 

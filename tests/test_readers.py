@@ -7,12 +7,12 @@ import pytest
 from safetensors.numpy import save_file
 
 from metaprobe import InputError
-from metaprobe.artefacts import Stamp
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.domains import read_domain
-from metaprobe.data.formats import read_file
+from metaprobe.data.readers.files import read_file
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.data.tasks import read_task
+from metaprobe.foundation.artefacts import Stamp
 
 CLEAN = 'text,label\n"Crème, brûlée",NA\n"She said ""no""\nand left",None\nthird,01\nfourth,1.0\n'
 ROWS = [

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from metaprobe import DirectProbe, MetaProbe, load_results
-from metaprobe.models.baselines import nearest_neighbour
+from metaprobe.learners.baselines import nearest_neighbour
 from tests.studies import Folder
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*same vector")

@@ -10,12 +10,12 @@ from scipy.spatial.distance import pdist, squareform
 
 from metaprobe import load_results
 from metaprobe.analyses.metaprobe.reasons import theme_of
+from metaprobe.foundation.style import heat_map, panels
 from metaprobe.geometry.features import feature_names
-from metaprobe.models.metaprobe.variants import ROBUST_FEATURES
+from metaprobe.learners.metaprobe.variants import ROBUST_FEATURES
 from metaprobe.report.formats import shown_cells, to_latex, to_tsv
 from metaprobe.report.labels import label_looks
 from metaprobe.report.methods import METHODS
-from metaprobe.report.style import heat_map, panels
 from tests.studies import HOSTILE
 
 

@@ -13,7 +13,7 @@ import pytest
 
 import metaprobe
 from metaprobe import DirectProbe, InputError
-from metaprobe.artefacts import load_arrays, save_arrays
+from metaprobe.foundation.artefacts import load_arrays, save_arrays
 from metaprobe.report.formats import to_tsv
 from tests.tiny import blobs
 

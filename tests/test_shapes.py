@@ -12,12 +12,12 @@ from safetensors.torch import save_file
 
 from metaprobe import DirectProbe, InputError, embed, separability, suspect_labels
 from metaprobe.data import spec as spec_module
-from metaprobe.data.formats import read_file
 from metaprobe.data.grouping import group_examples
+from metaprobe.data.readers.files import read_file
+from metaprobe.data.readers.vectors import last_layer
 from metaprobe.data.spec import TaskSpec
 from metaprobe.data.tasks import read_task
-from metaprobe.data.vectors import last_layer
-from metaprobe.schema import parse
+from metaprobe.foundation.schema import parse
 
 ROWS = pd.DataFrame(
     {

@@ -13,12 +13,12 @@ from sklearn.linear_model import Ridge
 
 from benchmarks.soft_tasks import DEVELOPMENT, FRESH
 from metaprobe import MetaProbe
-from metaprobe.artefacts import read_stamp
-from metaprobe.errors import InputError
+from metaprobe.foundation.artefacts import read_stamp
+from metaprobe.foundation.errors import InputError
 from metaprobe.geometry import soft_margins
 from metaprobe.geometry.soft_margins import SoftMargins
-from metaprobe.models.metaprobe.optimisation import weights_path
-from metaprobe.models.metaprobe.soft import FLOOR, Constants, SoftModel, SoftWeights
+from metaprobe.learners.metaprobe.optimisation import weights_path
+from metaprobe.learners.metaprobe.soft import FLOOR, Constants, SoftModel, SoftWeights
 from tests.tiny import blobs
 
 
@@ -101,7 +101,7 @@ def test_the_shipped_weights_never_saw_the_fresh_tasks():
 
 def test_neither_clusters_nor_an_ensemble_are_made(monkeypatch):
     monkeypatch.setattr("metaprobe.DirectProbe.fit", None)
-    monkeypatch.setattr("metaprobe.models.trained_ensemble.TrainedEnsemble.train", None)
+    monkeypatch.setattr("metaprobe.learners.trained_ensemble.TrainedEnsemble.train", None)
     X, y = blobs(0, n=12, width=80, labels=50, spread=7)
     test = np.arange(len(y)) % 4 == 0
     probe = soft(X[~test], y[~test])

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from metaprobe import InputError, embed, load_results, load_setting
-from metaprobe.artefacts import read_stamp
+from metaprobe.foundation.artefacts import read_stamp
 from tests.release import FOLDER, surface
 from tests.release.write_0_2_0 import predictions
 from tests.studies import Folder

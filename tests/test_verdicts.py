@@ -7,20 +7,20 @@ import pytest
 from metaprobe import load_results, probe_layers, separability
 from metaprobe.analyses.ambiguity import report as ambiguity
 from metaprobe.analyses.audit import report as audit
-from metaprobe.analyses.comparison_sentences import describe_models, noting_poolings
-from metaprobe.analyses.comparisons import verdict_of
 from metaprobe.analyses.controls import sentences as controls
 from metaprobe.analyses.controls.summary import Summary as Probes
 from metaprobe.analyses.datasets import report as datasets
 from metaprobe.analyses.geometry import report as geometry
-from metaprobe.analyses.low_data import report as low_data
 from metaprobe.analyses.metaprobe import report as metaprobe
 from metaprobe.analyses.metaprobe.disagreement import disagreement
+from metaprobe.analyses.metaprobe.low_data import report as low_data
 from metaprobe.analyses.separability import sentences
 from metaprobe.analyses.separability.summary import Summary
 from metaprobe.analyses.test_sets import report as further
-from metaprobe.metrics import Interval
+from metaprobe.report.comparison_sentences import describe_models, noting_poolings
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question, combined
+from metaprobe.statistics.comparisons import verdict_of
+from metaprobe.statistics.metrics import Interval
 from tests.tiny import blobs
 
 ABOVE, ACROSS, BELOW, NONE = (3, 1, 5), (2, 0, 5), (-3, -5, -1), (3, np.nan, np.nan)

@@ -6,9 +6,9 @@ import numpy as np
 
 from metaprobe.analyses.controls.measures import Controls
 from metaprobe.analyses.controls.summary import summarise
-from metaprobe.arguments import Layer
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.grouping import overlap_with_training, training_groups
+from metaprobe.foundation.settings import Layer
 
 
 def blobs(seed, n=30, width=12, labels=3, spread=4.0):

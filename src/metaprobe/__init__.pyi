@@ -1,12 +1,12 @@
 from .analyses.controls.notebook import probe_layers as probe_layers
 from .analyses.separability.notebook import separability as separability
 from .encoders.notebook import embed as embed
-from .errors import InputError as InputError
-from .geometry.directprobe import DirectProbe as DirectProbe
-from .geometry.features import geometric_features as geometric_features
-from .models.ensemble import ClassifierEnsemble as ClassifierEnsemble
-from .models.metaprobe.estimator import MetaProbe as MetaProbe
-from .models.suspects import suspect_labels as suspect_labels
+from .foundation.errors import InputError as InputError
+from .learners.directprobe import DirectProbe as DirectProbe
+from .learners.directprobe import geometric_features as geometric_features
+from .learners.ensemble import ClassifierEnsemble as ClassifierEnsemble
+from .learners.metaprobe.estimator import MetaProbe as MetaProbe
+from .learners.suspects import suspect_labels as suspect_labels
 from .prediction.setting import load_setting as load_setting
 from .report.results import load_results as load_results
 

@@ -1,7 +1,7 @@
 """A toy input format, with `label|text` on each line. tests/test_extending.py installs it."""
 
 from metaprobe.data.example import Example, Sentence
-from metaprobe.data.text import filled_lines
+from metaprobe.data.readers.text import filled_lines
 
 
 def read_bars(path, spec):

@@ -1,8 +1,10 @@
-"""The script of every rule. The rule's name says which stage of the library it runs."""
+"""The script of every rule. The rule's `params` say which stage of the library it runs."""
 
 import sys
 
+from metaprobe.analyses.registry import ANALYSES
 from metaprobe.pipeline.runner import job_of, run
 
-if not run(job_of(globals()["snakemake"])):  # Snakemake defines that name before it runs a script
+# Snakemake defines the name `snakemake` before it runs a script.
+if not run(job_of(globals()["snakemake"], ANALYSES)):
     sys.exit(1)

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from metaprobe.data import public
 from metaprobe.data.example import Example, Unit
+from metaprobe.data.readers import public
+from metaprobe.data.readers.spert import read_spert
+from metaprobe.data.readers.tabular import table_examples
 from metaprobe.data.spec import TaskSpec
-from metaprobe.data.spert import read_spert
-from metaprobe.data.tables import table_examples
 
 BUNDLED = Path(__file__).with_name("bundled")
 DIGITS = "digits"  # scikit-learn's 8 × 8 images, as ready vectors

@@ -1,7 +1,7 @@
 """`Dataset`: the columns of a task's examples, in memory and on disk."""
 
 import json
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
 from itertools import pairwise
@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from metaprobe.artefacts import PathLike, Stamp, load_table, save_table
 from metaprobe.data.example import Example, Sentence, Words
 from metaprobe.data.prompts import TEXT_PAIR, Passage, Prompt
 from metaprobe.data.ready import ReadyVectors, fingerprint
-from metaprobe.errors import Note
+from metaprobe.foundation.arrays import first_seen
+from metaprobe.foundation.artefacts import PathLike, Stamp, load_table, save_table
+from metaprobe.foundation.errors import Note
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -280,7 +281,7 @@ class Dataset:
     def size(self) -> dict[str, int]:
         """What the work on this task grows with."""
         passages = set() if self.texts is None else set(self.passages)
-        added = len((self.prompt.template or "").split()) + CHAT_WORDS * self.prompt.chat
+        added = len((self.prompt.template or "").split()) + (CHAT_WORDS if self.prompt.chat else 0)
         return {
             "train": self.n_train,
             "test": len(self) - self.n_train,
@@ -349,12 +350,6 @@ class Dataset:
 def _pair_and_template_columns(others: Iterable[tuple[str, str]]) -> tuple[str | None, str | None]:
     named = dict(others)
     return named.pop(TEXT_PAIR, None), json.dumps(named) if named else None
-
-
-def first_seen(keys: Iterable[Hashable]) -> np.ndarray:
-    """A number for each key, which equal keys share, counting up in order of first appearance."""
-    seen: dict[Hashable, int] = {}
-    return np.array([seen.setdefault(key, len(seen)) for key in keys], int)
 
 
 def spans(edges: np.ndarray) -> tuple[tuple[int, int], ...]:

@@ -12,12 +12,12 @@ import numpy as np
 from metaprobe.data.catalogue import DOMAINS
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example
-from metaprobe.data.formats import format_of, is_table
-from metaprobe.data.public import AMBIGUOUS, UNAMBIGUOUS, read_sentence_files
+from metaprobe.data.formats import TABLES, format_of
+from metaprobe.data.readers.public import AMBIGUOUS, UNAMBIGUOUS, read_sentence_files
+from metaprobe.data.readers.tabular import table_examples
 from metaprobe.data.spec import DomainSpec, TaskSpec
-from metaprobe.data.tables import table_examples
-from metaprobe.errors import InputError, Note, suggest
-from metaprobe.schema import parse
+from metaprobe.foundation.errors import InputError, Note, suggest
+from metaprobe.foundation.schema import parse
 
 MIN_CLASS = 10  # sentences: fewer cannot fill training, validation and test folds
 
@@ -70,7 +70,7 @@ def _read_own(spec: DomainSpec) -> list[Example]:
     implied = format_of(spec.table)
     # Outer white space could give the label away, so it goes whatever the format.
     settings = {
-        "format": implied if is_table(implied) else "csv",
+        "format": implied if implied in TABLES else "csv",
         "columns": spec.columns,
         "strip": True,
     }

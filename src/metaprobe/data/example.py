@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
-from metaprobe.errors import InputError
+from metaprobe.foundation.errors import InputError
 
 MISSING = "null"  # stands for a blank or null label, when `ignore_labels` lists it
 MAX_TEXT = 100_000  # characters

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from metaprobe.data import near_copies
-from metaprobe.data.dataset import Dataset, first_seen
+from metaprobe.data.dataset import Dataset
 from metaprobe.data.ready import fingerprint
+from metaprobe.foundation.arrays import first_seen
 
 MAX_SHARE = 0.2  # of the examples that joining may put in one group
 MIN_AGREEMENT = 0.1  # Cohen's kappa, above which alike examples give away each other's labels

@@ -4,26 +4,14 @@ import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example, is_word_list
 from metaprobe.data.prompts import TEXT, TEXT_PAIR, Prompt, text_column, with_roles
-from metaprobe.errors import InputError, suggest
-
-_embedded: WeakValueDictionary[int, np.ndarray] = WeakValueDictionary()
-
-
-def mark_embedded(vectors: np.ndarray) -> np.ndarray:
-    """Remember an array that `embed` returns, whose layers ascend however they were listed."""
-    _embedded[id(vectors)] = vectors
-    return vectors
-
-
-def is_from_embed(given: Any) -> bool:
-    return _embedded.get(id(given)) is given
+from metaprobe.foundation.arrays import as_list
+from metaprobe.foundation.errors import InputError, suggest
 
 
 def read_texts(
@@ -114,14 +102,10 @@ def read_strings(column: Any, name: str, numbers: bool = False) -> list[str]:
         if is_word_list(cell) or (numbers and isinstance(cell, int | float) and cell == cell):
             cell = " ".join(cell) if isinstance(cell, list) else str(cell)
         if not isinstance(cell, str):
-            pair = " Give a pair's second texts as `text_pairs`." * isinstance(cell, tuple)
+            pair = " Give a pair's second texts as `text_pairs`." if type(cell) is tuple else ""
             raise InputError(f"{name}[{row}] is {reprlib.repr(cell)}, not a string.{pair}")
         cells[row] = cell
     return cells
-
-
-def as_list(column: Any) -> list:
-    return column.to_pylist() if hasattr(column, "to_pylist") else list(column)
 
 
 def _refuse_word_positions(texts: Any, targets: list) -> None:

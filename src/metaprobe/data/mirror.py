@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from metaprobe.artefacts import file_digest
-from metaprobe.downloads import download, matches
+from metaprobe.foundation.artefacts import file_digest
+from metaprobe.foundation.downloads import download, matches
 
 
 class Pin(NamedTuple):

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from metaprobe.data.dataset import first_seen
 from metaprobe.data.ready import fingerprint
+from metaprobe.foundation.arrays import first_seen
 
 GAP = 2  # the nearest other point is at least this many times as far away as the copies are
 BY_LUCK = 1e-4  # how often evenly spread points may show a gap. Few dimensions need a wider one

@@ -5,7 +5,7 @@ from string import Formatter
 from typing import NamedTuple
 
 from metaprobe.data.example import Sentence, Span, Words
-from metaprobe.errors import InputError
+from metaprobe.foundation.errors import InputError
 
 TEXT, TEXT_PAIR = "text", "text_pair"
 PAIR_TEMPLATE = "{text}\n{text_pair}"  # for a model that has no format of its own for pairs

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaprobe.errors import InputError
+from metaprobe.foundation.errors import InputError
 
 BLOCK = 2**24  # numbers that are read at a time
 

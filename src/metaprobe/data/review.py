@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 
 from metaprobe.data.dataset import TEST, Dataset
-from metaprobe.errors import Note, places
+from metaprobe.foundation.errors import Note, places
 
 # How Hugging Face exports, token classification, CoNLL files and pandas write "no label".
 _PLACEHOLDERS = {"-1", "-1.0", "-100", "-100.0", "_", "nan", "NaN", "<NA>"}

@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from metaprobe.data.example import MISSING, Unit
-from metaprobe.data.formats import FORMATS, format_of, is_table
+from metaprobe.data.formats import FORMATS, TABLES, format_of
 from metaprobe.data.prompts import TEXT, Prompt, columns_in, text_column, with_roles
-from metaprobe.schema import Name, Section
+from metaprobe.foundation.schema import Name, Section
 
 FormatName: Any = Literal[tuple(FORMATS)]
 
@@ -141,7 +141,7 @@ class TaskSpec(Section):
             )
         if {"label", self.columns.label} & set(self.prompt.other_columns) and not self.contrast:
             raise ValueError("`template` would show the model the label. Take that column out")
-        if not is_table(self.file_format):
+        if self.file_format not in TABLES:
             self._check_table_keys(f"the format {self.file_format}")
         return self
 
@@ -150,7 +150,9 @@ class TaskSpec(Section):
         roles = ["text_pair"] if self.train and self.file_format == "vectors" else _OPTIONAL_ROLES
         keys = [f"`columns.{role}`" for role in roles if getattr(self.columns, role)]
         keys += [f"{{{name}}} in `template`" for name in columns_in(self.template) if name != TEXT]
-        if keys := keys + ["`contrast`"] * bool(self.contrast):
+        if self.contrast:
+            keys.append("`contrast`")
+        if keys:
             raise ValueError(f"{keys[0]} needs a table with named columns, and not {source}")
         _ = self.prompt  # checks the template
 
@@ -187,13 +189,13 @@ class TaskSpec(Section):
     @property
     def wanted_columns(self) -> list[str]:
         """The names by which the header of a table is found."""
-        roles = ["text", "label"] * (not self.contrast) + list(_OPTIONAL_ROLES)
+        roles = _OPTIONAL_ROLES if self.contrast else ("text", "label", *_OPTIONAL_ROLES)
         names = [*self.contrast.values(), *map(self.column, roles), *self.prompt.other_columns]
         return list(dict.fromkeys(filter(None, [*names, None if self.labelled else TEXT])))
 
     @cached_property
     def prompt(self) -> Prompt:
-        text = self.column(TEXT) if is_table(self.train and self.file_format) else TEXT
+        text = self.column(TEXT) if self.train and self.file_format in TABLES else TEXT
         template = self.template and with_roles(self.template, text, self.columns.text_pair)
         return Prompt(template or None, self.chat, self.special_tokens)
 

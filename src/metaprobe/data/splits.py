@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from metaprobe.data.dataset import TEST, TRAIN, Dataset
-from metaprobe.errors import InputError, Note
+from metaprobe.foundation.errors import InputError, Note
 
 
 def hold_out(

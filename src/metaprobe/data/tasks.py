@@ -10,16 +10,16 @@ from metaprobe.data import near_copies
 from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, TASKS
 from metaprobe.data.dataset import TEST, TRAIN, VALIDATION, Dataset
 from metaprobe.data.domains import read_domain
-from metaprobe.data.formats import read_file
 from metaprobe.data.grouping import training_groups
-from metaprobe.data.placeholders import placeholders_among, refuse_placeholders
+from metaprobe.data.readers.files import read_file
+from metaprobe.data.readers.tabular import IGNORE_SPLITS, SPLIT_COLUMN
+from metaprobe.data.readers.vectors import vector_dataset
 from metaprobe.data.ready import ReadyVectors, VectorFile
 from metaprobe.data.review import review
 from metaprobe.data.spec import DomainSpec, TaskSpec, TestFile
 from metaprobe.data.splits import cap, hold_out, without_labels
-from metaprobe.data.tables import IGNORE_SPLITS, SPLIT_COLUMN
-from metaprobe.data.vectors import vector_dataset
-from metaprobe.errors import InputError, Note
+from metaprobe.foundation.errors import InputError, Note
+from metaprobe.foundation.placeholders import placeholders_among, refuse_placeholders
 
 Splits = dict[str, Dataset]
 

@@ -7,7 +7,7 @@ from typing import Any
 import peft
 import transformers
 
-from metaprobe.errors import InputError
+from metaprobe.foundation.errors import InputError
 
 # An adapter names the weights of the whole model that it was trained in, with that model's head.
 _TRAINED_IN = {

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from metaprobe.data.prompts import Passage
-from metaprobe.errors import Note
+from metaprobe.foundation.errors import Note
 
 
 class Token(NamedTuple):

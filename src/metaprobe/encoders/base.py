@@ -7,9 +7,9 @@ from typing import NamedTuple, Protocol, TypeVar
 import torch
 
 from metaprobe.data.prompts import Passage
-from metaprobe.devices import tensor_cores
 from metaprobe.encoders.spec import BATCH_TOKENS
-from metaprobe.errors import InputError, Note, is_out_of_memory
+from metaprobe.foundation.devices import tensor_cores
+from metaprobe.foundation.errors import InputError, Note, is_out_of_memory
 
 logger = logging.getLogger(__name__)
 

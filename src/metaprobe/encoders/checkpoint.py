@@ -16,8 +16,9 @@ import transformers
 
 from metaprobe.encoders.files import ADAPTER_CONFIG
 from metaprobe.encoders.placement import loading_options, require_room
+from metaprobe.encoders.runner import text_part
 from metaprobe.encoders.spec import ModelSpec
-from metaprobe.errors import InputError, is_device_failure
+from metaprobe.foundation.errors import InputError, is_device_failure
 
 _ADAPTER = re.compile(r"(^|[._])(lora|ia3|adapters?)([._]|$)")
 _COMPILED = r"_orig_mod\."  # torch.compile adds this to the names of whatever it wraps
@@ -29,10 +30,14 @@ _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
 
 
 def load_checkpoint(
-    spec: ModelSpec, devices: Sequence[torch.device], random_seed: int | None
+    spec: ModelSpec,
+    devices: Sequence[torch.device],
+    random_seed: int | None,
+    with_head: bool = False,
 ) -> tuple[Any, Any]:
-    """The tokenizer, and the part of the model that encodes text: on the CPU, unless quantised.
+    """The tokenizer, and the model: on the CPU, unless it is quantised.
 
+    That is the part which reads text or, `with_head`, the whole of the class that was saved.
     `spec.source` is a folder. If `spec.base` is one too, then `source` holds an adapter for it.
     """
     check_size(spec, devices)
@@ -40,23 +45,25 @@ def load_checkpoint(
         has_own = any(Path(str(spec.source), name).exists() for name in _TOKENIZER_FILES)
         tokenizer = transformers.AutoTokenizer.from_pretrained(
             str(spec.source if has_own else spec.base or spec.source),
-            config=_config(spec),
+            config=(config := _config(spec)),
             trust_remote_code=spec.trust_remote_code,
         )
         if random_seed is not None:
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(random_seed)
                 model = _untrained(spec, len(tokenizer) if spec.base else 0)
+        elif spec.base:
+            model = _load_adapted(spec, **loading_options(config, devices))
         else:
-            load = _load_adapted if spec.base else _load_trained
-            model = load(spec, **loading_options(_config(spec), devices))
+            kind = getattr(transformers, config.architectures[0]) if with_head else None
+            model = _load_trained(spec, config, kind, **loading_options(config, devices))
     if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(
             f"{spec.name} has no tokenizer that reports character offsets (it loads as a "
             f"{type(tokenizer).__name__} of {len(tokenizer)} tokens). Save a fast tokenizer "
             "(tokenizer.json) beside the model."
         )
-    return tokenizer, _encoder_of(model)
+    return tokenizer, (model if with_head else text_part(model)).eval()
 
 
 def check_size(spec: ModelSpec, devices: Sequence[torch.device]) -> None:
@@ -140,8 +147,7 @@ def _load_adapted(spec: ModelSpec, **options: Any) -> Any:
     return adapter.merge_into(model)
 
 
-def _load_trained(spec: ModelSpec, config: Any = None, kind: Any = None, **options: Any) -> Any:
-    config = config or _config(spec)
+def _load_trained(spec: ModelSpec, config: Any, kind: Any, **options: Any) -> Any:
     model, report = _from_pretrained(spec, config, kind, **options)
     problem = _loading_problem(model, report)
     if problem and (renaming := _renaming(model, report)):
@@ -164,19 +170,6 @@ def _from_pretrained(
         trust_remote_code=spec.trust_remote_code,
         **options,
     )
-
-
-def _encoder_of(model: Any) -> Any:
-    """The part that reads text, without any head."""
-    if model.config.model_type == "encoder-decoder":
-        return _encoder_of(model.encoder)
-    if re.search("For[A-Z]|LMHead", type(model).__name__):  # as an adapter's base is loaded
-        model = model.base_model
-    if hasattr(model, "text_model") and hasattr(model, "vision_model"):  # CLIP and its like
-        return model.text_model.eval()
-    # A saved T5EncoderModel says that it has no decoder, but loads as a T5Model that has one.
-    has_both = hasattr(model, "encoder") and hasattr(model, "decoder")
-    return (model.get_encoder() if model.config.is_encoder_decoder or has_both else model).eval()
 
 
 def _loading_problem(model: Any, report: dict[str, Any]) -> str | None:
@@ -215,7 +208,7 @@ def _states_depend_on(model: Any, missing: list[str]) -> bool:
         parameter.requires_grad_(True)
     with torch.enable_grad():
         ids = torch.tensor([[1, 2, 3]], device=model.device)
-        output = _encoder_of(model)(
+        output = text_part(model)(
             input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True
         )
     for parameter in unset:

@@ -18,7 +18,7 @@ from metaprobe.data.example import Sentence, Span
 from metaprobe.data.prompts import Passage
 from metaprobe.encoders.base import Batcher, Encoder, States
 from metaprobe.encoders.spec import ModelSpec
-from metaprobe.errors import InputError, Note, is_device_failure
+from metaprobe.foundation.errors import InputError, Note, is_device_failure
 
 # Character ids beyond the 256 byte values.
 SENTENCE_START, SENTENCE_END, WORD_START, WORD_END, FILLER = range(256, 261)
@@ -82,7 +82,7 @@ class ElmoEncoder(Encoder):
             Note("shortened", f"ELMo reads the first {self.max_bytes} bytes of {word!r}")
             for word in words
             if len(_utf8(word)) > self.max_bytes
-        ] + [_NO_PAIRS] * (passage.second is not None)
+        ] + ([] if passage.second is None else [_NO_PAIRS])
 
     @torch.no_grad()
     def forward(

@@ -14,9 +14,9 @@ from metaprobe.encoders.base import Encoder
 from metaprobe.encoders.files import sentence_modules
 from metaprobe.encoders.pooling import pool_example
 from metaprobe.encoders.spec import ModelSpec
-from metaprobe.errors import InputError, Note, places
-from metaprobe.gpus import choose_devices
-from metaprobe.progress import progress
+from metaprobe.foundation.errors import InputError, Note, places
+from metaprobe.foundation.gpus import choose_devices
+from metaprobe.foundation.progress import progress
 
 BLOCK = 2048  # passages tokenised at a time
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from metaprobe.downloads import download
 from metaprobe.encoders.files import (
     ADAPTER_CONFIG,
     files_in,
@@ -17,7 +16,8 @@ from metaprobe.encoders.files import (
     sentence_modules,
 )
 from metaprobe.encoders.spec import CONFIGS, SHAPES, ModelSpec
-from metaprobe.errors import InputError
+from metaprobe.foundation.downloads import download
+from metaprobe.foundation.errors import InputError
 
 if TYPE_CHECKING:
     from metaprobe.encoders.hub import Repository

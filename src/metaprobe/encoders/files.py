@@ -5,7 +5,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from metaprobe.errors import InputError
+from metaprobe.foundation.errors import InputError
 
 ADAPTER_CONFIG = "adapter_config.json"
 # Files that no loader reads: those of file browsers and editors, documents, and a trainer's state.

@@ -12,7 +12,7 @@ import huggingface_hub
 from huggingface_hub import errors
 
 from metaprobe.encoders.spec import CONFIGS
-from metaprobe.errors import InputError
+from metaprobe.foundation.errors import InputError
 
 _LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
 _AT_ONCE = 8  # requests

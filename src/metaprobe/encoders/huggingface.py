@@ -11,13 +11,14 @@ from metaprobe.data.prompts import Passage
 from metaprobe.encoders.alignment import Pieces, Token, Window, windows
 from metaprobe.encoders.base import Batcher, Encoder, States
 from metaprobe.encoders.checkpoint import load_checkpoint
-from metaprobe.encoders.layers import Inputs, LayerReader
 from metaprobe.encoders.placement import place
 from metaprobe.encoders.pooling import pool_subwords
+from metaprobe.encoders.runner import Runner
 from metaprobe.encoders.shapes import model_shape
+from metaprobe.encoders.sites import Inputs, Site
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.encoders.tokenizing import ChatFormat, Tokenizing
-from metaprobe.errors import InputError, Note, is_device_failure
+from metaprobe.foundation.errors import InputError, Note, is_device_failure
 
 UNSTATED_LIMIT = 512  # tokens, when neither the model nor its tokenizer gives a limit
 MIN_WINDOW = 4  # tokens of the data that must fit beside a template's
@@ -45,14 +46,14 @@ class HuggingFaceEncoder(Encoder):
             self.tokenizer.eos_token_id,
         )
         self.padding = next((token for token in ids if token is not None), 0)
-        self.reader, is_causal = self._try_model()
+        self.runner, is_causal = self._try_model()
         self.tokenizing = Tokenizing(self.tokenizer, spec.name, is_causal)
         self.default_pooling = (
             "last" if is_causal else "first" if self.tokenizing.prefix else "mean"
         )
 
     def layer_width(self, layer: int) -> int:
-        return self.reader.widths[layer]
+        return self.runner.widths[layer]
 
     def chat_format(self, stored: Sequence | None = None) -> Sequence:
         if stored:
@@ -119,7 +120,8 @@ class HuggingFaceEncoder(Encoder):
 
     def _forward(self, batch: Sequence[list[Token]], layers: list[int]) -> list[torch.Tensor]:
         """Each input's states, as (layers, tokens, width). A narrower layer ends in zeros."""
-        found = [s.float().cpu() for s in self.reader.read(self._inputs(batch), layers)]
+        sites = [Site("residual", layer) for layer in layers]
+        found = [states.float().cpu() for states in self.runner.read(self._inputs(batch), sites)]
         width = max(states.shape[-1] for states in found)
         stacked = torch.stack([pad(s, (0, width - s.shape[-1])) for s in found], 1)
         return [row[:, : len(tokens)] for row, tokens in zip(stacked, batch, strict=True)]
@@ -136,7 +138,7 @@ class HuggingFaceEncoder(Encoder):
             inputs["token_type_ids"] = [[token.type or 0 for token in row] for row in padded]
         return {name: torch.tensor(values, device=self.device) for name, values in inputs.items()}
 
-    def _try_model(self) -> tuple[LayerReader, bool]:
+    def _try_model(self) -> tuple[Runner, bool]:
         """Run a few tokens, to find its layers and whether a token's state ignores what follows.
 
         No config field says so reliably.
@@ -145,8 +147,8 @@ class HuggingFaceEncoder(Encoder):
         trial = self._inputs([[one, one, one], [one, other, one], [other]])
         cannot = f"{self.spec.name} is a {type(self.model).__name__}, which"
         try:
-            reader = LayerReader(self.model, trial)
-            states = reader.read(trial, list(range(reader.depth + 1)))
+            runner = Runner(self.model, trial)
+            states = runner.read(trial, [Site("residual", k) for k in range(runner.depth + 1)])
         except (TypeError, ValueError, AttributeError, RuntimeError) as error:
             if is_device_failure(error):
                 raise
@@ -154,14 +156,14 @@ class HuggingFaceEncoder(Encoder):
                 f"{cannot} does not give hidden states for text alone ({error}). Compute its "
                 "vectors yourself, and give them to a task as ready vectors."
             ) from error
-        if reader.depth != self.depth or any(s.shape[:-1] != (3, 3) for s in states):
+        if runner.depth != self.depth or any(s.shape[:-1] != (3, 3) for s in states):
             raise InputError(
                 f"{cannot} does not give one vector for each token at each of its {self.depth} "
                 "layers. Compute its vectors yourself, and give them to a task as ready vectors."
             )
         first, again = states[1][:2, 0].float()  # after one block, so that rounding has not grown
         rounding = max(1e-5, torch.finfo(self.model.dtype).eps / 2)
-        return reader, bool((first - again).norm() <= rounding * first.norm())
+        return runner, bool((first - again).norm() <= rounding * first.norm())
 
 
 def _token_limit(spec: ModelSpec, tokenizer: Any, model: Any) -> int:

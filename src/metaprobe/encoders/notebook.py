@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from metaprobe.data.in_memory import mark_embedded, read_texts
+from metaprobe.data.in_memory import read_texts
 from metaprobe.data.prompts import Prompt
 from metaprobe.encoders.extraction import extract, load_encoder, vector_width
 from metaprobe.encoders.fetching import fetch_config, fetch_model
 from metaprobe.encoders.shapes import model_shape
 from metaprobe.encoders.spec import MODELS, ModelSpec, Precision, SentencePooling, select_layers
-from metaprobe.errors import Note, one_line_a_kind
-from metaprobe.gpus import choose_devices
-from metaprobe.schema import parse
+from metaprobe.foundation.arrays import mark_embedded
+from metaprobe.foundation.errors import Note, one_line_a_kind
+from metaprobe.foundation.gpus import choose_devices
+from metaprobe.foundation.schema import parse
 
 
 def embed(

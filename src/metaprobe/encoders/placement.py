@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from metaprobe.devices import linear
-from metaprobe.errors import InputError
-from metaprobe.gpus import measure
-from metaprobe.memory import host_memory
+from metaprobe.foundation.devices import linear
+from metaprobe.foundation.errors import InputError
+from metaprobe.foundation.gpus import measure
+from metaprobe.foundation.memory import host_memory
 
 GPU_SHARE = 0.85  # of a GPU's free memory that weights may take. The rest is for a batch's states
 
@@ -26,7 +26,7 @@ def require_room(name: str, empty_model: Any, devices: Sequence[torch.device]) -
     if devices[0].type == "cuda":
         remedy = "Give it more GPUs, as with `--set-resources embed:gpu=2`"
         rooms.append((sum(_gpu_room(devices).values()), f"{len(devices)} GPU(s)", remedy))
-    halve = ", or set `precision` to auto or bfloat16, which halves it" * (dtype == "float32")
+    halve = ", or set `precision` to auto or bfloat16 to halve it" if dtype == "float32" else ""
     for room, place, remedy in rooms:
         if needed > room:
             raise InputError(

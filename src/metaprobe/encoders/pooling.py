@@ -40,4 +40,6 @@ def pool_words(words: torch.Tensor, how: str) -> torch.Tensor:
         # The product of n words leaves float32's range near n = 50, so keep its sign and the
         # n-th root of its magnitude, by way of logarithms.
         return words.sign().prod(1) * words.abs().log().mean(1).exp()
-    return words.amax(1) if how == "max" else words.sum(1) if how == "sum" else words.mean(1)
+    if how == "max":
+        return words.amax(1)
+    return words.sum(1) if how == "sum" else words.mean(1)

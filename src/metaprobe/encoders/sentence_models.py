@@ -14,7 +14,7 @@ from metaprobe.encoders.base import States
 from metaprobe.encoders.files import sentence_modules, sentence_options
 from metaprobe.encoders.huggingface import HuggingFaceEncoder
 from metaprobe.encoders.spec import OWN_POOLING, ModelSpec
-from metaprobe.errors import InputError, Note
+from metaprobe.foundation.errors import InputError, Note
 
 
 class SentenceModelEncoder(HuggingFaceEncoder):

@@ -6,7 +6,7 @@ from typing import Any
 from metaprobe.encoders.fetching import elmo_file, fetch_config
 from metaprobe.encoders.files import read_json, sentence_modules
 from metaprobe.encoders.spec import SHAPES, ModelSpec, Shape
-from metaprobe.errors import InputError
+from metaprobe.foundation.errors import InputError
 
 
 def model_shape(spec: ModelSpec) -> Shape:

@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from metaprobe.encoders.files import ADAPTER_CONFIG, files_in, module_files, named_base
-from metaprobe.errors import InputError, suggest
-from metaprobe.schema import Section
+from metaprobe.foundation.errors import InputError, suggest
+from metaprobe.foundation.schema import Section
 
 SubwordPooling = Literal["mean", "first", "last", "max"]
 SentencePooling = Literal["auto", "first", "last", "mean", "sum", "max", "product"]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from metaprobe.data.example import Span
 from metaprobe.data.prompts import Passage
 from metaprobe.encoders.alignment import Pieces, Token, align
-from metaprobe.errors import InputError, Note
+from metaprobe.foundation.errors import InputError, Note
 
 _MESSAGE = "\ue000message\ue000"  # stands in for a user's message; no template holds it
 
@@ -104,8 +104,10 @@ class Tokenizing:
             return prefix, tokens, suffix
         ids = [token.id for token in tokens]
         # A chat template has all the special tokens that it needs, and any other may have some.
-        prefix *= not passage.chat and ids[: len(prefix)] != self.prefix
-        suffix *= not passage.chat and ids[len(ids) - len(suffix) :] != self.suffix
+        if passage.chat or ids[: len(prefix)] == self.prefix:
+            prefix = []
+        if passage.chat or ids[len(ids) - len(suffix) :] == self.suffix:
+            suffix = []
         start, end = passage.words[0][0], passage.words[-1][1]
         first = next((i for i, token in enumerate(tokens) if token.end > start), len(tokens))
         last = next((i for i, token in enumerate(tokens) if token.start >= end), len(tokens))

@@ -1,18 +1,18 @@
 """The one test of whether a result is current. Reruns, `load_results` and `predict` all use it."""
 
 import reprlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from metaprobe.artefacts import Stamp
+from metaprobe.foundation.artefacts import Stamp
 from metaprobe.freshness.steps import (
     LINKING,
-    MADE_FROM,
     Step,
     comparable,
     fingerprint,
+    origins,
     stamp_paths,
     stamps_at,
 )
@@ -25,7 +25,7 @@ class Freshness:
     ----------
     step_of : gives the step that makes a result.
     checksum : gives the SHA-256 of a user's file, or None if the file is not at hand.
-    judge_earlier : gives the faults of a stamp that an earlier release wrote, with no `made_from`.
+    verify : gives the faults of a stamp that does not list its inputs, as an earlier release's.
     """
 
     def __init__(
@@ -33,10 +33,10 @@ class Freshness:
         folder: Path,
         step_of: Callable[[str], Step],
         checksum: Callable[[str], str | None],
-        judge_earlier: Callable[["Freshness", Step, Stamp], Iterator[str]],
+        verify: Callable[[Step, Stamp], Iterable[str]],
     ) -> None:
         self.folder, self.step_of, self.checksum = folder, step_of, cache(checksum)
-        self._judge_earlier = judge_earlier
+        self._verify = verify
         self.stamps = cache(lambda path: stamps_at(folder / path))
         self._fingerprint = cache(lambda path: fingerprint(self.stamps(path)))
         self._faults: dict[str, tuple[str, str] | None] = {}
@@ -63,13 +63,12 @@ class Freshness:
             linked = self.stamps(step.results[0])
             if linked and stamps[0] not in linked:
                 yield f"{step.results[0]} has been made again since"
-        step = self._maker(step)
+        step = self.maker(step)
         for stamp in stamps:
             yield from _changed_parameters(stamp.parameters, step.parameters)
-            if MADE_FROM not in stamp.info:
-                yield from self._judge_earlier(self, step, stamp)
+            if not (recorded := origins(stamp)):
+                yield from self._verify(step, stamp)
                 continue
-            recorded = stamp.info[MADE_FROM]
             yield from self._changed_inputs(step, recorded)
             if recorded["step"] != step.digest:
                 yield "it was made from other inputs than it has now"
@@ -81,7 +80,7 @@ class Freshness:
             if self.stamps(path):
                 if found != self._fingerprint(path):
                     yield f"{path} has been made again since"
-            elif made_by != (source := self._maker(self.step_of(path))).digest:
+            elif made_by != (source := self.maker(self.step_of(path))).digest:
                 yield f"{path} is gone, and this config would not make the same again"
             else:
                 yield from self._changed_inputs(source, recorded)
@@ -93,7 +92,7 @@ class Freshness:
             elif self.checksum(path) not in (None, recorded[path]):
                 yield f"the content of {path} has changed"
 
-    def _maker(self, step: Step) -> Step:
+    def maker(self, step: Step) -> Step:
         """The step that wrote the stamp of this one's output."""
         return self.step_of(step.results[0]) if step.rule == LINKING else step
 
@@ -101,7 +100,7 @@ class Freshness:
 def _changed_parameters(stored: dict[str, Any], wanted: dict[str, Any]) -> Iterator[str]:
     if stored.get("version") != wanted["version"]:
         yield "this release of metaprobe makes it differently"
-    if wanted.get("seed", 0) is None:  # nothing is random, though earlier releases noted a seed
+    if wanted.get("seed", 0) is None:  # nothing is random, so any seed gave the same
         stored = stored | {"seed": None}
     yield from _differences(stored, wanted, "")
 

@@ -9,9 +9,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from metaprobe.artefacts import Stamp, stored_stamp
+from metaprobe.foundation.artefacts import Stamp, stored_stamp
 
 MADE_FROM = "made_from"  # the key in a stamp's `info`
+UPGRADED = "upgraded_from"  # in its place, if it was added later. No fingerprint covers this one
 LINKING = "pick_layer"  # the rule whose output is a link to part of its input, stamp and all
 STAMPED = (".json", ".parquet", ".safetensors")
 _ORDERED = ("tests", "contrast", "domains")  # the mappings of a config whose order has a meaning
@@ -63,7 +64,16 @@ def stamps_at(path: Path) -> list[Stamp]:
 
 def fingerprint(stamps: list[Stamp]) -> str:
     """It covers a result's content, its parameters and its notes, and so all its ancestors too."""
-    return _digest([[s.name, s.digest, s.parameters, s.lineage, s.info] for s in stamps])
+    described = []
+    for stamp in stamps:
+        info = {key: value for key, value in stamp.info.items() if key != UPGRADED}
+        described.append([stamp.name, stamp.digest, stamp.parameters, stamp.lineage, info])
+    return _digest(described)
+
+
+def origins(stamp: Stamp) -> dict[str, Any]:
+    """What `made_from` gave for it. This is empty if an earlier release's is not yet upgraded."""
+    return stamp.info.get(MADE_FROM) or stamp.info.get(UPGRADED, {})
 
 
 def made_from(step: Step, folder: Path, checksums: Mapping[str, str]) -> dict[str, Any]:
@@ -77,7 +87,7 @@ def made_from(step: Step, folder: Path, checksums: Mapping[str, str]) -> dict[st
     direct = {}
     for path in step.results:
         if stamps := stamps_at(folder / path):
-            own = stamps[0].info.get(MADE_FROM, {})
+            own = origins(stamps[0])
             results |= own.get("results", {})
             files |= own.get("files", {})
             direct[path] = [fingerprint(stamps), own.get("step")]

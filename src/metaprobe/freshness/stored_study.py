@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from metaprobe.artefacts import PathLike, Stamp, load_record, save_record, stored_stamp
-from metaprobe.digests import file_digests
+from metaprobe.foundation.artefacts import PathLike, Stamp, load_record, save_record, stored_stamp
+from metaprobe.foundation.digests import file_digests
 from metaprobe.freshness import earlier
 from metaprobe.freshness.judge import Freshness
 from metaprobe.freshness.steps import Step
@@ -29,23 +29,25 @@ class StoredStudy:
 
     Attributes
     ----------
-    plan : what `save_plan` stored. It is empty if only releases up to 0.2.0 have run the study.
+    plan : what `save_plan` stored. A study that has not been upgraded has no steps in it.
     """
 
     def __init__(self, folder: PathLike, watch_models: bool) -> None:
         self.folder = Path(folder)
-        has_plan = (self.folder / PLAN).exists()
-        self.plan = load_record(self.folder / PLAN, "plan")[0] if has_plan else {}
+        if (self.folder / PLAN).exists():
+            self.plan = load_record(self.folder / PLAN, "plan")[0]
+        else:
+            self.plan = earlier.implied_plan(self.folder)
         steps = [Step(**fields) for fields in self.plan.get("steps", [])]
         makers = {path: step for step in steps for path in step.outputs}
         of_models = {path for step in steps if step.rule in _READING_MODELS for path in step.files}
         self._unwatched = set() if watch_models else of_models
-        self._freshness = Freshness(self.folder, makers.__getitem__, self._checksum, earlier.faults)
+        self._freshness = Freshness(self.folder, makers.__getitem__, self._checksum, _unverified)
 
     def fault(self, path: str) -> str | None:
         """Why a result that the plan has is out of date, or None if it is current."""
-        if not self.plan:
-            return earlier.fault_without_plan(self.folder, path)
+        if "steps" not in self.plan:
+            return earlier.fault(self.folder, path)
         found = self._freshness.fault(path)
         return f"{found[0]} is out of date, because {found[1]}" if found else None
 
@@ -55,3 +57,7 @@ class StoredStudy:
         if results.name != "results" or path in self._unwatched or not Path(file).is_file():
             return None
         return file_digests([file], self.folder)[file]
+
+
+def _unverified(_step: Step, stamp: Stamp) -> list[str]:
+    return [f"metaprobe {stamp.version} stored it, and the study's last run could not verify it"]

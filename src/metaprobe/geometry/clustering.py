@@ -9,6 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
+from metaprobe.foundation.progress import progress
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.hulls import Separation, Solver, separation
 from metaprobe.geometry.interrupts import interruptible
@@ -17,7 +18,6 @@ from metaprobe.geometry.layout import Layout, group_by
 from metaprobe.geometry.limits import DEFAULT_LIMITS, Limits
 from metaprobe.geometry.merging import Merger
 from metaprobe.geometry.projection import project
-from metaprobe.progress import progress
 
 
 @interruptible

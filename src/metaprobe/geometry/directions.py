@@ -7,8 +7,8 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from metaprobe.arguments import from_torch, pair_codes
-from metaprobe.errors import InputError, require
+from metaprobe.foundation.arguments import from_torch, pair_codes
+from metaprobe.foundation.errors import InputError, require
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.margins import find_margin
 

@@ -7,8 +7,8 @@ direction for all the points.
 
 import numpy as np
 
+from metaprobe.foundation.progress import progress
 from metaprobe.geometry.kernels import OVERLAP, float32_error, parallel_map
-from metaprobe.progress import progress
 
 STRIP = 512  # points tested by one matrix product
 TILE = 4096  # and the points that they are tested against

@@ -1,21 +1,19 @@
 """The geometric features of a point and its nearest clusters. docs/method.md defines them."""
 
+import math
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from metaprobe.errors import InputError
+from metaprobe.foundation.errors import InputError
+from metaprobe.foundation.progress import Advance, progress
 from metaprobe.geometry.hulls import NO_STATE, Separation, separation
 from metaprobe.geometry.interrupts import interruptible, raise_if_stopped
 from metaprobe.geometry.layout import Layout, group_by
 from metaprobe.geometry.pairs import STEPS, ClusterPair, ProjectedCluster
 from metaprobe.geometry.projection import GRAM_LIMIT, project
-from metaprobe.progress import Advance, progress
-
-if TYPE_CHECKING:
-    from metaprobe.geometry.directprobe import DirectProbe
 
 
 def feature_names(k: int = 10) -> list[str]:
@@ -65,69 +63,6 @@ class Features:
     def concatenate(cls, parts: list["Features"]) -> "Features":
         columns = ([getattr(part, field.name) for part in parts] for field in fields(cls))
         return cls(*map(np.concatenate, columns))
-
-
-def geometric_features(probe: "DirectProbe", X: Any, k: int = 10) -> Features:
-    """Describe each vector by its geometric relation to the nearest clusters of a `DirectProbe`.
-
-    These are the features that `MetaProbe` learns from [1]_. Clusters of one example are ignored,
-    and the rest are ranked by the distance from the vector to their hulls. Each of the `k` nearest
-    gets three groups of features: those of the cluster alone, those of its distance to the vector,
-    and those of how its margins would change if the vector joined it. docs/method.md defines each
-    one.
-
-    Parameters
-    ----------
-    probe : DirectProbe
-        A fitted probe, which supplies the clusters.
-    X : array-like of shape (n_queries, n_features)
-        The vectors to describe, one in each row.
-    k : int, default=10
-        The number of nearest clusters to describe for each vector. Each of them gets 10 + 5k
-        features, which is 60 by default.
-
-    Returns
-    -------
-    features : Features
-        An object with the attributes below, in which the nearest cluster comes first. If there are
-        fewer than `k` clusters, `clusters` and `labels` are padded with -1, and the rest with 0.
-
-        - `values`, (n_queries, k, 10 + 5k), holds the features, and `names` lists their names.
-        - `clusters`, (n_queries, k), holds the id of each cluster.
-        - `labels`, (n_queries, k), holds the index of each cluster's label in `probe.classes_`.
-        - `distances` and `centroid_distances`, (n_queries, k), are to each hull and each centroid.
-        - `positions`, (n_queries, k, k), locates the vector in the margin between clusters i and j.
-          It is 1 on the edge at cluster i, and -1 on the edge at cluster j.
-        - `label_distances`, (n_queries, n_classes), is the distance to each label's nearest hull,
-          among all the clusters.
-
-    References
-    ----------
-    .. [1] Yichu Zhou and Vivek Srikumar. "METAPROBE: A Representation- and Task-Agnostic Probe".
-       Proceedings of the 6th BlackboxNLP Workshop: Analyzing and Interpreting Neural Networks for
-       NLP, 2023. doi:10.18653/v1/2023.blackboxnlp-1.18
-
-    Examples
-    --------
-    The point 1.5 lies between the hulls [0, 1] and [3, 4].
-
-    >>> from metaprobe import DirectProbe, geometric_features
-    >>> probe = DirectProbe().fit([[0], [1], [3], [4]], ["a", "a", "b", "b"])
-    >>> features = geometric_features(probe, [[1.5]], k=2)
-    >>> features.values.shape
-    (1, 2, 20)
-    >>> features.clusters.tolist(), features.distances.round(6).tolist()
-    ([[0, 1]], [[0.5, 1.5]])
-
-    Its nearest cluster holds half of the examples. If the point joined that cluster, the gap to the
-    other would shrink from 2 to 1.5, which is a loss of a quarter.
-
-    >>> nearest = dict(zip(features.names, features.values[0, 0].round(6).tolist()))
-    >>> nearest["c_num"], nearest["inside"], nearest["x_mdis_1"]
-    (0.5, 0.0, 0.25)
-    """
-    vectors = probe._check_vectors(X)
-    return FeatureExtractor(probe._layout, k).extract(vectors)
 
 
 class FeatureExtractor:
@@ -218,7 +153,7 @@ class FeatureExtractor:
     def _project(
         self, members: np.ndarray, queries: np.ndarray, advance: Advance
     ) -> ProjectedCluster:
-        strips = np.array_split(members, -(-len(members) // GRAM_LIMIT))
+        strips = np.array_split(members, math.ceil(len(members) / GRAM_LIMIT))
         cross = np.hstack([queries @ self.points[strip].T for strip in strips])
         found = project(self.points, members, queries, cross=cross, advance=advance)
         return ProjectedCluster(members, *found, cross)

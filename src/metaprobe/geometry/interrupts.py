@@ -15,7 +15,7 @@ from typing import ParamSpec, TypeVar
 
 import numpy as np
 
-from metaprobe.progress import redraw_bars
+from metaprobe.foundation.progress import redraw_bars
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -1,11 +1,13 @@
 """The training points in clusters, and the distances to and between their hulls."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
+from metaprobe.foundation.progress import Advance, no_bar, progress
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.hulls import separation
 from metaprobe.geometry.interrupts import interruptible
@@ -13,7 +15,6 @@ from metaprobe.geometry.kernels import parallel_map
 from metaprobe.geometry.limits import DEFAULT_LIMITS, WORKING_MEMORY, Limits
 from metaprobe.geometry.projection import GRAM_LIMIT, project
 from metaprobe.geometry.ties import nearest_label, tie_counts
-from metaprobe.progress import Advance, no_bar, progress
 
 CHUNK = 4096  # queries handled at a time, at most
 STORED_CLUSTERS = 1000  # the distance matrix of this many clusters takes 8 MB
@@ -85,7 +86,7 @@ class Layout:
         The inner products of a chunk with all the points take at most half a gigabyte, unless that
         would limit a chunk to fewer than 256 queries.
         """
-        count = -(-n_queries // int(np.clip(2**26 // len(self.cloud.points), 256, CHUNK)))
+        count = math.ceil(n_queries / np.clip(2**26 // len(self.cloud.points), 256, CHUNK))
         return [slice(n_queries * i // count, n_queries * (i + 1) // count) for i in range(count)]
 
     def hull_distances(self, vectors: np.ndarray) -> np.ndarray:

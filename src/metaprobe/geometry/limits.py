@@ -3,9 +3,9 @@
 from math import comb
 from typing import NamedTuple
 
-from metaprobe.errors import InputError
-from metaprobe.memory import FEWER_LABELS, TooLarge, require_memory
-from metaprobe.progress import forecasts
+from metaprobe.foundation.errors import InputError
+from metaprobe.foundation.memory import FEWER_LABELS, TooLarge, require_memory
+from metaprobe.foundation.progress import forecasts
 
 MAX_MEMORY_GB = 16
 MAX_OVERLAPPING = 100_000

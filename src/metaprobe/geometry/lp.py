@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pulp
 
-from metaprobe.errors import InputError
+from metaprobe.foundation.errors import InputError
 
 _SOLVERS = {
     "cbc": ["PULP_CBC_CMD"],

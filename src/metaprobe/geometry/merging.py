@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from metaprobe.foundation.progress import progress
 from metaprobe.geometry.centroids import Centroids, squared_distance
 from metaprobe.geometry.exposure import exposed
 from metaprobe.geometry.hulls import NO_POINTS, Solver
@@ -9,7 +10,6 @@ from metaprobe.geometry.kernels import kernel
 from metaprobe.geometry.pair_queue import PairQueue
 from metaprobe.geometry.planes import PairPlanes, Solved
 from metaprobe.geometry.separators import SeparatorCache
-from metaprobe.progress import progress
 
 RECENT = 200  # a cluster counts as growing if it took part in one of this many last merges
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from metaprobe.foundation.progress import progress
 from metaprobe.geometry.centroids import Centroids, Neighbours
 from metaprobe.geometry.interrupts import raise_if_stopped
-from metaprobe.progress import progress
 
 FIRST_NEIGHBOURS = 16  # listed for each point at the start, when they cost little
 

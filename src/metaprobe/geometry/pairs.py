@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from metaprobe.foundation.progress import Advance
 from metaprobe.geometry.hulls import Separation, separation
 from metaprobe.geometry.kernels import OVERLAP, dot, kernel
 from metaprobe.geometry.projection import BATCH, GRAM_LIMIT, gram_is_faster, project
 from metaprobe.geometry.tableau import VIOLATION, Tableau
 from metaprobe.geometry.wolfe import QUERY
-from metaprobe.progress import Advance
 
 STEPS = 3  # of progress for each query: its span, and its joining each cluster
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from metaprobe.foundation.progress import Advance, no_bar
 from metaprobe.geometry.corral import (
     GROUP,
     MAX_BLOCK,
@@ -22,7 +23,6 @@ from metaprobe.geometry.hulls import is_tight, separation
 from metaprobe.geometry.interrupts import raise_if_stopped, stop_flag
 from metaprobe.geometry.kernels import OVERLAP, combine_rows, dot, kernel, lowest, unsigned
 from metaprobe.geometry.wolfe import QUERY
-from metaprobe.progress import Advance, no_bar
 
 GRAM_LIMIT = 6144  # the most points in one Gram matrix, which then takes 300 MB
 BATCH = 192  # queries at a time: enough for fast products, few enough to stay in the cache

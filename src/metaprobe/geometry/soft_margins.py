@@ -19,8 +19,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import gen_batches
 from threadpoolctl import threadpool_limits
 
+from metaprobe.foundation.progress import progress
 from metaprobe.geometry.interrupts import raise_if_stopped
-from metaprobe.progress import progress
 
 BATCH = 8192
 MAX_STEPS = 3000

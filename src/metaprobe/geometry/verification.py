@@ -8,11 +8,11 @@ from itertools import combinations
 
 import numpy as np
 
+from metaprobe.foundation.progress import progress
 from metaprobe.geometry.hulls import Separation, Solver, separation
 from metaprobe.geometry.interrupts import interruptible
 from metaprobe.geometry.kernels import OVERLAP
 from metaprobe.geometry.layout import Layout
-from metaprobe.progress import progress
 
 
 @interruptible

@@ -5,19 +5,19 @@ An analysis is a folder in `metaprobe.analyses`, laid out as docs/architecture.m
 the graph, so it must import nothing slow, such as torch, numba or pandas.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from functools import cached_property, partial
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
+from metaprobe.foundation.schema import Section, changed
+from metaprobe.foundation.settings import Setting
+from metaprobe.freshness.stored_study import Fitted
 from metaprobe.pipeline.resources import CUDA, NUMBA, TORCH, Work
-from metaprobe.pipeline.settings import Setting
-from metaprobe.schema import Section, changed
-
-if TYPE_CHECKING:
-    from metaprobe.pipeline.study import Study
+from metaprobe.pipeline.subjects import Subjects
 
 Files = dict[str, list[str]]  # paths, by their role or their target's name
-TABLES_VERSION = 5
+TABLES_VERSION = 6
 TABLE_SUFFIXES = (".tsv", ".tex", ".parquet")
 
 
@@ -42,15 +42,13 @@ class Stage(NamedTuple):
     ----------
     function : the function that does the work on a `Job`, as "module:name".
     version : Snakemake cannot see a change in the library, so raise this when the results change.
-        If only some results of a costly stage change, add a check to corrections.py instead.
+        If only some results of a costly stage change, add a check to upgrade.py instead.
     plan : takes a job's wildcards as keyword arguments.
-    log : the folder under logs/ and benchmarks/.
     """
 
     function: str
     version: int
     plan: Callable[..., JobPlan]
-    log: str
 
 
 def stage(version: int, module: str = "jobs") -> Callable[[Any], Any]:
@@ -71,6 +69,7 @@ class Analysis:
 
     Attributes
     ----------
+    name : that of its folder.
     sections : its top-level keys in the config, with their schemas.
     tables : its families of tables, and each table's caption. A family is made by one job, which
         calls the function of the family's name in the analysis's `tables` module.
@@ -78,23 +77,28 @@ class Analysis:
     needs_test : whether its tasks must have test examples.
     options : its own section of the config, which is the one that has its name.
     settings : the settings that ask for it.
+    plans : those of all the study's analyses.
     """
 
+    name: ClassVar[str]
     sections: ClassVar[dict[str, type[Section]]] = {}
     tables: ClassVar[dict[str, dict[str, str]]] = {}
     per_setting: ClassVar[bool] = False
-    needs_test: bool = True
+    needs_test: ClassVar[bool] = False
+    jobs_package: ClassVar[str] = ""  # if its jobs are not in its own folder
 
-    def __init__(self, study: "Study") -> None:
-        self.study, self.seed = study, study.config.seed
-        self.name = self.__module__.rpartition(".")[2]
+    def __init_subclass__(cls) -> None:
+        cls.name = cls.__module__.rpartition(".")[2]
+
+    def __init__(self, study: Subjects, plans: "Plans") -> None:
+        self.study, self.plans, self.seed = study, plans, study.config.seed
         self.options: Any = getattr(study.config, self.name, None)
         self.settings: list[Setting] = study.settings(self.name)
-        self.torch_mb = TORCH + CUDA * study.may_use_gpus
+        self.torch_mb = TORCH + CUDA if study.may_use_gpus else TORCH
 
     @classmethod
-    def of(cls, study: "Study") -> Self:
-        return next(plan for plan in study.analyses.values() if isinstance(plan, cls))
+    def among(cls, plans: "Plans") -> Self:
+        return cast(Self, plans[cls.name])
 
     @classmethod
     def implied(cls, config: Any) -> tuple[str, ...]:
@@ -117,7 +121,7 @@ class Analysis:
         return {}
 
     def report_inputs(self) -> Files:
-        """What its section of the report needs besides its tables."""
+        """The settings' own tables that its section of the report shows, by their kind."""
         return {}
 
     def subject(self) -> str:
@@ -158,26 +162,51 @@ class Analysis:
 
     def table_files(self, *names: str, suffixes: Iterable[str] = TABLE_SUFFIXES) -> list[str]:
         """The files of those of these tables that the study has."""
-        made = [name for name in names if name in self.study.tables]
+        made = [name for name in names if name in self.plans.tables]
         return [f"{self.study.folder}/tables/{name}{end}" for name in made for end in suffixes]
 
-    @property
-    def has_rules(self) -> bool:
-        """Whether it has stages besides its tables'. Their rules are in rules/<name>.smk."""
-        return len(self.stages()) > len(self.tables)
-
     def stages(self) -> dict[str, Stage]:
+        package = self.jobs_package or self.__module__
         found = {
-            name: Stage(
-                f"{self.__module__}.{m.module}:{name}", m.version, getattr(self, name), name
-            )
-            for name, m in vars(type(self)).items()
-            if hasattr(m, "version")
+            name: Stage(f"{package}.{method.module}:{name}", method.version, getattr(self, name))
+            for name, method in vars(type(self)).items()
+            if hasattr(method, "version")
         }
-        for family in self.tables:
-            function = "metaprobe.pipeline.core.reporting:tabulate"
-            plan = partial(self.plan_tables, family)
-            found[f"tabulate_{family}"] = Stage(
-                function, TABLES_VERSION, plan, f"tabulate/{family}"
-            )
-        return found
+        tabulate = "metaprobe.pipeline.stages.reporting:tabulate"
+        return found | {
+            f"tabulate_{family}": Stage(tabulate, TABLES_VERSION, partial(self.plan_tables, family))
+            for family in self.tables
+        }
+
+
+class Plans(dict[str, Analysis]):
+    """A study's analyses by name, and what they make together."""
+
+    @cached_property
+    def families(self) -> dict[str, Analysis]:
+        """The families of tables that this study has, each with its analysis."""
+        return {family: plan for plan in self.values() for family in plan.table_inputs()}
+
+    @cached_property
+    def tables(self) -> list[str]:
+        return [name for family, plan in self.families.items() for name in plan.tables[family]]
+
+    @cached_property
+    def results(self) -> list[str]:
+        """The names that `load_results` gives."""
+        return self.tables + [name for plan in self.values() for name in plan.other_results()]
+
+    @cached_property
+    def captions(self) -> dict[str, str]:
+        """Those of every table that any study can have."""
+        families = (family for plan in self.values() for family in plan.tables.values())
+        return {name: caption for family in families for name, caption in family.items()}
+
+    @cached_property
+    def fitted(self) -> Fitted:
+        """What `predict` can apply."""
+        found: Fitted = defaultdict(dict)
+        for plan in self.values():
+            for setting in plan.settings:
+                found[str(setting)] |= plan.fitted(setting)
+        return {setting: methods for setting, methods in found.items() if methods}

@@ -1,19 +1,16 @@
-"""The schema of a study's config, with every analysis's sections. See config/README.md."""
+"""The schema of a study's config. See config/README.md."""
 
+from functools import cache
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, create_model
 
-from metaprobe.analyses import registered
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.spec import Layers
-from metaprobe.schema import Name, Names, Section, one_or_more
-
-ANALYSES = registered()
+from metaprobe.foundation.schema import Name, Names, Section, one_or_more
 
 _mapping = BeforeValidator(lambda given: given or {})
-_PER_SETTING = tuple(name for name, plan in ANALYSES.items() if plan.per_setting)
-AnalysisName: Any = Literal[_PER_SETTING]
+_USUAL = ["geometry", "metaprobe"]
 
 
 class Block(Section):
@@ -22,9 +19,7 @@ class Block(Section):
     tasks: Names = Field(min_length=1)
     models: Names = []
     layers: Layers = "last"
-    analyses: Annotated[list[AnalysisName], one_or_more] = Field(
-        default=["geometry", "metaprobe"], min_length=1
-    )
+    analyses: Names = _USUAL
     group: Literal["train", "test"] | None = None
 
 
@@ -37,7 +32,13 @@ class CoreConfig(Section):
     domains: Annotated[dict[Name, DomainSpec], _mapping] = {}
 
 
-_sections: dict[str, Any] = {
-    key: (schema, schema()) for plan in ANALYSES.values() for key, schema in plan.sections.items()
-}
-Config = create_model("Config", __base__=CoreConfig, **_sections)
+@cache
+def config_schema(*analyses: Any) -> type[CoreConfig]:
+    """With the sections of these analyses, and their names as the choices of a block."""
+    name: Any = Literal[tuple(plan.name for plan in analyses if plan.per_setting)]
+    listed: Any = Annotated[list[name], one_or_more], Field(_USUAL, min_length=1)
+    block: Any = create_model("Block", __base__=Block, analyses=listed)
+    sections: dict[str, Any] = {
+        key: (schema, schema()) for plan in analyses for key, schema in plan.sections.items()
+    }
+    return create_model("Config", __base__=CoreConfig, settings=(list[block], []), **sections)

@@ -19,7 +19,7 @@ class RuleFiles(NamedTuple):
 
     inputs: Mapping[str, Paths | Callable[[Any], Paths]]
     outputs: Mapping[str, Paths]
-    constraints: Mapping[str, str]
+    patterns: list[re.Pattern]  # of the outputs, with a group for each wildcard
     temporary: bool
 
 
@@ -27,18 +27,12 @@ class Graph:
     def __init__(self, study: Study) -> None:
         self.study, self._prefix = study, f"{study.folder}/"
         self._rules: dict[str, RuleFiles] = {}
-        self._patterns: list[tuple[re.Pattern, str]] = []
         # Each answer is kept, so that a run's graph does not change as its results appear.
         self._inputs, self._step = cache(self._find_inputs), cache(self._find_step)
         self._producer = cache(self._find_producer)
 
     def add(self, name: str, rule: RuleFiles) -> None:
         self._rules[name] = rule
-        for pattern in _listed(rule.outputs.values()):
-            parts = re.split(r"\{(\w+)\}", pattern)
-            parts[::2] = map(re.escape, parts[::2])
-            parts[1::2] = [f"(?P<{own}>{rule.constraints.get(own, '.+')})" for own in parts[1::2]]
-            self._patterns.append((re.compile("".join(parts)), name))
 
     def inputs(self, name: str, wildcards: Wildcards) -> dict[str, Paths]:
         """A job's inputs by role, as paths from the working folder."""
@@ -54,20 +48,26 @@ class Graph:
         """A path from the study's folder, or None for a file that no rule makes."""
         return path.removeprefix(self._prefix) if self._producer(path) else None
 
-    def steps_behind(self, paths: Iterable[str]) -> list[Step]:
+    def all_steps(self) -> list[Step]:
+        """Those of everything that the config asks for. Each comes after those that it needs."""
         found: dict[str, Step] = {}
-        pending = list(filter(None, map(self.result, paths)))
-        while pending:
-            step = self.step_of(pending.pop())
-            if step.outputs[0] not in found:
+
+        def visit(result: str) -> None:
+            if (step := self.step_of(result)).outputs[0] not in found:
+                for source in step.results:
+                    visit(source)
                 found[step.outputs[0]] = step
-                pending += step.results
+
+        targets = _listed([self.study.everything, *self.study.targets.values()])
+        for result in filter(None, map(self.result, targets)):
+            visit(result)
         return list(found.values())
 
     def _find_producer(self, path: str) -> Any:
-        for pattern, name in self._patterns:
-            if found := pattern.fullmatch(path):
-                return name, frozenset(found.groupdict().items())
+        for name, rule in self._rules.items():
+            for pattern in rule.patterns:
+                if found := pattern.fullmatch(path):
+                    return name, frozenset(found.groupdict().items())
         return None
 
     def _find_inputs(self, name: str, wildcards: frozenset) -> dict[str, Paths]:

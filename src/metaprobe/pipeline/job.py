@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from metaprobe import artefacts
-from metaprobe.artefacts import Arrays, Stamp
 from metaprobe.data.dataset import Dataset
-from metaprobe.digests import file_digests
-from metaprobe.errors import Note
+from metaprobe.foundation import artefacts
+from metaprobe.foundation.artefacts import Arrays, Stamp
+from metaprobe.foundation.digests import file_digests
+from metaprobe.foundation.errors import Note
+from metaprobe.foundation.settings import Setting
 from metaprobe.freshness.steps import MADE_FROM, Step, made_from
-from metaprobe.pipeline.settings import Setting
+from metaprobe.pipeline.analysis import Analysis
+from metaprobe.pipeline.study import Study
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from metaprobe.pipeline.study import Study
 
 
 @dataclass
@@ -31,6 +31,7 @@ class Job:
     inputs, outputs : the rule's files, by the names that the rule gives them.
     params : the `parameters` of the job's plan, and its stage's version.
     config : the study's whole config. A change in it reruns nothing, so use `params` for values.
+    analyses : those that the config may ask for.
     function : the stage's function, as "module:name".
     devices : those that the job has reserved. Only a model that is too large uses more than one.
     notes : what was unusual. They are stored in the stamps of the job's outputs.
@@ -44,6 +45,7 @@ class Job:
     params: Mapping[str, Any]
     wildcards: Mapping[str, str]
     config: Mapping[str, Any]
+    analyses: tuple[type[Analysis], ...] = ()
     resources: Mapping[str, Any] = field(default_factory=dict)
     threads: int = 1
     rule: str = ""
@@ -72,10 +74,8 @@ class Job:
         return Path(self.outputs[name][0])
 
     @cached_property
-    def study(self) -> "Study":
-        from metaprobe.pipeline.study import Study
-
-        return Study(self.config)
+    def study(self) -> Study:
+        return Study(self.config, self.analyses)
 
     @property
     def study_folder(self) -> Path:

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from metaprobe.data.readers.vectors import last_layer
 from metaprobe.data.spec import TaskSpec
-from metaprobe.data.vectors import last_layer
-from metaprobe.digests import file_identity, remembered
-from metaprobe.schema import changed
+from metaprobe.foundation.digests import file_identity, remembered
+from metaprobe.foundation.schema import changed
 
 
 def ready_depth(spec: TaskSpec, study_folder: str) -> int:

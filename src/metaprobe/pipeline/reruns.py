@@ -4,18 +4,14 @@ Snakemake judges by dates and by its own records in .snakemake/. Copying a study
 first and lose the second, so the stamps decide instead.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from metaprobe.artefacts import Stamp
-from metaprobe.digests import file_digests
-from metaprobe.freshness import earlier
-from metaprobe.freshness.judge import Freshness
 from metaprobe.freshness.steps import LINKING, Step
 from metaprobe.freshness.stored_study import save_plan
-from metaprobe.pipeline import corrections
 from metaprobe.pipeline.graph import Graph
+from metaprobe.pipeline.upgrade import Upgrade
 
 _SUMMARIES = ("tabulate_", "list_results", "write_report")  # which nearly any change makes again
 
@@ -26,7 +22,8 @@ class Reruns:
     def __init__(self, graph: Graph, is_forced: Callable[[str], bool]) -> None:
         self.graph, self.study, self.is_forced = graph, graph.study, is_forced
         self.folder = Path(self.study.folder)
-        self.freshness = Freshness(self.folder, graph.step_of, self._checksum, self._judge_earlier)
+        self._upgrade = Upgrade(graph)
+        self.freshness = self._upgrade.freshness
         self._is_settled = cache(self._find_settled)
         self._explained: set[tuple[str, str]] = set()
 
@@ -49,11 +46,13 @@ class Reruns:
         result = self.graph.result(path)
         return result is None or self._is_settled(self.graph.step_of(result).outputs[0])
 
+    def upgrade(self) -> None:
+        self._upgrade.complete_stamps(self.graph.all_steps())
+
     def record_plan(self) -> None:
         """Store what the config asks for, whatever part of it this run makes."""
-        study = self.study
-        targets = [path for paths in (study.everything, *study.targets.values()) for path in paths]
-        save_plan(self.folder, self.graph.steps_behind(targets), study.results, study.fitted)
+        plans = self.study.analyses
+        save_plan(self.folder, self.graph.all_steps(), plans.results, plans.fitted)
 
     def _find_settled(self, output: str, may_be_missing: bool = False) -> bool:
         step = self.graph.step_of(output)
@@ -64,11 +63,3 @@ class Reruns:
             return False
         sources = (self.graph.step_of(path).outputs[0] for path in step.results)
         return all(self._is_settled(path, step.rule == LINKING) for path in sources)
-
-    def _checksum(self, path: str) -> str:
-        return file_digests([path], self.folder)[path]
-
-    def _judge_earlier(self, freshness: Freshness, step: Step, stamp: Stamp) -> Iterator[str]:
-        yield from earlier.faults(freshness, step, stamp)
-        yield from earlier.doubts(freshness, step, stamp)
-        yield from filter(None, [corrections.of(self.study, step, stamp)])

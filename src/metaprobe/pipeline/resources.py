@@ -5,14 +5,12 @@ host's. Both memory and time double with each retry.
 """
 
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from metaprobe.artefacts import stored_stamp
 from metaprobe.data.catalogue import TASKS
-from metaprobe.pipeline.settings import READY
-
-if TYPE_CHECKING:
-    from metaprobe.pipeline.study import Study
+from metaprobe.foundation.artefacts import stored_stamp
+from metaprobe.foundation.settings import READY
+from metaprobe.pipeline.subjects import Subjects
 
 MAX_THREADS = 8
 PYTHON, NUMBA, TORCH = 550, 700, 900  # MB that a job holds before it touches any data
@@ -75,7 +73,7 @@ def stored_size(examples: str) -> Size | None:
     return Size(**stamp.info["size"]) if stamp else None
 
 
-def size_of(study: "Study", task: str, model: str = READY) -> Size:
+def size_of(study: Subjects, task: str, model: str = READY) -> Size:
     """Measured once the task has been read; until then, from the catalogue or the files' sizes."""
     size, spec = stored_size(study.examples(task)), study.task(task)
     if not size and task in TASKS and not spec.train:

@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import resource
 import sys
 import time
 import traceback
@@ -14,11 +13,12 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, TextIO
 
-from metaprobe.errors import InputError, Note, is_out_of_memory, one_line_a_kind
+from metaprobe.foundation.errors import InputError, Note, is_out_of_memory, one_line_a_kind
+from metaprobe.foundation.memory import MORE_MEMORY, TooLarge, host_memory, peak_megabytes
+from metaprobe.foundation.progress import forecasts
 from metaprobe.freshness.steps import Step
-from metaprobe.memory import MORE_MEMORY, TooLarge, host_memory
+from metaprobe.pipeline.analysis import Analysis
 from metaprobe.pipeline.job import Job
-from metaprobe.progress import forecasts
 
 _FAILED = "\nError in "
 
@@ -28,9 +28,10 @@ class Usage(NamedTuple):
     peak_mb: int  # of the whole process, which may have run other jobs before
 
 
-def job_of(snakemake: Any) -> Job:
+def job_of(snakemake: Any, analyses: tuple[type[Analysis], ...]) -> Job:
     """The job that a rule's `snakemake` object describes."""
-    step = Step(**snakemake.params.step)
+    function, fields = snakemake.params.step
+    step = Step(**fields)
     return Job(
         inputs=_named(snakemake.input),
         outputs=_named(snakemake.output),
@@ -38,10 +39,11 @@ def job_of(snakemake: Any) -> Job:
         step=step,
         wildcards=dict(snakemake.wildcards.items()),
         config=snakemake.config,
+        analyses=analyses,
         resources=dict(snakemake.resources.items()),
         threads=snakemake.threads,
         rule=snakemake.rule,
-        function=snakemake.params.function,
+        function=function,
         log=str(snakemake.log[0]),
     )
 
@@ -69,9 +71,7 @@ def run(job: Job) -> Usage | None:
         for line in one_line_a_kind(note for note in job.notes if note.kind != "warning"):
             for stream in (sys.stdout, terminal):
                 _show(f"Note from {job.rule}: {line}", stream)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        shift = 20 if sys.platform == "darwin" else 10  # macOS counts bytes, and Linux kilobytes
-        usage = Usage(time.perf_counter() - started, peak >> shift)
+        usage = Usage(time.perf_counter() - started, peak_megabytes())
         print(
             f"\nFinished on {job.device} in {usage.seconds:.1f} s of "
             f"{job.resources.get('runtime')} min. Process {os.getpid()} has had a peak of "
@@ -84,7 +84,7 @@ def run(job: Job) -> Usage | None:
 def failures(logs: Path, since: float) -> str:
     """The causes in the logs written since a time, for the end of a run that failed."""
     recent = (path for path in sorted(logs.rglob("*.log")) if path.stat().st_mtime >= since)
-    parts = (path.read_text(errors="replace").rpartition(_FAILED) for path in recent)
+    parts = (path.read_text("utf-8", "replace").rpartition(_FAILED) for path in recent)
     return "".join(marker + cause.rstrip() + "\n" for _, marker, cause in parts if marker)
 
 
@@ -106,7 +106,8 @@ def _cause(job: Job, error: Exception) -> str:
 
 def _show(message: str, stream: TextIO) -> None:
     """In a terminal, first erase the progress display, which is then drawn again below."""
-    print("\r\x1b[K" * stream.isatty() + message, file=stream, flush=True)
+    erase = "\r\x1b[K" if stream.isatty() else ""
+    print(erase + message, file=stream, flush=True)
 
 
 def _named(files: Any) -> dict[str, list[str]]:
@@ -127,7 +128,7 @@ def gpus_given(job: Job) -> int:
 def _devices(job: Job, gpus: int) -> Any:
     import torch
 
-    from metaprobe.gpus import claim_devices
+    from metaprobe.foundation.gpus import claim_devices
 
     torch.set_num_threads(job.threads)
     return claim_devices(
@@ -143,7 +144,7 @@ def _logged(job: Job) -> Iterator[TextIO]:
     """
     with ExitStack() as undo:
         terminal = undo.enter_context(os.fdopen(os.dup(2), "w"))
-        log = undo.enter_context(Path(job.log).open("w"))
+        log = undo.enter_context(Path(job.log).open("wb"))
         for descriptor in (1, 2):
             os.dup2(log.fileno(), descriptor)
             undo.callback(os.dup2, terminal.fileno(), descriptor)

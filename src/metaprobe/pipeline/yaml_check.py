@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from metaprobe.errors import InputError
+from metaprobe.foundation.errors import InputError
 
 MAX_VALUES = 100_000  # in a config, once its aliases are written out
 

@@ -8,17 +8,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from metaprobe.artefacts import atomic
-from metaprobe.data.conll import UNSPECIFIED
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example
-from metaprobe.data.formats import format_of, read_file
+from metaprobe.data.formats import format_of
+from metaprobe.data.readers.conll import UNSPECIFIED
+from metaprobe.data.readers.files import read_file
+from metaprobe.data.readers.text import place, read_lines
 from metaprobe.data.spec import Columns, TaskSpec, TestFile
-from metaprobe.data.text import place, read_lines
-from metaprobe.errors import InputError, require_file
+from metaprobe.foundation.artefacts import atomic
+from metaprobe.foundation.errors import InputError, MissingColumn, require_file
+from metaprobe.foundation.schema import parse
 from metaprobe.prediction.setting import FittedSetting
 from metaprobe.report.formats import to_tsv
-from metaprobe.schema import parse
 
 WRITERS = {
     ".tsv": lambda table, path: path.write_text(to_tsv(table), "utf-8", newline=""),
@@ -95,10 +96,8 @@ def _read(task: TaskSpec, path: Path, columns: Mapping[str, str], unit: str) -> 
         test = TestFile(file=str(path), columns=parse(Columns, names), header=header)
     try:
         return read_file(task.for_test(test, unit, labelled=False))
-    except InputError as error:
-        cause, is_of_column, _ = str(error).partition("Name the right one under")
-        remedy = "Name the right one, as in `--column text=NAME`." if is_of_column else ""
-        raise InputError(cause + remedy) from None
+    except MissingColumn as error:
+        raise InputError(f"{error.cause} Name the right one, as in `--column text=NAME`.") from None
 
 
 def require_writer(path: Path) -> None:

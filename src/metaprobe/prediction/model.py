@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from metaprobe.artefacts import load_record
 from metaprobe.data.dataset import Dataset
 from metaprobe.encoders.base import Encoder
 from metaprobe.encoders.extraction import extract, load_encoder, vector_width
 from metaprobe.encoders.fetching import fetch_model, is_complete
 from metaprobe.encoders.files import named_base
 from metaprobe.encoders.spec import ModelSpec
-from metaprobe.errors import InputError, one_line_a_kind
+from metaprobe.foundation.artefacts import load_record
+from metaprobe.foundation.errors import InputError, one_line_a_kind
 from metaprobe.prediction.stored import StoredSetting
 
 CHECKED = 3  # training examples that are embedded again, to prove that the model is the same

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from metaprobe import arguments
-from metaprobe.artefacts import PathLike
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.in_memory import read_texts
 from metaprobe.data.spec import TaskSpec
-from metaprobe.errors import InputError
-from metaprobe.geometry.directprobe import DirectProbe
-from metaprobe.models.linear import apply_logits
-from metaprobe.models.metaprobe.estimator import MetaProbe
-from metaprobe.models.metaprobe.soft import SoftModel
-from metaprobe.pipeline.settings import READY
+from metaprobe.foundation import arguments
+from metaprobe.foundation.artefacts import PathLike
+from metaprobe.foundation.errors import InputError
+from metaprobe.foundation.settings import READY
+from metaprobe.learners.directprobe import DirectProbe
+from metaprobe.learners.linear import apply_logits
+from metaprobe.learners.metaprobe.estimator import MetaProbe
+from metaprobe.learners.metaprobe.soft import SoftModel
 from metaprobe.prediction.neighbours import Neighbours
 from metaprobe.prediction.stored import StoredSetting
 
@@ -149,7 +149,7 @@ class FittedSetting:
         return pd.concat([pd.DataFrame(described), labelled], axis=1)
 
     def _label(self, vectors: np.ndarray, method: str, neighbours: int) -> pd.DataFrame:
-        known, shares = self._stored.dataset, self._distribution(vectors, method)
+        known, shares = self._stored.dataset, getattr(self, f"_{method}_shares")(vectors)
         nearest = self._neighbours.of(vectors, neighbours)
         columns: dict[str, Any] = {"predicted": np.take(self.classes, shares.argmax(axis=1))}
         columns |= {f"p:{label}": own for label, own in zip(self.classes, shares.T, strict=True)}
@@ -164,23 +164,22 @@ class FittedSetting:
             columns["reason"] = self.metaprobe.explain(vectors).reason
         return pd.DataFrame(columns | {"method": method})
 
-    def _distribution(self, vectors: np.ndarray, method: str) -> np.ndarray:
-        stored = self._stored
-        if method == "metaprobe":
-            return self.metaprobe.predict_proba(vectors)
-        if method == "robust":
-            return MetaProbe._from_parts(self.direct_probe, stored.weights(method)).predict_proba(
-                vectors
-            )
-        if method == "linear":
-            logits = stored.arrays("linear_probe.safetensors", "linear_probe")["logits"]
-            return softmax(apply_logits(logits, vectors), axis=1)
-        if method == "nearest_hull":
-            return (self.direct_probe.predict(vectors)[:, None] == self.classes).astype(float)
-        return self._votes(vectors)
+    def _metaprobe_shares(self, vectors: np.ndarray) -> np.ndarray:
+        return self.metaprobe.predict_proba(vectors)
 
-    def _votes(self, vectors: np.ndarray) -> np.ndarray:
-        from metaprobe.models.trained_ensemble import TrainedEnsemble, count_votes
+    def _robust_shares(self, vectors: np.ndarray) -> np.ndarray:
+        weights = self._stored.weights("robust")
+        return MetaProbe._from_parts(self.direct_probe, weights).predict_proba(vectors)
+
+    def _linear_shares(self, vectors: np.ndarray) -> np.ndarray:
+        logits = self._stored.arrays("linear_probe.safetensors", "linear_probe")["logits"]
+        return softmax(apply_logits(logits, vectors), axis=1)
+
+    def _nearest_hull_shares(self, vectors: np.ndarray) -> np.ndarray:
+        return (self.direct_probe.predict(vectors)[:, None] == self.classes).astype(float)
+
+    def _ensemble_shares(self, vectors: np.ndarray) -> np.ndarray:
+        from metaprobe.learners.trained_ensemble import TrainedEnsemble, count_votes
 
         stored = self._stored
         predictions: list[np.ndarray] = []

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from metaprobe import artefacts
-from metaprobe.artefacts import Arrays, PathLike, Stamp
 from metaprobe.data.dataset import Dataset
-from metaprobe.errors import InputError
-from metaprobe.freshness import earlier
-from metaprobe.freshness.stored_study import Fitted, StoredStudy
-from metaprobe.models.metaprobe.optimisation import weights_path
-from metaprobe.models.metaprobe.weights import Weights
-from metaprobe.pipeline.settings import Setting
+from metaprobe.foundation import artefacts
+from metaprobe.foundation.artefacts import Arrays, PathLike, Stamp
+from metaprobe.foundation.errors import InputError
+from metaprobe.foundation.settings import Setting
+from metaprobe.freshness.stored_study import StoredStudy
+from metaprobe.learners.metaprobe.optimisation import weights_path
+from metaprobe.learners.metaprobe.weights import Weights
 
 Methods = dict[str, list[str]]  # each method's files, in its setting's folder
 
@@ -26,47 +25,15 @@ METHODS = {
     "robust": "metaprobe",
     "ensemble": "metaprobe",
 }
-# For a study with no plan: each method's file, and the file that shows it to have been tabulated.
-_EARLIER_FILES = {
-    "metaprobe": ("explanations.parquet", "scores.parquet"),
-    "linear": ("linear_probe.safetensors", "controls.parquet"),
-    "nearest_hull": ("clusters.safetensors", "clusters.safetensors"),
-    "robust": ("weights/robust.json", "weights/robust.json"),
-    "ensemble": ("members/0.safetensors", "votes.safetensors"),
-}
 
 
 def fitted_settings(study: StoredStudy) -> dict[Setting, Methods]:
     """What the study's config asks for, whether or not it has been made yet."""
-    fitted = study.plan["fitted"] if study.plan else _fitted_without_plan(study.folder)
     return {
         Setting(task, model, int(layer)): {name: own[name] for name in METHODS if name in own}
-        for setting, own in fitted.items()
+        for setting, own in study.plan["fitted"].items()
         for task, model, layer in [setting.split("/")]
     }
-
-
-def _fitted_without_plan(study: Path) -> Fitted:
-    """Releases up to 0.2.0 recorded no plan. Their tables show what the config asked for."""
-    tabulated, found = earlier.tabulated(study), {}
-    for folder in study.glob("settings/*/*/[0-9]*"):
-        setting = "/".join(folder.parts[-3:])
-        methods = {
-            method: [name]
-            for method, (name, shown) in _EARLIER_FILES.items()
-            if (folder / name).exists()
-            and (not tabulated or f"settings/{setting}/{shown}" in tabulated)
-        }
-        if "ensemble" in methods:  # the shards that voted, and none that an earlier ensemble left
-            votes = artefacts.stored_stamp(folder / "votes.safetensors")
-            shards = sum(name.startswith("members") for name in votes.lineage) if votes else 0
-            if not shards:
-                del methods["ensemble"]
-            else:
-                methods["ensemble"] = [f"members/{shard}.safetensors" for shard in range(shards)]
-        if methods:
-            found[setting] = methods
-    return found
 
 
 def find_setting(
@@ -184,7 +151,7 @@ class StoredSetting:
         stamp = self._explanations
         if "weights" in stamp.info:
             return Weights.from_record(stamp.info["weights"])
-        if "given" not in stamp.parameters:  # version 0.1.0 kept no copy
+        if "given" not in stamp.parameters:  # with no copy in the stamp, they are in their own file
             return self.weights("paper")
         path = self.beside_study(str(weights_path(stamp.parameters["given"])))
         if (

@@ -1,6 +1,5 @@
 """The answers that open the report: each is a verdict on one of a researcher's questions."""
 
-import re
 from collections.abc import Iterable, Sequence
 from enum import Enum
 from functools import partial
@@ -29,13 +28,14 @@ class Finding(NamedTuple):
     Attributes
     ----------
     verdict : the answer, in a few plain words.
-    text : sentences with the figures that decide it.
+    text : sentences with the figures that decide it. The first may be written to follow `opening`.
     evidence : the id of the part of the page that has those figures, such as "table-accuracy".
     task : the task that it is about, if it is about one.
     subject : the model, or the two models, that it is about. Findings on one subject are combined.
     answer : what it clearly shows, such as "yes" or the better model. It is empty if nothing is.
     rank : of the findings on one subject, the one with the highest rank gives the verdict.
     caveat : sentences that end the text, and are said once when findings are combined.
+    opening : words such as "On this task, ", which a study of several tasks needs.
     """
 
     question: Question
@@ -47,10 +47,18 @@ class Finding(NamedTuple):
     answer: str = ""
     rank: int = 0
     caveat: str = ""
+    opening: str = ""
 
     def about(self, task: str, evidence: str, start: str = "On") -> "Finding":
         """A finding whose text was written to follow "On this task, ", placed in the report."""
-        return self._replace(text=f"{start} {task}, {self.text}", evidence=evidence, task=task)
+        return self._replace(opening=f"{start} {task}, ", evidence=evidence, task=task)
+
+    @property
+    def sentences(self) -> str:
+        """With no opening, a text that starts with a word of ours needs a capital. A name stays."""
+        if not self.opening and self.text.startswith(("the ", "there ")):
+            return self.text[0].upper() + self.text[1:]
+        return self.opening + self.text
 
 
 def combined(findings: Iterable[Finding]) -> list[Finding]:
@@ -64,8 +72,8 @@ def combined(findings: Iterable[Finding]) -> list[Finding]:
 
 def _combine(findings: Sequence[Finding]) -> Finding:
     first, *others = findings
-    texts = (re.sub(rf"^(Trained on|On) {re.escape(first.task)}, ", "", f.text) for f in others)
-    text = "".join([first.text, *(f" As further evidence, {own}" for own in texts), first.caveat])
+    further = (f" As further evidence, {other.text}" for other in others)
+    text = "".join([first.text, *further, first.caveat])
     if first.answer and any(other.answer not in ("", first.answer) for other in others):
         first = first._replace(verdict="Mixed: the measures clearly disagree.", answer="")
     return first._replace(text=text, caveat="")
@@ -88,7 +96,8 @@ def as_text(subject: str, answers: dict[Question, list[Finding]]) -> str:
 
     blocks = [wrap(subject)]
     for question, findings in answers.items():
-        lines = [question.value, *(item(f"{f.verdict} {f.text}") for f in findings[:SHOWN])]
+        lines = [question.value]
+        lines += (item(f"{found.verdict} {found.sentences}") for found in findings[:SHOWN])
         if rest := len(findings[SHOWN:]):
             lines.append(item(f"The report has {rest} more."))
         blocks.append("\n".join(lines))

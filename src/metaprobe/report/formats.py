@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 ROUNDING = 1e-12  # a number that is nearer to 0 than this is the rounding error of a 0
+
 SMALLEST_P = 0.001
 
 # Some importers end a cell at a tab or a line break even inside quotes, so those count as starts.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from metaprobe.report.style import COLOURS, MARKERS
+from metaprobe.foundation.style import COLOURS, MARKERS
 
 MAX_LABELS = 50  # in one figure
 

@@ -1,5 +1,6 @@
 """The one name, colour and marker of each method, by the key that the stored tables give it."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 
@@ -23,6 +24,7 @@ class Method(NamedTuple):
         return self.look | {"ls": ""}
 
 
+_LEVELS = ("lexical", "tfidf", "characters", "length", "surface", "majority", "chance")
 _LEARNED = "with weights learned from this setting's own ensemble."
 _TRANSFERRED = "with weights learned from the ensembles of the training group."
 _PAPER = "MetaProbe with the 60 features of its paper,"
@@ -152,3 +154,10 @@ METHODS = {
 def method_name(key: Any) -> Any:
     """Anything that is not a method's key, such as a missing value, is returned as it is."""
     return METHODS[key].name if key in METHODS else key
+
+
+def levels(axes: Any, values: Mapping[str, float]) -> None:
+    """Draw a horizontal line for each baseline among `values`."""
+    for key in _LEVELS:
+        if key in values:
+            axes.axhline(values[key], lw=1, **METHODS[key].look)

@@ -1,7 +1,7 @@
 """The report: one HTML file that needs no network. Each analysis supplies its own sections."""
 
 import base64
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from importlib import import_module
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -10,15 +10,25 @@ import pandas as pd
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from metaprobe.pipeline.job import Job
-from metaprobe.report import findings, provenance
+from metaprobe.foundation.style import Drawing, styled
+from metaprobe.report import findings
 from metaprobe.report.methods import METHODS
 from metaprobe.report.page_tables import PageTable, page_table
-from metaprobe.report.style import Drawing, styled
 from metaprobe.report.tables import Tables
 from metaprobe.report.terms import Terms
 
 _MACROS = ("section", "table", "grid", "draw", "chooser", "margin_viewer")
+
+
+class About(NamedTuple):
+    """What the page says of the study itself. `captions` has each table's."""
+
+    config: dict[str, Any]
+    subject: str
+    tasks: list[str]
+    captions: dict[str, str]
+    versions: dict[str, str]
+    costs: pd.DataFrame
 
 
 class Report(NamedTuple):
@@ -32,7 +42,7 @@ class Report(NamedTuple):
 class _Page:
     """Renders templates, and keeps track of the figures, terms and methods that they use."""
 
-    def __init__(self, job: Job, tables: Tables) -> None:
+    def __init__(self, tables: Tables, captions: dict[str, str]) -> None:
         self.drawings: list[Drawing] = []
         self.terms = Terms.of(__package__)
         self.glossary = dict(self.terms.words)
@@ -41,7 +51,7 @@ class _Page:
         self.jinja = jinja = Environment(loader=loader, undefined=StrictUndefined, **options)
         jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
         jinja.filters |= {"embedded": self.embedded, "laid_out": self.laid_out}
-        jinja.globals.update(job=job, tables=tables, captions=job.study.captions, menu=[])
+        jinja.globals.update(tables=tables, captions=captions, menu=[])
         macros = jinja.get_template("macros.html").module
         jinja.globals |= {name: getattr(macros, name) for name in _MACROS}
 
@@ -64,24 +74,22 @@ class _Page:
         return found
 
 
-def render(job: Job, tables: Tables) -> Report:
-    study, config, page = job.study, job.params["config"], _Page(job, tables)
-    found, sections = [], []
-    for plan in dict.fromkeys(study.families.values()):
-        report = import_module(f"{plan.__module__}.report")
-        found += list(report.findings(tables)) if hasattr(report, "findings") else []
-        sections.append(page.section(plan.__module__, report))
-    subject, answers = provenance.subject(study), findings.by_question(found, study.tasks)
-    page.terms = Terms.of(__package__)
+def render(about: About, tables: Tables, packages: Iterable[str]) -> Report:
+    """Each of `packages` has a module `report` and a `section.html`, which read the `tables`."""
+    page, found, sections = _Page(tables, about.captions), [], []
+    for package in packages:
+        report = import_module(f"{package}.report")
+        if hasattr(report, "findings"):
+            found += list(report.findings(tables))
+        sections.append(page.section(package, report))
+    answers, page.terms = findings.by_question(found, about.tasks), Terms.of(__package__)
+    config = yaml.dump(about.config, sort_keys=False, default_flow_style=None, allow_unicode=True)
     html = page.jinja.get_template("report.html").render(
-        study=config["study"],
-        subject=subject,
+        about=about,
+        config=config,
         answers=answers,
         shown=findings.SHOWN,
         sections=sections,
         glossary=page.glossary,
-        config=yaml.safe_dump(config, sort_keys=False, default_flow_style=None, allow_unicode=True),
-        versions=dict(provenance.versions(study)),
-        costs=provenance.stage_costs(job.study_folder / "benchmarks"),
     )
-    return Report(html, page.drawings, findings.as_text(subject, answers))
+    return Report(html, page.drawings, findings.as_text(about.subject, answers))

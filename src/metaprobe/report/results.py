@@ -4,11 +4,10 @@ import warnings
 
 import pandas as pd
 
-from metaprobe.artefacts import PathLike, load_record, load_table
-from metaprobe.errors import InputError
+from metaprobe.foundation.artefacts import PathLike, load_table
+from metaprobe.foundation.errors import InputError
 from metaprobe.freshness.stored_study import StoredStudy
 
-_BY_SETTING = ("explanations", "directions", "suspects")
 _REMEDY = "Run the study to its end, or pass allow_stale=True to read what is stored."
 
 
@@ -46,7 +45,7 @@ def load_results(folder: PathLike, *, allow_stale: bool = False) -> dict[str, pd
     docs/outputs.md lists the tables and their columns.
     """
     study = StoredStudy(folder, watch_models=True)
-    paths = {name: _path_of(name) for name in _names(study)}
+    paths = {name: _path_of(name) for name in study.plan["results"]}
     paths = {name: path for name, path in paths.items() if (study.folder / path).exists()}
     if not paths:
         raise InputError(f"{folder} has no tables. Give results/<study>, once the study has run.")
@@ -62,19 +61,6 @@ def load_results(folder: PathLike, *, allow_stale: bool = False) -> dict[str, pd
         for name, path in paths.items()
         if allow_stale or name not in stale
     }
-
-
-def _names(study: StoredStudy) -> list[str]:
-    if study.plan:
-        return study.plan["results"]
-    if (contents := study.folder / "contents.json").exists():
-        return load_record(contents, "contents")[0]["results"]
-    # Version 0.1.0 recorded no list of its results.
-    return [path.stem for path in sorted(study.folder.glob("tables/*.parquet"))] + [
-        "/".join([kind, *path.parts[-4:-1]])
-        for kind in _BY_SETTING
-        for path in sorted(study.folder.glob(f"settings/*/*/*/{kind}.parquet"))
-    ]
 
 
 def _path_of(name: str) -> str:

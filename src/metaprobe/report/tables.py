@@ -1,11 +1,11 @@
 """Steps that the analyses' tables share."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from metaprobe.pipeline.settings import Setting
+from metaprobe.foundation.settings import Setting
 
 Tables = dict[str, pd.DataFrame]
 
@@ -24,12 +24,27 @@ def by_task(settings: Iterable[Setting]) -> dict[str, list[Setting]]:
     return dict(found)
 
 
-def stack_tasks(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """The tasks' tables as one, whose first column says each row's task."""
-    parts = [table.assign(task=task) for task, table in tables.items()]
-    # The columns of an empty table have no type, and would take it from the others' too.
-    joined = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
-    return joined[["task", *joined.columns.drop("task")]]
+def stack_tasks(tables: Mapping[str, Sequence[pd.DataFrame]], names: Iterable[str]) -> Tables:
+    """Each task has a table for each of `names`. Join them, with a first column for the task."""
+    found = {}
+    for place, name in enumerate(names):
+        parts = [own[place].assign(task=task) for task, own in tables.items()]
+        # The columns of an empty table have no type, and would take it from the others' too.
+        joined = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+        found[name] = joined[["task", *joined.columns.drop("task")]]
+    return found
+
+
+def split_tasks(tables: Tables, names: Iterable[str]) -> dict[str, list[pd.DataFrame]]:
+    """The reverse of `stack_tasks`."""
+    own = [tables[name] for name in names]
+    return {task: [table[table.task == task] for table in own] for task in own[0].task.unique()}
+
+
+def of_settings(tables: Tables, kind: str) -> Tables:
+    """The settings' own tables of one kind, each by its "task/model/layer"."""
+    named = ((name.partition("/"), table) for name, table in tables.items())
+    return {setting: table for (own, _, setting), table in named if own == kind and setting}
 
 
 def in_percent(table: pd.DataFrame, *others: str) -> pd.DataFrame:

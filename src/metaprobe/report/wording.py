@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from metaprobe.pipeline.settings import READY
+from metaprobe.foundation.settings import READY, UNNAMED
 
 QUOTED = 200  # characters of an example that a sentence or a list quotes
 
@@ -22,12 +22,12 @@ def layer_list(numbers: Iterable[int]) -> str:
     parts: list[str] = []
     for run in np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1):
         parts += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run)
-    return f"layer{'s' * (len(ordered) > 1)} {listing(parts)}"
+    return f"{plural('layer', len(ordered))} {listing(parts)}"
 
 
 def model_name(model: str) -> str:
     """A model as the subject of a sentence, whose verb is singular."""
-    return "the supplied representation" if model == READY else model
+    return {READY: "the supplied representation", UNNAMED: "the model"}.get(model, model)
 
 
 def layer_of(model: str, layer: int) -> str:
@@ -36,7 +36,11 @@ def layer_of(model: str, layer: int) -> str:
 
 def counted(number: int, noun: str) -> str:
     """Such as "1 label" or "3 labels"."""
-    return f"{number} {noun}{'s' * (int(number) != 1)}"
+    return f"{number} {plural(noun, number)}"
+
+
+def plural(noun: str, number: int) -> str:
+    return noun if number == 1 else f"{noun}s"
 
 
 def possessive(name: str) -> str:

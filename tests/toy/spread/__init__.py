@@ -1,7 +1,7 @@
 """A toy analysis: how long each setting's vectors are. tests/test_extending.py installs it."""
 
+from metaprobe.foundation.schema import Section
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
-from metaprobe.schema import Section
 
 
 class Options(Section):

@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from metaprobe.foundation.style import Drawing, finish, panels
 from metaprobe.report.findings import Finding, Question
-from metaprobe.report.style import Drawing, finish, panels
 from metaprobe.report.tables import Tables, setting_names
 
 

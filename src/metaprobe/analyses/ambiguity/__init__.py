@@ -6,12 +6,13 @@ from pydantic import Field, PositiveInt
 
 from metaprobe.data.catalogue import DOMAINS
 from metaprobe.encoders.spec import Layers, select_layers
-from metaprobe.errors import at, require
+from metaprobe.foundation.errors import at, require
+from metaprobe.foundation.schema import Names, Section, changed, one_or_more
+from metaprobe.foundation.settings import RANDOM
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
+from metaprobe.pipeline.core_plan import plan_embedding
 from metaprobe.pipeline.resources import NUMBA, Size, Work, stored_size
-from metaprobe.pipeline.settings import RANDOM
 from metaprobe.report.wording import listing
-from metaprobe.schema import Names, Section, changed, one_or_more
 
 
 class Options(Section):
@@ -72,7 +73,7 @@ class Plan(Analysis):
     @stage(version=1, module="probe_jobs")
     def embed_domains(self, model: str) -> JobPlan:
         depth, width = self.study.shape(model)
-        parameters, work = self.study.core.plan_embedding(model, self._size(width), 3 * (depth + 1))
+        parameters, work = plan_embedding(self, model, self._size(width), 3 * (depth + 1))
         chosen = {"layers": self.layers(model), "poolings": self.options.poolings}
         return JobPlan({**parameters, **chosen}, work)
 

@@ -8,10 +8,10 @@ from metaprobe.analyses.ambiguity.protocol import Protocol
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.domains import read_domain
 from metaprobe.data.spec import DomainSpec
-from metaprobe.digests import file_digests
-from metaprobe.models.baselines import characters, lexical, surface
-from metaprobe.pipeline.core.data import save_examples
+from metaprobe.foundation.digests import file_digests
+from metaprobe.learners.baselines import characters, lexical, surface
 from metaprobe.pipeline.job import Job
+from metaprobe.pipeline.stages.data import save_examples
 
 BASELINES = {"tfidf": lexical, "characters": characters, "surface": surface}
 

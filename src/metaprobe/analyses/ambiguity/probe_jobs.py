@@ -7,9 +7,9 @@ import numpy as np
 
 from metaprobe.analyses.ambiguity import Plan
 from metaprobe.analyses.ambiguity.jobs import load_protocol
-from metaprobe.models.stack import training_precision
-from metaprobe.pipeline.core.embedding import embed_into
+from metaprobe.learners.stack import training_precision
 from metaprobe.pipeline.job import Job
+from metaprobe.pipeline.stages.embedding import embed_into
 
 
 def embed_domains(job: Job) -> None:
@@ -19,7 +19,7 @@ def embed_domains(job: Job) -> None:
 
 def probe_domains(job: Job) -> None:
     protocol, model, pooling = load_protocol(job), job.wildcards["model"], job.wildcards["pooling"]
-    layers = list(map(str, Plan.of(job.study).layers(model)))
+    layers = list(map(str, Plan.among(job.study.analyses).layers(model)))
     folder = Path(job.input("layers"))
     vectors = np.stack([job.matrix(folder / f"{pooling}-{layer}.npy") for layer in layers])
     log_odds = [protocol.probe(vectors, job.device)]

@@ -14,11 +14,11 @@ import numpy as np
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.domains import sentence_key
 from metaprobe.data.grouping import Grouping, group_examples
-from metaprobe.data.public import AMBIGUOUS
+from metaprobe.data.readers.public import AMBIGUOUS
 from metaprobe.data.splits import assign_folds
-from metaprobe.errors import InputError
-from metaprobe.metrics import CROSS_VALIDATED, Examples, Interval
-from metaprobe.progress import progress
+from metaprobe.foundation.errors import InputError
+from metaprobe.foundation.progress import progress
+from metaprobe.statistics.metrics import CROSS_VALIDATED, Examples, Interval
 
 VALIDATION_FOLDS = 8  # a run holds one of them out of its training sentences
 
@@ -105,7 +105,7 @@ class Protocol:
 
     def probe(self, vectors: np.ndarray, device: str | None) -> np.ndarray:
         """(layers, sentences, width) → log-odds (layers, training domains, runs, sentences)."""
-        from metaprobe.models.mlp import train_mlps
+        from metaprobe.learners.mlp import train_mlps
 
         def log_odds(run: Run, number: int) -> np.ndarray:
             log_probabilities = train_mlps(

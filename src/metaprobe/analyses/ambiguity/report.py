@@ -4,20 +4,20 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.analyses.verdict_sentences import headline
-from metaprobe.report.findings import Finding, Question
-from metaprobe.report.style import (
+from metaprobe.foundation.style import (
     Drawing,
     band,
     finish,
     heat_map,
     label_rows,
     legend,
-    levels,
     look,
     panels,
 )
+from metaprobe.report.findings import Finding, Question
+from metaprobe.report.methods import levels
 from metaprobe.report.tables import Tables
+from metaprobe.report.verdict_sentences import headline
 
 
 def findings(tables: Tables) -> Iterator[Finding]:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from metaprobe.analyses.ambiguity.protocol import Protocol, Scores
-from metaprobe.analyses.verdict_sentences import evidence
-from metaprobe.metrics import CHANCE
-from metaprobe.verdicts import YES, judge
+from metaprobe.report.verdict_sentences import evidence
+from metaprobe.statistics.metrics import CHANCE
+from metaprobe.statistics.verdicts import YES, judge
 
 BEST = "best"  # in place of a pooling or a layer: whichever each run's validation rows prefer
 

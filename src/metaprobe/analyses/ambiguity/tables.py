@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from metaprobe.analyses import published
 from metaprobe.analyses.ambiguity import Plan
 from metaprobe.analyses.ambiguity.jobs import BASELINES, load_protocol
 from metaprobe.analyses.ambiguity.summary import Probed, shared_sentences, summarise
+from metaprobe.foundation.settings import RANDOM
 from metaprobe.pipeline.job import Job
-from metaprobe.pipeline.settings import RANDOM
+from metaprobe.report import published
 from metaprobe.report.tables import Tables
 
 
-def ambiguity(job: Job) -> Tables:
-    plan, protocol, stored = Plan.of(job.study), load_protocol(job), job.arrays("baselines")
+def ambiguity(job: Job, plan: Plan) -> Tables:
+    protocol, stored = load_protocol(job), job.arrays("baselines")
 
     def stacked(model: str) -> np.ndarray:
         return np.stack([job.arrays("log_odds", path)["log_odds"] for path in plan.log_odds(model)])

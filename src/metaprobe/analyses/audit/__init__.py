@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
+from metaprobe.foundation.schema import Section
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import NUMBA, Work, size_of
-from metaprobe.schema import Section
 
 
 class Options(Section):
@@ -14,7 +14,7 @@ class Options(Section):
 class Plan(Analysis):
     options: Options
     sections = {"audit": Options}
-    per_setting, needs_test = True, False
+    per_setting = True
     tables = {
         "audit": {
             "audit": "The number of suspect labels in each setting. Agreement is the percentage of "

@@ -5,13 +5,12 @@ from math import comb
 import numpy as np
 
 from metaprobe.analyses.audit.margins import MAX_PAIRS, audit_pairs
-from metaprobe.analyses.geometry.jobs import training_cloud
-from metaprobe.analyses.geometry.views import view_rows
 from metaprobe.data.dataset import Dataset
-from metaprobe.errors import CONSTANT_LAYER, Note
+from metaprobe.foundation.errors import CONSTANT_LAYER, Note
 from metaprobe.geometry.margins import support_rows
-from metaprobe.models.suspects import score_labels
+from metaprobe.learners.suspects import score_labels
 from metaprobe.pipeline.job import Job
+from metaprobe.pipeline.stages.hulls import training_cloud, view_rows
 
 
 def find_suspects(job: Job) -> None:
@@ -49,4 +48,4 @@ def audit_margins(job: Job) -> None:
         pairs.append(found | dict(zip(pair._fields[2:], pair[2:], strict=True)))
     job.save_arrays("margins", arrays | {"is_suspect": is_suspect}, pairs=pairs)
     views = view_rows(dataset, cloud, (pair.margin for pair in audited))
-    job.save_table("audit_views", views, pairs=comb(len(dataset.classes), 2))
+    job.save_table("audit_views", views)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import pdist
 
+from metaprobe.foundation.progress import progress
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.margins import Margin, find_margin
-from metaprobe.progress import progress
 
 MAX_PAIRS = 1225  # all the pairs of 50 labels. Of more, those with the closest means are measured
 SMALLEST = 5

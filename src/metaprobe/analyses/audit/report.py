@@ -1,15 +1,14 @@
 """The findings of the audit, and the panel of each task."""
 
 from collections.abc import Iterator
+from math import comb
 
 import pandas as pd
 
-from metaprobe.analyses.geometry.report import Panel
-from metaprobe.analyses.geometry.views import for_page
-from metaprobe.pipeline.job import Job
-from metaprobe.pipeline.settings import Setting
+from metaprobe.foundation.settings import Setting
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question
-from metaprobe.report.tables import Tables
+from metaprobe.report.margin_views import Panel, for_page
+from metaprobe.report.tables import Tables, setting_names
 from metaprobe.report.wording import counted, layer_of, listing
 
 MIN_GAIN = 0.2  # the share of the majority label's errors that a setting must avoid, to be a judge
@@ -90,8 +89,9 @@ def _opening(margins: pd.DataFrame) -> str:
     )
 
 
-def panels(job: Job, judges: pd.DataFrame) -> Iterator[Panel]:
-    for setting in map(Setting, judges.task, judges.model, judges.layer):
-        part = job.within(setting)
-        views = for_page(part.table("audit_views"), len(judges))
-        yield Panel(f"audit-{setting}", str(setting), [], views, part.info("audit_views")["pairs"])
+def panels(tables: Tables) -> Iterator[Panel]:
+    chosen = judges(tables)
+    for name, (_, judge) in zip(setting_names(chosen), chosen.iterrows(), strict=True):
+        views = for_page(tables[f"audit_views/{name}"], len(chosen))
+        pairs = comb(len(of_setting(tables["suspects_by_label"], judge)), 2)
+        yield Panel(f"audit-{name}", name, [], views, pairs)

@@ -2,15 +2,16 @@
 
 import pandas as pd
 
+from metaprobe.analyses.audit import Plan
 from metaprobe.pipeline.job import Job
 from metaprobe.report.tables import Tables, stack
 
-MARGINS = ["label", "other_label", "margin", "suspects", "without_suspects", "without_random"]
-MARGINS += ["relative_margin"]
+MARGINS = ["label", "other_label", "margin", "relative_margin"]
+MARGINS += ["suspects", "without_suspects", "without_random"]
 
 
-def audit(job: Job) -> Tables:
-    found = {setting: _tables(job.within(setting)) for setting in job.study.settings("audit")}
+def audit(job: Job, plan: Plan) -> Tables:
+    found = {setting: _tables(job.within(setting)) for setting in plan.settings}
     names = next(iter(found.values()))
     return {name: stack({setting: own[name] for setting, own in found.items()}) for name in names}
 

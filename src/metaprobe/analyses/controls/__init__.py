@@ -2,13 +2,13 @@
 
 from pydantic import Field, PositiveInt
 
+from metaprobe.foundation.schema import Names, Section
+from metaprobe.foundation.settings import RANDOM, READY, Setting
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import Work, size_of
-from metaprobe.pipeline.settings import RANDOM, READY, Setting
-from metaprobe.schema import Names, Section
 
-PROBES: tuple[str, ...] = ("linear", "mlp")
-RANDOM_MODEL = ", random model"  # after a probe's name: the same probe on the untrained model
+# What a method is for, as the column `role` gives it.
+PROBE, UNTRAINED, TEXT_ALONE, PRIOR = "probe", "untrained model", "text alone", "prior"
 _AFTER_TRAINING = {"directions", "fpr", "positive"}  # the options that retrain no probe
 
 
@@ -25,7 +25,7 @@ class Options(Section):
 class Plan(Analysis):
     options: Options
     sections = {"controls": Options}
-    per_setting = True
+    per_setting = needs_test = True
     tables = {
         "controls": {
             "controls": "Probes and their controls, with 95% intervals over test sentences or "
@@ -51,7 +51,7 @@ class Plan(Analysis):
     def other_settings(self) -> list[Setting]:
         return [s._replace(model=name) for s in self.settings for name in self.untrained(s.model)]
 
-    @stage(version=6)
+    @stage(version=7)
     def probe_controls(self, task: str, model: str, layer: str) -> JobPlan:
         size = size_of(self.study, task, model)
         probes = 2 * self.options.seeds + 3  # with validation; the linear one costs three MLPs

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from metaprobe.analyses import comparisons
 from metaprobe.analyses.controls.scored import Scored
-from metaprobe.arguments import Layer
-from metaprobe.metrics import Interval
+from metaprobe.foundation.settings import Layer
+from metaprobe.statistics import comparisons
+from metaprobe.statistics.metrics import Interval
 
 SATURATED = 0.99  # if both AUROCs are above this and cannot be told apart, the Brier score decides
 COLUMNS = [

@@ -6,11 +6,11 @@ from itertools import combinations, product
 import numpy as np
 import pandas as pd
 
-from metaprobe.analyses.geometry.jobs import training_cloud
-from metaprobe.errors import CONSTANT_LAYER, Note
+from metaprobe.foundation.errors import CONSTANT_LAYER, Note
+from metaprobe.foundation.progress import progress
 from metaprobe.geometry.directions import KINDS, Directions, NoDirection
 from metaprobe.pipeline.job import Job
-from metaprobe.progress import progress
+from metaprobe.pipeline.stages.hulls import training_cloud
 
 MAX_LABELS = 50
 COLUMNS = ["kind", "label", "other_label", "offset", "gap", "vector"]
@@ -18,10 +18,8 @@ COLUMNS = ["kind", "label", "other_label", "offset", "gap", "vector"]
 
 def find_directions(job: Job) -> None:
     dataset = job.dataset()
-    cloud, counts = (
-        training_cloud(dataset, job.vectors()),
-        np.bincount(dataset.codes[dataset.train]),
-    )
+    cloud = training_cloud(dataset, job.vectors())
+    counts = np.bincount(dataset.codes[dataset.train])
     directions = Directions(cloud, dataset.classes, job.arrays("linear_probe")["logits"])
     commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_LABELS])
     if len(commonest) < len(counts):
@@ -35,5 +33,6 @@ def find_directions(job: Job) -> None:
         except NoDirection:
             detail = f"some pairs of labels overlap, and have no {kind} direction"
             note = CONSTANT_LAYER if cloud.is_constant else Note("directions", detail)
-            job.notes += [note] * (note not in job.notes)
+            if note not in job.notes:
+                job.notes.append(note)
     job.save_table("directions", pd.DataFrame(rows, columns=COLUMNS))

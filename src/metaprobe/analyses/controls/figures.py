@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from metaprobe.report.methods import METHODS
-from metaprobe.report.style import band, legend, levels, panels, shorten, side_by_side
+from metaprobe.foundation.style import band, legend, panels, shorten, side_by_side
+from metaprobe.report.methods import METHODS, levels
 
 TITLES = {
     "unseen_auroc": "AUROC, unseen",
@@ -28,7 +28,9 @@ def by_layer(table: pd.DataFrame) -> Figure:
         if measure == "unseen_auroc" and panel is not axes[0]:
             panel.sharey(axes[0])
         _draw(panel, rows[rows.test == test].sort_values("layer"), measure)
-        title = [model] * (len(models) > 1) + [test] * (len(tests) > 1 and measure != "compression")
+        title = [model] if len(models) > 1 else []
+        if len(tests) > 1 and measure != "compression":
+            title.append(test)
         is_whole = measure == "unseen_auroc" and not rows.seen[rows.test == test].any()
         label = "AUROC" if is_whole else TITLES[measure]
         panel.set(title=", ".join(map(shorten, title)), xlabel="layer", ylabel=label)

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metaprobe import arguments
-from metaprobe.arguments import Layer, Layers
 from metaprobe.data.dataset import TRAIN, VALIDATION, Dataset
 from metaprobe.data.grouping import Overlap, overlap_with_training, training_groups
 from metaprobe.data.in_memory import read_texts
 from metaprobe.data.splits import hold_out
-from metaprobe.errors import InputError, at, require
+from metaprobe.foundation import arguments
+from metaprobe.foundation.arguments import Layers
+from metaprobe.foundation.errors import InputError, at, require
+from metaprobe.foundation.settings import Layer
 
 KEYS = ("X", "y", "groups", "texts", "spans", "untrained")
 

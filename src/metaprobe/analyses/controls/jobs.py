@@ -2,8 +2,8 @@
 
 from metaprobe.analyses.controls.measures import Controls
 from metaprobe.data.grouping import overlap_with_training, training_groups
-from metaprobe.errors import Note
-from metaprobe.models.stack import training_precision
+from metaprobe.foundation.errors import Note
+from metaprobe.learners.stack import training_precision
 from metaprobe.pipeline.job import Job
 
 

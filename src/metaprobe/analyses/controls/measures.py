@@ -8,17 +8,24 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from metaprobe.analyses.controls import PROBES, RANDOM_MODEL
+from metaprobe.analyses.controls import PRIOR, PROBE, TEXT_ALONE, UNTRAINED
 from metaprobe.analyses.controls.text_controls import TextControls
 from metaprobe.data.dataset import VALIDATION, Dataset
 from metaprobe.data.grouping import Overlap
-from metaprobe.errors import InputError, Note
-from metaprobe.memory import require_scores_fit
-from metaprobe.metrics import CHANCE, CROSS_VALIDATED, Examples, brier_merits, log_odds
-from metaprobe.models.baselines import TEXT_CONTROLS
-from metaprobe.models.linear import log_prior
-from metaprobe.models.probe_training import FOLDS, MIN_EXAMPLES, ProbeTraining, Trained
-from metaprobe.progress import progress
+from metaprobe.foundation.errors import InputError, Note
+from metaprobe.foundation.memory import require_scores_fit
+from metaprobe.foundation.progress import progress
+from metaprobe.learners.baselines import TEXT_CONTROLS
+from metaprobe.learners.linear import log_prior
+from metaprobe.learners.probe_training import (
+    FOLDS,
+    MIN_EXAMPLES,
+    PROBES,
+    Probe,
+    ProbeTraining,
+    Trained,
+)
+from metaprobe.statistics.metrics import CHANCE, CROSS_VALIDATED, Examples, brier_merits, log_odds
 
 SCORE = "score:"  # before a label, as the name of its column of log odds
 BELOW_CHANCE = Note(
@@ -60,7 +67,7 @@ class Controls:
     seeds: int
     seed: int
     device: str | None
-    probes: tuple[str, ...] = PROBES
+    probes: tuple[str, ...] = tuple(PROBES)
 
     def measure(
         self,
@@ -76,21 +83,25 @@ class Controls:
         tests = list(dataset.test_sets)
         obstacles = {t: texts.obstacle(t) for t in tests if selectivity and t in texts.splits}
 
-        def code(method: str, inputs: np.ndarray) -> dict[str, float]:
+        def code(probe: Probe, inputs: np.ndarray) -> dict[str, float]:
             if not description_length:
                 return {}
-            bits = training.online_code(method, inputs)
+            bits = training.online_code(probe, inputs)
             uniform = dataset.n_train * np.log2(len(dataset.classes))
             return {"code_kilobits": bits / 1000, "compression": uniform / bits}
 
-        majority, (rows, scores) = code("majority", vectors), map(list, self._baselines)
-        rows = [row | majority if row["method"] == "majority" else row for row in rows]
-        models = {"": vectors} | ({} if random_vectors is None else {RANDOM_MODEL: random_vectors})
-        trained = {}
-        for probe, suffix in progress("probes", list(product(self.probes, models))):
-            method, inputs = probe + suffix, models[suffix]
-            trained[method] = found = training.train(probe, inputs, not len(self._validation))
-            facts = {"method": method} | self._validate(found) | code(probe, inputs)
+        prior, (rows, scores) = code(ProbeTraining.prior, vectors), map(list, self._baselines)
+        rows = [row | prior if row["role"] == PRIOR else row for row in rows]
+        models, weights = {PROBE: vectors}, None
+        if random_vectors is not None:
+            models[UNTRAINED] = random_vectors
+        for name, role in progress("probes", list(product(self.probes, models))):
+            probe, inputs = PROBES[name], models[role]
+            method = name if role == PROBE else f"{name}, random model"
+            found = probe(training, inputs, not len(self._validation))
+            if role == PROBE and found.weights is not None:
+                weights = found.weights
+            facts = {"method": method, "role": role} | self._validate(found) | code(probe, inputs)
             memorised = self._memorised(probe, inputs) if None in obstacles.values() else None
             for test in tests:
                 is_selective = test in obstacles and not obstacles[test]
@@ -98,9 +109,8 @@ class Controls:
                 rows.append(facts | {"test": test} | reason)
                 own = memorised if is_selective else None
                 scores.append(self._scores(method, test, found.tested, own))
-        linear = trained["linear"].linear if "linear" in trained else None
         table = pd.concat(scores, ignore_index=True)
-        return Measured(pd.DataFrame(rows), table, linear, self._notes)
+        return Measured(pd.DataFrame(rows), table, weights, self._notes)
 
     @cached_property
     def _texts(self) -> TextControls:
@@ -147,10 +157,10 @@ class Controls:
             "works": auroc.side_of(CHANCE) > 0,
         }
 
-    def _memorised(self, probe: str, vectors: np.ndarray) -> np.ndarray:
+    def _memorised(self, probe: Probe, vectors: np.ndarray) -> np.ndarray:
         """For each row after training's, the share of the seeds right on the control task."""
         codes, n = self._texts.control_task, self.dataset.n_train
-        logits = replace(self._training, codes=codes[:n]).train(probe, vectors, False).tested
+        logits = probe(replace(self._training, codes=codes[:n]), vectors, False).tested
         return (logits.argmax(axis=2) == codes[n:]).mean(axis=0)
 
     @cached_property
@@ -159,7 +169,8 @@ class Controls:
         dataset, n = self.dataset, self.dataset.n_train
         prior = log_prior(self._training.codes, len(dataset.classes))
         logits = np.tile(prior, (1, len(dataset) - n, 1))
-        rows = [{"method": "majority", "test": test, "works": False} for test in dataset.test_sets]
+        facts = {"method": "majority", "role": PRIOR, "works": False}
+        rows = [facts | {"test": test} for test in dataset.test_sets]
         scores = [self._scores("majority", test, logits) for test in dataset.test_sets]
         tests = [test for test in dataset.test_sets if test in self._texts.splits]
         for control in TEXT_CONTROLS if tests else ():
@@ -168,7 +179,8 @@ class Controls:
             # Cross-validation is spared if every test set shows already that the control works.
             is_needed = any(self._side_of_chance(table) < 1 for table in own)
             works = is_needed and self._works(control, logits)
-            rows += [{"method": control, "test": test, "works": works} for test in tests]
+            facts = {"method": control, "role": TEXT_ALONE, "works": works}
+            rows += [facts | {"test": test} for test in tests]
             scores += own
         return rows, scores
 

@@ -7,19 +7,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from metaprobe.analyses.controls import PROBES, Options
+from metaprobe.analyses.controls import PRIOR, PROBE, Options
 from metaprobe.analyses.controls.inputs import Inputs, read_inputs
 from metaprobe.analyses.controls.measures import Controls, Measured
 from metaprobe.analyses.controls.sentences import describe
 from metaprobe.analyses.controls.summary import summarise
-from metaprobe.analyses.result import Result, as_sentences
-from metaprobe.arguments import Layer, choose_layer, encode_labels, group_numbers
-from metaprobe.base import seed_from
-from metaprobe.errors import InputError, require
+from metaprobe.foundation.arguments import choose_layer, encode_labels, group_numbers
+from metaprobe.foundation.errors import InputError, require
+from metaprobe.foundation.estimator import seed_from
+from metaprobe.foundation.progress import progress
+from metaprobe.foundation.schema import parse
+from metaprobe.foundation.settings import Layer
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.directions import Direction, Directions, Kind, NoDirection
-from metaprobe.progress import progress
-from metaprobe.schema import parse
+from metaprobe.learners.probe_training import PROBES
+from metaprobe.report.notebook import Result, as_sentences
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -72,7 +74,7 @@ class ProbedLayers(Result):
         (one, *others) = choose_layer(list(self._logits), model, layer)
         if others:
             best = self.table[self.table.best_layer & (self.table.model == one.model)]
-            best = best[best.method.isin(PROBES)].sort_values("method")
+            best = best[best.role == PROBE].sort_values("method")
             one = one._replace(layer=int(best.layer.iloc[0]))
         dataset, vectors = self._inputs.dataset, self._inputs.parts[0].layers[one]
         cloud = Cloud.from_vectors(vectors[self.train_rows], dataset.codes[dataset.train])
@@ -109,7 +111,7 @@ class ProbedLayers(Result):
         The result is a matplotlib figure, which `savefig` writes as SVG or PDF.
         """
         from metaprobe.analyses.controls.figures import by_layer
-        from metaprobe.report.style import styled
+        from metaprobe.foundation.style import styled
 
         if model is not None:
             choose_layer(list(self._logits), model, None)
@@ -130,7 +132,7 @@ class ProbedLayers(Result):
     def _overview(self) -> pd.DataFrame:
         """The AUROC on the unseen examples, with a column for each method."""
         index = ["test", "model", "layer"]
-        rows = self.table[self.table.method != "majority"]
+        rows = self.table[self.table.role != PRIOR]
         wide = rows.pivot_table("unseen_auroc", index, "method", sort=False)
         return wide.reset_index().rename_axis(columns=None)
 
@@ -150,7 +152,7 @@ def probe_layers(
     layers: Sequence[int] | None = None,
     test_fraction: float | None = None,
     ignore_labels: Any = None,
-    probes: Sequence[str] = PROBES,
+    probes: Sequence[str] = tuple(PROBES),
     seeds: int = 3,
     selectivity: bool = True,
     description_length: bool = True,
@@ -238,7 +240,7 @@ def probe_layers(
     """
     seed, options = seed_from(random_state), parse(Options, {"seeds": seeds, "fpr": fpr})
     if not (probes := [probes] if isinstance(probes, str) else list(probes)):
-        raise InputError(f"`probes` is empty. Give one or both of {PROBES}.")
+        raise InputError(f"`probes` is empty. Give one or both of {tuple(PROBES)}.")
     for probe in probes:
         require("probes", "probe", probe, PROBES)
     classes, codes = encode_labels(y)
@@ -267,7 +269,6 @@ def probe_layers(
     summary = summarise(
         measured, options.fpr, [texts_of[trained[-1] if positive is None else positive]]
     )
-    summary.table.insert(3, "test", summary.table.pop("test"))
     notes = dict.fromkeys(f"{note.detail}." for found in measured.values() for note in found.notes)
     return ProbedLayers(
         *summary,

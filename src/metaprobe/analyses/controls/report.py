@@ -4,19 +4,18 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.analyses.comparison_sentences import between_models, noting_poolings
-from metaprobe.analyses.controls import PROBES, Plan, figures
+from metaprobe.analyses.controls import PROBE, Plan, figures
 from metaprobe.analyses.controls.sentences import describe
 from metaprobe.analyses.controls.summary import Summary
+from metaprobe.foundation.style import Drawing, finish
+from metaprobe.report.comparison_sentences import between_models, noting_poolings
 from metaprobe.report.findings import Finding, Question
-from metaprobe.report.style import Drawing, finish
-from metaprobe.report.tables import Tables
+from metaprobe.report.tables import Tables, split_tasks
 
 
-def summaries(tables: Tables) -> Iterator[tuple[str, Summary]]:
-    own = [tables[name] for name in Plan.tables["controls"]]
-    for task in own[0].task.unique():
-        yield task, Summary(*(table[table.task == task] for table in own))
+def summaries(tables: Tables) -> list[tuple[str, Summary]]:
+    by_task = split_tasks(tables, Plan.tables["controls"])
+    return [(task, Summary(*own)) for task, own in by_task.items()]
 
 
 def findings(tables: Tables) -> Iterator[Finding]:
@@ -35,7 +34,7 @@ def verdicts(summary: Summary) -> pd.DataFrame:
 
 def best_probes(summary: Summary) -> pd.DataFrame:
     """The other measures of each probe, at the layer that validation chose."""
-    best = summary.table[summary.table.best_layer & summary.table.method.isin(PROBES)]
+    best = summary.table[summary.table.best_layer & (summary.table.role == PROBE)]
     shown = ["model", "test", "method", "layer", "auroc", "balanced_accuracy", "accuracy"]
     shown += ["recall_at_fpr", "selectivity", "validation_auroc"]
     return best.filter(shown).dropna(axis=1, how="all")

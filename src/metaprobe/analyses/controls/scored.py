@@ -1,17 +1,17 @@
 """One test set of one task, with every method's stored scores on it."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from metaprobe.analyses.controls import PRIOR
 from metaprobe.analyses.controls.measures import SCORE, Measured, score_matrix
-from metaprobe.arguments import Layer
 from metaprobe.data.grouping import join_keys
-from metaprobe.metrics import TestSet, brier_merits
+from metaprobe.foundation.settings import Layer
+from metaprobe.statistics.metrics import TestSet, brier_merits
 
 
 class Answers(NamedTuple):
@@ -34,6 +34,8 @@ class Scored:
                 columns = (own[column].to_numpy() for column in Answers._fields[1:])
                 self.answers[one, str(method)] = Answers(score_matrix(own), *columns)
             examples[one.model] = own
+        (prior, *_) = measured.methods.method[measured.methods.role == PRIOR]
+        self._training_shares = expit(self.answers[one, prior].scores[0].astype(np.float64))
         self.classes = [name[len(SCORE) :] for name in own.columns if name.startswith(SCORE)]
         self.test = TestSet(
             pd.Index(self.classes).get_indexer(own.label),
@@ -52,8 +54,3 @@ class Scored:
         """Those of the unseen examples."""
         scores = self.answers[one, method].scores[~self.test.seen]
         return brier_merits(scores, self.test.unseen.codes, self._training_shares)
-
-    @cached_property
-    def _training_shares(self) -> np.ndarray:
-        majority = next(own for (_, method), own in self.answers.items() if method == "majority")
-        return expit(majority.scores[0].astype(np.float64))

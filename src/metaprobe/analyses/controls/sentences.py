@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.analyses.comparison_sentences import describe_models, describe_ties
-from metaprobe.analyses.controls import RANDOM_MODEL
+from metaprobe.analyses.controls import TEXT_ALONE, UNTRAINED
 from metaprobe.analyses.controls.summary import Summary
-from metaprobe.analyses.verdict_sentences import evidence, headline, with_interval
+from metaprobe.report.comparison_sentences import describe_models, describe_ties
 from metaprobe.report.findings import Finding, Question, combined
 from metaprobe.report.methods import method_name
+from metaprobe.report.verdict_sentences import evidence, headline, with_interval
 from metaprobe.report.wording import model_name, possessive
-from metaprobe.statistics import side_of_zero
-from metaprobe.verdicts import INVERTED, TOO_FEW, UNCLEAR, YES
+from metaprobe.statistics.intervals import side_of_zero
+from metaprobe.statistics.verdicts import INVERTED, TOO_FEW, UNCLEAR, YES
 
 
 def describe(summary: Summary) -> Iterator[Finding]:
@@ -21,15 +21,17 @@ def describe(summary: Summary) -> Iterator[Finding]:
     usual = verdicts.test.iloc[0]
     for _, rows in verdicts.groupby("model", sort=False):
         for _, row in rows.iterrows():
-            keys = ["model", "layer", "method", "test"]
-            probe = table[(table[keys] == row[keys]).all(axis=1)].iloc[0]
+            methods = table[(table.model == row.model) & (table.test == row.test)]
             own = differences[(differences.method == row.method) & (differences.test == usual)]
-            yield _finding(row, probe, describe_ties(own, row.model) if row.test == usual else None)
+            ties = describe_ties(own, row.model) if row.test == usual else None
+            yield _finding(row, methods, ties)
     yield from combined(_between_models(differences))
 
 
-def _finding(row: pd.Series, probe: pd.Series, ties: str | None) -> Finding:
-    """`ties` is None for a further test set."""
+def _finding(row: pd.Series, methods: pd.DataFrame, ties: str | None) -> Finding:
+    """`methods` has the rows of its model and test set. `ties` is None for a further test set."""
+    probe = methods[(methods.layer == row.layer) & (methods.method == row.method)].iloc[0]
+    untested = _untested(set(methods.role), ties is not None) if row.verdict == YES else ""
     where = "" if row.test == "test" else f" on {row.test}"
     text = (
         f"{possessive(model_name(row.model))} best probe by validation ({method_name(row.method)}, "
@@ -54,8 +56,8 @@ def _finding(row: pd.Series, probe: pd.Series, ties: str | None) -> Finding:
         text += f" The other kind of probe, at its own best layer, {side}."
         verdict = verdict if row.verdict == UNCLEAR else "Mixed: the two probes disagree."
     if ties is None:
-        return Finding(Question.CARRIES_OVER, verdict, text + _untested(row, False))
-    text += (ties if row.verdict == YES else "") + _selectivity(probe) + _untested(row, True)
+        return Finding(Question.CARRIES_OVER, verdict, text + untested)
+    text += (ties if row.verdict == YES else "") + _selectivity(probe) + untested
     answer = "" if row.verdict == UNCLEAR else row.verdict
     return Finding(Question.REPRESENTED, verdict, text, subject=row.model, answer=answer, rank=1)
 
@@ -72,16 +74,14 @@ def _between_models(differences: pd.DataFrame) -> Iterator[Finding]:
 
 def _amount(row: pd.Series) -> str:
     if row.decided_by == "brier_gain":
-        gain = with_interval(row, "brier_gain", "+z.3f").replace("95% ", "")
+        gain = with_interval(row, "brier_gain", "+z.3f", level="")
         return f"{row.auroc_difference:+z.3f}, and so near 1 the Brier score decides, by {gain}"
-    return with_interval(row, "auroc_difference", "+z.3f").replace("95% ", "")
+    return with_interval(row, "auroc_difference", "+z.3f", level="")
 
 
-def _untested(row: pd.Series, with_untrained: bool) -> str:
-    if row.verdict != YES:
-        return ""
-    missing = [] if "lexical" in row.controls else ["the words, the characters or the length"]
-    if with_untrained and RANDOM_MODEL not in row.controls:
+def _untested(roles: set[str], with_untrained: bool) -> str:
+    missing = [] if TEXT_ALONE in roles else ["the words, the characters or the length"]
+    if with_untrained and UNTRAINED not in roles:
         missing.append("an untrained model")
     return f" It was not tested against {', nor against '.join(missing)}." if missing else ""
 

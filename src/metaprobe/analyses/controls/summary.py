@@ -6,25 +6,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from metaprobe.analyses import comparisons
-from metaprobe.analyses.controls import PROBES, RANDOM_MODEL
+from metaprobe.analyses.controls import PRIOR, PROBE, UNTRAINED
 from metaprobe.analyses.controls.differences import COLUMNS, compare_layers
 from metaprobe.analyses.controls.measures import Measured
 from metaprobe.analyses.controls.scored import Answers, Scored
-from metaprobe.arguments import Layer
-from metaprobe.metrics import Interval
+from metaprobe.foundation.settings import Layer
 from metaprobe.report.tables import in_percent
-from metaprobe.statistics import mean_interval
-from metaprobe.verdicts import Verdict, judge
+from metaprobe.statistics import comparisons
+from metaprobe.statistics.intervals import mean_interval
+from metaprobe.statistics.metrics import Interval
+from metaprobe.statistics.verdicts import Verdict, judge
 
 NEARLY_NONE = 0.02  # of the examples of a label
-# These come first, in this order, so that a program that reads them by position keeps working.
-_FIRST = (
-    *("model", "layer", "method", "accuracy", "accuracy_low", "accuracy_high", "validation"),
-    *("selectivity", "selectivity_low", "selectivity_high", "code_kilobits", "compression"),
-    *("best_layer", "over_chance", "over_chance_low", "over_chance_high", "no_selectivity"),
-    *("best_control", "lead", "lead_low", "lead_high", "tied_with_best", "test", "only_answer"),
-)
+_NAMES = ["model", "layer", "method", "role", "test"]
 
 
 class Summary(NamedTuple):
@@ -47,11 +41,11 @@ def summarise(
     for name, rows in methods.groupby("test", sort=False):
         scored = Scored(layers, str(name))
         metrics = [
-            _metrics(scored, scored.answers[key], key[1], fpr, positive) for key in _keys(rows)
+            _metrics(scored, scored.answers[key], role, fpr, positive)
+            for key, role in zip(_keys(rows), rows.role, strict=True)
         ]
         rows = rows.join(pd.DataFrame(metrics, rows.index)).assign(tied_with_best=False)
-        for probe in (probe for probe in PROBES if probe in rows.method.array):
-            own = rows[rows.method == probe]
+        for _, own in rows[rows.role == PROBE].groupby("method"):
             differences.append(compare_layers(scored, own))
             below = comparisons.clearly_below_best(differences[-1])
             rows.loc[own.index, "tied_with_best"] = [one not in below for one, _ in _keys(own)]
@@ -61,8 +55,7 @@ def summarise(
     table = pd.concat(tables).sort_index().drop(columns="works")
     if "no_selectivity" in table and "selectivity" not in table:
         table = table.assign(**Interval().named("selectivity"))
-    first = [column for column in _FIRST if column in table]
-    table = table[[*first, *table.columns.drop(first)]]
+    table = table[[*_NAMES, *table.columns.drop(_NAMES)]]
     compared = pd.concat([own for own in differences if len(own)] or differences, ignore_index=True)
     return Summary(
         in_percent(table, "^selectivity", "^validation$", "^lead", "^over_chance", "^recall"),
@@ -83,7 +76,7 @@ def _by_validation(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _metrics(
-    scored: Scored, answers: Answers, method: str, fpr: float, positive: Collection[str]
+    scored: Scored, answers: Answers, role: str, fpr: float, positive: Collection[str]
 ) -> dict:
     test, classes = scored.test, scored.classes
     found: dict = test.columns(answers.scores, answers.correct)
@@ -91,7 +84,7 @@ def _metrics(
         code = 0 if classes[0] in positive and classes[1] not in positive else 1
         found |= test.all.recall_at_fpr(answers.scores, code, fpr).named("recall_at_fpr")
         found |= {"fpr": fpr, "positive": classes[code]}
-    if not method.startswith(PROBES):
+    if role not in (PROBE, UNTRAINED):
         return found
     if not np.isnan(answers.memorised).any():
         found |= _paired(scored, answers.correct - answers.memorised).named("selectivity")
@@ -114,11 +107,11 @@ def _only_answer(codes: np.ndarray, predicted: np.ndarray) -> str | None:
 def _controls(rows: pd.DataFrame) -> pd.DataFrame:
     """One model's baselines, and the probes of its untrained twin at their own best layers."""
     is_baseline = rows.validation.isna() & (rows.layer == rows.layer.max())
-    return rows[is_baseline | (rows.best_layer & rows.method.str.endswith(RANDOM_MODEL))]
+    return rows[is_baseline | (rows.best_layer & (rows.role == UNTRAINED))]
 
 
 def _accuracy_leads(scored: Scored, rows: pd.DataFrame) -> pd.DataFrame:
-    controls, probes = _controls(rows), rows[rows.method.isin(PROBES)]
+    controls, probes = _controls(rows), rows[rows.role == PROBE]
     (best,) = _keys(controls.loc[[controls.accuracy.idxmax()]])
     leads = (scored.answers[key].correct - scored.answers[best].correct for key in _keys(probes))
     found = [{"best_control": best[1], **_paired(scored, own).named("lead")} for own in leads]
@@ -127,14 +120,14 @@ def _accuracy_leads(scored: Scored, rows: pd.DataFrame) -> pd.DataFrame:
 
 def _verdict(scored: Scored, rows: pd.DataFrame) -> dict:
     """That of the probe and the layer that validation chose, beside the other probe's."""
-    controls = _controls(rows).query("method != 'majority'")
+    controls = _controls(rows[rows.role != PRIOR])
     rivals = {method: scored.placements(one, method) for one, method in _keys(controls)}
     works = dict(zip(controls.method, controls.works, strict=True))
 
     def verdict(one: Layer, method: str) -> Verdict:
         return judge(scored.test.unseen, scored.placements(one, method), rivals, works)
 
-    (one, method), *others = _keys(_by_validation(rows[rows.best_layer & rows.method.isin(PROBES)]))
+    (one, method), *others = _keys(_by_validation(rows[rows.best_layer & (rows.role == PROBE)]))
     test, answers = scored.test, scored.answers[one, method]
     balanced = test.unseen.balanced_accuracy(answers.correct[~test.seen])
     return {

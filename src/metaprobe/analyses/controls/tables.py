@@ -10,30 +10,26 @@ import pandas as pd
 from metaprobe.analyses.controls import Plan
 from metaprobe.analyses.controls.measures import Measured
 from metaprobe.analyses.controls.summary import summarise
-from metaprobe.arguments import Layer
+from metaprobe.foundation.settings import Layer, Setting
 from metaprobe.pipeline.job import Job
-from metaprobe.pipeline.settings import Setting
 from metaprobe.report.tables import Tables, by_task, stack_tasks
 
 DIRECTION = ["kind", "label", "other_label"]
 
 
-def controls(job: Job) -> Tables:
-    summaries, options = {}, Plan.of(job.study).options
-    for task, settings in by_task(job.study.settings("controls")).items():
+def controls(job: Job, plan: Plan) -> Tables:
+    summaries, options = {}, plan.options
+    for task, settings in by_task(plan.settings).items():
         layers = {}
         for setting in settings:
             part = job.within(setting)
             stored = Measured(part.table("controls"), part.table("probe_scores"))
             layers[Layer(setting.model, setting.layer)] = stored
         summaries[task] = summarise(layers, options.fpr, options.positive)
-    return {
-        name: stack_tasks({task: summary[place] for task, summary in summaries.items()})
-        for place, name in enumerate(Plan.tables["controls"])
-    }
+    return stack_tasks(summaries, plan.tables["controls"])
 
 
-def directions(job: Job) -> Tables:
+def directions(job: Job, plan: Plan) -> Tables:
     @lru_cache(maxsize=4)
     def stored(setting: Setting) -> dict[tuple, np.ndarray]:
         table = job.within(setting).table("directions")
@@ -41,7 +37,7 @@ def directions(job: Job) -> Tables:
 
     rows = [
         (*one, *other, *key, vector @ partner)
-        for one, other in _comparable(job.study.settings("controls"))
+        for one, other in _comparable(plan.settings)
         for key, vector in stored(one).items()
         if len(partner := stored(other).get(key, ())) == len(vector)
     ]

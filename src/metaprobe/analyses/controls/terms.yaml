@@ -14,6 +14,7 @@ words:
     the probe learns arbitrary labels for words as well as it learns the task.
   validation: Examples that are held out of training to choose a layer, so that the test set has no say.
 columns:
+  role: What the method is for. It is a probe, or one of three kinds of control.
   validation: The accuracy on the examples that were held out to choose the layer.
   validation_auroc: The AUROC on those examples, which chooses the layer.
   validation_brier: Their Brier score, with the labels weighed equally. It settles ties in AUROC.

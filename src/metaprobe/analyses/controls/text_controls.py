@@ -7,7 +7,7 @@ import numpy as np
 
 from metaprobe.analyses.controls.selectivity import control_codes, why_meaningless
 from metaprobe.data.dataset import Dataset
-from metaprobe.models.baselines import TEXT_CONTROLS
+from metaprobe.learners.baselines import TEXT_CONTROLS
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class Plan(Analysis):
         found = {study.examples(task): task for task in study.tasks}
         for setting in study.settings():
             found[study.paths([setting], "vectors.json")[0]] = f"{setting.task}/{setting.model}"
-        for plan in study.analyses.values():
+        for plan in self.plans.values():
             found |= plan.noted_results()
         return found
 

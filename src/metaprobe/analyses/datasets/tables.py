@@ -6,17 +6,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from metaprobe.analyses import published
 from metaprobe.analyses.datasets import Plan
-from metaprobe.artefacts import read_stamp
+from metaprobe.foundation.artefacts import read_stamp
 from metaprobe.freshness.steps import stamp_paths
-from metaprobe.pipeline.corrections import current_notes
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.study import Study
+from metaprobe.report import published
 from metaprobe.report.tables import Tables
 
 
-def data(job: Job) -> Tables:
+def data(job: Job, plan: Plan) -> Tables:
     study, rows = job.study, []
     standard = {setting.task for setting in study.settings() if study.is_standard(setting)}
     for task, path in zip(study.tasks, job.inputs["examples"], strict=True):
@@ -38,14 +37,9 @@ def _unlike_poolings(study: Study) -> Iterator[tuple[str, str, str]]:
     used: dict[str, dict[str, str]] = defaultdict(dict)
     for setting in study.settings():
         task, model, _ = setting
-        is_sentence = read_stamp(study.examples(task)).info["unit"] == "sentence"
-        if is_sentence:
-            pooling = study.model(model).sentence_pooling
-            if pooling == "auto":
-                pooling = read_stamp(*study.paths([setting], "vectors.json")).info[
-                    "sentence_pooling"
-                ]
-            used[task][model] = pooling
+        if read_stamp(study.examples(task)).info["unit"] == "sentence":
+            stamp = read_stamp(*study.paths([setting], "vectors.json"))
+            used[task][model] = stamp.info["sentence_pooling"]
     for task, poolings in used.items():
         is_chosen = all(study.model(model).sentence_pooling != "auto" for model in poolings)
         if len(set(poolings.values())) > 1 and not is_chosen:
@@ -54,12 +48,12 @@ def _unlike_poolings(study: Study) -> Iterator[tuple[str, str, str]]:
             yield task, "poolings differ", detail + "give each the same `sentence_pooling`"
 
 
-def warnings(job: Job) -> Tables:
+def warnings(job: Job, plan: Plan) -> Tables:
     rows = []
-    for path, where in Plan.of(job.study).all_noted.items():
+    for path, where in plan.all_noted.items():
         # Every matrix in the folder of a forward pass has the same notes.
         stamp = read_stamp(stamp_paths(Path(path))[0])
-        rows += [(where, *note) for note in current_notes(stamp)]
+        rows += [(where, *note) for note in stamp.info["notes"]]
     rows += _unlike_poolings(job.study)
     table = pd.DataFrame(list(dict.fromkeys(rows)), columns=["where", "kind", "detail"])
     alike = table.groupby(["kind", "detail"], sort=False, as_index=False)

@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt
 
+from metaprobe.foundation.schema import Section
+from metaprobe.foundation.settings import Setting
 from metaprobe.geometry.limits import MAX_MEMORY_GB, MAX_OVERLAPPING, merging_seconds
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import Work, size_of
-from metaprobe.pipeline.settings import Setting
-from metaprobe.schema import Section
 
 VIEWED_PAIRS = 150  # the closest pairs of labels, whose margins are stored for the report
 
@@ -23,7 +23,7 @@ class Options(Section):
 class Plan(Analysis):
     options: Options
     sections = {"geometry": Options}
-    per_setting, needs_test = True, False
+    per_setting = True
     tables = {
         "geometry": {
             "geometry": "Clusters and margins. A margin is the least distance between the hulls "
@@ -41,16 +41,15 @@ class Plan(Analysis):
         work = Work(hulls.megabytes + kept, hulls.flops, merging_seconds(merged, size.width))
         return JobPlan({"solver": self.options.solver}, work)
 
-    @stage(version=1)
+    @stage(version=2)
     def view_margins(self, task: str, model: str, layer: str) -> JobPlan:
         return JobPlan({"pairs": VIEWED_PAIRS}, size_of(self.study, task, model).hull_work)
 
     def table_inputs(self) -> dict[str, Files]:
-        inputs = self._clusters | {"vectors": self.paths("vectors.npy")}
-        return {"geometry": inputs} if self.settings else {}
+        return {"geometry": self._clusters} if self.settings else {}
 
     def report_inputs(self) -> Files:
-        return self._clusters | {"margin_views": self.paths("margin_views.parquet")}
+        return {kind: self.paths(f"{kind}.parquet") for kind in ("margin_views", "projection")}
 
     @property
     def _clusters(self) -> Files:

@@ -7,10 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from metaprobe.artefacts import Arrays
+from metaprobe.foundation.style import Drawing, finish, legend, look, panels
+from metaprobe.learners.margin_figures import margin_matrix
 from metaprobe.report.labels import MAX_LABELS, closest_labels, label_looks
-from metaprobe.report.margins import margin_matrix
-from metaprobe.report.style import Drawing, finish, legend, look, panels
 
 LAYER_MEASURES = {
     "median_relative_margin": "median relative margin",
@@ -46,26 +45,30 @@ def by_layer(geometry: pd.DataFrame) -> Iterator[Drawing]:
         yield finish(figure, f"layers-{task}", caption)
 
 
-def of_setting(name: str, clusters: Arrays, classes: list[str]) -> Iterator[Drawing]:
+def of_setting(name: str, pairs: pd.DataFrame, projection: pd.DataFrame) -> Iterator[Drawing]:
     """The matrix of margins, and the examples on a plane."""
-    kept = closest_labels(clusters["label_distances"])
-    distances = clusters["label_distances"][np.ix_(kept, kept)]
-    limit = f" Only the {MAX_LABELS} labels that lie closest to another are drawn."
-    limit *= len(kept) < len(classes)
-    figure = margin_matrix(distances, [classes[code] for code in kept])
+    classes = pd.Index(sorted({*pairs.label, *pairs.other_label}))
+    one, other = classes.get_indexer(pairs.label), classes.get_indexer(pairs.other_label)
+    distances = np.zeros((len(classes), len(classes)))
+    distances[one, other] = distances[other, one] = pairs.margin
+    kept, limit = closest_labels(distances), ""
+    if len(kept) < len(classes):
+        limit = f" Only the {MAX_LABELS} labels that lie closest to another are drawn."
+    labels, distances = list(classes[kept]), distances[np.ix_(kept, kept)]
+    figure = margin_matrix(distances, labels)
     yield finish(figure, f"distances-{name}", f"{name}: the margin between each two labels.{limit}")
 
     columns = 1 + (len(kept) - 1) // 20
     figure = Figure((4.6 + 1.6 * columns, 4.6), layout="constrained")
     axes = figure.subplots()
-    codes = clusters["labels"][clusters["ids"][clusters["plane_examples"]]]
-    for code, style in zip(kept, label_looks(distances), strict=True):
-        x, y = clusters["plane"][codes == code].T
-        axes.plot(x, y, ls="", ms=4, mew=0, alpha=0.75, gid=classes[code], rasterized=True, **style)
+    shown = projection[projection.label.isin(labels)]
+    for label, style in zip(labels, label_looks(distances), strict=True):
+        x, y = shown.x[shown.label == label], shown.y[shown.label == label]
+        axes.plot(x, y, ls="", ms=4, mew=0, alpha=0.75, gid=label, rasterized=True, **style)
     axes.set(xticks=[], yticks=[], title="only a projection")
     legend(figure, columns, "outside right center")
     caption = (
-        f"{name}: {np.isin(codes, kept).sum()} training examples, on the plane where the labels' "
+        f"{name}: {len(shown)} training examples, on the plane where the labels' "
         f"means vary most. Clusters that overlap here are disjoint in the full space.{limit}"
     )
     yield finish(figure, f"projection-{name}", caption)

@@ -2,17 +2,15 @@
 
 import numpy as np
 
-from metaprobe.analyses.geometry.views import view_rows
 from metaprobe.data.dataset import Dataset
-from metaprobe.errors import CONSTANT_LAYER, Note, places
+from metaprobe.foundation.errors import CONSTANT_LAYER, Note, places
+from metaprobe.foundation.progress import progress
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.clustering import find_clusters
-from metaprobe.geometry.layout import Layout, read_distances
-from metaprobe.geometry.limits import Limits
 from metaprobe.geometry.margins import closest_clusters
 from metaprobe.geometry.summary import label_distances, plane_view, summarise
 from metaprobe.pipeline.job import Job
-from metaprobe.progress import progress
+from metaprobe.pipeline.stages.hulls import limits_of, stored_layout, view_rows
 
 
 def cluster(job: Job) -> None:
@@ -25,7 +23,10 @@ def cluster(job: Job) -> None:
         limits=limits_of(job),
     )
     job.notes += _conflict_notes(dataset, layout.cloud)
-    summary = summarise(layout) | nearest_hull_accuracy(layout, dataset, vectors)
+    summary = summarise(layout)
+    if len(gold := dataset.codes[dataset.test]):
+        is_right = layout.predict(vectors[dataset.test]) == gold
+        summary["nearest_hull_accuracy"] = float(is_right.mean())
     shown, plane = plane_view(layout)
     arrays = {
         "ids": layout.ids,
@@ -42,19 +43,13 @@ def view_margins(job: Job) -> None:
     dataset = job.dataset()
     layout = stored_layout(job, dataset, job.vectors())
     pairs = np.column_stack(np.triu_indices(len(dataset.classes), 1))
-    widths = job.arrays("clusters")["label_distances"][*pairs.T]
+    clusters = job.arrays("clusters")
+    widths = clusters["label_distances"][*pairs.T]
     closest = pairs[np.argsort(widths, kind="stable")[: job.params["pairs"]]]
     margins = filter(None, (closest_clusters(layout, *pair) for pair in progress("views", closest)))
     job.save_table("margin_views", view_rows(dataset, layout.cloud, margins))
-
-
-def nearest_hull_accuracy(
-    layout: Layout, dataset: Dataset, vectors: np.ndarray
-) -> dict[str, float]:
-    """Empty for a task with no test examples."""
-    if not len(gold := dataset.codes[dataset.test]):
-        return {}
-    return {"nearest_hull_accuracy": float((layout.predict(vectors[dataset.test]) == gold).mean())}
+    (x, y), labels = clusters["plane"].T, dataset.columns["labels"][clusters["plane_examples"]]
+    job.save_table("projection", {"label": labels, "x": x, "y": y})
 
 
 def _conflict_notes(dataset: Dataset, cloud: Cloud) -> list[Note]:
@@ -71,22 +66,3 @@ def _conflict_notes(dataset: Dataset, cloud: Cloud) -> list[Note]:
         )
         notes.append(Note("conflicting labels", detail))
     return notes
-
-
-def training_cloud(dataset: Dataset, vectors: np.ndarray) -> Cloud:
-    return Cloud.from_vectors(vectors[dataset.train], dataset.codes[dataset.train])
-
-
-def stored_layout(job: Job, dataset: Dataset, vectors: np.ndarray) -> Layout:
-    clusters = job.arrays("clusters")
-    return Layout(
-        training_cloud(dataset, vectors),
-        clusters["ids"],
-        threads=job.threads,
-        limits=limits_of(job),
-        distances=read_distances(clusters),
-    )
-
-
-def limits_of(job: Job) -> Limits:
-    return Limits(job.resources["max_memory_gb"], job.resources["max_overlapping"])

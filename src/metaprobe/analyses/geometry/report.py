@@ -1,31 +1,17 @@
 """The findings of the geometry, and the panel of each setting."""
 
 from collections.abc import Iterator
-from math import comb
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from metaprobe.analyses.geometry import figures
-from metaprobe.analyses.geometry.views import for_page
-from metaprobe.pipeline.job import Job
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question
-from metaprobe.report.style import Drawing
-from metaprobe.report.tables import Tables, deepest_layers, tasks_of
+from metaprobe.report.margin_views import Panel, for_page
+from metaprobe.report.tables import Tables, deepest_layers, of_settings, setting_names, tasks_of
 from metaprobe.report.wording import layer_list, layer_of, possessive
 
 SETTING = ["task", "model", "layer"]
-
-
-class Panel(NamedTuple):
-    """What the page shows of one setting."""
-
-    id: str
-    name: str
-    drawings: list[Drawing]
-    views: list[dict]
-    pairs: int
 
 
 def findings(tables: Tables) -> Iterator[Finding]:
@@ -47,7 +33,7 @@ def findings(tables: Tables) -> Iterator[Finding]:
     for rank in (0, 1):
         rows = rows.merge(pairs.nth(rank), how="left", on=SETTING, suffixes=("", "_next"))
     for _, row in rows.assign(has_margins=figures.has_margins(rows)).iterrows():
-        yield _closest_labels(row).about(row.task, _panel_id(*row[SETTING]))
+        yield _closest_labels(row).about(row.task, f"setting-{row.task}/{row.model}/{row.layer}")
 
 
 def _closest_labels(row: pd.Series) -> Finding:
@@ -76,14 +62,9 @@ def _closest_labels(row: pd.Series) -> Finding:
     return Finding(Question.EXAMPLES, f"The closest labels are {pair}.", text)
 
 
-def _panel_id(task: str, model: str, layer: int) -> str:
-    return f"setting-{task}/{model}/{layer}"
-
-
-def panels(job: Job) -> Iterator[Panel]:
-    for setting in (settings := job.study.settings("geometry")):
-        part, name = job.within(setting), str(setting)
-        clusters, classes = part.arrays("clusters"), part.info("clusters")["classes"]
-        drawings = list(figures.of_setting(name, clusters, classes))
-        views = for_page(part.table("margin_views"), len(settings))
-        yield Panel(_panel_id(*setting), name, drawings, views, comb(len(classes), 2))
+def panels(tables: Tables) -> Iterator[Panel]:
+    settings, pairs = of_settings(tables, "margin_views"), tables["label_distances"]
+    for name, views in settings.items():
+        own = pairs[setting_names(pairs) == name]
+        drawings = list(figures.of_setting(name, own, tables[f"projection/{name}"]))
+        yield Panel(f"setting-{name}", name, drawings, for_page(views, len(settings)), len(own))

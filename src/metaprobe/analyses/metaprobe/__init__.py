@@ -1,22 +1,24 @@
 """The ensemble's label distributions, and the MetaProbe that predicts them from geometry."""
 
+import math
 from functools import cached_property
 from typing import Any
 
 from pydantic import Field, PositiveInt
 
-from metaprobe.artefacts import load_record, read_stamp
 from metaprobe.encoders.shapes import pools_start_token
-from metaprobe.errors import InputError, at, require_file
-from metaprobe.models.grid import Grid, Member, Training, split_into_shards
-from metaprobe.models.metaprobe.optimisation import Optimisation, require_weights, weights_path
+from metaprobe.foundation.artefacts import load_record, read_stamp
+from metaprobe.foundation.errors import InputError, at, require_file
+from metaprobe.foundation.schema import changed
+from metaprobe.foundation.settings import READY, Setting
+from metaprobe.learners.grid import Grid, Member, Training, split_into_shards
+from metaprobe.learners.metaprobe.optimisation import Optimisation, require_weights, weights_path
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import NUMBA, Work, size_of
-from metaprobe.pipeline.settings import READY, Setting
-from metaprobe.schema import changed
 
 USUAL_EPOCHS = 400  # that a member takes to converge, for estimates of work
 SOFT_GEOMETRY = "soft_geometry.safetensors"
+COLUMN_METHODS = {"metaprobe": "own_paper", "robust": "own_robust", "given": "given"}
 OWN_WEIGHTS = ("weights/paper.json", "weights/robust.json")
 
 
@@ -45,7 +47,7 @@ class Options(Optimisation):
 class Plan(Analysis):
     options: Options
     sections = {"ensemble": EnsembleOptions, "metaprobe": Options}
-    per_setting, needs_test = True, False
+    per_setting = True
     tables = {
         "accuracy": {
             "accuracy": "Each method's test accuracy, in percent.",
@@ -88,14 +90,15 @@ class Plan(Analysis):
 
     @property
     def feature_files(self) -> list[str]:
-        shards = self.options.shards or max(1, -(-self.n_points // 5000))
+        shards = self.options.shards or max(1, math.ceil(self.n_points / 5000))
         names = [f"features/{shard}.safetensors" for shard in range(shards)]
         return names if self.options.needs_clusters else []
 
     @cached_property
     def ensemble_shards(self) -> list[list[Member]]:
         members = self.ensemble.members()
-        return split_into_shards(members, self.ensemble.shards or min(8, -(-len(members) // 12)))
+        shards = self.ensemble.shards or min(8, math.ceil(len(members) / 12))
+        return split_into_shards(members, shards)
 
     @property
     def member_files(self) -> list[str]:

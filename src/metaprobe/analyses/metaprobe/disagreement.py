@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from metaprobe.statistics import SETTLED
+from metaprobe.statistics.intervals import SETTLED
 
 
 def columns_of(explanations: pd.DataFrame, prefix: str) -> pd.DataFrame:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from metaprobe.analyses.metaprobe.points import query_points
-from metaprobe.models.grid import Member, Training
-from metaprobe.models.stack import training_precision
-from metaprobe.models.trained_ensemble import TrainedEnsemble, count_votes
+from metaprobe.learners.grid import Member, Training
+from metaprobe.learners.stack import training_precision
+from metaprobe.learners.trained_ensemble import TrainedEnsemble, count_votes
 from metaprobe.pipeline.job import Job
 
 

@@ -5,21 +5,25 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize_scalar
+from scipy.special import softmax
 
-from metaprobe.analyses.geometry.jobs import training_cloud
-from metaprobe.analyses.metaprobe.evaluation import hull_softmax, score_test_sets
 from metaprobe.analyses.metaprobe.jobs import load_features, load_weights
 from metaprobe.analyses.metaprobe.reasons import reasons
-from metaprobe.artefacts import Arrays, read_stamp, write_text
 from metaprobe.data.dataset import Dataset
+from metaprobe.foundation.artefacts import Arrays, read_stamp, write_text
+from metaprobe.geometry.features import Features
 from metaprobe.geometry.ties import nearest_label, tie_counts
-from metaprobe.models.metaprobe.explanation import explain
-from metaprobe.models.metaprobe.optimisation import weights_path
-from metaprobe.models.metaprobe.soft import SoftModel
-from metaprobe.models.metaprobe.soft_explanation import explain_soft
-from metaprobe.models.metaprobe.weights import VotedFeatures, Weights
+from metaprobe.learners.metaprobe.explanation import explain
+from metaprobe.learners.metaprobe.optimisation import weights_path
+from metaprobe.learners.metaprobe.soft import SoftModel
+from metaprobe.learners.metaprobe.soft_explanation import explain_soft
+from metaprobe.learners.metaprobe.weights import VotedFeatures, Weights
+from metaprobe.learners.scoring import score_test_sets
 from metaprobe.pipeline.job import Job
+from metaprobe.pipeline.stages.hulls import training_cloud
 from metaprobe.report.formats import to_tsv
+from metaprobe.statistics.intervals import kl_divergence
 
 logger = logging.getLogger(__name__)
 
@@ -98,3 +102,19 @@ def _with_examples(
     if len(dataset.test_sets) > 1:
         table["test"] = list(dataset.splits[rows])
     return table
+
+
+def hull_softmax(sampled: VotedFeatures, test: Features) -> np.ndarray:
+    """A softmax of negated hull distances, at the temperature that best fits the sampled votes."""
+    features, votes = sampled
+    unit = features.label_distances.mean() or 1.0
+
+    def predict(distances: np.ndarray, log_temperature: float) -> np.ndarray:
+        return softmax(-distances / (unit * np.exp(log_temperature)), axis=1)
+
+    best = minimize_scalar(
+        lambda value: kl_divergence(votes, predict(features.label_distances, value)).mean(),
+        bounds=(-8, 4),
+        method="bounded",
+    )
+    return predict(test.label_distances, best.x)

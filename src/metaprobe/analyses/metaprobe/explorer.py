@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from metaprobe.analyses.metaprobe import Plan
 from metaprobe.analyses.metaprobe.disagreement import columns_of, deciding_votes
-from metaprobe.pipeline.job import Job
 from metaprobe.report.methods import method_name
+from metaprobe.report.tables import Tables, of_settings
 
 PAGE_EXAMPLES = 1200  # shared among the settings
 MIN_EXAMPLES = 10  # for each setting, however many there are
@@ -36,24 +35,22 @@ class Explorer(NamedTuple):
     each: int
     total: int
     method: str  # the name of the weights that are explained
+    settings: list[str]
 
 
-def held_examples(job: Job) -> Explorer:
-    settings = Plan.of(job.study).tested
+def explorer(tables: Tables) -> Explorer:
+    settings = of_settings(tables, "explanations")
     cards, each, total = [], max(MIN_EXAMPLES, PAGE_EXAMPLES // len(settings)), 0
-    for setting in settings:
-        table = (part := job.within(setting)).table("explanations")
+    for setting, table in settings.items():
         votes, shares = columns_of(table, "votes"), columns_of(table, "p")
         doubts, total = 1 - deciding_votes(table).max(axis=1), total + len(table)
         for index, doubt in doubts.nlargest(each).items():
             row = table.loc[index]
             text = row.get("test", ""), _pieces(row.text, list(row.targets))
             leading = _leading(votes.loc[index]), _leading(shares.loc[index])
-            cards.append(
-                Card(str(setting), *text, row.gold, row.predicted, doubt, *leading, row.reason)
-            )
-    method = method_name(part.info("explanations")["method"])
-    return Explorer(sorted(cards, key=lambda card: -card.doubt), each, total, method)
+            cards.append(Card(setting, *text, row.gold, row.predicted, doubt, *leading, row.reason))
+    method = method_name(tables["disagreement"].method.iloc[0])
+    return Explorer(sorted(cards, key=lambda card: -card.doubt), each, total, method, [*settings])
 
 
 def _leading(shares: pd.Series) -> list[tuple[str, float]]:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from metaprobe.foundation.style import Drawing, finish, label_rows, legend, panels
 from metaprobe.report.methods import METHODS
-from metaprobe.report.style import Drawing, finish, label_rows, legend, panels
 from metaprobe.report.tables import setting_names
 
 
@@ -19,7 +19,7 @@ def comparison(table: pd.DataFrame, methods: Mapping[str, str], name: str, capti
         axes.plot(values, rows, markersize=5.5, **METHODS[str(method)].marks)
     label_rows(axes, setting_names(table))
     axes.set_xlabel("test accuracy (%)")
-    legend(figure, 3)
+    legend(figure, 3, whole=True)
     return finish(figure, name, caption)
 
 
@@ -37,6 +37,6 @@ def match_to_votes(distributions: pd.DataFrame) -> Drawing:
         axes.plot(own.total_variation, y, markersize=4.5, **method.marks)
     label_rows(axes, names)
     axes.set(xlabel="total variation to the ensemble's votes (lower is closer)", xlim=(0, None))
-    legend(figure, 3)
+    legend(figure, 3, whole=True)
     caption = "How closely each method predicts the ensemble's votes, with 95% intervals."
     return finish(figure, "distributions", caption)

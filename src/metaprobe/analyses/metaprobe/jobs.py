@@ -4,16 +4,16 @@ from dataclasses import asdict
 
 import numpy as np
 
-from metaprobe.analyses.geometry.jobs import stored_layout
 from metaprobe.analyses.metaprobe.points import query_points
-from metaprobe.errors import InputError
+from metaprobe.foundation.errors import InputError
 from metaprobe.geometry.features import FeatureExtractor, Features
-from metaprobe.models.baselines import logistic_regression, nearest_neighbour
-from metaprobe.models.metaprobe.optimisation import Optimisation, weights_path
-from metaprobe.models.metaprobe.sampling import Blends
-from metaprobe.models.metaprobe.soft import SoftModel, SoftWeights
-from metaprobe.models.metaprobe.weights import VotedFeatures, Weights, fit_weights
+from metaprobe.learners.baselines import logistic_regression, nearest_neighbour
+from metaprobe.learners.metaprobe.optimisation import Optimisation, weights_path
+from metaprobe.learners.metaprobe.sampling import Blends
+from metaprobe.learners.metaprobe.soft import SoftModel, SoftWeights
+from metaprobe.learners.metaprobe.weights import VotedFeatures, Weights, fit_weights
 from metaprobe.pipeline.job import Job
+from metaprobe.pipeline.stages.hulls import stored_layout
 
 
 def sample_points(job: Job) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from metaprobe.data.dataset import Dataset
-from metaprobe.models.metaprobe.sampling import Blends
+from metaprobe.learners.metaprobe.sampling import Blends
 from metaprobe.pipeline.job import Job
 
 

@@ -8,7 +8,7 @@ from sklearn.metrics import pairwise_distances_argmin
 
 from metaprobe.analyses.metaprobe.disagreement import columns_of
 from metaprobe.data.dataset import Dataset
-from metaprobe.models.metaprobe.soft_explanation import RIVAL, describe_votes
+from metaprobe.learners.metaprobe.soft_explanation import RIVAL, describe_votes
 from metaprobe.report.wording import excerpt
 
 # What each kind of feature measures, with a pattern for the names of those features.

@@ -5,17 +5,15 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.analyses.metaprobe import figures
-from metaprobe.analyses.metaprobe.explorer import Explorer, held_examples
-from metaprobe.analyses.metaprobe.tables import COLUMN_METHODS
-from metaprobe.analyses.verdict_sentences import against_chance_alone
-from metaprobe.pipeline.job import Job
+from metaprobe.analyses.metaprobe import COLUMN_METHODS, figures
+from metaprobe.analyses.metaprobe.explorer import explorer as explorer  # for section.html
+from metaprobe.foundation.style import Drawing
 from metaprobe.report.findings import Finding, Question
 from metaprobe.report.methods import METHODS
-from metaprobe.report.style import Drawing
 from metaprobe.report.tables import Tables, deepest_layers, tasks_of
+from metaprobe.report.verdict_sentences import against_chance_alone
 from metaprobe.report.wording import counted, layer_of, listing
-from metaprobe.statistics import SETTLED, side_of_zero
+from metaprobe.statistics.intervals import SETTLED, side_of_zero
 
 COMPARED = ["ensemble_mean", "logistic_regression", "nearest_hull"]
 
@@ -79,7 +77,7 @@ def _sides(rows: pd.DataFrame) -> Counter[str]:
     measures = ("closer_by", "kl_closer_by", "agreement_lead")
     sides = (map(side_of_zero, rows[f"{name}_low"], rows[f"{name}_high"]) for name in measures)
     return Counter(
-        "mixed" if main and -main in others else ("tied", "closer", "farther")[main]
+        "mixed" if main and -main in others else {1: "closer", 0: "tied", -1: "farther"}[main]
         for main, *others in zip(*sides, strict=True)
     )
 
@@ -98,9 +96,10 @@ def mean_accuracies(table: pd.DataFrame, evidence: str, start: str = "") -> Find
     first, *others = mean.filter(forms + COMPARED).index
     verdict = f"{start}{METHODS[first].name} gets {mean[first]:.1f}% of the test labels right."
     listed = listing([f"{METHODS[key].name} at {mean[key]:.1f}%" for key in others])
-    over = f"These are means over {len(table)} settings. " * (len(table) > 1)
-    text = f"Compare {listed}. The commonest label alone gets {mean.majority:.1f}%. {over}"
-    return Finding(Question.VOTES, verdict, text.strip(), evidence)
+    text = f"Compare {listed}. The commonest label alone gets {mean.majority:.1f}%."
+    if len(table) > 1:
+        text += f" These are means over {len(table)} settings."
+    return Finding(Question.VOTES, verdict, text, evidence)
 
 
 def _disagreement(row: pd.Series, is_voted: bool) -> Finding:
@@ -123,7 +122,3 @@ def _disagreement(row: pd.Series, is_voted: bool) -> Finding:
 
 def accuracy(table: pd.DataFrame) -> Drawing:
     return figures.comparison(table, COLUMN_METHODS, "accuracy", "MetaProbe beside its baselines.")
-
-
-def explorer(job: Job) -> Explorer:
-    return held_examples(job)

@@ -28,6 +28,7 @@ columns:
   accuracy_otherwise: The same for the other examples.
   disagreement.label: One of the two labels that most often lead a disputed example.
   disagreement.other_label: The other one.
+  disagreement.method: The weights whose predictions the study explains.
   in_pair: The number of disputed examples that these two labels lead.
   members: The number of classifiers in the ensemble.
   deviation: The standard deviation of their accuracies, in points.

@@ -2,9 +2,9 @@
 
 from pydantic import Field, PositiveInt
 
+from metaprobe.foundation.schema import Section
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import NUMBA, Work, size_of
-from metaprobe.schema import Section
 
 
 class Options(Section):
@@ -16,7 +16,7 @@ class Options(Section):
 class Plan(Analysis):
     options: Options
     sections = {"separability": Options}
-    per_setting, needs_test = True, False
+    per_setting = True
     tables = {
         "separability": {
             "separability": "How well each layer separates the labels, with 95% intervals. The "

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from metaprobe.foundation.style import band, heat_map, legend, look, panels, shorten, side_by_side
 from metaprobe.report.labels import MAX_LABELS
 from metaprobe.report.methods import METHODS
-from metaprobe.report.style import band, heat_map, legend, look, panels, shorten, side_by_side
 
 
 def by_layer(table: pd.DataFrame) -> Figure:

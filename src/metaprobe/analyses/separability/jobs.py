@@ -9,7 +9,7 @@ from metaprobe.analyses.separability.measures import measure
 from metaprobe.analyses.separability.sampling import draw_samples
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.grouping import alike_vectors, copies_among, group_examples
-from metaprobe.errors import at
+from metaprobe.foundation.errors import at
 from metaprobe.pipeline.job import Job
 
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from metaprobe.analyses.separability.sampling import Samples
-from metaprobe.arguments import finite_rows
-from metaprobe.errors import Note
+from metaprobe.foundation.arguments import finite_rows
+from metaprobe.foundation.errors import Note
 from metaprobe.geometry.capacity import Sample, chance_dimension
 from metaprobe.geometry.interrupts import raise_if_stopped
-from metaprobe.models.logistic import ROUNDING
+from metaprobe.learners.logistic import ROUNDING
 
 MIN_DISTINCT = 0.8  # samples with fewer distinct vectors are too small to compare with others
 MIN_UNEXPLAINED = 1e-4  # of a dimension's variance, so that none is scaled by over 100 times more

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from metaprobe.analyses.result import Result, as_sentences
 from metaprobe.analyses.separability import Options
 from metaprobe.analyses.separability.measures import Measures, measure
 from metaprobe.analyses.separability.sampling import Samples, draw_samples
 from metaprobe.analyses.separability.sentences import describe
 from metaprobe.analyses.separability.summary import summarise
-from metaprobe.arguments import (
-    Layer,
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.grouping import alike_vectors, group_examples
+from metaprobe.foundation.arguments import (
     Layers,
     choose_layer,
     deepest_of_each_model,
@@ -27,14 +27,14 @@ from metaprobe.arguments import (
     read_layers,
     row_digests,
 )
-from metaprobe.base import seed_from
-from metaprobe.data.dataset import Dataset
-from metaprobe.data.grouping import alike_vectors, group_examples
-from metaprobe.errors import InputError, require
+from metaprobe.foundation.errors import InputError, require
+from metaprobe.foundation.estimator import seed_from
+from metaprobe.foundation.progress import progress
+from metaprobe.foundation.schema import parse
+from metaprobe.foundation.settings import Layer
 from metaprobe.geometry.interrupts import interruptible
-from metaprobe.progress import progress
+from metaprobe.report.notebook import Result, as_sentences
 from metaprobe.report.wording import layer_list
-from metaprobe.schema import parse
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -77,7 +77,7 @@ class Separability(Result):
         labels, at `layer` or else at each model's best. Without `model`, all models are drawn.
         """
         from metaprobe.analyses.separability import figures
-        from metaprobe.report.style import styled
+        from metaprobe.foundation.style import styled
 
         require("plot", "kind", kind, ["layers", "pairs"])
         known = list(map(Layer, self.table.model, self.table.layer))

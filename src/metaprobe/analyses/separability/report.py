@@ -4,31 +4,21 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.analyses.comparison_sentences import between_models, noting_poolings
 from metaprobe.analyses.separability import Plan, figures
 from metaprobe.analyses.separability.sentences import describe
 from metaprobe.analyses.separability.summary import Summary
+from metaprobe.foundation.style import Drawing, finish
+from metaprobe.report.comparison_sentences import between_models, noting_poolings
 from metaprobe.report.findings import Finding, Question
 from metaprobe.report.labels import MAX_LABELS
-from metaprobe.report.style import Drawing, finish
-from metaprobe.report.tables import Tables
+from metaprobe.report.tables import Tables, split_tasks
 
-DECIDING = [
-    "model",
-    "layer",
-    "score",
-    "low",
-    "high",
-    "above_chance",
-    "critical_dimension",
-    "chance",
-]
+DECIDING = ["score", "low", "high", "above_chance", "critical_dimension", "chance"]
 
 
-def summaries(tables: Tables) -> Iterator[tuple[str, Summary]]:
-    own = [tables[name] for name in Plan.tables["separability"]]
-    for task in own[0].task.unique():
-        yield task, Summary(*(table[table.task == task] for table in own))
+def summaries(tables: Tables) -> list[tuple[str, Summary]]:
+    by_task = split_tasks(tables, Plan.tables["separability"])
+    return [(task, Summary(*own)) for task, own in by_task.items()]
 
 
 def findings(tables: Tables) -> Iterator[Finding]:
@@ -41,7 +31,7 @@ def findings(tables: Tables) -> Iterator[Finding]:
 def best_layers(summary: Summary) -> pd.DataFrame:
     """The figures that the verdicts rest on: a row for each model, at its best layer if any."""
     ranked = summary.table.sort_values("best_layer", ascending=False, kind="stable")
-    return ranked.drop_duplicates("model").filter(DECIDING)
+    return ranked.drop_duplicates("model")[["model", "layer", *DECIDING]]
 
 
 def models(summary: Summary) -> pd.DataFrame:

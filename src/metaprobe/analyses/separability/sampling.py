@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from metaprobe.analyses.separability import Options
-from metaprobe.data.dataset import first_seen
-from metaprobe.errors import InputError, Note
+from metaprobe.foundation.arrays import first_seen
+from metaprobe.foundation.errors import InputError, Note
 
 PER_LABEL = 100  # in one sample, if there are enough for `ENOUGH_SAMPLES`
 ENOUGH_SAMPLES, MAX_SAMPLES = 6, 12

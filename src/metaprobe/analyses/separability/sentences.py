@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.analyses.comparison_sentences import between_models, describe_models, describe_ties
 from metaprobe.analyses.separability.summary import Summary
-from metaprobe.analyses.verdict_sentences import ONLY_CHANCE
+from metaprobe.report.comparison_sentences import between_models, describe_models, describe_ties
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question
+from metaprobe.report.verdict_sentences import ONLY_CHANCE
 from metaprobe.report.wording import listing, model_name
-from metaprobe.verdicts import YES
+from metaprobe.statistics.verdicts import YES
 
 
 def describe(summary: Summary) -> Iterator[Finding]:
@@ -46,10 +46,11 @@ def _against_chance(rows: pd.DataFrame, summary: Summary) -> str:
         return f"{model} scores {best.score:.2f}{where}, where chance is 0. It has no interval."
     score = f"{best.score:.2f} (95% interval {best.low:.2f} to {best.high:.2f})"
     if not rows.above_chance.any():
-        allowing = ", allowing for the number of layers measured" * (len(summary.table) > 1)
+        allowing = ", allowing for the number of layers measured" if len(summary.table) > 1 else ""
+        which = "highest score" if len(rows) > 1 else "score"
         return (
             f"{model} does not clearly separate the labels better than random ones{allowing}. "
-            f"Its {'highest ' * (len(rows) > 1)}score is {score}{where}, where chance is 0. "
+            f"Its {which} is {score}{where}, where chance is 0. "
             f"Samples of {best.per_label} examples a label can miss a signal that a trained probe "
             "would find."
         )

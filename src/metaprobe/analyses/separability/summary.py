@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from metaprobe.analyses import comparisons
 from metaprobe.analyses.separability.measures import Measures
-from metaprobe.arguments import Layer
-from metaprobe.metrics import Interval
-from metaprobe.statistics import mean_interval
+from metaprobe.foundation.settings import Layer
+from metaprobe.statistics import comparisons
+from metaprobe.statistics.intervals import mean_interval
+from metaprobe.statistics.metrics import Interval
 
 PAIR = ["label", "other_label"]
 

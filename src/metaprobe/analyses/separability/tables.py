@@ -5,14 +5,14 @@ import numpy as np
 from metaprobe.analyses.separability import Plan
 from metaprobe.analyses.separability.measures import Measures
 from metaprobe.analyses.separability.summary import summarise
-from metaprobe.arguments import Layer
+from metaprobe.foundation.settings import Layer
 from metaprobe.pipeline.job import Job
 from metaprobe.report.tables import Tables, by_task, stack_tasks
 
 
-def separability(job: Job) -> Tables:
+def separability(job: Job, plan: Plan) -> Tables:
     summaries = {}
-    for task, settings in by_task(job.study.settings("separability")).items():
+    for task, settings in by_task(plan.settings).items():
         layers = {}
         for setting in settings:
             part = job.within(setting)
@@ -21,7 +21,4 @@ def separability(job: Job) -> Tables:
             layers[Layer(setting.model, setting.layer)] = found
         pairs = np.array(classes, object)[arrays["labels"][arrays["pairs"]]]
         summaries[task] = summarise(layers, pairs.tolist(), arrays["rows"].shape[-1])
-    return {
-        name: stack_tasks({task: summary[place] for task, summary in summaries.items()})
-        for place, name in enumerate(Plan.tables["separability"])
-    }
+    return stack_tasks(summaries, plan.tables["separability"])

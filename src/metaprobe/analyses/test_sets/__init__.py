@@ -1,8 +1,8 @@
 """How well what the other analyses fitted on a task does on each of its test sets."""
 
+from metaprobe.foundation.settings import Setting
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import size_of
-from metaprobe.pipeline.settings import Setting
 
 
 class Plan(Analysis):

@@ -1,8 +1,8 @@
 """Scoring the nearest hull of one setting on each test set."""
 
-from metaprobe.analyses.geometry.jobs import stored_layout
-from metaprobe.analyses.metaprobe.evaluation import score_test_sets
+from metaprobe.learners.scoring import score_test_sets
 from metaprobe.pipeline.job import Job
+from metaprobe.pipeline.stages.hulls import stored_layout
 
 
 def score_hulls(job: Job) -> None:

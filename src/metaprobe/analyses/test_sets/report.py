@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.analyses.verdict_sentences import against_chance_alone
+from metaprobe.foundation.style import Drawing, finish, heat_map, panels
 from metaprobe.report.findings import Finding, Question
 from metaprobe.report.methods import method_name
-from metaprobe.report.style import Drawing, finish, heat_map, panels
 from metaprobe.report.tables import Tables
+from metaprobe.report.verdict_sentences import against_chance_alone
 
 # The methods that are drawn. The first that a task has speaks for it in the findings.
 CONTROLS = ["lexical", "characters", "length"]

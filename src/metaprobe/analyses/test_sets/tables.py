@@ -3,11 +3,11 @@
 import pandas as pd
 
 from metaprobe.analyses.test_sets import Plan
-from metaprobe.artefacts import load_table, read_stamp
-from metaprobe.metrics import Interval
+from metaprobe.foundation.artefacts import load_table, read_stamp
+from metaprobe.foundation.settings import Setting
 from metaprobe.pipeline.job import Job
-from metaprobe.pipeline.settings import Setting
 from metaprobe.report.tables import Tables, in_percent, stack
+from metaprobe.statistics.metrics import Interval
 
 FITTED = [*Setting._fields, "method"]
 ACCURACIES = [*Interval().named("accuracy"), "validation", *Interval().named("over_majority")]
@@ -17,8 +17,8 @@ OTHERS = [
 ]
 
 
-def test_sets(job: Job) -> Tables:
-    plan, parts = Plan.of(job.study), []
+def test_sets(job: Job, plan: Plan) -> Tables:
+    parts = []
     if probed := {setting.task for setting in plan.scored("controls")}:
         probes, verdicts = (load_table(path, "table")[0] for path in job.inputs["controls"])
         verdicts = verdicts[[*FITTED, "test", "verdict", "reason"]]

@@ -1,0 +1,27 @@
+"""Every analysis, in the order of the report's sections."""
+
+from metaprobe.analyses import (
+    ambiguity,
+    audit,
+    controls,
+    datasets,
+    geometry,
+    metaprobe,
+    separability,
+    test_sets,
+)
+from metaprobe.analyses.metaprobe import low_data, transfer, weights
+
+ANALYSES = (
+    separability.Plan,
+    geometry.Plan,
+    metaprobe.Plan,
+    transfer.Plan,
+    low_data.Plan,
+    weights.Plan,
+    controls.Plan,
+    test_sets.Plan,
+    audit.Plan,
+    ambiguity.Plan,
+    datasets.Plan,
+)

@@ -1,0 +1,1 @@
+"""A reader for each input format. `files.read_file` chooses among them."""

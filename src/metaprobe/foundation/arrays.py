@@ -1,0 +1,29 @@
+"""Small steps on columns and arrays, which need neither pandas nor torch."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+_embedded: WeakValueDictionary[int, np.ndarray] = WeakValueDictionary()
+
+
+def mark_embedded(vectors: np.ndarray) -> np.ndarray:
+    """Remember an array that `embed` returns, whose layers ascend however they were listed."""
+    _embedded[id(vectors)] = vectors
+    return vectors
+
+
+def is_from_embed(given: Any) -> bool:
+    return _embedded.get(id(given)) is given
+
+
+def as_list(column: Any) -> list:
+    return column.to_pylist() if hasattr(column, "to_pylist") else list(column)
+
+
+def first_seen(keys: Iterable[Hashable]) -> np.ndarray:
+    """A number for each key, which equal keys share, counting up in order of first appearance."""
+    seen: dict[Hashable, int] = {}
+    return np.array([seen.setdefault(key, len(seen)) for key in keys], int)

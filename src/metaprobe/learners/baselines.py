@@ -1,0 +1,127 @@
+"""Classifiers that a probe's score should be read against."""
+
+import unicodedata
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import pairwise_distances_argmin
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from metaprobe.data.dataset import Dataset
+from metaprobe.foundation.arrays import first_seen
+from metaprobe.foundation.memory import require_scores_fit
+from metaprobe.learners.logistic import ABSENT
+
+
+def logistic_regression(train: np.ndarray, codes: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """(m, labels) probabilities. Standardising makes the default penalty suit any model's scale."""
+    require_scores_fit("Logistic regression", len(train), codes.max() + 1, arrays=2)
+    scaler = StandardScaler().fit(train)
+    return (
+        _regression(1.0).fit(scaler.transform(train), codes).predict_proba(scaler.transform(test))
+    )
+
+
+def nearest_neighbour(train: np.ndarray, codes: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """The nearest training vector's label; if it has several, the commonest there."""
+    centre, ids = train.mean(axis=0, dtype=np.float64), first_seen(map(np.ndarray.tobytes, train))
+    counts = sparse.csr_array((np.ones(len(ids)), (ids, codes)))
+    nearest = ids[pairwise_distances_argmin(test - centre, train - centre)]
+    # Labels that are level there go by their share of the whole training set.
+    return (counts[nearest].toarray() + np.bincount(codes) / len(codes)).argmax(axis=1)
+
+
+def lexical(dataset: Dataset, codes: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """Logits for every example, from TF-IDF of its words and word pairs.
+
+    Each target's words form a block of their own, beside those of the whole sentence. So do those
+    of its pair, and of each other column in a template.
+    """
+    options = {"ngram_range": (1, 2), "token_pattern": r"\w+|[^\w\s]"}
+    return _from_tfidf(_parts(dataset), options, codes, train)
+
+
+def characters(dataset: Dataset, codes: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """The same, from runs of 2 to 4 characters. Where there are targets, only theirs count."""
+    n_targets, parts = len(dataset.word_spans[0]), _parts(dataset)
+    options = {"analyzer": "char_wb", "ngram_range": (2, 4), "lowercase": False}
+    return _from_tfidf(parts[1 : 1 + n_targets] or parts, options, codes, train)
+
+
+def length(dataset: Dataset, codes: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """Logits for every example, from the lengths of its parts and the places of its targets.
+
+    Each count of words also has a feature of its own, so that the relation need not be monotonic.
+    """
+    parts = _parts(dataset)
+    words = np.transpose([[len(text.split()) for text in part] for part in parts])
+    places = np.array([[start for start, _ in spans] for spans in dataset.word_spans], int)
+    counts = np.hstack([words, places.reshape(len(words), -1)])
+    logs = np.log1p(np.column_stack([counts, *(list(map(len, part)) for part in parts)]))
+    scaled = StandardScaler().fit(logs[train]).transform(logs)
+    exact = OneHotEncoder(handle_unknown="ignore").fit(counts[train]).transform(counts)
+    return _logits(sparse.hstack([scaled, exact], format="csr"), codes, train, 1.0)
+
+
+def surface(dataset: Dataset, codes: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """Logits for every example, from its length, its case and its final punctuation."""
+    features = np.array(
+        [
+            (
+                len(text),
+                len(words),
+                np.log(len(words)),
+                text[0].isupper(),
+                sum(map(str.isupper, text)) / len(text),
+                text[-1] == ".",
+                unicodedata.category(text[-1]).startswith("P"),
+            )
+            for text, words in dataset.sentences
+        ]
+    )
+    return _logits(StandardScaler().fit(features[train]).transform(features), codes, train, 1.0)
+
+
+TEXT_CONTROLS = {"lexical": lexical, "characters": characters, "length": length}
+
+
+def _parts(dataset: Dataset) -> list[tuple[str, ...]]:
+    """The examples' texts, then each of their targets, then each of their other columns."""
+    examples = zip(dataset.columns["texts"], dataset.target_spans, dataset.others, strict=True)
+    rows = (
+        [text, *(text[a:b] for a, b in targets), *(own.strip() or "-" for own in others.values())]
+        for text, targets, others in examples
+    )
+    return list(zip(*rows, strict=True))
+
+
+def _from_tfidf(
+    parts: list[tuple[str, ...]], options: dict, codes: np.ndarray, train: np.ndarray
+) -> np.ndarray:
+    blocks = [
+        TfidfVectorizer(**options).fit([texts[row] for row in train]).transform(texts)
+        for texts in parts
+    ]
+    return _logits(sparse.hstack(blocks, format="csr"), codes, train, 10.0)
+
+
+def _logits(features: Any, codes: np.ndarray, train: np.ndarray, strength: float) -> np.ndarray:
+    """(examples, labels). A label that these training rows lack is all but impossible."""
+    found, present = np.full((len(codes), codes.max() + 1), ABSENT), np.unique(codes[train])
+    found[:, present] = 0
+    if len(present) > 1:
+        with warnings.catch_warnings():  # scikit-learn warns if most labels are rare
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            model = _regression(strength).fit(features[train], codes[train])
+        # With two labels, there is one column: the second's logit less the first's.
+        logits = model.decision_function(features).reshape(len(codes), -1)
+        found[:, present[-logits.shape[1] :]] = logits
+    return found
+
+
+def _regression(strength: float) -> LogisticRegression:
+    return LogisticRegression(C=strength, max_iter=2000)

@@ -1,0 +1,116 @@
+"""Why the soft weights predict what they do, in words and training examples."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import gen_batches
+
+from metaprobe.foundation.arguments import row_digests
+from metaprobe.foundation.arrays import first_seen
+from metaprobe.learners.metaprobe.explanation import explanation_table
+from metaprobe.learners.metaprobe.soft import FEATURES, SoftModel
+from metaprobe.learners.scaling import BATCH
+
+PULLS = 3  # training examples that are named for each side
+RIVAL = 0.01  # below this share, the runner-up is no real rival
+QUOTE = 200  # characters of a training text
+
+
+def explain_soft(
+    model: SoftModel, vectors: np.ndarray, classes: Sequence[Any], texts: Sequence[str] | None
+) -> pd.DataFrame:
+    """The data frame that `MetaProbe.explain` describes. `texts` are the training examples'."""
+    features = model.features(vectors)
+    probabilities = model.weights.distribution(features)
+    pairs = np.argsort(-probabilities, axis=1, kind="stable")[:, :2]
+    first, second = (features[np.arange(len(pairs)), own] for own in pairs.T)
+    contributions, positions = (first - second) * model.weights.values, (first - second)[:, 0]
+    pulls = strongest_pulls(model, model.scaling.apply(vectors), pairs)
+    reasons = []
+    for row, pair in enumerate(pairs):
+        names = [f"“{classes[code]}”" for code in pair]
+        parts = dict(zip(FEATURES, contributions[row], strict=True))
+        shares = probabilities[row, pair]
+        sides = list(zip(names, pulls[row], strict=True))[: 1 + (shares[1] >= RIVAL)]
+        sentences = [describe_votes(names, shares), _place(names, positions[row], parts)]
+        sentences += [_pull(name, rows[0], texts) for name, rows in sides if rows]
+        reasons.append(" ".join(sentences))
+    details = {
+        "position": positions,
+        "pull_to_predicted": [own for own, _ in pulls],
+        "pull_to_runner_up": [rival for _, rival in pulls],
+        "reason": reasons,
+    }
+    return explanation_table(probabilities, classes, details, contributions, FEATURES)
+
+
+def strongest_pulls(
+    model: SoftModel, points: np.ndarray, pairs: np.ndarray
+) -> list[tuple[list[int], list[int]]]:
+    """For each point and its two labels, each label's training rows that pull it hardest.
+
+    A position across a margin is a sum with a term for each training example: its weight in that
+    margin, times its inner product with the point. The term is the example's pull. Both vectors are
+    taken from the middle of the margin, so that what the two labels share plays no part. Copies
+    of an example pull together, in the name of the first.
+    """
+    support = model.support
+    found: list[tuple[list[int], list[int]]] = [([], []) for _ in points]
+    batches = gen_batches(len(support.rows), BATCH)
+    residuals = np.vstack(
+        [model.margins.intrusions(support.points[b], support.codes[b])[1] for b in batches]
+    )
+    same = first_seen(row_digests([support.points, support.codes]))
+    copies = np.zeros(len(same))
+    copies[np.unique(same, return_index=True)[1]] = np.bincount(same)
+    for pair in np.unique(pairs, axis=0):
+        weights = copies * (residuals[:, pair[0]] - residuals[:, pair[1]])
+        members = np.flatnonzero(np.isin(support.codes, pair) & (weights != 0))
+        if not len(members):
+            continue
+        weights, examples = np.abs(weights[members]), support.points[members]
+        middle = (weights / weights.sum()).astype(examples.dtype) @ examples
+        examples -= middle
+        for row in np.flatnonzero((pairs == pair).all(axis=1)):
+            pulls = weights * (examples @ (points[row] - middle))
+            order = members[np.argsort(-pulls, kind="stable")[: (pulls > 0).sum()]]
+            for side, code in zip(found[row], pair, strict=True):
+                side += support.rows[order[support.codes[order] == code][:PULLS]].tolist()
+    return found
+
+
+def describe_votes(names: list[str], shares: np.ndarray) -> str:
+    """A sentence on the two leading labels, which have these `names` and `shares`."""
+    lead = f"About {shares[0]:.0%} of classifiers should choose {names[0]}"
+    if shares[1] < RIVAL:
+        return f"{lead}. It has no real rival: the next label, {names[1]}, has under {RIVAL:.0%}."
+    return f"{lead}, and {shares[1]:.0%} {names[1]}."
+
+
+def _place(names: list[str], position: float, parts: dict[str, float]) -> str:
+    position, side = round(position, 2), names[int(position < 0)]
+    if position == 0:
+        return "The example lies in the middle of the margin between the two."
+    if abs(position) >= 1:
+        place = f"The example lies clear of the margin between the two, on the side of {side}"
+    else:
+        place = f"The example lies inside the margin between the two, at {abs(position):.2f} "
+        place += f"where its middle is 0 and the edge of {side} is 1"
+    if position > 0:
+        return f"{place}."
+    if parts["neighbourhood"] >= parts["rarity"]:
+        return f"{place}, but the training examples around it favour {names[0]}."
+    return (
+        f"{place}. But {names[0]} has fewer training examples, and classifiers give such a label "
+        "more room than the margin does."
+    )
+
+
+def _pull(label: str, row: int, texts: Sequence[str] | None) -> str:
+    if texts is None:
+        return f"The strongest pull towards {label} is from training row {row}."
+    text = str(texts[row])
+    quoted = text if len(text) <= QUOTE else f"{text[:QUOTE]}…"
+    return f"The strongest pull towards {label} is from “{quoted}”."

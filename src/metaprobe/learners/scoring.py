@@ -1,0 +1,78 @@
+"""Scoring the predictions of several methods on a task's test sets."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.grouping import overlap_with_training
+from metaprobe.statistics import intervals
+from metaprobe.statistics.intervals import agreement, kl_divergence, total_variation
+from metaprobe.statistics.metrics import TestSet, log_odds
+from metaprobe.statistics.verdicts import judge
+
+
+def score_test_sets(
+    dataset: Dataset,
+    vectors: np.ndarray,
+    distributions: Mapping[str, np.ndarray],
+    guesses: Mapping[str, np.ndarray],
+    votes: np.ndarray | None,
+    seed: int,
+) -> list[dict]:
+    """`score_methods` on each test set. The arrays cover them all."""
+    dataset = dataset.with_inputs(vectors)
+    groups, seen = overlap_with_training(dataset, [vectors])
+    commonest = int(np.bincount(dataset.codes[dataset.train]).argmax())
+    found = []
+    for name, rows in dataset.test_sets.items():
+        own, gold = rows - dataset.n_train, dataset.codes[rows]
+        shares, codes = (
+            {k: v[own] for k, v in given.items()} for given in (distributions, guesses)
+        )
+        voted = None if votes is None else votes[own]
+        test = TestSet(gold, groups[rows], seen[rows])
+        scores = score_methods(shares, codes, test, voted, seed, commonest, len(dataset.classes))
+        found += [row | {"test": name} for row in scores]
+    return found
+
+
+def score_methods(
+    distributions: Mapping[str, np.ndarray],
+    guesses: Mapping[str, np.ndarray],
+    test: TestSet,
+    votes: np.ndarray | None,
+    seed: int,
+    commonest: int,
+    n_classes: int,
+) -> list[dict]:
+    """A row for each method: those that give (m, labels) distributions, or label codes.
+
+    Accuracy is paired with that of the `commonest` label, and the match to the votes with logistic
+    regression's. The verdict is against chance alone.
+    """
+    gold, counts = test.all.codes, intervals.grouped_resamples(test.all.groups, seed)
+    shares = dict(distributions) | {k: v[:, None] == range(n_classes) for k, v in guesses.items()}
+    if votes is not None:
+        shares |= {"ensemble_majority": votes, "ensemble_mean": votes}
+    shares["majority"] = np.tile(np.arange(n_classes) == commonest, (len(gold), 1))
+    rows = []
+    for name, own in shares.items():
+        right = own.argmax(axis=1) == gold
+        if name == "ensemble_mean":  # the members' mean accuracy is the gold label's mean share
+            right = own[np.arange(len(gold)), gold] * (gold >= 0)
+        scores = log_odds(np.log(own.astype(np.float64) + 1e-300))
+        measures = test.columns(scores, right)
+        row = {"method": name} | {k: v for k, v in measures.items() if k.startswith("accuracy")}
+        leads = {"over_majority": right.astype(float) - (gold == commonest)}
+        if votes is not None and name in distributions:
+            row |= intervals.score_distribution(own, votes, counts)
+            rival = distributions["logistic_regression"]
+            leads["closer_by"] = total_variation(votes, rival) - total_variation(votes, own)
+            leads["kl_closer_by"] = kl_divergence(votes, rival) - kl_divergence(votes, own)
+            leads["agreement_lead"] = agreement(votes, own) - agreement(votes, rival)
+        for measure, lead in leads.items():
+            row |= intervals.interval(measure, intervals.weighted_mean(lead, counts))
+        verdict = judge(test.unseen, test.placements(scores), {})
+        rows.append(row | measures | {"verdict": verdict.verdict, "reason": verdict.reason})
+    return rows

@@ -1,0 +1,215 @@
+"""Networks of one shape, trained side by side as stacked tensors.
+
+The backward pass is written out, because autograd's bookkeeping costs more than a small network's
+arithmetic. AdamW acts on each number alone, so members never influence one another.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from metaprobe.foundation.devices import ONEDNN, linear, tensor_cores
+from metaprobe.learners.grid import Member, Training
+
+CPU_STACK_BYTES = 16e6  # a stack's weights, gradients and moments should fit the last-level cache
+_WIDE = 64  # for narrower matrices, one batched product is faster than oneDNN on each member
+
+_aten = torch.ops.aten
+# For each activation: its in-place function, its backward op, and that op's extra arguments.
+_ACTIVATIONS: dict[str, tuple[Callable, Callable, tuple]] = {
+    "sigmoid": (torch.sigmoid_, _aten.sigmoid_backward.grad_input, ()),
+    "tanh": (torch.tanh_, _aten.tanh_backward.grad_input, ()),
+    "relu": (torch.relu_, _aten.threshold_backward.grad_input, (0,)),
+    "leaky_relu": (functional.leaky_relu_, _aten.leaky_relu_backward.grad_input, (0.01, True)),
+    "elu": (
+        functional.elu_,
+        lambda gradient, output, **into: _aten.elu_backward.grad_input(
+            gradient, 1, 1, 1, True, output, **into
+        ),
+        (),
+    ),
+}
+
+
+class Stack:
+    """The parameters of several networks that have the same shape.
+
+    Layer l has `weights[l]`, of shape (members, outputs, inputs), and `biases[l]`, of shape
+    (members, outputs). The members may differ in their activations.
+    """
+
+    def __init__(
+        self, members: Sequence[Member], weights: list[Tensor], biases: list[Tensor]
+    ) -> None:
+        self.members, self.weights, self.biases = list(members), weights, biases
+        self.runs, start = [], 0  # consecutive members with one activation
+        for activation, run in groupby(member.activation for member in members):
+            self.runs.append((activation, slice(start, start := start + len(list(run)))))
+
+    @classmethod
+    def initialised(
+        cls,
+        members: Sequence[Member],
+        randoms: Sequence[np.random.Generator],
+        width: int,
+        n_classes: int,
+        device: torch.device,
+    ) -> "Stack":
+        """A stack whose parameters are uniform within ±1/√inputs, like `torch.nn.Linear`'s."""
+
+        def draw(inputs: int, *shape: int) -> Tensor:
+            unit = np.stack([random.random(shape, np.float32) for random in randoms])
+            return torch.from_numpy(unit).to(device).sub_(0.5).mul_(2 / inputs**0.5)
+
+        sizes = members[0].layer_sizes(width, n_classes)
+        weights = [draw(inputs, outputs, inputs) for inputs, outputs in sizes]
+        return cls(members, weights, [draw(inputs, outputs) for inputs, outputs in sizes])
+
+    @property
+    def parameters(self) -> list[Tensor]:
+        return self.weights + self.biases
+
+    def logits(self, inputs: Tensor) -> Tensor:
+        """(members, n, classes) for inputs (n, width) or (members, n, width)."""
+        inputs = inputs.expand(len(self.members), -1, -1)
+        return torch.cat([self._forward(part)[-1] for part in inputs.split(1024, dim=1)], dim=1)
+
+    def set_gradients(self, inputs: Tensor, targets: Tensor) -> None:
+        """Set each parameter's `grad` to the gradient of its member's mean cross-entropy.
+
+        `targets` is one-hot, of shape (members, n, classes).
+        """
+        *outputs, logits = self._forward(inputs)
+        gradient = logits.softmax(2).sub_(targets).div_(inputs.shape[1])
+        for layer in reversed(range(len(self.weights))):
+            self.weights[layer].grad = _product(gradient.mT, outputs[layer].mT)
+            self.biases[layer].grad = gradient.sum(1)
+            if layer:
+                gradient = _product(gradient, self.weights[layer].mT)
+                for activation, run in self.runs:
+                    _, derivative, settings = _ACTIVATIONS[activation]
+                    derivative(
+                        gradient[run], outputs[layer][run], *settings, grad_input=gradient[run]
+                    )
+
+    def _forward(self, inputs: Tensor) -> list[Tensor]:
+        outputs = [inputs]
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True), 1):
+            outputs.append(_product(outputs[-1], weight).add_(bias[:, None]))
+            for activation, run in self.runs if layer < len(self.weights) else ():
+                _ACTIVATIONS[activation][0](outputs[-1][run])
+        return outputs
+
+
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """left @ right.mT, member by member."""
+    if not (ONEDNN and left.is_cpu and min(*left.shape[1:], right.shape[1]) >= _WIDE):
+        return torch.bmm(left, right.mT)
+    if len(left) == 1:
+        return linear(left[0], right[0])[None]
+    return torch.stack([linear(*pair) for pair in zip(left, right, strict=True)])
+
+
+class Trainer:
+    """Initialises a stack, and trains it one epoch at a time.
+
+    `inputs` is (n, width), or (members, n, width) to give each member its own inputs.
+    """
+
+    def __init__(
+        self,
+        members: Sequence[Member],
+        inputs: Tensor,
+        codes: Tensor,
+        n_classes: int,
+        training: Training,
+        seed: int,
+    ) -> None:
+        device, (self.n, width) = inputs.device, inputs.shape[-2:]
+        self.randoms = [member.random(seed) for member in members]
+        self.stack = Stack.initialised(members, self.randoms, width, n_classes, device)
+        self.inputs, self.codes = inputs.reshape(-1, width), codes
+        self.labels = torch.arange(n_classes, device=device)
+        self.offsets = (
+            torch.arange(len(members), device=device)[:, None] * self.n * (inputs.ndim - 2)
+        )
+        self.batch_size = training.batch_size
+        self.batch = inputs.new_empty(len(members) * min(self.n, self.batch_size), width)
+        self.optimiser = torch.optim.AdamW(
+            self.stack.parameters, training.learning_rate, fused=True, capturable=inputs.is_cuda
+        )
+        self.graphs = _CudaGraphs()
+
+    def run_epoch(self) -> None:
+        orders = np.stack([random.permutation(self.n) for random in self.randoms])
+        with tensor_cores(self.inputs.is_cuda):
+            for rows in torch.from_numpy(orders).to(self.inputs.device).split(self.batch_size, 1):
+                if rows.is_cuda:
+                    self.graphs.run(self._step, rows)
+                else:
+                    self._step(rows)
+
+    def _step(self, rows: Tensor) -> None:
+        batch = self.batch[: rows.numel()]
+        torch.index_select(self.inputs, 0, (rows + self.offsets).flatten(), out=batch)
+        self.stack.set_gradients(
+            batch.view(*rows.shape, -1), (self.codes[rows, None] == self.labels).float()
+        )
+        self.optimiser.step()
+
+
+class _CudaGraphs:
+    """Records a training step as a CUDA graph, one for each batch size, and replays it.
+
+    Launching the step's many small kernels one by one would take longer than running them.
+    """
+
+    WARM_UP = 3  # eager steps before a capture, in which torch allocates its workspaces
+
+    def __init__(self) -> None:
+        self.calls: dict[int, int] = {}
+        self.graphs: dict[int, tuple[Any, Tensor]] = {}
+
+    def run(self, step: Callable[[Tensor], None], rows: Tensor) -> None:
+        size = rows.shape[1]
+        self.calls[size] = self.calls.get(size, 0) + 1
+        with torch.cuda.device(rows.device):
+            if self.calls[size] <= self.WARM_UP:
+                side = torch.cuda.Stream()
+                side.wait_stream(torch.cuda.current_stream())
+                with torch.cuda.stream(side):
+                    step(rows)
+                torch.cuda.synchronize()
+                return
+            if size not in self.graphs:
+                self.graphs[size] = graph, captured = torch.cuda.CUDAGraph(), rows.clone()
+                with torch.cuda.graph(graph, stream=torch.cuda.Stream()):
+                    step(captured)  # this records the step, and does not run it
+            graph, captured = self.graphs[size]
+            captured.copy_(rows)
+            graph.replay()
+
+
+def training_precision(device: str) -> str:
+    """The number format of the matrix products in training, which a stored result records."""
+    return "tf32" if torch.device(device).type == "cuda" else "float32"
+
+
+def plan_stacks(
+    members: Sequence[Member], width: int, n_classes: int, device: torch.device
+) -> list[list[Member]]:
+    """Group consecutive members of one shape into stacks that fit the device's memory budget."""
+    budget = torch.cuda.mem_get_info(device)[0] / 4 if device.type == "cuda" else CPU_STACK_BYTES
+    stacks = []
+    for _, group in groupby(members, key=lambda member: member.hidden):
+        alike = list(group)
+        activations = 128 * (width + 2 * sum(alike[0].hidden))
+        needed = 4 * (4 * alike[0].n_weights(width, n_classes) + activations) * len(alike)
+        parts = np.array_split(np.arange(len(alike)), min(len(alike), int(needed // budget) + 1))
+        stacks += [[alike[i] for i in part] for part in parts]
+    return stacks

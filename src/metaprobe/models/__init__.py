@@ -1,1 +1,0 @@
-"""The models that learn from vectors: MetaProbe, the ensemble, probes and baselines."""

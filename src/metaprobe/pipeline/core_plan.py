@@ -1,0 +1,102 @@
+"""The plans of the stages that every study has: fetching, reading, embedding and reporting."""
+
+from functools import cache, cached_property
+from pathlib import Path
+
+from metaprobe.data.mirror import departures
+from metaprobe.data.prompts import Prompt
+from metaprobe.encoders.spec import BATCH_TOKENS
+from metaprobe.foundation.artefacts import stored_stamp
+from metaprobe.foundation.schema import changed
+from metaprobe.foundation.settings import RANDOM, READY
+from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
+from metaprobe.pipeline.resources import NUMBA, Size, Work, size_of
+
+_MODEL_FILES = {"source", "base", "revision", "trust_remote_code", "options", "weights"}
+_departures = cache(departures)  # it reads the corpus, and a job's plan is asked for several times
+
+
+def _stored_bytes(record: str) -> int:
+    """The size of a fetched model's files, which shows the weights that its shape does not."""
+    stamp = stored_stamp(record)
+    paths = map(Path, stamp.info.get("files", ()) if stamp else ())
+    return sum(p.stat().st_size for p in paths if p.suffix == ".safetensors" and p.exists())
+
+
+def plan_embedding(plan: Analysis, model: str, size: Size, outputs: int) -> JobPlan:
+    """One forward pass that fills `outputs` matrices."""
+    study = plan.study
+    depth, width = study.shape(model)
+    weights = 12 * depth * width**2
+    # A batch's states come back to the host, and a GPU's batches are the larger.
+    batch = 24e-6 * BATCH_TOKENS["cuda" if study.may_use_gpus else "cpu"] * depth * width
+    # Loading can hold a weight twice: as its file has it, and in the format that is used.
+    in_use = 4 if study.model(model).precision == "float32" else 2
+    numbers = max(weights + 50_000 * width, _stored_bytes(study.record(model)) / 3)
+    held = 2e-6 * in_use * numbers + batch + outputs * size.vectors_mb
+    seed = plan.seed if model.endswith(RANDOM) else None
+    return JobPlan(
+        {"model": changed(study.model(model)), "random_seed": seed},
+        Work(plan.torch_mb + held + size.examples / 200, 3 * weights * size.tokens),
+    )
+
+
+class CorePlan(Analysis):
+    jobs_package = "metaprobe.pipeline.stages"
+
+    @cached_property
+    def fetched_models(self) -> list[str]:
+        used = [setting.model for setting in self.study.settings()]
+        used += [model for plan in self.plans.values() for model in plan.models()]
+        return sorted({name.removesuffix(RANDOM) for name in used} - {READY})
+
+    def targets(self) -> Files:
+        study = self.study
+        records = list(map(study.record, self.fetched_models))
+        return {
+            "downloads": study.corpus_folders(study.tasks) + records,
+            "examples": list(map(study.examples, study.tasks)),
+            "embeddings": study.paths(study.settings(), "vectors.npy"),
+            "tables": self.table_files(*self.plans.tables),
+            "report": [f"{study.folder}/report.html"],
+        }
+
+    @stage(version=1, module="data")
+    def fetch_corpus(self, corpus: str) -> JobPlan:
+        return JobPlan({"departures": _departures(corpus)})
+
+    @stage(version=1, module="data")
+    def fetch_model(self, model: str) -> JobPlan:
+        return JobPlan({"model": changed(self.study.model(model), _MODEL_FILES)})
+
+    @stage(version=1, module="data")
+    def read_task(self, task: str) -> JobPlan:
+        study, size = self.study, size_of(self.study, task)
+        spec, domain = study.task(task), study.domain(study.domain_of(task))
+        seed = self.seed if study.is_sampled(task) else None  # so that a new seed embeds nothing
+        held = size.examples / 200 + (4 * size.vectors_mb if study.is_ready(task) else 0)
+        parameters = {"seed": seed, "task": changed(spec), "domain": changed(domain)}
+        return JobPlan(parameters, Work(NUMBA + held))
+
+    @stage(version=1, module="data")
+    def ready_vectors(self, task: str, **_: str) -> JobPlan:
+        return self.read_task(task)
+
+    @stage(version=1, module="embedding")
+    def embed(self, task: str, model: str, layers: str) -> JobPlan:
+        plan = plan_embedding(self, model, size_of(self.study, task, model), len(layers.split("_")))
+        prompt = changed(self.study.task(task), set(Prompt._fields))
+        return plan._replace(parameters={**plan.parameters, "prompt": prompt}) if prompt else plan
+
+    @stage(version=1, module="data")
+    def pick_layer(self, **_: str) -> JobPlan:
+        return JobPlan()
+
+    @stage(version=1, module="reporting")
+    def list_results(self) -> JobPlan:
+        return JobPlan({"results": self.plans.results})
+
+    @stage(version=5, module="reporting")
+    def write_report(self) -> JobPlan:
+        shown = {key: value for key, value in changed(self.study.config).items() if value != {}}
+        return JobPlan({"config": shown}, Work(2 * NUMBA + 20 * len(self.study.settings()), 1e11))

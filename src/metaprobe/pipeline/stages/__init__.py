@@ -1,0 +1,1 @@
+"""The jobs of the stages that `core_plan` plans, and the steps that the analyses' jobs share."""

@@ -1,0 +1,74 @@
+"""What the report says of the study itself: its subject, its costs and its versions."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import pandas as pd
+
+from metaprobe import __version__
+from metaprobe.foundation.artefacts import load_record, read_stamp
+from metaprobe.foundation.settings import READY
+from metaprobe.pipeline.study import Study
+from metaprobe.report.page import About
+from metaprobe.report.wording import layer_list, listing, plural
+
+MAX_NAMED = 10  # tasks in one clause of the opening sentence
+MAX_SIZED = 4  # tasks in a study whose opening sentence gives their sizes
+_PACKAGES = ("snakemake", "numpy", "numba", "scikit-learn", "torch", "transformers")
+
+
+def about(study: Study, config: dict) -> About:
+    costs, captions = stage_costs(Path(study.folder, "benchmarks")), study.analyses.captions
+    return About(config, subject(study), study.tasks, captions, dict(versions(study)), costs)
+
+
+def subject(study: Study) -> str:
+    """What was studied, in a sentence."""
+    settings, clauses = study.settings(), []
+    if embedded := [setting for setting in settings if setting.model != READY]:
+        tasks, models = (list(dict.fromkeys(own)) for own in list(zip(*embedded, strict=True))[:2])
+        layers = (layer_list(s.layer for s in embedded if s.model == model) for model in models)
+        described = [f"{model} ({own})" for model, own in zip(models, layers, strict=True)]
+        verb = "lays" if len(models) == 1 else "lay"
+        clauses.append(f"how {listing(described)} {verb} out {_tasks(study, tasks)}")
+    if ready := list(dict.fromkeys(s.task for s in settings if s.model == READY)):
+        clauses.append(f"how the supplied vectors lay out {_tasks(study, ready)}")
+    clauses += filter(None, (plan.subject() for plan in study.analyses.values()))
+    if len(clauses) > 1:
+        clauses[-1] = f"and {clauses[-1]}"
+    return f"This study asks {'; '.join(clauses)}."
+
+
+def _tasks(study: Study, names: list[str]) -> str:
+    described = []
+    for name in names:
+        info = read_stamp(study.examples(name)).info
+        size = f" ({len(info['classes'])} labels, {info['size']['train']} training examples)"
+        described.append(f"“{name}”{size}" if len(study.tasks) <= MAX_SIZED else f"“{name}”")
+    return f"the {plural('task', len(names))} {listing(described, MAX_NAMED)}"
+
+
+def stage_costs(benchmarks: Path) -> pd.DataFrame:
+    """Time and memory by stage, from the benchmark files that Snakemake wrote."""
+    jobs = [
+        pd.read_csv(path, sep="\t", na_values="-").assign(stage=folder.name.removesuffix(".tsv"))
+        for folder in benchmarks.glob("[!.]*")  # not what a file browser leaves, such as .DS_Store
+        for path in (folder.rglob("[!.]*.tsv") if folder.is_dir() else [folder])
+    ]
+    columns = {"jobs": ("s", "size"), "seconds": ("s", "sum"), "peak_MB": ("max_rss", "max")}
+    return pd.concat(jobs).groupby("stage").agg(**columns).reset_index() if jobs else pd.DataFrame()
+
+
+def versions(study: Study) -> Iterator[tuple[str, str]]:
+    """Those of the libraries, and the commit of each model from the hub."""
+    yield "metaprobe", __version__
+    for model in study.core.fetched_models:
+        if Path(path := study.record(model)).exists():
+            local = load_record(path, "model")[0]["local"]
+            if "revision" in local:
+                yield model, f"{study.model(model).source} at {local['revision']}"
+    for package in _PACKAGES:
+        with suppress(PackageNotFoundError):  # a rule's conda environment has no Snakemake
+            yield package, version(package)

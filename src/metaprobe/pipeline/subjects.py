@@ -1,0 +1,180 @@
+"""What a study's config names: its settings, and their tasks, models and files."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, DOMAINS, TASKS
+from metaprobe.data.spec import DomainSpec, TaskSpec
+from metaprobe.encoders.shapes import model_shape
+from metaprobe.encoders.spec import MODELS, ModelSpec, Shape, select_layers
+from metaprobe.foundation.errors import InputError, at, require, require_file
+from metaprobe.foundation.schema import parse
+from metaprobe.foundation.settings import RANDOM, READY, Setting, by_layer
+from metaprobe.pipeline.config import Block
+from metaprobe.pipeline.ready import ready_depth
+
+
+class Subjects:
+    """`analyses_of` gives the analyses that a block of `settings` asks for, or implies."""
+
+    def __init__(
+        self, config: Any, analyses_of: Callable[[Block], list[str]], may_use_gpus: bool
+    ) -> None:
+        self.config, self.may_use_gpus = config, may_use_gpus
+        self.folder = f"results/{config.study}"
+        self._shapes: dict[str, Shape] = {}
+        self._check_definitions()
+        self._requested: dict[Setting, set[str]] = {}
+        self.groups: dict[Setting, str] = {}
+        for number, block in enumerate(self.config.settings):
+            for setting in self._expand(f"settings.{number}", block):
+                self._requested.setdefault(setting, set()).update(analyses_of(block))
+                if block.group and self.groups.setdefault(setting, block.group) != block.group:
+                    raise InputError(f"settings.{number}: {setting} is in both groups. Choose one.")
+        self._requested = {one: self._requested[one] for one in by_layer(self._requested)}
+
+    def settings(self, analysis: str | None = None) -> list[Setting]:
+        """Those that ask for an analysis, or all of them."""
+        return [setting for setting, names in self._requested.items() if analysis in (None, *names)]
+
+    @cached_property
+    def tasks(self) -> list[str]:
+        return list(dict.fromkeys(setting.task for setting in self._requested))
+
+    def paths(self, settings: Iterable[Setting], *names: str) -> list[str]:
+        """The files of these names in each setting's folder."""
+        return [f"{self.folder}/settings/{one}/{name}" for one in settings for name in names]
+
+    def examples(self, task: str) -> str:
+        return f"{self.folder}/tasks/{task}/examples.parquet"
+
+    def record(self, model: str) -> str:
+        """The file that says where a model was fetched to."""
+        return f"{self.folder}/models/{model.removesuffix(RANDOM)}.json"
+
+    def corpus_folders(self, tasks: Iterable[str] = (), domains: Iterable[str] = ()) -> list[str]:
+        return [f"{self.folder}/corpora/{corpus}" for corpus in self.corpora(tasks, domains)]
+
+    def is_standard(self, setting: Setting) -> bool:
+        """Whether a setting is one of the papers': a public task and model, at its last layer."""
+        task, model, layer = setting
+        if task in self.config.tasks or model in self.config.models or task not in TASKS:
+            return False
+        return bool(TASKS[task].corpus) and layer == self.shape(model).depth
+
+    def task(self, name: str) -> TaskSpec:
+        return self.config.tasks.get(name, TaskSpec())
+
+    def unit(self, task: str) -> str:
+        """What one example of a text task is, such as a token or a sentence."""
+        spec = self.task(task)
+        return spec.task_unit if spec.train else TASKS[task].unit if task in TASKS else "sentence"
+
+    def is_ready(self, name: str) -> bool:
+        spec = self.task(name)
+        return spec.file_format == "vectors" if spec.train else name == DIGITS
+
+    def has_test(self, name: str) -> bool:
+        spec = self.task(name)
+        return bool(spec.test or spec.tests or spec.columns.split or spec.test_fraction)
+
+    def is_sampled(self, name: str) -> bool:
+        """Whether the seed can change which examples a task has, or how they are split."""
+        spec = self.task(name)
+        if spec.max_train or spec.max_test:
+            return True
+        if spec.train:
+            return not spec.test and spec.test_fraction > 0
+        return name not in TASKS or "test" not in TASKS[name].splits
+
+    def has_further_tests(self, name: str) -> bool:
+        spec = self.task(name)
+        is_listed = not spec.train and name in TASKS and set(TASKS[name].splits) - {"train", "test"}
+        return bool(spec.tests or is_listed)
+
+    def domain_of(self, task: str) -> str | None:
+        """The ambiguity domain that a task is made from, if any."""
+        is_domain = task.startswith(DOMAIN_TASK) and not self.task(task).train
+        return task.removeprefix(DOMAIN_TASK) if is_domain else None
+
+    def domain(self, name: str | None) -> DomainSpec | None:
+        return self.config.domains.get(name or "")
+
+    def corpora(self, tasks: Iterable[str] = (), domains: Iterable[str] = ()) -> list[str]:
+        """The public corpora that these tasks and domains are read from."""
+        found: list[str | None] = []
+        for name in tasks:
+            if domain := self.domain_of(name):
+                found += self.corpora(domains=[domain])
+            elif name in TASKS and not self.task(name).train:
+                found.append(TASKS[name].corpus)
+        for name in domains:
+            found += () if self.domain(name) else DOMAINS[name].corpora
+        return sorted({corpus for corpus in found if corpus})
+
+    def files(self, tasks: Iterable[str] = (), domains: Iterable[str] = ()) -> list[str]:
+        """The user's files that these tasks and domains are read from."""
+        tasks = list(tasks)
+        specs = [*map(self.task, tasks), *map(self.domain, [*map(self.domain_of, tasks), *domains])]
+        return list(dict.fromkeys(path for spec in specs if spec for path in spec.files))
+
+    def model(self, name: str) -> ModelSpec:
+        name = name.removesuffix(RANDOM)
+        own = self.config.models.get(name, {})
+        with at(f"models.{name}"):
+            return parse(ModelSpec, {**({} if "source" in own else MODELS.get(name, {})), **own})
+
+    def shape(self, name: str) -> Shape:
+        name = name.removesuffix(RANDOM)
+        if name not in self._shapes:
+            self._shapes[name] = model_shape(self.model(name))
+        return self._shapes[name]
+
+    def _expand(self, place: str, block: Block) -> Iterator[Setting]:
+        for task in block.tasks:
+            require(f"{place}.tasks", "task", task, self._task_names)
+            if self.is_ready(task):
+                yield from (Setting(task, READY, n) for n in self._ready_layers(place, block, task))
+                continue
+            if not block.models:
+                raise InputError(f"{place}.models: task {task!r} is text, so name a model for it.")
+            for model in block.models:
+                self.require_model(f"{place}.models", model)
+                with at(f"{place}.layers, for {model}"):
+                    layers = select_layers(block.layers, self.shape(model).depth)
+                yield from (Setting(task, model, layer) for layer in layers)
+
+    def _ready_layers(self, place: str, block: Block, task: str) -> list[int]:
+        """All of them by default. With no layer axis, that is 0, whatever the block says."""
+        with at(f"tasks.{task}"):
+            depth = ready_depth(self.task(task), self.folder)
+        is_chosen = depth and "layers" in block.model_fields_set
+        with at(f"{place}.layers, for {task}"):
+            return select_layers(block.layers if is_chosen else "all", depth)
+
+    @cached_property
+    def _task_names(self) -> list[str]:
+        own = [name for name, spec in self.config.tasks.items() if spec.train]
+        domains = [DOMAIN_TASK + name for name in (*self.config.domains, *DOMAINS)]
+        return [*own, *TASKS, DIGITS, *domains]
+
+    def require_model(self, place: str, name: str) -> None:
+        hint = " Give any other model a name under `models`, with its id or folder as `source`."
+        require(place, "model", name, [*self.config.models, *MODELS], hint)
+        with at(f"models.{name}"):
+            self.shape(name)
+
+    def _check_definitions(self) -> None:
+        config = self.config
+        if READY in config.models:
+            raise InputError(f"models.{READY}: ready vectors have that name. Choose another.")
+        for name in config.models:
+            self.model(name)
+        hint = " Give a task of your own a `train` file."
+        for name in config.tasks:
+            require("tasks", "task", name, self._task_names, hint)
+        for section in ("tasks", "domains"):
+            for name, spec in getattr(config, section).items():
+                for path in spec.files:
+                    require_file(f"{section}.{name}", path)

@@ -1,0 +1,74 @@
+"""A verdict on a classifier's scores, in words. The sentences are made from its row alone."""
+
+import pandas as pd
+
+from metaprobe.report.findings import CANNOT_TELL, Finding, Question
+from metaprobe.report.methods import method_name
+from metaprobe.report.wording import layer_of
+from metaprobe.statistics import verdicts
+from metaprobe.statistics.intervals import MIN_GROUPS
+from metaprobe.statistics.metrics import CHANCE
+
+ONLY_CHANCE = "Yes, beyond chance."
+_HEADLINES = {
+    verdicts.ABOVE_CONTROLS: "Yes.",
+    verdicts.LIKE_CONTROL: "Unclear: it is not clearly beyond a control.",
+    verdicts.BELOW_CONTROL: "Unclear: a control does better.",
+    verdicts.LIKE_CHANCE: "Unclear: it is not clearly beyond chance.",
+    verdicts.BELOW_CHANCE: "Inverted: it ranks the examples the wrong way round.",
+    verdicts.TOO_FEW: CANNOT_TELL,
+}
+
+
+def headline(row: pd.Series) -> str:
+    return _HEADLINES[row.reason]
+
+
+def with_interval(row: pd.Series, measure: str, form: str = ".2f", level: str = "95% ") -> str:
+    value, low, high = (format(row[measure + end], form) for end in ("", "_low", "_high"))
+    return f"{value} ({level}interval {low} to {high})"
+
+
+def evidence(row: pd.Series, where: str = "") -> str:
+    """What follows the classifier's name. `row` has `Verdict.columns`, `examples` and `seen`."""
+    if row.reason == verdicts.TOO_FEW:
+        return (
+            f"cannot be judged{where}, because that takes two labels and {MIN_GROUPS} independent "
+            f"test sentences or groups.{_overlap(row)}"
+        )
+    text = f"has an AUROC of {with_interval(row, 'auroc')}{where}"
+    if row.control == "chance" or row.reason == verdicts.BELOW_CHANCE:
+        side = {verdicts.YES: "clearly above", verdicts.INVERTED: "clearly below"}
+        comparison = side.get(row.verdict, "not clearly above")
+        return f"{text}, which is {comparison} chance ({CHANCE}).{_overlap(row)}"
+    comparison = {verdicts.ABOVE_CONTROLS: "clear of", verdicts.BELOW_CONTROL: "clearly below"}.get(
+        row.reason, "not clearly above"
+    )
+    return (
+        f"{text}, which is {comparison} the best control ({method_name(row.control)}, "
+        f"{row.control_auroc:.2f}). The paired difference is "
+        f"{with_interval(row, 'auroc_lead', '+z.3f')}.{_overlap(row)}"
+    )
+
+
+def against_chance_alone(row: pd.Series, question: Question, where: str = "") -> Finding:
+    """On a method that has no other control. `row` has `TestSet.columns`, and all `examples`."""
+    unseen = {f"auroc{end}": row[f"unseen_auroc{end}"] for end in ("", "_low", "_high")}
+    judged = pd.Series({**row, **unseen, "control": "chance", "examples": row.examples - row.seen})
+    text = (
+        f"{method_name(row.method)} at {layer_of(row.model, row.layer)} {evidence(judged, where)}"
+    )
+    if row.verdict != verdicts.YES:
+        return Finding(question, headline(row), text)
+    return Finding(question, ONLY_CHANCE, f"{text} No stricter control was run.")
+
+
+def _overlap(row: pd.Series) -> str:
+    if not row.seen:
+        return ""
+    if not row.examples:
+        return f" All {row.seen} test examples have a group, a text or a copy in training."
+    return (
+        f" This rests on the {row.examples} unseen test examples, and leaves out the {row.seen} "
+        "with a group, a text or a copy in training."
+    )

@@ -1,0 +1,1 @@
+"""Measures, their intervals, and the verdicts and comparisons that rest on them. Arrays only."""
