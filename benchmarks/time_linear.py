@@ -5,12 +5,12 @@ The argument is a file with the training and test `vectors`, and all their `code
 
 import sys
 import time
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from metaprobe import __version__
-from metaprobe.learners.probe_training import ProbeTraining
 
 ROUNDS, ENOUGH = 3, 5  # it takes the best of these rounds, and stops after this many seconds
 
@@ -19,11 +19,15 @@ vectors, codes, n = data["vectors"], data["codes"], int(data["n_train"])
 
 
 def accuracy() -> float:
-    shared = {"groups": np.arange(n), "n_classes": codes.max() + 1, "device": "cpu"}
+    shared: Any = {"groups": np.arange(n), "n_classes": codes.max() + 1, "device": "cpu"}
     if __version__ == "0.2.0":
-        training: Any = ProbeTraining(**shared, seeds=1, seed=0)
+        training = import_module("metaprobe.models.probe_training").ProbeTraining(
+            **shared, seeds=1, seed=0
+        )
         return training.score("linear", vectors, codes, validate=False).correct.mean()
-    trained = ProbeTraining(**shared, codes=codes[:n], seeds=1, seed=0).train("linear", vectors)
+    from metaprobe.learners.probe_training import ProbeTraining
+
+    trained = ProbeTraining(**shared, codes=codes[:n], seeds=1, seed=0).linear(vectors, True)
     return (trained.tested[0].argmax(axis=1) == codes[n:]).mean()
 
 

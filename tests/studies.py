@@ -115,3 +115,8 @@ class Folder:
         return {
             name: t.drop(columns="seconds", errors="ignore").to_csv() for name, t in found.items()
         }
+
+
+def blocks(page, language):
+    """The blocks of code in a page of the docs."""
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -28,7 +28,7 @@ def signatures():
 def config_keys():
     """Each config key by its path, with every name that it offers as a choice."""
     from metaprobe.encoders.spec import ModelSpec
-    from metaprobe.pipeline.config import Config
+    from tests.configs import Config
 
     def walk(schema, path, definitions):
         if "$ref" in schema:

@@ -1,4 +1,4 @@
-"""A toy input format, with `label|text` on each line. tests/test_extending.py installs it."""
+"""A toy input format, with `label|text` on each line. A test installs it."""
 
 from metaprobe.data.example import Example, Sentence
 from metaprobe.data.readers.text import filled_lines

@@ -1,9 +1,9 @@
 """Named places in a model, and finding them by what flows through its modules in a trial pass."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from itertools import combinations
+from itertools import combinations, takewhile
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -105,21 +105,14 @@ class Trial:
         def is_sum(*terms: Tensor) -> bool:
             return any(_adds_up(terms, total) for total in alike.values())
 
-        def pairs() -> Iterator[tuple[HookPoint, HookPoint]]:
-            for one, other in combinations(outputs, 2):
-                if _same(alike[one], alike[other]):
-                    continue
-                if is_sum(start, alike[one], alike[other]) or (
-                    is_sum(start, alike[one])
-                    and any(is_sum(base, alike[other]) for base in alike.values())
-                ):
-                    yield one, other
-
-        for attention, mlp in pairs():
-            before = list(seen)[: list(seen).index(attention) + 1]
-            linear = [p for p in before if getattr(p.module, "weight", start).ndim == 2]
-            heads = {"heads": HookPoint(linear[-1].module, True)} if linear else {}
-            return {"attention": attention, "mlp": mlp, **heads}
+        for attention, mlp in combinations(outputs, 2):
+            one, other, earlier = alike[attention], alike[mlp], takewhile(mlp.__ne__, alike)
+            in_turn = is_sum(start, one) and any(is_sum(alike[base], other) for base in earlier)
+            if (in_turn or is_sum(start, one, other)) and not _same(one, other):
+                points = [*takewhile(attention.__ne__, seen), attention]
+                linear = [p for p in points if getattr(p.module, "weight", start).ndim == 2]
+                heads = {"heads": HookPoint(linear[-1].module, True)} if linear else {}
+                return {"attention": attention, "mlp": mlp, **heads}
         return {}
 
 

@@ -27,6 +27,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
     classes_: np.ndarray
     n_features_in_: int
 
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict the label with the largest share of the votes, or the first of any that tie.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            The vectors to classify, one in each row.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_queries,)
+            The predicted label of each vector, taken from `classes_`.
+        """
+        shares = self.predict_proba(X)
+        return self.classes_[shares.argmax(axis=1)]
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Measure the accuracy of `predict` on labelled vectors.
 

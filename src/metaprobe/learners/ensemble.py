@@ -152,24 +152,6 @@ class ClassifierEnsemble(Classifier):
         predictions = np.array(list(self._trained.predictions(vectors, self.device)))
         return count_votes(predictions, len(self.classes_))
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict the label that most members vote for.
-
-        A tie goes to the label that comes first in `classes_`.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_queries, n_features)
-            The vectors to classify, one in each row.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_queries,)
-            The predicted label of each vector, taken from `classes_`.
-        """
-        shares = self.predict_proba(X)
-        return self.classes_[shares.argmax(axis=1)]
-
     def _state(self) -> State:
         return self._trained.state()
 

@@ -113,8 +113,11 @@ class Analysis:
         return {}
 
     def targets(self) -> Files:
-        """The files behind each named target. Several analyses may add to one target."""
-        return {}
+        """The files behind each named target. Several analyses may add to one target.
+
+        By default, each family of tables is a target.
+        """
+        return {family: self.table_files(*names) for family, names in self.tables.items()}
 
     def noted_results(self) -> dict[str, str]:
         """The files whose notes go in the table of warnings, each with the place to name there."""

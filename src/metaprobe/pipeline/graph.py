@@ -95,7 +95,7 @@ class Graph:
 def _filled(patterns: Paths, values: Wildcards) -> Paths:
     if isinstance(patterns, str):
         return str(patterns).format(**values)
-    return [pattern.format(**values) for pattern in patterns]
+    return [str(pattern).format(**values) for pattern in patterns]
 
 
 def _listed(groups: Iterable[Paths]) -> list[str]:

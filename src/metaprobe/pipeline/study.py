@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from metaprobe.encoders.spec import select_layers
 from metaprobe.foundation.errors import InputError, at, require
@@ -13,7 +13,6 @@ from metaprobe.pipeline.analysis import Analysis, Files, Plans, Stage
 from metaprobe.pipeline.config import Block, config_schema
 from metaprobe.pipeline.core_plan import CorePlan
 from metaprobe.pipeline.subjects import Subjects
-from typing import cast
 
 
 class Study(Subjects):

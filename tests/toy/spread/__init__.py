@@ -1,4 +1,4 @@
-"""A toy analysis: how long each setting's vectors are. tests/test_extending.py installs it."""
+"""A toy analysis: how long each setting's vectors are. A test installs it."""
 
 from metaprobe.foundation.schema import Section
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage

@@ -115,7 +115,7 @@ class Plan(Analysis):
 
     def targets(self) -> Files:
         corpora = self.study.corpus_folders(domains=self.options.domains)
-        return {"downloads": corpora, "ambiguity": self.table_files(*self.tables["ambiguity"])}
+        return super().targets() | {"downloads": corpora}
 
     @property
     def _folds(self) -> dict[str, int]:

@@ -58,6 +58,3 @@ class Plan(Analysis):
 
     def other_results(self) -> list[str]:
         return [f"suspects/{setting}" for setting in self.settings]
-
-    def targets(self) -> Files:
-        return {"audit": self.table_files(*self.tables["audit"])}

@@ -8,7 +8,7 @@ from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import Work, size_of
 
 # What a method is for, as the column `role` gives it.
-PROBE, UNTRAINED, TEXT_ALONE, PRIOR = "probe", "untrained model", "text alone", "prior"
+PROBE, UNTRAINED, TEXT_ALONE, PRIOR = "probe", "untrained", "text", "prior"
 _AFTER_TRAINING = {"directions", "fpr", "positive"}  # the options that retrain no probe
 
 
@@ -78,9 +78,3 @@ class Plan(Analysis):
 
     def fitted(self, setting: Setting) -> Files:
         return {"linear": ["linear_probe.safetensors"]}
-
-    def targets(self) -> Files:
-        return {
-            "controls": self.table_files(*self.tables["controls"]),
-            "directions": self.table_files(*self.tables["directions"]),
-        }

@@ -62,4 +62,4 @@ class Plan(Analysis):
         return {"nearest_hull": ["clusters.safetensors"]}
 
     def targets(self) -> Files:
-        return self._clusters | {"geometry": self.table_files(*self.tables["geometry"])}
+        return self._clusters | super().targets()

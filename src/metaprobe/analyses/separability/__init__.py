@@ -46,6 +46,3 @@ class Plan(Analysis):
 
     def noted_results(self) -> dict[str, str]:
         return self.noted("separability.safetensors")
-
-    def targets(self) -> Files:
-        return {"separability": self.table_files(*self.tables["separability"])}

@@ -39,6 +39,3 @@ class Plan(Analysis):
             "hull_scores": self.study.paths(self.hulls_only, "hull_scores.parquet"),
         }
         return {"test_sets": inputs} if any(inputs.values()) else {}
-
-    def targets(self) -> Files:
-        return {"test_sets": self.table_files(*self.tables["test_sets"])}

@@ -213,22 +213,6 @@ class MetaProbe(Classifier):
         features, ties = self._measure(X)
         return self._weights.predict_proba(features, ties)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict the label that most classifiers would vote for.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_queries, n_features)
-            The vectors to classify, one in each row.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_queries,)
-            The predicted label of each vector, taken from `classes_`.
-        """
-        probabilities = self.predict_proba(X)
-        return self.classes_[probabilities.argmax(axis=1)]
-
     def explain(self, X: Any, training_texts: Any = None) -> "pd.DataFrame":
         """Show each vector's predicted distribution, and which features led to it.
 

@@ -52,6 +52,3 @@ class Plan(Analysis):
     def table_inputs(self) -> dict[str, Files]:
         results = self.study.paths(self.tested, "low_data.parquet")
         return {"low_data": {"low_data": results}} if results else {}
-
-    def targets(self) -> Files:
-        return {"low_data": self.table_files("low_data")}
