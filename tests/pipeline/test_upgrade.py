@@ -20,6 +20,8 @@ from tests.studies import Folder
 
 LIGHT = {
     "list_results",
+    "transfer_paper",
+    "transfer_robust",
     "evaluate",
     "fit_soft_geometry",
     "test_low_data",

@@ -62,42 +62,20 @@ def _add_predict(commands: Any) -> None:
         description="Label the texts in FILE with what STUDY has fitted. The task, the model and "
         "the layer need naming only if the study has several.",
     )
-    parser.add_argument("study", type=Path, metavar="STUDY", help="such as results/my-study")
-    parser.add_argument(
-        "file",
-        type=Path,
-        metavar="FILE",
-        help="like the task's own files, with or without labels; or plain text, one on each line",
-    )
-    parser.add_argument("--task")
-    parser.add_argument("--model", help="its name in the study's config")
-    parser.add_argument("--layer", help="a number, or last")
-    parser.add_argument(
-        "--method",
-        help="metaprobe, linear, nearest_hull, robust or ensemble; by default the first of those "
-        "that the setting has",
-    )
-    parser.add_argument(
-        "--column",
-        action="append",
-        default=[],
-        metavar="ROLE=NAME",
-        help="a column whose name differs from the task's, as in text=sentence; may be repeated",
-    )
-    parser.add_argument(
-        "--neighbours",
-        type=int,
-        default=3,
-        metavar="N",
-        help="nearest training examples to give (3)",
-    )
-    parser.add_argument("--source", help="the model's folder, if it has moved since the study ran")
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        help="a .tsv, .csv, .jsonl or .parquet file; by default, print TSV",
-    )
+    add = parser.add_argument
+    add("study", type=Path, metavar="STUDY", help="such as results/my-study")
+    files = "like the task's own files, with or without labels; or plain text, one on each line"
+    add("file", type=Path, metavar="FILE", help=files)
+    add("--task")
+    add("--model", help="its name in the study's config")
+    add("--layer", help="a number, or last")
+    methods = "metaprobe, linear, nearest_hull, robust or ensemble"
+    add("--method", help=f"{methods}; by default the first of those that the setting has")
+    column = "a column whose name differs from the task's, as in text=sentence; may be repeated"
+    add("--column", action="append", default=[], metavar="ROLE=NAME", help=column)
+    add("--neighbours", type=int, default=3, metavar="N", help="training examples to give (3)")
+    add("--source", help="the model's folder, if it has moved since the study ran")
+    add("-o", "--output", type=Path, help="a .tsv, .csv, .jsonl or .parquet; by default, print TSV")
 
 
 def predict(options: argparse.Namespace) -> None:
@@ -115,9 +93,8 @@ def predict(options: argparse.Namespace) -> None:
     names = options.task, options.model, options.layer
     setting = load_setting(options.study, *names, source=options.source)
     with warnings.catch_warnings(record=True) as caught:
-        table = files.predict_file(
-            setting, options.file, columns, options.method, options.neighbours
-        )
+        asked = columns, options.method, options.neighbours
+        table = files.predict_file(setting, options.file, *asked)
     for warning in caught:
         print(f"Warning: {warning.message}", file=sys.stderr)
     if options.output:

@@ -85,9 +85,8 @@ def run_original(path: Path) -> None:
 
 
 def _read_split(settings: Settings, prefix: str, known: set[str]) -> tuple[list[str], np.ndarray]:
-    entities, embeddings = (
-        Path(settings[f"{prefix}{key}_path"]) for key in ("entities", "embeddings")
-    )
+    entities = Path(settings[f"{prefix}entities_path"])
+    embeddings = Path(settings[f"{prefix}embeddings_path"])
     labels = []
     for origin, line in filled_lines(entities):
         labels.append(line.rpartition("\t")[2].strip())
@@ -139,9 +138,8 @@ def _write_distances(path: Path, layout: Layout, classes: np.ndarray) -> None:
     lines = (f"({i}-{labels[i]}, {j}-{labels[j]}): {distances[i, j]:0.4f}\n" for i, j in pairs)
     write_text(path, "".join(lines))
     for name, statistic in (("Min", np.min), ("Max", np.max), ("Average", np.mean)):
-        logger.info(
-            "%sConvexDistance=%s", name, float(statistic([distances[pair] for pair in pairs]))
-        )
+        value = float(statistic([distances[pair] for pair in pairs]))
+        logger.info("%sConvexDistance=%s", name, value)
 
 
 @contextmanager

@@ -69,10 +69,6 @@ def _unseen_sst2(root: Path, split: Split) -> Iterable[Example]:
     return public.read_unseen_sst2(root / f"sst2/stsa.binary.{part}")
 
 
-def _atis(root: Path, split: Split) -> Iterable[Example]:
-    return public.read_atis(root / "atis", split)
-
-
 def _spert(corpus: str, unit: Unit, sizes: tuple[int, int]) -> Task:
     def read(root: Path, split: Split) -> Iterable[Example]:
         path = root / corpus / f"{corpus}_{split}.json"
@@ -108,9 +104,8 @@ def _bundled(name: str, unit: Unit, sizes: tuple[int, int]) -> Task:
 
 def _curated(root: Path) -> Iterable[Example]:
     folder = root / "curated"
-    return public.read_sentence_files(
-        folder / "dry_run_probe_ambig", folder / "dry_run_probe_nonambig"
-    )
+    names = "dry_run_probe_ambig", "dry_run_probe_nonambig"
+    return public.read_sentence_files(*(folder / name for name in names))
 
 
 def _bundled_domain(name: str) -> Domain:
@@ -124,7 +119,7 @@ TASKS = {
     "pos": Task("ud-pud", "token", _pos, (16860, 4323)),
     "trec-6": _trec(fine=False),
     "trec-50": _trec(fine=True),
-    "atis": Task("atis", "sentence", _atis, (4978, 893)),
+    "atis": Task("atis", "sentence", public.read_atis, (4978, 893)),
     "conll04": _spert("conll04", "span_pair", (1283, 422)),
     "scierc-ner": _spert("scierc", "span", (5598, 1685)),
     "scierc-rel": _spert("scierc", "span_pair", (3219, 974)),

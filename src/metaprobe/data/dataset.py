@@ -320,9 +320,8 @@ class Dataset:
         if self.texts is None:
             return list(zip(self.columns["labels"], self.columns["row_names"], strict=True))
         others = (tuple(own.items()) for own in self.others)
-        return list(
-            zip(self.columns["labels"], self.sentences, self.word_spans, others, strict=True)
-        )
+        parts = self.columns["labels"], self.sentences, self.word_spans, others
+        return list(zip(*parts, strict=True))
 
     def save(self, path: PathLike, stamp: Stamp) -> None:
         info = {**stamp.info, "unit": self.unit, "classes": self.classes, "notes": self.notes}

@@ -47,9 +47,7 @@ def read_domain(
             f"unambiguous sentences. Give it at least {MIN_CLASS} of each."
         )
     random = np.random.default_rng([seed, zlib.crc32(name.encode())])
-    kept = [
-        members[i] for members in classes for i in np.sort(random.permutation(len(members))[:size])
-    ]
+    kept = [own[row] for own in classes for row in np.sort(random.permutation(len(own))[:size])]
     audit = {
         "read": len(examples),
         "repeats": len(examples) - sum(map(len, variants.values())),
@@ -69,11 +67,8 @@ def _read_own(spec: DomainSpec) -> list[Example]:
         return list(read_sentence_files(*map(Path, spec.files)))
     implied = format_of(spec.table)
     # Outer white space could give the label away, so it goes whatever the format.
-    settings = {
-        "format": implied if implied in TABLES else "csv",
-        "columns": spec.columns,
-        "strip": True,
-    }
+    kind = implied if implied in TABLES else "csv"
+    settings = {"format": kind, "columns": spec.columns, "strip": True}
     task = parse(TaskSpec, {"train": spec.table, **settings})
     examples = table_examples(Path(spec.table), task)
     labels = sorted({str(example.label) for example in examples})

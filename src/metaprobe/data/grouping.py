@@ -99,9 +99,8 @@ def copies_among(sets: np.ndarray, labels: np.ndarray) -> np.ndarray:
     of a label is that label's own cluster, unless most of the alike examples are in smaller sets.
     """
     sizes, counts = np.bincount(sets), np.bincount(labels)
-    _, cells, in_cell = np.unique(
-        sets * len(counts) + labels, return_inverse=True, return_counts=True
-    )
+    keys = sets * len(counts) + labels
+    _, cells, in_cell = np.unique(keys, return_inverse=True, return_counts=True)
     is_label = np.bincount(sets, in_cell[cells] > counts[labels] / 2) > 0
     is_kept = sizes > 1
     if sizes[is_kept & is_label].sum() > sizes[is_kept & ~is_label].sum():

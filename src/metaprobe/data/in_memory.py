@@ -45,9 +45,8 @@ def read_texts(
     texts = read_strings(given, "texts")
     others = {} if text_pairs is None else {TEXT_PAIR: read_strings(text_pairs, "text_pairs")}
     if table:
-        others |= {
-            n: read_strings(table.column(n), f"texts[{n!r}]", True) for n in prompt.other_columns
-        }
+        for name in prompt.other_columns:
+            others[name] = read_strings(table.column(name), f"texts[{name!r}]", numbers=True)
     for name, column in others.items():
         if len(column) != len(texts):
             raise InputError(f"There are {len(texts)} texts and {len(column)} of {name}.")

@@ -26,11 +26,9 @@ def pins(corpus: str) -> list[Pin]:
 def locate(pin: Pin) -> Path:
     """The user's copy of the file if there is one, or else the downloaded one."""
     folder = os.environ.get("METAPROBE_DATA")
-    remedy = (
-        f"Save it as {Path(folder) / pin.file}."
-        if folder
-        else f"Save it as <folder>/{pin.file} and set METAPROBE_DATA=<folder>."
-    )
+    remedy = f"Save it as <folder>/{pin.file} and set METAPROBE_DATA=<folder>."
+    if folder:
+        remedy = f"Save it as {Path(folder) / pin.file}."
     return _supplied(pin) or download(pin.url, pin.pin, remedy)
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaprobe.foundation.arrays import from_torch
 from metaprobe.foundation.errors import InputError
 
 BLOCK = 2**24  # numbers that are read at a time
@@ -96,9 +97,7 @@ def fingerprint(vector: np.ndarray) -> str:
 def finite(block: Any, rows: np.ndarray, place: str, dtype: type = np.float32) -> np.ndarray:
     """`block` has these `rows` of a file, and may be a tensor: NumPy has no bfloat16."""
     with np.errstate(over="ignore"):
-        matrix: np.ndarray = np.asarray(
-            block.detach().float() if hasattr(block, "detach") else block, dtype
-        )
+        matrix: np.ndarray = np.asarray(from_torch(block), dtype)
     if len(bad := np.flatnonzero(~np.isfinite(matrix).all(axis=1))):
         raise InputError(
             f"{place}, row {rows[bad[0]] + 1}: a value is NaN, infinite or too large for float32. "

@@ -123,9 +123,8 @@ class TaskSpec(Section):
             return self
         if self.task_unit not in (allowed := FORMATS[self.file_format].units):
             raise ValueError(f"set `unit` to {' or '.join(allowed)} for {self.file_format} files")
-        unused = sorted(
-            self.columns.model_fields_set - {"text", "label", *_OPTIONAL_ROLES, *self.positions}
-        )
+        used = {"text", "label", *_OPTIONAL_ROLES, *self.positions}
+        unused = sorted(self.columns.model_fields_set - used)
         if self.task_unit == "sentence" and self.offsets == "characters":
             unused.append("offsets")
         if unused:

@@ -118,11 +118,9 @@ def _model_class(config: Any) -> Any:
 
 
 def _dtype(spec: ModelSpec, config: Any) -> torch.dtype:
-    return (
-        config.dtype or torch.float32
-        if spec.precision == "auto"
-        else getattr(torch, spec.precision)
-    )
+    if spec.precision == "auto":
+        return config.dtype or torch.float32
+    return getattr(torch, spec.precision)
 
 
 def _untrained(spec: ModelSpec, tokens: int = 0) -> Any:
@@ -141,9 +139,8 @@ def _load_adapted(spec: ModelSpec, **options: Any) -> Any:
     adapter.fit_head(config)
     base = spec.model_copy(update={"source": spec.base, "base": None})
     # A head of another size is left random, which the check allows since no state depends on it.
-    model = _load_trained(
-        base, config, adapter.model_class, ignore_mismatched_sizes=True, **options
-    )
+    options["ignore_mismatched_sizes"] = True
+    model = _load_trained(base, config, adapter.model_class, **options)
     return adapter.merge_into(model)
 
 

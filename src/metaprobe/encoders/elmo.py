@@ -127,9 +127,7 @@ class ElmoEncoder(Encoder):
             return inputs @ weights[f"{group}/W_{name}"] + weights[f"{group}/b_{name}"]
 
         for group in (f"CNN_high_{i}" for i in range(self.cnn["n_highway"])):
-            gate = affine(
-                hidden, group, "carry"
-            ).sigmoid()  # despite its name, weights the transform
+            gate = affine(hidden, group, "carry").sigmoid()  # despite its name, of the transform
             hidden = torch.lerp(hidden, affine(hidden, group, "transform").relu(), gate)
         return affine(hidden, "CNN_proj", "proj")
 
@@ -159,9 +157,8 @@ class ElmoEncoder(Encoder):
         output, cell = memory.get((direction, layer), zeros)
         outputs = []
         for input_term in inputs @ from_input + self.weights[f"{name}/B"]:
-            in_gate, candidate, forget, out_gate = (input_term + output @ from_output).chunk(
-                4, dim=1
-            )
+            gates = input_term + output @ from_output
+            in_gate, candidate, forget, out_gate = gates.chunk(4, dim=1)
             cell = (forget + 1).sigmoid() * cell + in_gate.sigmoid() * candidate.tanh()
             cell = cell.clamp(-cell_clip, cell_clip)
             output = (out_gate.sigmoid() * cell.tanh()) @ projection

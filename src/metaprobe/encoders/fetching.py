@@ -6,15 +6,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from metaprobe.encoders.files import (
-    ADAPTER_CONFIG,
-    files_in,
-    is_model_file,
-    module_files,
-    named_base,
-    read_json,
-    sentence_modules,
-)
+from metaprobe.encoders import files
+from metaprobe.encoders.files import ADAPTER_CONFIG, named_base, read_json, sentence_modules
 from metaprobe.encoders.spec import CONFIGS, SHAPES, ModelSpec
 from metaprobe.foundation.downloads import download
 from metaprobe.foundation.errors import InputError
@@ -79,20 +72,22 @@ def fetched_files(local: dict[str, str]) -> list[str]:
     if "source" not in local:
         return list(local.values())
     folders = [Path(local[key]) for key in ("source", "base") if key in local]
-    return [path for folder in folders for path in files_in(folder)] + module_files(folders[0])
+    return [path for folder in folders for path in files.files_in(folder)] + files.module_files(
+        folders[0]
+    )
 
 
-def is_complete(local: dict[str, str], files: list[str]) -> bool:
+def is_complete(local: dict[str, str], paths: list[str]) -> bool:
     """Whether a fetched model has its weights and all these files. A cache may have been pruned."""
     if "source" in local:
         folder = Path(local["source"])
         # Only the modules with settings or weights of their own have a folder.
         modules = (m for m in sentence_modules(folder) if m["type"].endswith(("Pooling", "Dense")))
         config = Path(local.get("base", folder), "config.json")
-        files = [*files, *(str(folder / m["path"]) for m in modules), str(config)]
+        paths = [*paths, *(str(folder / m["path"]) for m in modules), str(config)]
         if not all(_find_weights(Path(local[key])) for key in ("source", "base") if key in local):
             return False
-    return all(Path(path).exists() for path in filter(is_model_file, files))
+    return all(Path(path).exists() for path in filter(files.is_model_file, paths))
 
 
 def how_to_fetch(spec: ModelSpec, revision: str | None) -> str:

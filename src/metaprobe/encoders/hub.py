@@ -54,9 +54,7 @@ class Repository:
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             for name, path in zip(wanted, pool.map(self._download, wanted), strict=True):
                 if path and path != self.folder / name:
-                    raise InputError(
-                        f"{self.name} changed on the hub as it was fetched. Try again."
-                    )
+                    raise InputError(f"{self.name} changed on the hub meanwhile. Try again.")
 
     def is_unknown(self, name: str) -> bool:
         """Whether the cache holds neither this file nor a record that the repository lacks it."""

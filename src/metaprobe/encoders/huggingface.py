@@ -40,17 +40,12 @@ class HuggingFaceEncoder(Encoder):
         self.model = place(model, devices)
         self.device = next(self.model.parameters()).device
         self.limit = _token_limit(spec, self.tokenizer, self.model)
-        ids = (
-            self.tokenizer.pad_token_id,
-            self.tokenizer.unk_token_id,
-            self.tokenizer.eos_token_id,
-        )
+        ids = (getattr(self.tokenizer, f"{kind}_token_id") for kind in ("pad", "unk", "eos"))
         self.padding = next((token for token in ids if token is not None), 0)
         self.runner, is_causal = self._try_model()
         self.tokenizing = Tokenizing(self.tokenizer, spec.name, is_causal)
-        self.default_pooling = (
-            "last" if is_causal else "first" if self.tokenizing.prefix else "mean"
-        )
+        if_encoder = "first" if self.tokenizing.prefix else "mean"
+        self.default_pooling = "last" if is_causal else if_encoder
 
     def layer_width(self, layer: int) -> int:
         return self.runner.widths[layer]
@@ -79,10 +74,8 @@ class HuggingFaceEncoder(Encoder):
         return self.tokenize(passage).notes
 
     def encode(self, passages: Sequence[Passage], layers: list[int]) -> Iterator[States]:
-        tokenized = sorted(
-            zip(passages, map(self.tokenize, passages), strict=True),
-            key=lambda pair: -pair[1].length,
-        )
+        tokenized = [(passage, self.tokenize(passage)) for passage in passages]
+        tokenized.sort(key=lambda pair: -pair[1].length)
         covers = [self._windows(pieces) for _, pieces in tokenized]
         inputs = [
             pieces.before + pieces.tokens[window.seen] + pieces.after

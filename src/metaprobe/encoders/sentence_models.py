@@ -70,11 +70,8 @@ class SentenceModelEncoder(HuggingFaceEncoder):
 
         The library's modules expect a batch of texts, so the layers are passed as that batch.
         """
-        features = {
-            "token_embeddings": tokens,
-            "attention_mask": torch.ones(tokens.shape[:2], dtype=torch.long),
-            "prompt_length": self.prompt_length,
-        }
+        mask, skipped = torch.ones(tokens.shape[:2], dtype=torch.long), self.prompt_length
+        features = {"token_embeddings": tokens, "attention_mask": mask, "prompt_length": skipped}
         features = self.pooling(features)
         vectors = list(features["sentence_embedding"])
         if layers[-1] == self.depth:

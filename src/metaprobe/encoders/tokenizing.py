@@ -153,10 +153,5 @@ class Tokenizing:
         return [Token(number, span[0] + start, span[0] + end) for number, (start, end) in pairs]
 
     def _encode(self, *texts: str, plain: bool, wrap: bool = False) -> Any:
-        return self.tokenizer(
-            *texts,
-            add_special_tokens=wrap,
-            split_special_tokens=plain,
-            return_offsets_mapping=True,
-            verbose=False,
-        )
+        options = {"add_special_tokens": wrap, "split_special_tokens": plain, "verbose": False}
+        return self.tokenizer(*texts, return_offsets_mapping=True, **options)

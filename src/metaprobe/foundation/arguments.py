@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
-from metaprobe.foundation.arrays import as_list, first_seen, is_from_embed
+from metaprobe.foundation.arrays import as_list, first_seen, from_torch, is_from_embed
 from metaprobe.foundation.errors import InputError, Note, suggest
 from metaprobe.foundation.placeholders import refuse_placeholders
 from metaprobe.foundation.settings import UNNAMED, Layer
@@ -143,11 +143,8 @@ def read_groups(groups: Any, n: int, name: str = "groups") -> np.ndarray:
     """Each example's group, as given. Any hashable value but NaN or None can name a group."""
     if isinstance(groups, str):
         raise InputError(f"`{name}` takes a column's values, not its name: give data[{groups!r}].")
-    keys = (
-        np.fromiter(map(_from_cell, from_torch(from_column(groups))), object)
-        if np.iterable(groups)
-        else np.empty(0)
-    )
+    cells = from_torch(from_column(groups)) if np.iterable(groups) else ()
+    keys = np.fromiter(map(_from_cell, cells), object)
     if len(keys) != n or not all(isinstance(key, Hashable) for key in keys):
         raise InputError(
             f"`{name}` has {len(keys)} entries for {n} examples. Give a flat list with the group "
@@ -216,14 +213,6 @@ def _from_cell(cell: Any) -> Any:
         return tuple(map(_from_cell, cell))
     cell = from_torch(cell)
     return cell.item() if isinstance(cell, np.ndarray) and not cell.ndim else cell
-
-
-def from_torch(values: Any) -> Any:
-    if not hasattr(values, "detach"):
-        return values
-    values = values.detach().cpu()
-    is_narrow_float = values.is_floating_point() and values.itemsize < 4
-    return (values.float() if is_narrow_float else values).numpy()
 
 
 def label_array(y: Any) -> np.ndarray:

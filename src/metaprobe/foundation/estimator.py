@@ -7,15 +7,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from metaprobe.foundation.arguments import encode_labels, from_column, from_torch, label_array
-from metaprobe.foundation.artefacts import (
-    Arrays,
-    PathLike,
-    Stamp,
-    load_arrays,
-    reading,
-    save_arrays,
-)
+from metaprobe.foundation import artefacts
+from metaprobe.foundation.arguments import encode_labels, from_column, label_array
+from metaprobe.foundation.arrays import from_torch
+from metaprobe.foundation.artefacts import Arrays, PathLike, Stamp
 from metaprobe.foundation.errors import InputError
 
 State = tuple[Arrays, dict[str, Any]]  # a fitted estimator's arrays, and its other facts as JSON
@@ -100,7 +95,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             "feature_names": list(getattr(self, "feature_names_in_", [])),
         }
         parameters = {name: _to_json(value) for name, value in self.get_params(deep=False).items()}
-        save_arrays(path, arrays, Stamp(type(self).__name__, parameters, info=facts))
+        artefacts.save_arrays(path, arrays, Stamp(type(self).__name__, parameters, info=facts))
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -118,8 +113,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         estimator : instance of this class
             The fitted estimator, with the parameters and labels that it was saved with.
         """
-        arrays, stamp = load_arrays(path, cls.__name__)
-        with reading(path):
+        arrays, stamp = artefacts.load_arrays(path, cls.__name__)
+        with artefacts.reading(path):
             loaded = cls._with_parameters(stamp.parameters)
             labels = [cls._from_json(label) for label in stamp.info["classes"]]
             loaded.classes_ = np.fromiter(labels, stamp.info["classes_dtype"])
@@ -160,9 +155,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _check_training(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
         """Check the data and set `classes_`. Return the vectors, and each label's index in it."""
         if y is None:
-            raise InputError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None"
-            )
+            raise InputError("`fit` requires y to be passed, but the target y is None")
         vectors, labels = self._check_vectors(X, reset=True), label_array(y)
         if len(vectors) != len(labels):
             raise InputError(

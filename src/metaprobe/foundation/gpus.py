@@ -114,11 +114,9 @@ def usable_gpus(granted: bool = False) -> int:
             f"build of torch for that version, or update the driver. {complaints}".strip()
         )
     elif granted:
-        remedy = (
-            "Check that `nvidia-smi` lists one in the job, and CUDA_VISIBLE_DEVICES"
-            if torch.version.cuda
-            else "Install a CUDA build of torch"
-        )
+        remedy = "Install a CUDA build of torch"
+        if torch.version.cuda:
+            remedy = "Check that `nvidia-smi` lists one in the job, and CUDA_VISIBLE_DEVICES"
         logger.warning(
             "This job was granted a GPU, but torch %s finds none, so it runs on the CPU. "
             "%s, or pass --resources gpu=0.",

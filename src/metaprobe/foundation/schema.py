@@ -4,18 +4,11 @@ import re
 import reprlib
 from typing import Annotated, Any, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    ValidationError,
-    model_validator,
-)
+import pydantic
 
 from metaprobe.foundation.errors import InputError, suggest
 
-one_or_more = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+one_or_more = pydantic.BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 Names = Annotated[list[str], one_or_more]
 MAX_PROBLEMS = 20  # that one error lists
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
@@ -29,13 +22,13 @@ def _check_name(name: str) -> str:
     return name
 
 
-Name = Annotated[str, AfterValidator(_check_name)]
+Name = Annotated[str, pydantic.AfterValidator(_check_name)]
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+class Section(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
-    @model_validator(mode="before")
+    @pydantic.model_validator(mode="before")
     @classmethod
     def _reject_unknown_keys(cls, given: Any) -> Any:
         if given is None:  # a YAML key with nothing under it
@@ -61,7 +54,7 @@ def parse(section: type[S], given: Any) -> S:
     """Validate `given`, reporting each problem on a line that starts with the key's path."""
     try:
         return section.model_validate(given)
-    except ValidationError as error:
+    except pydantic.ValidationError as error:
         lines = []
         for problem in error.errors():
             path = ".".join(str(part) for part in problem["loc"]) or "config"

@@ -90,18 +90,15 @@ def legend(
 def heat_map(axes: Axes, matrix: pd.DataFrame, *, cmap: str = "cividis", **limits: Any) -> Any:
     image = axes.imshow(matrix.to_numpy(float), cmap=cmap, interpolation="none", **limits)
     size = 9 if len(matrix) <= 12 else 7
-    axes.set_xticks(
-        range(matrix.shape[1]), list(map(shorten, matrix.columns)), rotation=90, size=size
-    )
+    columns = list(map(shorten, matrix.columns))
+    axes.set_xticks(range(len(columns)), columns, rotation=90, size=size)
     axes.set_yticks(range(len(matrix)), list(map(shorten, matrix.index)), size=size)
     largest = np.abs(image.get_clim()).max() or 1
     digits = 0 if largest > 100 else 1 if largest >= 10 else max(2, 1 - int(np.log10(largest) // 1))
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
-    for (row, column), value in (
-        np.ndenumerate(matrix.to_numpy(float)) if max(matrix.shape) <= 13 else ()
-    ):
-        if not np.isnan(value):
+    for (row, column), value in np.ndenumerate(matrix.to_numpy(float)):
+        if max(matrix.shape) <= 13 and not np.isnan(value):
             light = np.dot(image.cmap(image.norm(value))[:3], [0.3, 0.6, 0.1]) > 0.5
             style: dict[str, Any] = {"color": "black" if light else "white", "size": 7.5}
             axes.text(column, row, _cell(value, digits), ha="center", va="center", **style)

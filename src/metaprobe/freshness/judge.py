@@ -7,15 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from metaprobe.foundation.artefacts import Stamp
-from metaprobe.freshness.steps import (
-    LINKING,
-    Step,
-    comparable,
-    fingerprint,
-    origins,
-    stamp_paths,
-    stamps_at,
-)
+from metaprobe.freshness import steps
+from metaprobe.freshness.steps import LINKING, Step
 
 
 class Freshness:
@@ -37,8 +30,8 @@ class Freshness:
     ) -> None:
         self.folder, self.step_of, self.checksum = folder, step_of, cache(checksum)
         self._verify = verify
-        self.stamps = cache(lambda path: stamps_at(folder / path))
-        self._fingerprint = cache(lambda path: fingerprint(self.stamps(path)))
+        self.stamps = cache(lambda path: steps.stamps_at(folder / path))
+        self._fingerprint = cache(lambda path: steps.fingerprint(self.stamps(path)))
         self._faults: dict[str, tuple[str, str] | None] = {}
 
     def fault(self, path: str) -> tuple[str, str] | None:
@@ -56,7 +49,7 @@ class Freshness:
 
     def _own_faults(self, step: Step) -> Iterator[str]:
         stored = [self.folder / path for path in step.outputs if (self.folder / path).exists()]
-        if stored and not any(map(stamp_paths, stored)):
+        if stored and not any(map(steps.stamp_paths, stored)):
             yield "it has no stamp"
         stamps = [stamp for path in step.outputs for stamp in self.stamps(path)]
         if step.rule == LINKING and stamps:
@@ -66,7 +59,7 @@ class Freshness:
         step = self.maker(step)
         for stamp in stamps:
             yield from _changed_parameters(stamp.parameters, step.parameters)
-            if not (recorded := origins(stamp)):
+            if not (recorded := steps.origins(stamp)):
                 yield from self._verify(step, stamp)
                 continue
             yield from self._changed_inputs(step, recorded)
@@ -106,7 +99,7 @@ def _changed_parameters(stored: dict[str, Any], wanted: dict[str, Any]) -> Itera
 
 
 def _differences(stored: Any, wanted: Any, key: str) -> Iterator[str]:
-    if comparable(stored, key) == comparable(wanted, key):
+    if steps.comparable(stored, key) == steps.comparable(wanted, key):
         return
     if isinstance(stored or {}, dict) and isinstance(wanted or {}, dict) and (stored or wanted):
         stored, wanted = stored or {}, wanted or {}

@@ -38,7 +38,7 @@ class Step(NamedTuple):
 
     @property
     def digest(self) -> str:
-        return _digest([comparable(self.parameters), self.results, self.files])
+        return short_digest([comparable(self.parameters), self.results, self.files])
 
 
 def comparable(value: Any, key: str = "") -> Any:
@@ -68,7 +68,7 @@ def fingerprint(stamps: list[Stamp]) -> str:
     for stamp in stamps:
         info = {key: value for key, value in stamp.info.items() if key != UPGRADED}
         described.append([stamp.name, stamp.digest, stamp.parameters, stamp.lineage, info])
-    return _digest(described)
+    return short_digest(described)
 
 
 def origins(stamp: Stamp) -> dict[str, Any]:
@@ -94,6 +94,6 @@ def made_from(step: Step, folder: Path, checksums: Mapping[str, str]) -> dict[st
     return {"step": step.digest, "results": results | direct, "files": files | dict(checksums)}
 
 
-def _digest(content: Any) -> str:
+def short_digest(content: Any) -> str:
     text = json.dumps(content, sort_keys=True)
     return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()

@@ -7,7 +7,8 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from metaprobe.foundation.arguments import from_torch, pair_codes
+from metaprobe.foundation.arguments import pair_codes
+from metaprobe.foundation.arrays import from_torch
 from metaprobe.foundation.errors import InputError, require
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.margins import find_margin
@@ -97,9 +98,7 @@ class Directions:
         if kind == "logistic" and self.logits is not None:
             vector, offset = self._without_faint(self.logits[second] - self.logits[first])
         if self.cloud.is_constant or not (length := np.linalg.norm(vector)):
-            raise NoDirection(
-                f"{label!r} and {other!r} have the same mean here. Use another layer."
-            )
+            raise NoDirection(f"{label!r} and {other!r} have the same mean. Use another layer.")
         vector = vector / length
         gap = (self._means[second] - self._means[first]) @ vector
         return Direction(vector, float(offset / length), float(gap), label, other, kind)

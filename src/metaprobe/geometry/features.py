@@ -117,9 +117,8 @@ class FeatureExtractor:
             return np.take_along_axis(values, near, axis=1)
 
         distances = nearest(to_hulls)
-        span, positions, overlap, changes = self._pair_features(
-            queries, self.eligible_hulls[near], sides
-        )
+        hulls = self.eligible_hulls[near]
+        span, positions, overlap, changes = self._pair_features(queries, hulls, sides)
         ranks = np.arange(near.shape[1])
         span[:, ranks, ranks] = distances / radius
         largest = span.max(axis=(1, 2), keepdims=True)

@@ -94,11 +94,8 @@ def separation(
         start, state = result.support, NO_STATE  # an old factor may have gathered rounding errors
 
     bounds = f"between {result.gap:.3g} and {result.distance:.3g} of the data's radius"
-    warnings.warn(
-        f"Wolfe's method stalled with a distance {bounds}; falling back to slower solvers.",
-        SolverWarning,
-        stacklevel=2,
-    )
+    message = f"Wolfe's method stalled with a distance {bounds}; falling back to slower solvers."
+    warnings.warn(message, SolverWarning, stacklevel=2)
     # A linear programme decides an overlap, but cannot give a Euclidean distance.
     result = _by_programme(points, query, first, second, "cbc") if verdict_only else result
     if not (verdict_only and result.decided):

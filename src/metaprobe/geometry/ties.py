@@ -37,6 +37,5 @@ def nearest_label(cloud: Cloud, label_distances: np.ndarray, counts: np.ndarray)
     If those counts are equal too, the label that is commoner in the whole training set wins.
     """
     overall = np.bincount(cloud.codes, cloud.counts) / len(cloud.point_of)
-    return np.where(
-        counts.any(axis=1), (counts + overall).argmax(axis=1), label_distances.argmin(axis=1)
-    )
+    commonest = (counts + overall).argmax(axis=1)
+    return np.where(counts.any(axis=1), commonest, label_distances.argmin(axis=1))

@@ -21,9 +21,8 @@ def logistic_regression(train: np.ndarray, codes: np.ndarray, test: np.ndarray) 
     """(m, labels) probabilities. Standardising makes the default penalty suit any model's scale."""
     require_scores_fit("Logistic regression", len(train), codes.max() + 1, arrays=2)
     scaler = StandardScaler().fit(train)
-    return (
-        _regression(1.0).fit(scaler.transform(train), codes).predict_proba(scaler.transform(test))
-    )
+    fitted = _regression(1.0).fit(scaler.transform(train), codes)
+    return fitted.predict_proba(scaler.transform(test))
 
 
 def nearest_neighbour(train: np.ndarray, codes: np.ndarray, test: np.ndarray) -> np.ndarray:

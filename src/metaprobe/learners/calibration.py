@@ -47,9 +47,8 @@ class Calibration(NamedTuple):
             step = np.linalg.solve(hessian, -gradient)
             if values[0] + step[0] < MIN_SLOPE:
                 step[0] = MIN_SLOPE - values[0]
-                step[1:] = np.linalg.solve(
-                    hessian[1:, 1:], -gradient[1:] - hessian[0, 1:] * step[0]
-                )
+                rest = -gradient[1:] - hessian[0, 1:] * step[0]
+                step[1:] = np.linalg.solve(hessian[1:, 1:], rest)
             if -gradient @ step < 1e-4:
                 break
             while (tried := evaluate(values + step))[1] > loss + 1e-9:

@@ -27,9 +27,8 @@ def score_test_sets(
     found = []
     for name, rows in dataset.test_sets.items():
         own, gold = rows - dataset.n_train, dataset.codes[rows]
-        shares, codes = (
-            {k: v[own] for k, v in given.items()} for given in (distributions, guesses)
-        )
+        shares = {method: values[own] for method, values in distributions.items()}
+        codes = {method: values[own] for method, values in guesses.items()}
         voted = None if votes is None else votes[own]
         test = TestSet(gold, groups[rows], seen[rows])
         scores = score_methods(shares, codes, test, voted, seed, commonest, len(dataset.classes))

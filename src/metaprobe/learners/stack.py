@@ -93,9 +93,8 @@ class Stack:
                 gradient = _product(gradient, self.weights[layer].mT)
                 for activation, run in self.runs:
                     _, derivative, settings = _ACTIVATIONS[activation]
-                    derivative(
-                        gradient[run], outputs[layer][run], *settings, grad_input=gradient[run]
-                    )
+                    own = gradient[run]
+                    derivative(own, outputs[layer][run], *settings, grad_input=own)
 
     def _forward(self, inputs: Tensor) -> list[Tensor]:
         outputs = [inputs]
@@ -135,9 +134,8 @@ class Trainer:
         self.stack = Stack.initialised(members, self.randoms, width, n_classes, device)
         self.inputs, self.codes = inputs.reshape(-1, width), codes
         self.labels = torch.arange(n_classes, device=device)
-        self.offsets = (
-            torch.arange(len(members), device=device)[:, None] * self.n * (inputs.ndim - 2)
-        )
+        stride = self.n if inputs.ndim == 3 else 0
+        self.offsets = stride * torch.arange(len(members), device=device)[:, None]
         self.batch_size = training.batch_size
         self.batch = inputs.new_empty(len(members) * min(self.n, self.batch_size), width)
         self.optimiser = torch.optim.AdamW(

@@ -95,10 +95,8 @@ class TrainedEnsemble:
         for number, listed in enumerate(facts["stacks"]):
             members = [Member(tuple(hidden), *rest) for hidden, *rest in listed]
             layers = range(len(members[0].hidden) + 1)
-            weights, biases = (
-                [torch.from_numpy(arrays[f"{number}.{kind}.{layer}"]) for layer in layers]
-                for kind in ("weight", "bias")
-            )
+            weights = [torch.from_numpy(arrays[f"{number}.weight.{layer}"]) for layer in layers]
+            biases = [torch.from_numpy(arrays[f"{number}.bias.{layer}"]) for layer in layers]
             stacks.append(Stack(members, weights, biases))
         return cls(stacks, facts["seconds"], facts.get("epochs"))
 

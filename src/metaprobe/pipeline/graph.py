@@ -99,6 +99,5 @@ def _filled(patterns: Paths, values: Wildcards) -> Paths:
 
 
 def _listed(groups: Iterable[Paths]) -> list[str]:
-    return [
-        str(path) for paths in groups for path in ([paths] if isinstance(paths, str) else paths)
-    ]
+    lists = ([paths] if isinstance(paths, str) else paths for paths in groups)
+    return [str(path) for paths in lists for path in paths]

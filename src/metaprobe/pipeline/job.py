@@ -37,6 +37,7 @@ class Job:
     notes : what was unusual. They are stored in the stamps of the job's outputs.
     loaded : the stamps of the inputs that have been read, by path.
     step : the job as the config describes it.
+    checksums : those of the user's files among its inputs.
     made_from : what its outputs record of that step, and of its inputs as they were at the start.
     """
 
@@ -55,13 +56,14 @@ class Job:
     notes: list[Note] = field(default_factory=list)
     loaded: dict[str, Stamp] = field(default_factory=dict)
     step: Step | None = None
+    checksums: dict[str, str] = field(default_factory=dict)
     made_from: dict[str, Any] = field(default_factory=dict)
 
     def record_inputs(self) -> None:
         """This comes before the work, so that a file which changes meanwhile is read again."""
         if self.step:
-            checksums = file_digests(self.step.files, self.study_folder)
-            self.made_from = made_from(self.step, self.study_folder, checksums)
+            self.checksums = file_digests(self.step.files, self.study_folder)
+            self.made_from = made_from(self.step, self.study_folder, self.checksums)
 
     @property
     def device(self) -> str:

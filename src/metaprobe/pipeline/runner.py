@@ -119,9 +119,8 @@ def _named(files: Any) -> dict[str, list[str]]:
 
 def gpus_given(job: Job) -> int:
     # SLURM's `gres` is gpu, gpu:2, gpu:a100 or gpu:a100:2.
-    gres = re.search(
-        r"gpu(?::[a-z][\w.-]*)?(?::(\d+)\b)?", str(job.resources.get("gres", "")), re.I
-    )
+    given = str(job.resources.get("gres", ""))
+    gres = re.search(r"gpu(?::[a-z][\w.-]*)?(?::(\d+)\b)?", given, re.I)
     return job.resources.get("gpu") or (int(gres[1] or 1) if gres else 0)
 
 
@@ -131,9 +130,7 @@ def _devices(job: Job, gpus: int) -> Any:
     from metaprobe.foundation.gpus import claim_devices
 
     torch.set_num_threads(job.threads)
-    return claim_devices(
-        gpus, granted="SLURM_JOB_ID" in os.environ or "METAPROBE_GPUS" in os.environ
-    )
+    return claim_devices(gpus, "SLURM_JOB_ID" in os.environ or "METAPROBE_GPUS" in os.environ)
 
 
 @contextmanager

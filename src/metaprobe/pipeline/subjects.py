@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, DOMAINS, TASKS
+from metaprobe.data.readers.vectors import last_layer
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.shapes import model_shape
 from metaprobe.encoders.spec import MODELS, ModelSpec, Shape, select_layers
+from metaprobe.foundation.digests import file_identity, remembered
 from metaprobe.foundation.errors import InputError, at, require, require_file
-from metaprobe.foundation.schema import parse
+from metaprobe.foundation.schema import changed, parse
 from metaprobe.foundation.settings import RANDOM, READY, Setting, by_layer
 from metaprobe.pipeline.config import Block
-from metaprobe.pipeline.ready import ready_depth
 
 
 class Subjects:
@@ -147,8 +149,10 @@ class Subjects:
 
     def _ready_layers(self, place: str, block: Block, task: str) -> list[int]:
         """All of them by default. With no layer axis, that is 0, whatever the block says."""
-        with at(f"tasks.{task}"):
-            depth = ready_depth(self.task(task), self.folder)
+        spec = self.task(task)
+        with at(f"tasks.{task}"):  # it is remembered, since each job on a cluster builds the graph
+            key = [changed(spec), *map(file_identity, spec.files)]
+            depth = remembered(self.folder, key, _read_depth, spec) if spec.train else 0
         is_chosen = depth and "layers" in block.model_fields_set
         with at(f"{place}.layers, for {task}"):
             return select_layers(block.layers if is_chosen else "all", depth)
@@ -178,3 +182,12 @@ class Subjects:
             for name, spec in getattr(config, section).items():
                 for path in spec.files:
                     require_file(f"{section}.{name}", path)
+
+
+def _read_depth(spec: TaskSpec) -> int:
+    if Path(str(spec.train)).suffix.lower() not in (".pt", ".pth", ".safetensors"):
+        return last_layer(spec)
+    from loky import ProcessPoolExecutor
+
+    with ProcessPoolExecutor(1) as elsewhere:  # these need torch, which Snakemake should not load
+        return elsewhere.submit(last_layer, spec).result()

@@ -56,18 +56,15 @@ class Upgrade:
         return file_digests([path], self.folder)[path]
 
     def _faults(self, step: Step, stamp: Stamp) -> Iterator[str]:
-        if stamp.kind == "table":
+        if stamp.kind == "table" or step.rule.startswith("transfer"):
             yield "its stamp does not list all its inputs"
         yield from self._changed_files(step, stamp)
         yield from self._changed_results(step, stamp)
-        if step.rule.startswith("transfer"):
-            yield from self._changed_training_group(step, stamp)
         try:
-            mistake = self._mistake(step, stamp)
+            if mistake := self._mistake(step, stamp):
+                yield f"metaprobe {stamp.version} {mistake}"
         except (InputError, OSError) as error:
             yield f"metaprobe {stamp.version} stored it, and it cannot be verified ({error})"
-        else:
-            yield from [f"metaprobe {stamp.version} {mistake}"] if mistake else []
 
     def _changed_files(self, step: Step, stamp: Stamp) -> Iterator[str]:
         changed = partial(self.freshness.changed_files, step.files)
@@ -101,16 +98,6 @@ class Upgrade:
                 known.update([source.name, *source.lineage])
         for name in stamp.lineage.keys() - known:
             yield f"it was made from {name}, which is no longer among its inputs"
-
-    def _changed_training_group(self, step: Step, stamp: Stamp) -> Iterator[str]:
-        """Transferred weights have no lineage. They list each setting's votes, and their `k`."""
-        k = load_record(self.folder / step.outputs[0], "weights")[0]["k"]
-        sources = [source for path in step.results for source in self.freshness.stamps(path)]
-        votes = [source.digest for source in sources if source.kind == "votes"]
-        if votes != [source["votes"] for source in stamp.info["sources"].values()]:
-            yield "it was learned from other votes than the training group has now"
-        if any(source.parameters.get("k", k) != k for source in sources):
-            yield f"`k` was {k}"
 
     def _mistake(self, step: Step, stamp: Stamp) -> str | None:
         """What the release did wrongly in making this result, if anything."""
@@ -160,9 +147,8 @@ class Upgrade:
             return None
         record = load_record(self.study.record(model), "model")[0]
         local = spec.model_copy(update=record["local"])
-        has_own_pooling = spec.sentence_pooling == "auto" and sentence_modules(
-            Path(str(local.source))
-        )
+        modules = sentence_modules(Path(str(local.source)))
+        has_own_pooling = spec.sentence_pooling == "auto" and modules
         if has_own_pooling and task and self.study.unit(task) == "sentence":
             return f"ignored the pooling of {spec.source}"
         is_right = model.endswith(RANDOM) or remembered(self.folder, record, _loads_as_named, local)

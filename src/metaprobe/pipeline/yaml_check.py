@@ -14,9 +14,8 @@ def check_yaml(path: Path) -> None:
         with path.open("rb") as stream:
             root = yaml.compose(stream, yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not valid YAML. Check the indentation and quotes:\n{error}"
-        ) from None
+        remedy = "Check the indentation and quotes"
+        raise InputError(f"{path} is not valid YAML. {remedy}:\n{error}") from None
     # An alias is the very node of its anchor, so it is walked, and counted, each time it is used.
     pending, checked, count = [root], set(), 0
     while pending:

@@ -56,9 +56,8 @@ def predict_file(
                 f"{path} has {depth + 1} layers, and the task's vectors have {expected + 1}. Give "
                 f"them with the same axes as those, or give layer {layer} alone."
             )
-        vectors = dataset.vectors.copy(
-            min(layer, depth), np.empty(dataset.vectors.shape, np.float32)
-        )
+        vectors = np.empty(dataset.vectors.shape, np.float32)
+        dataset.vectors.copy(min(layer, depth), vectors)
         table = setting._label(setting._ready(vectors), method, neighbours)
     if given := set(dataset.columns.get("labels", ())) - {None, UNSPECIFIED}:
         table.insert(table.columns.get_loc("predicted"), "gold", dataset.labels)
@@ -81,9 +80,8 @@ def _read(task: TaskSpec, path: Path, columns: Mapping[str, str], unit: str) -> 
                 f"{path} would be read as plain text, but the task needs {needs}. Give a file like "
                 "the task's own, with a suffix such as .tsv or .jsonl. It needs no labels."
             )
-        lines = [
-            (n, line) for n, line in enumerate(read_lines(path, task.encoding), 1) if line.strip()
-        ]
+        numbered = enumerate(read_lines(path, task.encoding), 1)
+        lines = [(number, line) for number, line in numbered if line.strip()]
         if not lines:
             raise InputError(f"{path} is empty. Put one text on each line.")
         tidy = str.strip if task.train is None or task.strips else str
@@ -119,7 +117,6 @@ def summary(setting: FittedSetting, table: pd.DataFrame) -> str:
     rows = table[gold.notna() & ~gold.isin([*setting._spec.ignored, UNSPECIFIED])]
     if len(rows):
         right = (rows.gold == rows.predicted).sum()
-        text += (
-            f" {right} of the {len(rows)} that have a label are right ({right / len(rows):.1%})."
-        )
+        share = right / len(rows)
+        text += f" {right} of the {len(rows)} that have a label are right ({share:.1%})."
     return text

@@ -86,9 +86,8 @@ class StudyModel:
                 f"{self.stored.beside_study(spec.source)}. Give its folder as `source`."
             )
         if spec.source and not spec.base and (base := named_base(Path(paths["source"]))):
-            paths["base"] = (
-                local["base"] if Path(local["base"]).is_absolute() else self._found(base)
-            )
+            is_fixed = Path(local["base"]).is_absolute()
+            paths["base"] = local["base"] if is_fixed else self._found(base)
         revision = local.get("revision") if paths.get("source") == spec.source else None
         spec = spec.model_copy(update={**paths, "revision": revision})
         return spec.model_copy(update=fetch_model(spec))

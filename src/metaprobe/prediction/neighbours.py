@@ -29,10 +29,8 @@ class Neighbours:
     """
 
     def __init__(self, train: np.ndarray, groups: np.ndarray) -> None:
-        self.centre, spread = (
-            train.mean(axis=0, dtype=np.float64),
-            train.std(axis=0, dtype=np.float64),
-        )
+        self.centre = train.mean(axis=0, dtype=np.float64)
+        spread = train.std(axis=0, dtype=np.float64)
         self.scale = np.maximum(spread, np.median(spread[spread > 0]) if spread.any() else 1)
         self.train = self._scaled(train)
         rows = np.random.default_rng(0).permutation(len(train))[:CALIBRATED]

@@ -184,9 +184,8 @@ class FittedSetting:
         stored = self._stored
         predictions: list[np.ndarray] = []
         for name in stored.files["ensemble"]:
-            ensemble = TrainedEnsemble.from_state(
-                stored.arrays(name, "members"), stored.stamps[name].info
-            )
+            arrays = stored.arrays(name, "members")
+            ensemble = TrainedEnsemble.from_state(arrays, stored.stamps[name].info)
             predictions += ensemble.predictions(vectors, self._device)
         return count_votes(np.array(predictions), len(self.classes))
 

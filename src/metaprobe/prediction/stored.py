@@ -19,11 +19,11 @@ Methods = dict[str, list[str]]  # each method's files, in its setting's folder
 
 # The analysis that makes each method, in order of preference.
 METHODS = {
-    "metaprobe": "metaprobe",
-    "linear": "controls",
-    "nearest_hull": "geometry",
-    "robust": "metaprobe",
-    "ensemble": "metaprobe",
+    "metaprobe": "`metaprobe`",
+    "linear": "`controls`",
+    "nearest_hull": "`geometry`",
+    "robust": "`metaprobe`",
+    "ensemble": "`metaprobe`, if that trains an ensemble and keeps it",
 }
 
 
@@ -106,12 +106,9 @@ class StoredSetting:
                 f"study to its end.{others}"
             )
         if method not in self.files:
-            remedy = (
-                f"It comes from the analysis `{METHODS[method]}`"
-                + (", if that trains an ensemble and keeps it" if method == "ensemble" else "")
-                if method in METHODS
-                else f"The methods are {', '.join(METHODS)}"
-            )
+            remedy = f"The methods are {', '.join(METHODS)}"
+            if method in METHODS:
+                remedy = f"It comes from the analysis {METHODS[method]}"
             raise InputError(
                 f"{self.setting} has no method {method!r}. {remedy}. It has "
                 f"{', '.join(self.methods)}."
@@ -127,9 +124,8 @@ class StoredSetting:
 
     def weights(self, variant: str) -> Weights:
         name = f"weights/{variant}.json"
-        return Weights.from_record(
-            self._checked(name, artefacts.load_record(self.folder / name, "weights"))
-        )
+        loaded = artefacts.load_record(self.folder / name, "weights")
+        return Weights.from_record(self._checked(name, loaded))
 
     @cached_property
     def _explanations(self) -> Stamp:
@@ -154,10 +150,8 @@ class StoredSetting:
         if "given" not in stamp.parameters:  # with no copy in the stamp, they are in their own file
             return self.weights("paper")
         path = self.beside_study(str(weights_path(stamp.parameters["given"])))
-        if (
-            not path.exists()
-            or artefacts.read_stamp(path).digest != stamp.parameters["given_digest"]
-        ):
+        found = artefacts.stored_stamp(path)
+        if not found or found.digest != stamp.parameters["given_digest"]:
             raise InputError(f"{path} has gone or changed since the study ran. Run it again.")
         return Weights.load(path)
 

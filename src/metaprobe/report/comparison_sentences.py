@@ -61,11 +61,9 @@ def _verdict(rows: pd.DataFrame) -> tuple[str, str]:
     """In words, and the model that it favours."""
     clear = rows[rows.verdict.isin([HIGHER, LOWER])]
     if not len(clear):
-        is_mixed = (rows.verdict == MIXED).any()
-        return (
-            "Mixed: the measures disagree." if is_mixed else "A tie: neither is clearly better.",
-            "",
-        )
+        if (rows.verdict == MIXED).any():
+            return "Mixed: the measures disagree.", ""
+        return "A tie: neither is clearly better.", ""
     if clear.verdict.nunique() > 1:
         return "It depends on the layer.", ""
     winner = (clear.model if clear.verdict.iloc[0] == HIGHER else clear.other_model).iloc[0]

@@ -70,7 +70,7 @@ class _Page:
         self, table: pd.DataFrame, name: str, caption: str, verbatim: Collection[str]
     ) -> PageTable:
         found = page_table(table, name, caption, self.terms, verbatim)
-        self.glossary |= dict(METHODS[key][:2] for key in found.methods)
+        self.glossary |= {METHODS[key].name: METHODS[key].meaning for key in found.methods}
         return found
 
 

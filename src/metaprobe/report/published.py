@@ -9,31 +9,39 @@ from metaprobe.learners.metaprobe.optimisation import weights_path
 
 BASE, LARGE, ELMO, DISTIL = "roberta-base", "roberta-large", "elmo", "distilbert"
 
-# MetaProbe's Tables 2 and 3: its accuracy, then the linear probe's and the "1-kNN" probe's lead.
-OWN = {
-    ("ps-role", BASE): (77.90, 1.75, 0.66),
-    ("ps-role", LARGE): (74.18, 3.06, 0.00),
-    ("ps-func", BASE): (83.15, 5.69, 5.03),
-    ("ps-func", LARGE): (82.71, 3.72, 1.31),
-    ("pos", BASE): (94.06, 0.37, 0.21),
-    ("pos", LARGE): (93.85, -0.37, -0.44),
-    ("trec-6", BASE): (91.40, -3.20, 0.60),
-    ("trec-6", LARGE): (90.80, -1.20, -0.20),
-    ("trec-50", BASE): (84.00, -7.20, -7.00),
-    ("trec-50", LARGE): (81.40, 1.80, -3.00),
+# For each setting of MetaProbe's paper:
+# - Tables 2 and 3: its accuracy, then the linear probe's and the "1-kNN" probe's lead.
+# - Table 7: mean and deviation of the classifiers' accuracy. The paper prints the two TREC rows the
+#   other way round, which its own Table 2 contradicts.
+# - Table 8: the change in accuracy without the cluster-only, distance and merging features.
+_TRAINING_GROUP = {
+    ("ps-role", BASE): [(77.90, 1.75, 0.66), (79.13, 1.00)],
+    ("ps-role", LARGE): [(74.18, 3.06, 0.00), (75.19, 1.48)],
+    ("ps-func", BASE): [(83.15, 5.69, 5.03), (88.29, 0.72)],
+    ("ps-func", LARGE): [(82.71, 3.72, 1.31), (86.39, 0.86)],
+    ("pos", BASE): [(94.06, 0.37, 0.21), (94.40, 0.26)],
+    ("pos", LARGE): [(93.85, -0.37, -0.44), (93.74, 0.27)],
+    ("trec-6", BASE): [(91.40, -3.20, 0.60), (92.19, 1.44)],
+    ("trec-6", LARGE): [(90.80, -1.20, -0.20), (90.37, 0.95)],
+    ("trec-50", BASE): [(84.00, -7.20, -7.00), (83.07, 2.19)],
+    ("trec-50", LARGE): [(81.40, 1.80, -3.00), (82.48, 1.50)],
 }
-TRANSFERRED = {
-    ("scierc-ner", ELMO): (76.62, 0.95, -0.95),
-    ("scierc-ner", DISTIL): (74.96, 3.50, -1.78),
-    ("conll04", ELMO): (96.45, 0.00, 0.47),
-    ("conll04", DISTIL): (94.31, 0.47, -6.64),
-    ("scierc-rel", ELMO): (74.64, 1.85, -3.49),
-    ("scierc-rel", DISTIL): (77.10, 2.16, -8.32),
-    ("semeval", ELMO): (74.35, 1.91, -4.05),
-    ("semeval", DISTIL): (75.52, 3.46, -4.01),
-    ("atis", ELMO): (95.07, -1.46, -4.59),
-    ("atis", DISTIL): (93.39, -2.35, -2.80),
+_TEST_GROUP = {
+    ("scierc-ner", ELMO): [(76.62, 0.95, -0.95), (74.54, 1.71), (2.08, -8.55, -0.42)],
+    ("scierc-ner", DISTIL): [(74.96, 3.50, -1.78), (77.81, 1.03), (2.02, -4.81, -3.03)],
+    ("conll04", ELMO): [(96.45, 0.00, 0.47), (96.65, 0.56), (0.00, 0.47, 0.47)],
+    ("conll04", DISTIL): [(94.31, 0.47, -6.64), (95.29, 0.63), (-0.24, 0.95, -6.16)],
+    ("scierc-rel", ELMO): [(74.64, 1.85, -3.49), (74.84, 0.89), (-5.65, -1.95, -2.87)],
+    ("scierc-rel", DISTIL): [(77.10, 2.16, -8.32), (77.23, 1.31), (-6.98, -3.08, -8.11)],
+    ("semeval", ELMO): [(74.35, 1.91, -4.05), (76.36, 0.68), (-0.15, -2.32, -3.35)],
+    ("semeval", DISTIL): [(75.52, 3.46, -4.01), (77.63, 0.77), (-0.33, -1.69, -8.35)],
+    ("atis", ELMO): [(95.07, -1.46, -4.59), (94.80, 0.81), (-0.90, -1.23, -5.71)],
+    ("atis", DISTIL): [(93.39, -2.35, -2.80), (92.80, 1.86), (-1.01, -2.13, -41.10)],
 }
+OWN = {setting: tables[0] for setting, tables in _TRAINING_GROUP.items()}
+TRANSFERRED = {setting: tables[0] for setting, tables in _TEST_GROUP.items()}
+ENSEMBLES = {setting: tables[1] for setting, tables in (_TRAINING_GROUP | _TEST_GROUP).items()}
+ABLATIONS = {setting: tables[2] for setting, tables in _TEST_GROUP.items()}
 
 # Table 5: training examples, test examples, labels.
 DATASETS = {
@@ -47,45 +55,6 @@ DATASETS = {
     "scierc-rel": (3219, 974, 7),
     "semeval": (8000, 2717, 19),
     "atis": (4978, 893, 26),
-}
-
-# Table 7: mean and deviation of the classifiers' accuracy. The paper prints the two TREC rows the
-# other way round, which its own Table 2 contradicts.
-ENSEMBLES = {
-    ("ps-role", BASE): (79.13, 1.00),
-    ("ps-role", LARGE): (75.19, 1.48),
-    ("ps-func", BASE): (88.29, 0.72),
-    ("ps-func", LARGE): (86.39, 0.86),
-    ("pos", BASE): (94.40, 0.26),
-    ("pos", LARGE): (93.74, 0.27),
-    ("trec-6", BASE): (92.19, 1.44),
-    ("trec-6", LARGE): (90.37, 0.95),
-    ("trec-50", BASE): (83.07, 2.19),
-    ("trec-50", LARGE): (82.48, 1.50),
-    ("scierc-ner", ELMO): (74.54, 1.71),
-    ("scierc-ner", DISTIL): (77.81, 1.03),
-    ("conll04", ELMO): (96.65, 0.56),
-    ("conll04", DISTIL): (95.29, 0.63),
-    ("scierc-rel", ELMO): (74.84, 0.89),
-    ("scierc-rel", DISTIL): (77.23, 1.31),
-    ("semeval", ELMO): (76.36, 0.68),
-    ("semeval", DISTIL): (77.63, 0.77),
-    ("atis", ELMO): (94.80, 0.81),
-    ("atis", DISTIL): (92.80, 1.86),
-}
-
-# Table 8: the change in accuracy without the cluster-only, distance and merging features.
-ABLATIONS = {
-    ("scierc-ner", ELMO): (2.08, -8.55, -0.42),
-    ("scierc-ner", DISTIL): (2.02, -4.81, -3.03),
-    ("conll04", ELMO): (0.00, 0.47, 0.47),
-    ("conll04", DISTIL): (-0.24, 0.95, -6.16),
-    ("scierc-rel", ELMO): (-5.65, -1.95, -2.87),
-    ("scierc-rel", DISTIL): (-6.98, -3.08, -8.11),
-    ("semeval", ELMO): (-0.15, -2.32, -3.35),
-    ("semeval", DISTIL): (-0.33, -1.69, -8.35),
-    ("atis", ELMO): (-0.90, -1.23, -5.71),
-    ("atis", DISTIL): (-1.01, -2.13, -41.10),
 }
 
 # Table 12, above its diagonal.

@@ -41,9 +41,8 @@ def evidence(row: pd.Series, where: str = "") -> str:
         side = {verdicts.YES: "clearly above", verdicts.INVERTED: "clearly below"}
         comparison = side.get(row.verdict, "not clearly above")
         return f"{text}, which is {comparison} chance ({CHANCE}).{_overlap(row)}"
-    comparison = {verdicts.ABOVE_CONTROLS: "clear of", verdicts.BELOW_CONTROL: "clearly below"}.get(
-        row.reason, "not clearly above"
-    )
+    sides = {verdicts.ABOVE_CONTROLS: "clear of", verdicts.BELOW_CONTROL: "clearly below"}
+    comparison = sides.get(row.reason, "not clearly above")
     return (
         f"{text}, which is {comparison} the best control ({method_name(row.control)}, "
         f"{row.control_auroc:.2f}). The paired difference is "
@@ -55,9 +54,8 @@ def against_chance_alone(row: pd.Series, question: Question, where: str = "") ->
     """On a method that has no other control. `row` has `TestSet.columns`, and all `examples`."""
     unseen = {f"auroc{end}": row[f"unseen_auroc{end}"] for end in ("", "_low", "_high")}
     judged = pd.Series({**row, **unseen, "control": "chance", "examples": row.examples - row.seen})
-    text = (
-        f"{method_name(row.method)} at {layer_of(row.model, row.layer)} {evidence(judged, where)}"
-    )
+    subject = f"{method_name(row.method)} at {layer_of(row.model, row.layer)}"
+    text = f"{subject} {evidence(judged, where)}"
     if row.verdict != verdicts.YES:
         return Finding(question, headline(row), text)
     return Finding(question, ONLY_CHANCE, f"{text} No stricter control was run.")

@@ -70,19 +70,15 @@ def paired_difference(
     differences: np.ndarray, count: int, groups: np.ndarray | None = None, *, binary: bool = False
 ) -> dict:
     """The columns of one comparison, from its difference on each example."""
-    return as_columns(
-        Interval(*mean_interval(differences, groups, comparisons=count, binary=binary)), count
-    )
+    found = mean_interval(differences, groups, comparisons=count, binary=binary)
+    return as_columns(Interval(*found), count)
 
 
 def as_columns(difference: Interval, count: int) -> dict:
     found = dict(zip(("difference", "low", "high"), difference, strict=True))
     is_different = bool(difference.side_of())
-    return found | {
-        "different": is_different,
-        "comparisons": count,
-        "verdict": verdict_of(difference),
-    }
+    verdict = verdict_of(difference)
+    return found | {"different": is_different, "comparisons": count, "verdict": verdict}
 
 
 def verdict_of(difference: Interval) -> str | None:

@@ -4,7 +4,6 @@ A bootstrapped statistic is an array: its value on the sample, then on each resa
 the same seed get the same resamples, so the difference of their arrays is a paired comparison.
 """
 
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -89,9 +88,8 @@ def mean_interval(
     and wrong answers. Their variance gets one more disagreement each way (Bonett and Price 2012),
     so that a handful of examples that all favour one side does not count as a difference.
     """
-    numbers = (
-        np.arange(len(values)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    )
+    groups = np.arange(len(values)) if groups is None else groups
+    numbers = np.unique(groups, return_inverse=True)[1]
     mean = float(values.mean())
     sums = np.bincount(numbers, values - mean)
     if len(sums) < (MIN_GROUPS if binary else 2):
@@ -110,11 +108,7 @@ def score_distribution(
     predicted: np.ndarray, votes: np.ndarray, counts: np.ndarray
 ) -> dict[str, float]:
     """How well a predicted distribution matches the ensemble's votes."""
-    measures: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
-        "kl": kl_divergence,
-        "total_variation": total_variation,
-        "agreement": agreement,
-    }
+    measures = {"kl": kl_divergence, "total_variation": total_variation, "agreement": agreement}
     scores: dict[str, float] = {}
     for name, measure in measures.items():
         scores |= interval(name, weighted_mean(measure(votes, predicted), counts))

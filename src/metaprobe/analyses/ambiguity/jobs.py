@@ -8,7 +8,6 @@ from metaprobe.analyses.ambiguity.protocol import Protocol
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.domains import read_domain
 from metaprobe.data.spec import DomainSpec
-from metaprobe.foundation.digests import file_digests
 from metaprobe.learners.baselines import characters, lexical, surface
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.stages.data import save_examples
@@ -17,14 +16,12 @@ BASELINES = {"tfidf": lexical, "characters": characters, "surface": surface}
 
 
 def read_domains(job: Job) -> None:
-    domains, audits, hashes = {}, {}, {}
+    domains, audits, corpora = {}, {}, job.study_folder / "corpora"
     for name, fields in job.params["domains"].items():
         spec = DomainSpec(**fields) if fields else None
-        hashes.update(file_digests(spec.files if spec else [], job.study_folder))
-        corpora = job.study_folder / "corpora"
         domains[name], audits[name] = read_domain(name, spec, corpora, job.params["seed"])
     joined = Dataset.join(domains)
-    save_examples(job, joined.select(train=np.arange(len(joined))), hashes, audits=audits)
+    save_examples(job, joined.select(train=np.arange(len(joined))), audits=audits)
 
 
 def load_protocol(job: Job) -> Protocol:

@@ -4,16 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.foundation.style import (
-    Drawing,
-    band,
-    finish,
-    heat_map,
-    label_rows,
-    legend,
-    look,
-    panels,
-)
+from metaprobe.foundation import style
+from metaprobe.foundation.style import Drawing
 from metaprobe.report.findings import Finding, Question
 from metaprobe.report.methods import levels
 from metaprobe.report.tables import Tables
@@ -44,31 +36,32 @@ def chosen(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def leads(verdicts: pd.DataFrame) -> Drawing:
-    figure, (axes,) = panels(1, size=(6.5, 0.5 + 0.3 * len(verdicts)))
-    axes.hlines(
-        range(len(verdicts)), verdicts.auroc_lead_low, verdicts.auroc_lead_high, "black", lw=1
-    )
+    figure, (axes,) = style.panels(1, size=(6.5, 0.5 + 0.3 * len(verdicts)))
+    ends = verdicts.auroc_lead_low, verdicts.auroc_lead_high
+    axes.hlines(range(len(verdicts)), *ends, "black", lw=1)
     axes.plot(verdicts.auroc_lead, range(len(verdicts)), "o", color="black", markersize=4)
     axes.axvline(0, color="black", lw=0.8)
-    label_rows(axes, verdicts.model + " on " + verdicts.domain)
+    style.label_rows(axes, verdicts.model + " on " + verdicts.domain)
     axes.set_xlabel("lead in AUROC over the best baseline")
     caption = "A probe beats its baselines where the 95% interval of its lead lies wholly above 0."
-    return finish(figure, "ambiguity-leads", caption)
+    return style.finish(figure, "ambiguity-leads", caption)
 
 
 def figures(scores: pd.DataFrame, transfer: pd.DataFrame) -> Iterator[Drawing]:
     models, domains = scores.model.unique(), scores.train.unique()
     best = chosen(scores)
-    figure, axes = panels(len(models), size=(2.3 + 0.45 * len(domains), 1.9 + 0.4 * len(domains)))
+    figure, axes = style.panels(
+        len(models), size=(2.3 + 0.45 * len(domains), 1.9 + 0.4 * len(domains))
+    )
     for panel, model in zip(axes, models, strict=True):
         matrix = best[best.model == model].pivot(index="train", columns="test", values="accuracy")
-        image = heat_map(
+        image = style.heat_map(
             panel, matrix.reindex(index=domains, columns=domains), cmap="RdBu_r", vmin=0, vmax=1
         )
         panel.set(title=model, xlabel="tested on", ylabel="trained on")
     figure.colorbar(image, ax=axes, shrink=0.7, label="accuracy (chance is 0.5)")
     caption = "Transfer between domains, with pooling and layer chosen on validation data."
-    yield finish(figure, "ambiguity-transfer", caption)
+    yield style.finish(figure, "ambiguity-transfer", caption)
 
     layered = scores[scores.layer.str.isdecimal()].astype({"layer": int})
     is_within = layered.train == layered.test
@@ -80,30 +73,30 @@ def figures(scores: pd.DataFrame, transfer: pd.DataFrame) -> Iterator[Drawing]:
     means = transfer[transfer.layer.str.isdecimal()].astype({"layer": int})
     if len(means):
         groups = means.groupby(["model", "train"], sort=False)
-        figure, axes = panels(len(groups), columns=len(domains), size=(2.1, 1.9), sharey=True)
+        figure, axes = style.panels(len(groups), columns=len(domains), size=(2.1, 1.9), sharey=True)
         for panel, ((model, source), rows) in zip(axes, groups, strict=True):
             for index, (pooling, line) in enumerate(rows.groupby("pooling", sort=False)):
-                panel.plot(line.layer, line.mean_accuracy, gid=pooling, markersize=3, **look(index))
+                panel.plot(
+                    line.layer, line.mean_accuracy, gid=pooling, markersize=3, **style.look(index)
+                )
             levels(panel, pd.Series({"chance": 0.5}))
             panel.set(title=f"{model} from {source}", xlabel="layer")
-        legend(figure)
-        yield finish(figure, "ambiguity-mean-transfer", "Mean accuracy on the other domains.")
+        style.legend(figure)
+        yield style.finish(figure, "ambiguity-mean-transfer", "Mean accuracy on the other domains.")
 
 
 def _by_layer(rows: pd.DataFrame, name: str, caption: str) -> Drawing:
     order = sorted(rows.groupby(["model", "test"], sort=False), key=lambda group: group[0][0])
     columns = rows.test.nunique()
-    figure, axes = panels(len(order), columns, size=(max(2.1, 7 / columns), 2.3), sharey=True)
+    figure, axes = style.panels(len(order), columns, size=(max(2.1, 7 / columns), 2.3), sharey=True)
     for panel, ((model, test), own) in zip(axes, order, strict=True):
         for index, (pooling, line) in enumerate(own.groupby("pooling", sort=False)):
-            band(panel, line.layer, line, "accuracy", gid=pooling, **look(index))
+            style.band(panel, line.layer, line, "accuracy", gid=pooling, **style.look(index))
             if "random_model" in line:
-                colour = look(index)["color"]
+                colour = style.look(index)["color"]
                 label = f"{pooling}, untrained model"
-                panel.plot(
-                    line.layer, line.random_model, lw=0.9, ls=(0, (1, 1)), color=colour, gid=label
-                )
+                panel.plot(line.layer, line.random_model, lw=0.9, ls=":", color=colour, gid=label)
         levels(panel, own.iloc[0])
         panel.set(title=f"{model} on {test}", xlabel="layer")
-    legend(figure, 5 if columns > 3 else 3)
-    return finish(figure, name, f"{caption} Bands are 95% intervals.")
+    style.legend(figure, 5 if columns > 3 else 3)
+    return style.finish(figure, name, f"{caption} Bands are 95% intervals.")

@@ -48,9 +48,7 @@ def summarise(
                     rivals["random_model"] = protocol.score(random[key], source, target)
                 controls = {name: found for name, found in rivals.items() if found is not None}
                 place = {"model": model, "pooling": key[0], "layer": key[1]}
-                scores.append(
-                    {**place, "train": source, "test": target, **_columns(ours, controls)}
-                )
+                scores.append(place | {"train": source, "test": target} | _columns(ours, controls))
                 if key != (BEST, BEST):
                     continue
                 if target == source:
@@ -60,11 +58,8 @@ def summarise(
                 else:
                     failures.append(target)
                     reversals |= {target: ours.auroc.value} if side < 0 else {}
-        verdict |= {
-            "most_chosen": " ".join(Counter(choices).most_common(1)[0][0]),
-            "transfers_to": ", ".join(transfers),
-            "fails_on": ", ".join(failures),
-        }
+        verdict["most_chosen"] = " ".join(Counter(choices).most_common(1)[0][0])
+        verdict |= {"transfers_to": ", ".join(transfers), "fails_on": ", ".join(failures)}
         row = {"domain": source, "model": model, **verdict}
         verdicts.append({**row, "statement": _statement(row, transfers, reversals)})
     return scores, verdicts

@@ -32,9 +32,8 @@ def ambiguity(job: Job, plan: Plan) -> Tables:
     table = pd.DataFrame(scores)
     keys = zip(table.test, table.model, table.pooling, strict=True)
     figures = pd.Series([published.AMBIGUITY.get(key, np.nan) for key in keys])
-    figures = figures.where(
-        (table.train == "hvg") & (table.layer == "all") & job.params["standard"]
-    )
+    is_published = (table.train == "hvg") & (table.layer == "all") & job.params["standard"]
+    figures = figures.where(is_published)
     if figures.notna().any():
         table["published_accuracy"] = figures
     away = table[table.train != table.test]
@@ -44,9 +43,5 @@ def ambiguity(job: Job, plan: Plan) -> Tables:
     paper_domains = away[(away.train == "hvg") & away.test.isin(["coco", "lava", "curated"])]
     if len(paper_domains):
         means["mean_on_paper_domains"] = paper_domains.groupby(groups).accuracy.mean()
-    return {
-        "ambiguity_verdicts": pd.DataFrame(verdicts),
-        "ambiguity_scores": table,
-        "ambiguity_transfer": means.reset_index(),
-        "ambiguity_audit": pd.DataFrame(audits),
-    }
+    tables = pd.DataFrame(verdicts), table, means.reset_index(), pd.DataFrame(audits)
+    return dict(zip(plan.tables["ambiguity"], tables, strict=True))

@@ -44,11 +44,8 @@ class Plan(Analysis):
         return JobPlan({"seed": self.seed, **self.options.model_dump()}, work)
 
     def table_inputs(self) -> dict[str, Files]:
-        inputs = {
-            "margins": self.paths("margins.safetensors"),
-            "suspects": self.paths("suspects.parquet"),
-        }
-        return {"audit": inputs} if self.settings else {}
+        margins, suspects = self.paths("margins.safetensors"), self.paths("suspects.parquet")
+        return {"audit": {"margins": margins, "suspects": suspects}} if self.settings else {}
 
     def report_inputs(self) -> Files:
         return {"audit_views": self.paths("audit_views.parquet")}

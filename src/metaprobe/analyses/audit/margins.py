@@ -42,9 +42,8 @@ def audit_pairs(cloud: Cloud, is_suspect: np.ndarray, seed: int) -> list[Audited
         return find_margin(cloud, first, second).width if len(first) and len(second) else np.nan
 
     random, found = np.random.default_rng(seed), []
-    for pair in progress(
-        "without suspects", sorted(margins, key=lambda p: margins[p].width)[:SMALLEST]
-    ):
+    closest = sorted(margins, key=lambda pair: margins[pair].width)[:SMALLEST]
+    for pair in progress("without suspects", closest):
         whole = [members[code] for code in pair]
         trusted = [own[is_trusted[own]] for own in whole]
         as_many = [

@@ -61,9 +61,7 @@ def _by_label(tables: Tables, judge: pd.Series) -> str:
     rows = of_setting(tables["suspects_by_label"], judge)
     has_clean, rows = not rows.suspects.all(), rows[rows.suspects > 0]
     rows = rows.sort_values("share", ascending=False, kind="stable")
-    shares = [
-        f"{row.share:.1f}% of the {row.examples} labelled {row.label}" for row in rows.itertuples()
-    ]
+    shares = [f"{r.share:.1f}% of the {r.examples} labelled {r.label}" for r in rows.itertuples()]
     rest = ", and none of any other label" if has_clean else ""
     if len(shares) > LABELS_NAMED:
         rest = ", and at most as much of each other label"

@@ -8,11 +8,8 @@ from metaprobe.statistics import comparisons
 from metaprobe.statistics.metrics import Interval
 
 SATURATED = 0.99  # if both AUROCs are above this and cannot be told apart, the Brier score decides
-COLUMNS = [
-    *("method", "test", *comparisons.COLUMNS, "decided_by"),
-    *Interval().named("auroc_difference"),
-    *Interval().named("brier_gain"),
-]
+COLUMNS = ["method", "test", *comparisons.COLUMNS, "decided_by"]
+COLUMNS += [*Interval().named("auroc_difference"), *Interval().named("brier_gain")]
 
 
 def compare_layers(scored: Scored, rows: pd.DataFrame) -> pd.DataFrame:

@@ -41,9 +41,8 @@ def by_layer(table: pd.DataFrame) -> Figure:
 
 def _draw(panel: Axes, rows: pd.DataFrame, measure: str) -> None:
     probes = rows.dropna(subset="validation").groupby("method")
-    for shift, (method, line) in zip(
-        side_by_side(panel, rows.layer, len(probes)), probes, strict=True
-    ):
+    shifts = side_by_side(panel, rows.layer, len(probes))
+    for shift, (method, line) in zip(shifts, probes, strict=True):
         x = line.layer + shift
         if measure == "compression":
             panel.plot(x, line[measure], markersize=3, **METHODS[str(method)].look)

@@ -191,10 +191,8 @@ def _check_alike(test: Part, train: Part, names: dict) -> None:
             )
     if test.dataset.texts is not None and test.dataset.unit != train.dataset.unit:
         raise InputError("give it `texts` or `spans` only where the training examples have them.")
-    ours, theirs = (
-        [label for label, text in names.items() if text in part.dataset.classes]
-        for part in (test, train)
-    )
+    ours = [label for label, text in names.items() if text in test.dataset.classes]
+    theirs = [label for label, text in names.items() if text in train.dataset.classes]
     if not set(ours) & set(theirs):
         raise InputError(
             f"none of its labels, {ours[:10]}, is among training's, {theirs[:10]}. Give both the "

@@ -15,16 +15,10 @@ from metaprobe.data.grouping import Overlap
 from metaprobe.foundation.errors import InputError, Note
 from metaprobe.foundation.memory import require_scores_fit
 from metaprobe.foundation.progress import progress
+from metaprobe.learners import probe_training
 from metaprobe.learners.baselines import TEXT_CONTROLS
 from metaprobe.learners.linear import log_prior
-from metaprobe.learners.probe_training import (
-    FOLDS,
-    MIN_EXAMPLES,
-    PROBES,
-    Probe,
-    ProbeTraining,
-    Trained,
-)
+from metaprobe.learners.probe_training import MIN_EXAMPLES, PROBES, Probe, ProbeTraining, Trained
 from metaprobe.statistics.metrics import CHANCE, CROSS_VALIDATED, Examples, brier_merits, log_odds
 
 SCORE = "score:"  # before a label, as the name of its column of log odds
@@ -145,7 +139,7 @@ class Controls:
             rows, logits, inflation = self._training.held_out, trained.held_out, CROSS_VALIDATED
         codes, counts = self.dataset.codes[rows], np.bincount(self._training.codes)
         accuracy = (logits.argmax(axis=2) == codes).mean()
-        is_common = counts[codes] >= min(FOLDS, np.sort(counts)[-2])
+        is_common = counts[codes] >= min(probe_training.FOLDS, np.sort(counts)[-2])
         groups = self.overlap.groups if len(self._validation) else self.groups
         examples = Examples(np.where(is_common, codes, -1), groups[rows])
         scores = log_odds(logits.mean(axis=0))

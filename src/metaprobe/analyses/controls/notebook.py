@@ -100,9 +100,8 @@ class ProbedLayers(Result):
             [a @ b if len(a) == len(b) > 0 else np.nan for b in columns.values()]
             for a in rows.values()
         ]
-        index, header = (
-            pd.MultiIndex.from_tuples(own, names=Layer._fields) for own in (rows, columns)
-        )
+        index = pd.MultiIndex.from_tuples(rows, names=Layer._fields)
+        header = pd.MultiIndex.from_tuples(columns, names=Layer._fields)
         return pd.DataFrame(cosines, index, header)
 
     def plot(self, *, model: str | None = None) -> "Figure":
@@ -252,9 +251,8 @@ def probe_layers(
     main["untrained"] = untrained
     inputs = read_inputs(main, tests, layers, test_fraction, ignore_labels, seed)
     chosen = tuple(probe for probe in PROBES if probe in probes)
-    controls = Controls(
-        inputs.dataset, inputs.groups, inputs.overlap, options.seeds, seed, device, chosen
-    )
+    examples = inputs.dataset, inputs.groups, inputs.overlap
+    controls = Controls(*examples, options.seeds, seed, device, chosen)
     measured = {
         one: controls.measure(
             inputs.vectors(one),
@@ -266,9 +264,8 @@ def probe_layers(
     }
     texts_of = {label: text for text, label in inputs.labels.items()}
     trained = [label for label in classes.tolist() if texts_of[label] in inputs.dataset.classes]
-    summary = summarise(
-        measured, options.fpr, [texts_of[trained[-1] if positive is None else positive]]
-    )
+    positive = trained[-1] if positive is None else positive
+    summary = summarise(measured, options.fpr, [texts_of[positive]])
     notes = dict.fromkeys(f"{note.detail}." for found in measured.values() for note in found.notes)
     return ProbedLayers(
         *summary,

@@ -27,9 +27,8 @@ def findings(tables: Tables) -> Iterator[Finding]:
 
 
 def verdicts(summary: Summary) -> pd.DataFrame:
-    return summary.verdicts.filter(
-        regex="^(model|test|layer|method|verdict|auroc|control(_|$)|seen)"
-    )
+    shown = "^(model|test|layer|method|verdict|auroc|control(_|$)|seen)"
+    return summary.verdicts.filter(regex=shown)
 
 
 def best_probes(summary: Summary) -> pd.DataFrame:

@@ -218,13 +218,11 @@ class Plan(Analysis):
 
     def noted_results(self) -> dict[str, str]:
         scored = *self.feature_files, SOFT_GEOMETRY, "baselines.safetensors", "scores.parquet"
-        return {
-            path: str(setting)
-            for setting in self.settings
-            for path in self.study.paths(
-                [setting], *(scored if self.study.has_test(setting.task) else self._applied)
-            )
-        }
+        found: dict[str, str] = {}
+        for setting in self.settings:
+            names = scored if self.study.has_test(setting.task) else self._applied
+            found |= dict.fromkeys(self.study.paths([setting], *names), str(setting))
+        return found
 
     def report_inputs(self) -> Files:
         return {"explanations": self.tested_paths("explanations.parquet")}
@@ -251,6 +249,7 @@ class Plan(Analysis):
 
     def targets(self) -> Files:
         paths, trained = self.study.paths, self.trained
+        contents = f"{self.study.folder}/contents.json"
         return {
             "points": paths(trained, "points.safetensors"),
             "ensembles": paths(trained, *self.member_files),
@@ -258,10 +257,7 @@ class Plan(Analysis):
             "features": self.tested_paths(*self.feature_files),
             "weights": paths(trained, *OWN_WEIGHTS),
             "baselines": self.tested_paths("baselines.safetensors"),
-            "evaluation": [
-                *self.tested_paths("scores.parquet"),
-                f"{self.study.folder}/contents.json",
-            ],
+            "evaluation": [*self.tested_paths("scores.parquet"), contents],
             "accuracy": self.table_files(*self.tables["accuracy"]),
             "statistics": self.table_files("ensemble", "members"),
         }

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from metaprobe.analyses.metaprobe.points import query_points
 from metaprobe.learners.grid import Member, Training
+from metaprobe.learners.metaprobe.sampling import Blends
 from metaprobe.learners.stack import training_precision
 from metaprobe.learners.trained_ensemble import TrainedEnsemble, count_votes
 from metaprobe.pipeline.job import Job
@@ -25,8 +25,8 @@ def train_ensemble(job: Job) -> None:
 
 
 def vote(job: Job) -> None:
-    dataset = job.dataset()
-    _, points = query_points(job, dataset, job.vectors(), slice(None))
+    dataset, vectors = job.dataset(), job.vectors()
+    points = np.r_[Blends(**job.arrays("points")).points(vectors), vectors[dataset.tested]]
     n_sampled, gold = job.info("points")["count"], dataset.codes[dataset.test]
     predictions, members = [], []
     for path in job.inputs["members"]:

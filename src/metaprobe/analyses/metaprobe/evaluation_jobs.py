@@ -49,9 +49,8 @@ def evaluate(job: Job) -> None:
     distributions["logistic_regression"] = baselines["logistic_regression"]
     guesses["nearest_neighbour"] = baselines["nearest_neighbour"]
     shares, seed = votes.get("test"), job.params["seed"]
-    job.save_table(
-        "scores", score_test_sets(dataset, vectors, distributions, guesses, shares, seed)
-    )
+    scores = score_test_sets(dataset, vectors, distributions, guesses, shares, seed)
+    job.save_table("scores", scores)
     table = _with_examples(explained.table, dataset, shares)
     if "reason" not in table:
         table["reason"] = reasons(table, dataset, vectors)

@@ -54,9 +54,7 @@ def explorer(tables: Tables) -> Explorer:
 
 
 def _leading(shares: pd.Series) -> list[tuple[str, float]]:
-    return [
-        (label, share) for label, share in shares.astype(float).nlargest(3).items() if share >= 0.01
-    ]
+    return list(shares[shares >= 0.01].astype(float).nlargest(3).items())
 
 
 def _pieces(text: str, edges: list[int]) -> list[tuple[str, int]]:
@@ -66,7 +64,6 @@ def _pieces(text: str, edges: list[int]) -> list[tuple[str, int]]:
     for start, end in pairwise(sorted({0, len(text), *edges})):
         target = next((n for n, span in enumerate(spans, 1) if span[0] <= start < span[1]), 0)
         piece, half = text[start:end], MAX_CHARACTERS // 2
-        pieces.append(
-            (f"{piece[:half]} … {piece[-half:]}" if len(piece) > 2 * half else piece, target)
-        )
+        shown = f"{piece[:half]} … {piece[-half:]}" if len(piece) > 2 * half else piece
+        pieces.append((shown, target))
     return pieces

@@ -4,11 +4,10 @@ from dataclasses import asdict
 
 import numpy as np
 
-from metaprobe.analyses.metaprobe.points import query_points
 from metaprobe.foundation.errors import InputError
 from metaprobe.geometry.features import FeatureExtractor, Features
 from metaprobe.learners.baselines import logistic_regression, nearest_neighbour
-from metaprobe.learners.metaprobe.optimisation import Optimisation, weights_path
+from metaprobe.learners.metaprobe.optimisation import Optimisation
 from metaprobe.learners.metaprobe.sampling import Blends
 from metaprobe.learners.metaprobe.soft import SoftModel, SoftWeights
 from metaprobe.learners.metaprobe.weights import VotedFeatures, Weights, fit_weights
@@ -25,11 +24,13 @@ def extract_features(job: Job) -> None:
     dataset, vectors = job.dataset(), job.vectors()
     layout = stored_layout(job, dataset, vectors)
     shard, shards = int(job.wildcards["shard"]), job.params["shards"]
-    rows, points = query_points(job, dataset, vectors, slice(shard, None, shards))
+    blends, test = Blends(**job.arrays("points")), vectors[dataset.tested]
+    rows = np.arange(shard, (n_sampled := len(blends.share)) + len(test), shards)
     if not len(rows):
         raise InputError(f"metaprobe.shards: there are fewer than {shards} points. Lower it.")
-    features = FeatureExtractor(layout, job.params["k"]).extract(points)
-    n_sampled = job.info("points")["count"]
+    features = FeatureExtractor(layout, job.params["k"]).extract(
+        blends.queries(vectors, test, rows)
+    )
     job.save_arrays("features", {"rows": rows, **asdict(features)}, str(shard), n_sampled=n_sampled)
 
 
@@ -51,8 +52,7 @@ def train_metaprobe(job: Job) -> None:
 
 
 def copy_weights(job: Job) -> None:
-    weights = Weights.load(weights_path(job.params["given"]))
-    weights.save(job.output("weights"), job.stamp("weights", "given"))
+    Weights.load(job.params["given"]).save(job.output("weights"), job.stamp("weights", "given"))
 
 
 def fit_baselines(job: Job) -> None:
@@ -67,9 +67,8 @@ def fit_baselines(job: Job) -> None:
 
 def fit_soft_geometry(job: Job) -> None:
     dataset, vectors = job.dataset(), job.vectors()
-    fitted = SoftModel.fit(
-        vectors[dataset.train], dataset.codes[dataset.train], SoftWeights.shipped()
-    )
+    train = dataset.train
+    fitted = SoftModel.fit(vectors[train], dataset.codes[train], SoftWeights.shipped())
     arrays, facts = fitted.state()
     job.save_arrays("soft_geometry", arrays, **facts)
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.analyses.metaprobe import COLUMN_METHODS, figures
+from metaprobe.analyses.metaprobe import COLUMN_METHODS
+from metaprobe.analyses.metaprobe import figures as figures
 from metaprobe.analyses.metaprobe.explorer import explorer as explorer  # for section.html
-from metaprobe.foundation.style import Drawing
 from metaprobe.report.findings import Finding, Question
 from metaprobe.report.methods import METHODS
 from metaprobe.report.tables import Tables, deepest_layers, tasks_of
@@ -113,12 +113,7 @@ def _disagreement(row: pd.Series, is_voted: bool) -> Finding:
         f"examples {where}."
     )
     if row.in_pair > 1:
-        text += (
-            f" In {row.in_pair} of them, the dispute is between {row.label} and {row.other_label}."
-        )
+        pair = f"{row.label} and {row.other_label}"
+        text += f" In {row.in_pair} of them, the dispute is between {pair}."
     verdict = f"{who} {verb} divided on {row.disputed / row.examples:.1%} of the examples."
     return Finding(Question.VOTES, verdict, text)
-
-
-def accuracy(table: pd.DataFrame) -> Drawing:
-    return figures.comparison(table, COLUMN_METHODS, "accuracy", "MetaProbe beside its baselines.")

@@ -14,19 +14,8 @@ from metaprobe.analyses.separability.sentences import describe
 from metaprobe.analyses.separability.summary import summarise
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.grouping import alike_vectors, group_examples
-from metaprobe.foundation.arguments import (
-    Layers,
-    choose_layer,
-    deepest_of_each_model,
-    encode_labels,
-    finite_rows,
-    group_numbers,
-    labelled_rows,
-    read_groups,
-    read_labels,
-    read_layers,
-    row_digests,
-)
+from metaprobe.foundation import arguments
+from metaprobe.foundation.arguments import Layers
 from metaprobe.foundation.errors import InputError, require
 from metaprobe.foundation.estimator import seed_from
 from metaprobe.foundation.progress import progress
@@ -82,7 +71,7 @@ class Separability(Result):
         require("plot", "kind", kind, ["layers", "pairs"])
         known = list(map(Layer, self.table.model, self.table.layer))
         models = [model] if model else self.table.model.unique()
-        chosen = [one for name in models for one in choose_layer(known, name, layer)]
+        chosen = [one for name in models for one in arguments.choose_layer(known, name, layer)]
         table = self.table[[one in chosen for one in known]]
         shown = table if layer is None else table.assign(best_layer=True)
         if not len(pairs := figures.at_best_layers(shown, self.pairs)) and kind == "pairs":
@@ -170,23 +159,25 @@ def separability(
     """
     given = {"per_label": per_label, "min_examples": min_examples, "max_pairs": max_pairs}
     options, seed = parse(Options, given), seed_from(random_state)
-    given_labels = read_labels(y)
-    kept, left_out = labelled_rows(given_labels, ignore_labels)
-    classes, codes = encode_labels(given_labels[kept])
-    matrices, labels = read_layers(X, len(given_labels), layers), classes.tolist()
+    given_labels = arguments.read_labels(y)
+    kept, left_out = arguments.labelled_rows(given_labels, ignore_labels)
+    classes, codes = arguments.encode_labels(given_labels[kept])
+    matrices, labels = arguments.read_layers(X, len(given_labels), layers), classes.tolist()
     named = None
     if groups is not None:
-        named = group_numbers(read_groups(groups, len(given_labels))[kept], codes)
+        named = arguments.group_numbers(
+            arguments.read_groups(groups, len(given_labels))[kept], codes
+        )
 
     def repeats(rows: np.ndarray) -> np.ndarray:
-        return row_digests(list(matrices.values()), kept[rows])
+        return arguments.row_digests(list(matrices.values()), kept[rows])
 
     def grouped(rows: np.ndarray) -> np.ndarray:
         columns = {"labels": codes[rows], "fingerprints": repeats(rows)}
         columns |= {} if named is None else {"groups": named[rows]}
         dataset = Dataset.from_columns("vector", [""] * len(rows), **columns)
-        deepest = deepest_of_each_model(matrices)
-        own = (finite_rows(matrices[one], kept[rows], _place(one)) for one in deepest)
+        deepest = arguments.deepest_of_each_model(matrices)
+        own = (arguments.finite_rows(matrices[one], kept[rows], _place(one)) for one in deepest)
         return group_examples(dataset, [alike_vectors(dataset, matrix) for matrix in own]).groups
 
     samples = draw_samples(codes, labels, repeats, grouped, options, seed)

@@ -7,8 +7,7 @@ from metaprobe.pipeline.stages.hulls import stored_layout
 
 def score_hulls(job: Job) -> None:
     dataset, vectors = job.dataset(), job.vectors()
-    guesses = {
-        "nearest_hull": stored_layout(job, dataset, vectors).predict(vectors[dataset.tested])
-    }
+    layout = stored_layout(job, dataset, vectors)
+    guesses = {"nearest_hull": layout.predict(vectors[dataset.tested])}
     rows = score_test_sets(dataset, vectors, {}, guesses, None, job.params["seed"])
     job.save_table("hull_scores", rows)

@@ -18,9 +18,8 @@ MAX_ROWS = 12  # in one picture
 
 
 def findings(tables: Tables) -> Iterator[Finding]:
-    for (task, _), rows in at_one_layer(tables["test_scores"]).groupby(
-        ["task", "model"], sort=False
-    ):
+    scores = at_one_layer(tables["test_scores"])
+    for (task, _), rows in scores.groupby(["task", "model"], sort=False):
         first = rows[rows.method == rows.method.iloc[0]].rename(columns={"shared": "seen"})
         if first.validation.isna().all():  # the probes have findings of their own
             for _, row in first[1:].iterrows():

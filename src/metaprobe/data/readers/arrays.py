@@ -11,6 +11,7 @@ import numpy as np
 from metaprobe.data.formats import ARRAY_SUFFIXES
 from metaprobe.data.readers.containers import require_expansion
 from metaprobe.data.readers.text_matrix import read_number_rows
+from metaprobe.foundation.arrays import from_torch
 from metaprobe.foundation.errors import InputError
 
 NEUROX_INDEX = "sentence_to_index"
@@ -42,9 +43,7 @@ def open_arrays(path: Path, encoding: str | None = None) -> dict[str, Any]:
         if hasattr(value, "shape"):
             arrays[str(name)] = value
     if not arrays:
-        raise InputError(
-            f"{path} holds no array. Join a list of vectors, or of layers, with `torch.stack`."
-        )
+        raise InputError(f"{path} holds no array. Join a list of tensors with `torch.stack`.")
     return arrays
 
 
@@ -73,9 +72,7 @@ def _open(path: Path, suffix: str) -> Any:
 
 def as_numpy(array: Any) -> np.ndarray:
     """A small array, such as the labels, in memory."""
-    if hasattr(array, "detach"):
-        return (array.float() if array.is_floating_point() else array).detach().numpy()
-    found = np.asarray(array)
+    found = np.asarray(from_torch(array))
     return found.astype("S") if found.dtype == object else found  # HDF5's strings
 
 

@@ -45,11 +45,8 @@ def read_conllu(path: Path, spec: TaskSpec) -> list[Example]:
         words = [c[_FORM] if c[column] == UNSPECIFIED else c[column] for _, c in tokens]
         examples += _labelled_words(tokens, words, labeller, gaps)
     if stand_ins:
-        logger.warning(
-            "%s: the %s is `_`, so the word's form stands in the text.",
-            places(stand_ins[0], len(stand_ins)),
-            CONLLU_COLUMNS[column],
-        )
+        where, role = places(stand_ins[0], len(stand_ins)), CONLLU_COLUMNS[column]
+        logger.warning("%s: the %s is `_`, so the word's form stands in the text.", where, role)
     return _without_unspecified(examples, spec.columns.label) if spec.labelled else examples
 
 
@@ -97,11 +94,8 @@ def conllu_sentences(path: Path, empty_nodes: bool) -> Iterator[list[Token]]:
 
 def _words(lines: list[Token], empty_nodes: bool) -> list[Token]:
     """A sentence's syntactic words: a multiword token (`3-4`) gives way to its parts."""
-    return [
-        (origin, cells)
-        for origin, cells in lines
-        if "-" not in cells[0] and (empty_nodes or "." not in cells[0])
-    ]
+    others = "-" if empty_nodes else "-."
+    return [(origin, cells) for origin, cells in lines if not set(others) & set(cells[0])]
 
 
 def _conllu_blocks(path: Path, encoding: str | None) -> Iterator[list[Token]]:

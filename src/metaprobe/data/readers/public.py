@@ -33,9 +33,8 @@ def read_pud(path: Path, sentences: slice) -> Iterator[Example]:
 def read_trec(path: Path, fine: bool) -> Iterator[Example]:
     for origin, line in filled_lines(path, "iso8859-1"):
         label, *words = line.split()
-        yield Example(
-            Sentence.from_words(words), (), label if fine else label.split(":")[0], origin
-        )
+        label = label if fine else label.split(":")[0]
+        yield Example(Sentence.from_words(words), (), label, origin)
 
 
 def read_sst2(path: Path) -> Iterator[Example]:
@@ -59,12 +58,12 @@ def read_truth(path: Path) -> Iterator[Example]:
         else:
             group = row.get("city") or row["statement"].split("'")[1]
         label = ("false", "true")[int(row["label"])]
-        yield Example(
-            Sentence.from_text(row["statement"]), (), label, place(path, number), group=group
-        )
+        sentence = Sentence.from_text(row["statement"])
+        yield Example(sentence, (), label, place(path, number), group=group)
 
 
-def read_atis(folder: Path, split: str) -> Iterator[Example]:
+def read_atis(corpora: Path, split: str) -> Iterator[Example]:
+    folder = corpora / "atis"
     vocabulary = read_lines(folder / "atis.dict.vocab.csv")
     intents = read_lines(folder / "atis.dict.intent.csv")
     queries = filled_lines(folder / f"atis.{split}.query.csv")

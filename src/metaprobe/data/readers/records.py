@@ -152,8 +152,6 @@ def _label_names(metadata: dict[bytes, bytes]) -> dict[str, dict[int, str]]:
 
 
 def _with_names(cell: Any, names: dict[int, str]) -> Any:
-    return (
-        [_with_names(item, names) for item in cell]
-        if isinstance(cell, list)
-        else names.get(cell, cell)
-    )
+    if isinstance(cell, list):
+        return [_with_names(item, names) for item in cell]
+    return names.get(cell, cell)

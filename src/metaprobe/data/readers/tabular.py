@@ -44,9 +44,8 @@ def read_table(path: Path, spec: TaskSpec) -> Iterable[Example] | Dataset:
         return read_spert(path, spec)
     spec, notes = _fitted_to(first, spec)
     if first.has(SPLIT_COLUMN) and follows_split_column(spec, _split_cells(records)):
-        spec = spec.model_copy(
-            update={"columns": spec.columns.model_copy(update={"split": SPLIT_COLUMN})}
-        )
+        columns = spec.columns.model_copy(update={"split": SPLIT_COLUMN})
+        spec = spec.model_copy(update={"columns": columns})
     examples: list[Example] = []
     unit = spec.unit
     for record in records:
@@ -82,12 +81,8 @@ def _records(path: Path, spec: TaskSpec) -> Iterator[Record]:
 def _is_spert(first: Record, spec: TaskSpec) -> bool:
     """Whether a record has SpERT's keys, and not the columns that the task would otherwise read."""
     own = spec.column(spec.positions[0] if spec.positions else "text")
-    return (
-        first.has("tokens")
-        and first.has("entities")
-        and spec.unit != "token"
-        and not first.has(own)
-    )
+    has_keys = first.has("tokens") and first.has("entities")
+    return has_keys and spec.unit != "token" and not first.has(own)
 
 
 def _fitted_to(first: Record, spec: TaskSpec) -> tuple[TaskSpec, list[Note]]:

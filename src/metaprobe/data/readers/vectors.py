@@ -60,9 +60,8 @@ def vector_dataset(
     columns.setdefault("row_names", (f"{name} row {row + 1}" for row in range(file.examples)))
     if labels is not None:
         columns["labels"] = map(checked_label, labels, origins)
-    dataset = Dataset.from_columns(
-        "vector", origins, fingerprints=vectors.fingerprints(), **columns
-    )
+    columns["fingerprints"] = vectors.fingerprints()
+    dataset = Dataset.from_columns("vector", origins, **columns)
     return replace(dataset, vectors=vectors)
 
 
@@ -197,10 +196,7 @@ def _beside(path: Path, arrays: dict[str, Any], name: str, count: int, spec: Tas
 
 
 def _own_split_array(path: Path, arrays: dict[str, Any], count: int, spec: TaskSpec) -> str | None:
-    if SPLIT_COLUMN not in arrays or tuple(arrays[SPLIT_COLUMN].shape) not in (
-        (count,),
-        (count, 1),
-    ):
+    if tuple(getattr(arrays.get(SPLIT_COLUMN), "shape", ())) not in ((count,), (count, 1)):
         return None
     cells = _as_text(as_numpy(arrays[SPLIT_COLUMN]).reshape(-1), path, spec)
     return SPLIT_COLUMN if follows_split_column(spec, cells) else None

@@ -1,9 +1,10 @@
 """MetaProbe as a scikit-learn estimator."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from metaprobe.data.in_memory import read_strings
@@ -21,9 +22,6 @@ from metaprobe.learners.metaprobe.soft import SoftModel, SoftWeights
 from metaprobe.learners.metaprobe.soft_explanation import explain_soft
 from metaprobe.learners.metaprobe.variants import Variant
 from metaprobe.learners.metaprobe.weights import VotedFeatures, Weights, fit_weights, read_weights
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class MetaProbe(Classifier):
@@ -213,7 +211,7 @@ class MetaProbe(Classifier):
         features, ties = self._measure(X)
         return self._weights.predict_proba(features, ties)
 
-    def explain(self, X: Any, training_texts: Any = None) -> "pd.DataFrame":
+    def explain(self, X: Any, training_texts: Any = None) -> pd.DataFrame:
         """Show each vector's predicted distribution, and which features led to it.
 
         Parameters

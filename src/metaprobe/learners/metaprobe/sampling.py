@@ -26,3 +26,8 @@ class Blends(NamedTuple):
         # `share` is float64, so rounding cannot push a blend out of the hull of its two vectors.
         share = self.share[rows, None]
         return share * vectors[self.first[rows]] + (1 - share) * vectors[self.second[rows]]
+
+    def queries(self, vectors: np.ndarray, test: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """These rows of the points followed by the test vectors."""
+        count = len(self.share)
+        return np.r_[self.points(vectors, rows[rows < count]), test[rows[rows >= count] - count]]

@@ -14,7 +14,6 @@ from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders import fetching
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.foundation import artefacts
-from metaprobe.foundation.digests import file_digests
 from metaprobe.foundation.errors import InputError, Note
 from metaprobe.pipeline.job import Job
 
@@ -36,32 +35,26 @@ def fetch_corpus(job: Job) -> None:
 
 def fetch_model(job: Job) -> None:
     spec = ModelSpec(**job.params["model"])
-    # A change of local weights must change this record, or Snakemake would keep what follows.
-    hashes = file_digests(spec.local_files, job.study_folder)
     local = fetching.fetch_model(spec)
     stamp = job.stamp("model", files=fetching.fetched_files(local))
-    artefacts.save_record(job.output("model"), {"local": local, "sha256": hashes}, stamp)
+    artefacts.save_record(job.output("model"), {"local": local, "sha256": job.checksums}, stamp)
 
 
 def read_task(job: Job) -> None:
-    hashes = _task_digests(job)  # first, so that a file that changes meanwhile is read again
-    dataset = _read(job)
+    (spec, domain), name, corpora = _specs(job), job.wildcards["task"], job.study_folder / "corpora"
+    dataset = tasks.read_task(name, spec, corpora=corpora, seed=job.params["seed"], domain=domain)
     # For each ending that was trimmed from texts: the first such row, and their number.
     endings = list(dataset.columns.get("trimmed", ()))
     trimmed = {end: (endings.index(end), count) for end, count in Counter(endings).items() if end}
     info: dict[str, Any] = {"trimmed": trimmed}
     if (ready := dataset.vectors) is not None:
         info |= {"depth": ready.depth, "layer_axis": ready.files[0].layer_axis}
-    save_examples(job, dataset, hashes, **info)
+    save_examples(job, dataset, **info)
 
 
-def _task_digests(job: Job) -> dict[str, str]:
-    files = [path for spec in _specs(job) if spec for path in spec.files]
-    return file_digests(files, job.study_folder)
-
-
-def save_examples(job: Job, dataset: Dataset, hashes: dict[str, str], **info: Any) -> None:
+def save_examples(job: Job, dataset: Dataset, **info: Any) -> None:
     job.notes += dataset.notes
+    hashes = job.checksums
     for folder in job.inputs["corpora"]:
         record, stamp = artefacts.load_record(Path(folder, "source.json"), "corpus")
         hashes = hashes | record["sha256"]
@@ -72,7 +65,7 @@ def save_examples(job: Job, dataset: Dataset, hashes: dict[str, str], **info: An
 
 def ready_vectors(job: Job) -> None:
     stored, (spec, domain) = job.dataset(), _specs(job)
-    for path, digest in _task_digests(job).items():
+    for path, digest in job.checksums.items():
         if digest != job.info("examples")["sha256"].get(path):
             raise InputError(
                 f"{path} has changed since its labels were read into {job.input('examples')}. "
@@ -97,11 +90,6 @@ def pick_layer(job: Job) -> None:
                 os.link(source, scratch)
             except OSError:
                 shutil.copyfile(source, scratch)
-
-
-def _read(job: Job) -> Dataset:
-    (spec, domain), name, corpora = _specs(job), job.wildcards["task"], job.study_folder / "corpora"
-    return tasks.read_task(name, spec, corpora=corpora, seed=job.params["seed"], domain=domain)
 
 
 def _specs(job: Job) -> tuple[TaskSpec, DomainSpec | None]:

@@ -8,16 +8,9 @@ from typing import Any
 import numpy as np
 
 from metaprobe.data.dataset import Dataset
+from metaprobe.encoders import extraction
 from metaprobe.encoders.base import Encoder
-from metaprobe.encoders.extraction import (
-    Outputs,
-    Request,
-    extract,
-    fill,
-    load_encoder,
-    located,
-    vector_width,
-)
+from metaprobe.encoders.extraction import Outputs, Request
 from metaprobe.encoders.fetching import fetch_model, how_to_fetch, is_complete
 from metaprobe.encoders.files import is_model_file
 from metaprobe.encoders.spec import ModelSpec
@@ -41,11 +34,11 @@ def embed(job: Job) -> None:
         known = [sharing.copy_known(layer, out) for (_, layer), out in outputs.items()]
         missing = np.flatnonzero(~np.all(known, axis=0))
         with sharing.for_others(encoder, missing, pooling, stamp) as requests:
-            notes = fill(encoder, [Request(dataset, outputs, missing), *requests])
+            notes = extraction.fill(encoder, [Request(dataset, outputs, missing), *requests])
         copied = set(dataset.passages) - notes.keys()
         print(f"Embedded {len(notes)} texts, and copied the vectors of {len(copied)}.")
         notes |= {passage: encoder.notes(passage) for passage in copied}
-        job.notes += located(dataset, notes)  # the stamps share this list
+        job.notes += extraction.located(dataset, notes)  # the stamps share this list
 
 
 def embed_into(job: Job, names: Names) -> None:
@@ -53,14 +46,16 @@ def embed_into(job: Job, names: Names) -> None:
     dataset = job.dataset()
     encoder, stamps = _prepare(job, dataset, names)
     with _matrices(job, encoder, dataset, names, stamps) as outputs:
-        job.notes += extract(encoder, dataset, outputs)
+        job.notes += extraction.extract(encoder, dataset, outputs)
 
 
 def _prepare(job: Job, dataset: Dataset, names: Names) -> tuple[Encoder, dict[str, Stamp]]:
     """The model, and the stamp of each matrix by its name."""
     spec, provenance = _recorded_model(job, dataset.prompt.chat)
     poolings = {pooling for pooling, _ in names} if dataset.unit == "sentence" else set()
-    encoder = load_encoder(spec, job.devices, job.params["random_seed"], "auto" in poolings)
+    encoder = extraction.load_encoder(
+        spec, job.devices, job.params["random_seed"], "auto" in poolings
+    )
     provenance |= {"dtype": encoder.dtype, "device": job.device}
     if dataset.prompt.chat:
         provenance["chat"] = encoder.chat_format()
@@ -81,7 +76,7 @@ def _matrices(
     with ExitStack() as files:
         outputs = {}
         for (pooling, layer), name in names.items():
-            shape = len(dataset), vector_width(encoder, dataset, layer)
+            shape = len(dataset), extraction.vector_width(encoder, dataset, layer)
             matrix = writing_matrix(job.output("layers") / f"{name}.npy", shape, stamps[name])
             outputs[pooling, layer] = files.enter_context(matrix)
         yield outputs
@@ -98,9 +93,8 @@ def _recorded_model(job: Job, for_chat: bool) -> tuple[ModelSpec, dict[str, Any]
             "Run the study again."
         )
     revision, base = local.get("revision"), Path(local.get("base", "")).name or None
-    may_lack_template = (
-        for_chat and not Path(local.get("source", ""), "chat_template.jinja").exists()
-    )
+    template = Path(local.get("source", ""), "chat_template.jinja")
+    may_lack_template = for_chat and not template.exists()
     if may_lack_template or not is_complete(local, stamp.info.get("files", [])):
         try:
             local = fetch_model(spec.model_copy(update={"revision": revision}))
@@ -115,8 +109,7 @@ def _recorded_model(job: Job, for_chat: bool) -> tuple[ModelSpec, dict[str, Any]
                 f"it. Download its commit {base}, or delete {job.input('model')} to start afresh."
             )
     provenance = {"revision": revision, "base": base, "sha256": checksums}
-    provenance["module_sha256"] = file_digests(spec.pooling_files, job.study_folder)
-    return spec.model_copy(update=local), provenance
+    return spec.model_copy(update=local), provenance | {"module_sha256": job.checksums}
 
 
 def _trimming_notes(

@@ -22,13 +22,9 @@ def training_cloud(dataset: Dataset, vectors: np.ndarray) -> Cloud:
 
 def stored_layout(job: Job, dataset: Dataset, vectors: np.ndarray) -> Layout:
     clusters = job.arrays("clusters")
-    return Layout(
-        training_cloud(dataset, vectors),
-        clusters["ids"],
-        threads=job.threads,
-        limits=limits_of(job),
-        distances=read_distances(clusters),
-    )
+    cloud, distances = training_cloud(dataset, vectors), read_distances(clusters)
+    limits = limits_of(job)
+    return Layout(cloud, clusters["ids"], threads=job.threads, limits=limits, distances=distances)
 
 
 def limits_of(job: Job) -> Limits:

@@ -6,14 +6,11 @@ waiting tasks have in the same passages, and leaves those in the study's cache f
 have much in common take turns.
 """
 
-import hashlib
-import json
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -23,16 +20,10 @@ from metaprobe.data.dataset import Dataset
 from metaprobe.data.prompts import Prompt
 from metaprobe.encoders.base import Encoder
 from metaprobe.encoders.extraction import Request, vector_width
-from metaprobe.foundation.artefacts import (
-    Stamp,
-    atomic,
-    load_matrix,
-    reading,
-    stored_stamp,
-    writing_matrix,
-)
+from metaprobe.foundation import artefacts
+from metaprobe.foundation.artefacts import Stamp
 from metaprobe.foundation.errors import InputError
-from metaprobe.freshness.steps import origins
+from metaprobe.freshness.steps import origins, short_digest
 from metaprobe.pipeline.job import Job
 
 WORTH_WAITING = 0.01  # two tasks take turns if they have this share of their passages in common
@@ -52,7 +43,9 @@ class Sharing:
         self.rivals = [self.task]
         for task in self.layers.keys() - {self.task}:
             with suppress(FileNotFoundError, InputError):  # its own jobs will report that
-                with reading(path := job.study.examples(task)):  # one column is quick to read
+                with artefacts.reading(
+                    path := job.study.examples(task)
+                ):  # one column is quick to read
                     if texts.isdisjoint(_texts_in(path)):
                         continue
                 other, examples = Dataset.load(path)
@@ -77,7 +70,7 @@ class Sharing:
         for keys, path in self._sources(layer):
             own = _keys(self.dataset) if own is None else own
             with suppress(FileNotFoundError, InputError):  # it may be being made again
-                matrix, stamp = load_matrix(path, "vectors")
+                matrix, stamp = artefacts.load_matrix(path, "vectors")
                 if _maker(stamp) == self.maker:
                     places = dict(zip(keys.tolist(), range(len(keys)), strict=True))
                     for row in np.flatnonzero(np.isin(own, keys) & ~known):
@@ -97,13 +90,13 @@ class Sharing:
                 if not (layers and len(common)):
                     continue
                 keys = _keys(common)
-                folder = self.cache / "for" / task / _digest(keys.tolist())
-                with atomic(folder / "keys.npy") as scratch, scratch.open("wb") as stream:
+                folder = self.cache / "for" / task / short_digest(keys.tolist())
+                with artefacts.atomic(folder / "keys.npy") as scratch, scratch.open("wb") as stream:
                     np.save(stream, keys)
                 outputs = {}
                 for layer in layers:
                     shape = len(common), vector_width(encoder, common, layer)
-                    matrix = writing_matrix(folder / f"{layer}.npy", shape, stamp)
+                    matrix = artefacts.writing_matrix(folder / f"{layer}.npy", shape, stamp)
                     outputs[pooling, layer] = files.enter_context(matrix)
                 requests.append(Request(common, outputs, range(len(common))))
             yield requests
@@ -114,7 +107,7 @@ class Sharing:
             yield np.load(path.with_name("keys.npy")), path
         for task, (other, examples) in sorted(self.related.items()):
             for path in self._stored(task, layer)[:1]:
-                stamp = stored_stamp(path)
+                stamp = artefacts.stored_stamp(path)
                 if stamp and _was_made_from(stamp, examples):
                     yield _keys(other), path.with_suffix(".npy")
 
@@ -129,7 +122,7 @@ def _maker(stamp: Stamp) -> str | None:
     """Equal for matrices that one model made in one way. None if it has not been verified."""
     parameters = {name: value for name, value in stamp.parameters.items() if name != "prompt"}
     made_by = [parameters, *map(stamp.info.get, _MADE_BY)]
-    return _digest(made_by) if origins(stamp) else None
+    return short_digest(made_by) if origins(stamp) else None
 
 
 def _was_made_from(vectors: Stamp, examples: Stamp) -> bool:
@@ -141,14 +134,10 @@ def _was_made_from(vectors: Stamp, examples: Stamp) -> bool:
 
 def _keys(dataset: Dataset) -> np.ndarray:
     """Equal for examples that have the same passage and the same targets."""
-    passages = map(cache(_digest), dataset.passages)
-    return np.array(list(map(_digest, zip(passages, dataset.word_spans, strict=True))))
+    passages = map(cache(short_digest), dataset.passages)
+    return np.array(list(map(short_digest, zip(passages, dataset.word_spans, strict=True))))
 
 
 def _texts_in(examples: str) -> list[str]:
     column = read_table(examples, columns=["text"], read_dictionary=["text"])["text"]
     return [text for chunk in column.chunks for text in chunk.dictionary.to_pylist()]
-
-
-def _digest(content: Any) -> str:
-    return hashlib.blake2b(json.dumps(content, sort_keys=True).encode(), digest_size=16).hexdigest()

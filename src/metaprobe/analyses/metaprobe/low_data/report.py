@@ -31,11 +31,7 @@ def findings(tables: Tables) -> Iterator[Finding]:
             f"{rows.difference.mean():+.1f} points."
         )
         own = tables["low_data"][setting_names(tables["low_data"]) == name]
-        leads = (
-            own.groupby("method")
-            .difference.mean()
-            .filter(["transferred_paper", "transferred_robust"])
-        )
+        leads = own.groupby("method").difference.mean().filter(like="transferred")
         for method, lead in leads.items():
             text += f" That of {METHODS[str(method)].name} is {lead:+.1f}."
         verdict = f"With little data, {METHODS['soft'].name} {outcome}."

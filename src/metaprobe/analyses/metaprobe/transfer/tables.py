@@ -24,11 +24,8 @@ def transfer(job: Job, plan: Plan) -> Tables:
     found = [own.accuracy[own.method == "transferred_published"] for own in scores.values()]
     if all(map(len, found)):  # they need the paper's number of clusters, `k`
         table["with_published_weights"] = [100 * accuracy.item() for accuracy in found]
-    return {
-        "transfer": table,
-        "ablation": pd.DataFrame(ablations),
-        "robust_selection": pd.DataFrame(steps, columns=["step", "penalty", "total_variation"]),
-    }
+    selection = pd.DataFrame(steps, columns=["step", "penalty", "total_variation"])
+    return {"transfer": table, "ablation": pd.DataFrame(ablations), "robust_selection": selection}
 
 
 def ablation(scores: pd.DataFrame) -> dict[str, float]:

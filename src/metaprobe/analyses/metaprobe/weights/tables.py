@@ -42,8 +42,5 @@ def weights(job: Job, plan: Plan) -> Tables:
     if transferred and all(str(key) in job.params["standard"] for key in own):
         largest = largest.assign(published_weight=largest.feature.map(published.WEIGHTS))
     columns = None if correlations else ["setting", "other_setting", "correlation"]
-    return {
-        "weights": every,
-        "weight_correlations": pd.DataFrame(correlations, columns=columns),
-        "largest_weights": largest.drop(columns="variant"),
-    }
+    tables = every, pd.DataFrame(correlations, columns=columns), largest.drop(columns="variant")
+    return dict(zip(plan.tables["weights"], tables, strict=True))
