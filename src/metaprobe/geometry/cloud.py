@@ -1,6 +1,7 @@
 """The training vectors as the solvers see them: distinct, centred and scaled."""
 
 import mmap
+import sys
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -113,5 +114,5 @@ def _release_pages(vectors: np.ndarray) -> None:
     """
     while isinstance(vectors.base, np.ndarray):
         vectors = vectors.base
-    if isinstance(vectors, np.memmap) and vectors.mode == "r" and hasattr(mmap, "MADV_DONTNEED"):
+    if sys.platform != "win32" and isinstance(vectors, np.memmap) and vectors.mode == "r":
         cast(mmap.mmap, vectors.base).madvise(mmap.MADV_DONTNEED)
