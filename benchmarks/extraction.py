@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from metaprobe.data.mirror import locate, pins
 from metaprobe.data.readers.public import read_truth
 from metaprobe.encoders.extraction import extract
 from metaprobe.encoders.fetching import fetch_model
-from metaprobe.encoders.huggingface import HuggingFaceEncoder
+from metaprobe.encoders.loading import load_encoder
 from metaprobe.encoders.spec import MODELS, ModelSpec
 from metaprobe.foundation.gpus import choose_device
 
@@ -25,7 +26,7 @@ def speed(_options: Namespace) -> Iterator[str]:
     task, _ = Dataset.load("results/laptop/tasks/trec-6/examples.parquet")
     examples = task.select(train=np.arange(400))
     spec, device = ModelSpec(**MODELS["roberta-base"]), choose_device(None)
-    encoder = HuggingFaceEncoder(spec.model_copy(update=fetch_model(spec)), [device])
+    encoder: Any = load_encoder(spec.model_copy(update=fetch_model(spec)), str(device))
     model = AutoModel.from_pretrained(spec.source).to(device)
     outputs = {("auto", layer): np.empty((len(examples), 768), np.float32) for layer in range(13)}
 

@@ -17,6 +17,7 @@ dependencies:
       - numba>=0.61
       - numpy>=2.0
       - nvidia-ml-py>=12
+      - openpyxl>=3.1
       - pandas>=2.2
       - peft>=0.18
       - pooch>=1.8

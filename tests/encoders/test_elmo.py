@@ -11,8 +11,9 @@ from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example, Sentence
 from metaprobe.data.in_memory import read_texts
 from metaprobe.data.prompts import Prompt
-from metaprobe.encoders.extraction import extract, load_encoder
+from metaprobe.encoders.extraction import extract
 from metaprobe.encoders.fetching import fetch_model
+from metaprobe.encoders.loading import load_encoder
 from metaprobe.encoders.spec import MODELS, ModelSpec
 
 

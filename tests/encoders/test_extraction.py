@@ -11,8 +11,9 @@ from metaprobe.data.example import Example, Sentence
 from metaprobe.data.prompts import Prompt
 from metaprobe.encoders.alignment import windows
 from metaprobe.encoders.base import Batcher
-from metaprobe.encoders.extraction import extract, load_encoder
+from metaprobe.encoders.extraction import extract
 from metaprobe.encoders.fetching import fetch_model
+from metaprobe.encoders.loading import load_encoder
 from metaprobe.encoders.pooling import pool_subwords, pool_words
 from metaprobe.encoders.spec import MODELS, ModelSpec, select_layers
 from tests.tiny import save_tiny_model

@@ -10,7 +10,7 @@ import torch
 import transformers as tr
 
 from metaprobe import InputError, embed
-from metaprobe.encoders.extraction import load_encoder
+from metaprobe.encoders.loading import load_encoder
 from metaprobe.encoders.sites import Site
 from metaprobe.encoders.spec import ModelSpec
 from tests.tiny import save_tiny_chat_model

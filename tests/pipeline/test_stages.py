@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from metaprobe import InputError, load_results
+from metaprobe.analyses.registry import ANALYSES
 from metaprobe.encoders.fetching import fetch_model
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.foundation.artefacts import Stamp, read_stamp, save_record
@@ -106,6 +107,7 @@ def embed_rows(model, local, **task):
         {"model": model, "random_seed": None},
         {"task": "t", "model": "m", "layers": "2"},
         {"study": "s", "settings": [{"tasks": ["digits"]}]},
+        ANALYSES,
     )
     embedding.embed(job)
     return read_stamp("results/s/passes/t/m/2/2.json").info["notes"]

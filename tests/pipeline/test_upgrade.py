@@ -71,8 +71,10 @@ def test_an_upgraded_study_has_all_it_had_and_the_same_geometry_and_accuracy(rel
     after = load_results(study.results)
     after = {**after, "low_data": after["low_data"].query("method != 'soft'")}
     after["low_data"] = after["low_data"].reset_index(drop=True)
-    for name in ("geometry", "accuracy", "transfer", "ensemble", "weights", "low_data"):
+    for name in ("geometry", "accuracy", "transfer", "ensemble", "low_data"):
         pd.testing.assert_frame_equal(after[name][before[name].columns], before[name])
+    # The weights for transfer have been fitted again.
+    np.testing.assert_allclose(after["weights"].weight, before["weights"].weight, atol=0.01)
     assert not study.planned()
 
 
@@ -81,10 +83,11 @@ def test_only_the_wrong_results_of_a_faulty_study_are_planned(released):
     wrong = {"plain/compiled/2", "plain/sentences/2", "prompts/small/2"}
     assert {job for job in jobs(output) if not job[1].startswith("repeats/")} == {
         *((rule, setting) for rule in ("embed", "pick_layer", "cluster") for setting in wrong),
+        ("cluster", "plain/small/0"),  # all its vectors are equal, so it has ties between labels
         ("read_task", "prompts"),
         ("read_task", "repeats"),
     }
-    for reason in ("left weights of compiled out", "pooling of sentences", "misread prompts.jsonl"):
+    for reason in ("vectors than compiled", "vectors than sentences", "misread prompts.jsonl"):
         assert reason in output
     assert "took a placeholder in repeats.npz for a class" in output
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _STORED = {"split": "splits", "label": "labels", "text": "texts", "words": "words"}
 _STORED |= {"targets": "targets", "origin": "origins", "text_pair": "text_pairs", "group": "groups"}
 _STORED |= {"template_columns": "template_columns", "fingerprint": "fingerprints"}
-_STORED |= {"near_copies": "near_copies"}
+_STORED |= {"near_copies": "near_copies", "messages": "messages"}
 _LONG = ("text", "text_pair", "template_columns")  # and repeated for each target in a text
 
 TRAIN = "train"
@@ -51,7 +51,8 @@ class Dataset:
     template_columns : the other columns that the template names, as a JSON object.
     groups : examples with the same group stay together, in splits and in resamples.
     row_names : what is shown in place of a text, for ready vectors.
-    trimmed : the white space that was cut from the end of the text. It is not stored.
+    messages : a conversation, as JSON. Its text is then a transcript.
+    trimmed : as in `Example`. It is not stored.
     fingerprints : a key that equal ready vectors share. It is stored if they have several layers.
     near_copies : a number that nearly equal ready vectors share, if there are any.
     vectors : ready vectors. They are stored separately, as an embedding is.
@@ -70,6 +71,7 @@ class Dataset:
     template_columns: np.ndarray | None = None
     groups: np.ndarray | None = None
     row_names: np.ndarray | None = None
+    messages: np.ndarray | None = None
     trimmed: np.ndarray | None = None
     fingerprints: np.ndarray | None = None
     near_copies: np.ndarray | None = None
@@ -94,6 +96,7 @@ class Dataset:
         optional = {
             "labels": [row.label for row in rows],
             "groups": [row.group for row in rows],
+            "messages": [row.messages for row in rows],
             "text_pairs": [pair for pair, _ in others],
             "template_columns": [named for _, named in others],
         }
@@ -117,11 +120,16 @@ class Dataset:
         parts = list(splits.values())
         if any(part.groups is not None for part in parts):
             parts = [p if p.groups is not None else replace(p, groups=p.inputs()) for p in parts]
+        names = np.repeat(np.array(list(splits), object), list(map(len, parts)))
+        return replace(cls.concatenate(parts), splits=names)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Dataset"]) -> "Dataset":
+        """The rows of all the parts. A column that a part lacks is None in its rows."""
         columns: Any = {
-            name: np.concatenate([part.columns[name] for part in parts])
-            for name in parts[0].columns
+            name: np.concatenate([p.columns.get(name, np.full(len(p), None)) for p in parts])
+            for name in {name for part in parts for name in part.columns}
         }
-        columns["splits"] = np.repeat(np.array(list(splits), object), list(map(len, parts)))
         if ready := [part.vectors for part in parts if part.vectors is not None]:
             columns["vectors"] = ReadyVectors.join(ready)
         return replace(parts[0], **columns, notes=[note for part in parts for note in part.notes])
@@ -230,9 +238,9 @@ class Dataset:
     @cached_property
     def passages(self) -> list[Passage]:
         """What a model reads for each example. The examples of one sentence share one object."""
-        fill = cache(lambda sentence, others: self.prompt.fill(sentence, dict(others)))
-        pairs = zip(self.sentences, self.others, strict=True)
-        return [fill(sentence, tuple(others.items())) for sentence, others in pairs]
+        fill = cache(lambda text, others, messages: self.prompt.fill(text, dict(others), messages))
+        rows = self.sentences, self.others, self.columns.get("messages", [None] * len(self))
+        return [fill(text, tuple(own.items()), chat) for text, own, chat in zip(*rows, strict=True)]
 
     @cached_property
     def sentences(self) -> list[Sentence]:

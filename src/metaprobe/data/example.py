@@ -1,5 +1,6 @@
 """One row of text as a reader yields it, checked. `Dataset.from_examples` makes columns of them."""
 
+import json
 import re
 import unicodedata
 from bisect import bisect_left
@@ -9,6 +10,7 @@ from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
+from metaprobe.data.conversations import Message, transcript
 from metaprobe.foundation.errors import InputError
 
 MISSING = "null"  # stands for a blank or null label, when `ignore_labels` lists it
@@ -87,7 +89,9 @@ class Example:
     targets: tuple[Span, ...]  # word spans: none for a sentence, one for a span, two for a pair
     label: str | None
     origin: str  # "file, line N", for messages
-    trimmed: str = field(default="", compare=False)  # white space cut from the text's end
+    # For each cell that was trimmed: its role, and the white space before and after it.
+    trimmed: tuple[tuple[str, str, str], ...] = field(default=(), compare=False)
+    messages: str | None = None  # a conversation, as JSON. The sentence is then its transcript
     others: tuple[tuple[str, str], ...] = ()  # its pair and a template's other columns, by name
     group: str | None = None
     split: str = "train"
@@ -133,6 +137,11 @@ class Example:
             targets.append((first, last))
         return cls(sentence, tuple(targets), label, origin)
 
+    @classmethod
+    def from_messages(cls, messages: list[Message], label: str | None, origin: str) -> "Example":
+        sentence = Sentence.from_text(transcript(messages))
+        return cls(sentence, (), label, origin, messages=json.dumps(messages))
+
 
 def is_word_list(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(word, str) and word for word in value)
@@ -143,7 +152,7 @@ def checked_label(label: str, origin: str) -> str:
     _refuse_surrogates(label, "label", origin)
     if not label.strip():
         raise InputError(f"{origin}: the label is empty. Fill it in or remove the row.")
-    return unicodedata.normalize("NFC", label.strip())
+    return unicodedata.normalize("NFC", str(label).strip())
 
 
 def _refuse_surrogates(value: str, role: str, origin: str) -> None:

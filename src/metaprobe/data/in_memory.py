@@ -7,9 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from metaprobe.data import conversations
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example, is_word_list
-from metaprobe.data.prompts import TEXT, TEXT_PAIR, Prompt, text_column, with_roles
+from metaprobe.data.offsets import Marked, fitting_count
+from metaprobe.data.prompts import (
+    TEXT,
+    TEXT_PAIR,
+    Prompt,
+    require_bare_conversation,
+    text_column,
+    with_roles,
+)
 from metaprobe.foundation.arrays import as_list
 from metaprobe.foundation.errors import InputError, suggest
 
@@ -29,6 +38,8 @@ def read_texts(
     table = _as_table(texts)
     own = {role: name for role, name in names.items() if table and name in table.names}
     text = own.get(TEXT) or (text_column(prompt.template) if table else TEXT)
+    if table and text == TEXT and TEXT not in table.names:
+        text = next((name for name in conversations.COLUMNS if name in table.names), TEXT)
     pair = own.get(TEXT_PAIR, TEXT_PAIR)
     if text_pairs is None and table and pair in table.names:
         text_pairs = table.column(pair)
@@ -52,13 +63,17 @@ def read_texts(
             raise InputError(f"There are {len(texts)} texts and {len(column)} of {name}.")
     targets = _targets(spans, len(texts))
     _refuse_word_positions(given, targets)
-    examples = [
-        replace(
-            Example.from_offsets(text, targets[row], None, f"texts[{row}]"),
-            others=tuple((name, column[row]) for name, column in others.items()),
-        )
-        for row, text in enumerate(texts)
-    ]
+    _refuse_utf16_offsets(texts, targets)
+    examples = []
+    for row, cell in enumerate(as_list(given)):
+        origin = f"texts[{row}]"
+        if messages := conversations.read_conversation(_plain(cell), origin):
+            require_bare_conversation(origin, prompt, bool(targets[row] or others))
+            examples.append(Example.from_messages(messages, None, origin))
+        else:
+            example = Example.from_offsets(texts[row], targets[row], None, origin)
+            beside = tuple((name, column[row]) for name, column in others.items())
+            examples.append(replace(example, others=beside))
     unit = ("sentence", "span", "span_pair")[min(len(targets[0]), 2)]
     return replace(Dataset.from_examples(unit, examples), prompt=prompt)
 
@@ -86,13 +101,14 @@ def _as_table(given: Any) -> _Table | None:
 
 
 def read_strings(column: Any, name: str, numbers: bool = False) -> list[str]:
-    """Each cell as text. A list of words is joined by spaces."""
+    """Each cell as text. A list of words is joined by spaces, and messages are transcribed."""
     if _as_table(column) is not None:
         raise InputError(f"`{name}` is a whole table. Give the one column that holds the texts.")
     if isinstance(column, str) or not np.iterable(column) or not (cells := as_list(column)):
         raise InputError(f"`{name}` must be a list of one or more strings.")
     for row, cell in enumerate(cells):
-        cell = cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell
+        if messages := conversations.read_conversation(cell := _plain(cell), f"{name}[{row}]"):
+            cell = conversations.transcript(messages)
         if is_word_list(cell) and len(cell) in (2, 3) and any(len(w.split()) > 2 for w in cell):
             raise InputError(
                 f"{name}[{row}] is {reprlib.repr(cell)}, which holds texts and not words. Give a "
@@ -102,7 +118,8 @@ def read_strings(column: Any, name: str, numbers: bool = False) -> list[str]:
             cell = " ".join(cell) if isinstance(cell, list) else str(cell)
         if not isinstance(cell, str):
             pair = " Give a pair's second texts as `text_pairs`." if type(cell) is tuple else ""
-            raise InputError(f"{name}[{row}] is {reprlib.repr(cell)}, not a string.{pair}")
+            hint = " Put each conversation's messages in a list." if type(cell) is dict else pair
+            raise InputError(f"{name}[{row}] is {reprlib.repr(cell)}, not a string.{hint}")
         cells[row] = cell
     return cells
 
@@ -111,7 +128,7 @@ def _refuse_word_positions(texts: Any, targets: list) -> None:
     """`spans` count characters, but beside lists of words they may be meant to count words."""
     if not targets[0]:
         return
-    cells = [cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in as_list(texts)]
+    cells = map(_plain, as_list(texts))
     if all(
         is_word_list(cell) and all(end <= len(cell) for _, end in spans)
         for cell, spans in zip(cells, targets, strict=True)
@@ -120,6 +137,23 @@ def _refuse_word_positions(texts: Any, targets: list) -> None:
             "`texts` are lists of words, and every one of `spans` could count words. `spans` count "
             'characters, so give each text as " ".join(words), and the offsets within that.'
         )
+
+
+def _refuse_utf16_offsets(texts: list[str], targets: list) -> None:
+    marked = [
+        Marked(f"texts[{row}]", text, (start, end))
+        for row, (text, spans) in enumerate(zip(texts, targets, strict=True))
+        for start, end in spans
+    ]
+    if fitting_count(marked) == "utf16":
+        raise InputError(
+            "After an emoji, `spans` cut words as Python counts, and fit them as JavaScript does. "
+            'Convert each offset n to len(text.encode("utf-16-le")[: 2 * n].decode("utf-16-le")).'
+        )
+
+
+def _plain(cell: Any) -> Any:
+    return cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell
 
 
 def _targets(spans: Any, count: int) -> list:

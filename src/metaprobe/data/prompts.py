@@ -23,6 +23,7 @@ class Passage(NamedTuple):
     second : where a pair's second text begins, if the tokenizer is to encode the two as a pair.
     framed : whether a template puts text around the data.
     chat : whether the passage is to be a user's message, in the model's chat template.
+    messages : a conversation, as JSON, which that template is to lay out in place of `text`.
     """
 
     text: str
@@ -32,6 +33,7 @@ class Passage(NamedTuple):
     second: int | None = None
     framed: bool = False
     chat: bool = False
+    messages: str | None = None
 
     def between(self, before: str, after: str, trim: bool = False) -> "Passage":
         """The passage inside other text. With `trim`, it first loses its outer white space."""
@@ -65,7 +67,9 @@ class Prompt(NamedTuple):
         """The columns that the template names, besides the text and its pair."""
         return [name for name in columns_in(self.template) if name not in (TEXT, TEXT_PAIR)]
 
-    def fill(self, sentence: Sentence, others: Mapping[str, str]) -> Passage:
+    def fill(
+        self, sentence: Sentence, others: Mapping[str, str], messages: str | None = None
+    ) -> Passage:
         """`others` has the pair and the other columns. Targets are in the last {text}."""
         is_pair = TEXT_PAIR in others
         template = self.template or (PAIR_TEMPLATE if is_pair else "{text}")
@@ -83,7 +87,7 @@ class Prompt(NamedTuple):
         framed = self.chat or template not in ("{text}", PAIR_TEMPLATE)
         second = data[1][0] if is_pair and not (self.template or self.chat) else None
         plain = () if self.special_tokens else tuple(data)
-        return Passage(text, Words(words), first_word, plain, second, framed, self.chat)
+        return Passage(text, Words(words), first_word, plain, second, framed, self.chat, messages)
 
 
 def columns_in(template: str | None) -> list[str]:
@@ -122,3 +126,12 @@ def _parts(template: str) -> list[tuple[str, str | None]]:
     if any(name == "" or options or conversion for _, name, options, conversion in parts):
         raise InputError(f"`template` has braces that name no column. {remedy}")
     return [(literal, name) for literal, name, _, _ in parts]
+
+
+def require_bare_conversation(origin: str, prompt: Prompt, has_more: bool) -> None:
+    """`has_more` says whether the example has targets or a second text."""
+    if prompt.template or has_more:
+        raise InputError(
+            f"{origin} is a conversation, which is embedded whole, in the model's chat template. "
+            "It takes no `template`, spans or second text. Put any prompt into its messages."
+        )

@@ -8,11 +8,8 @@ import numpy as np
 from metaprobe.data.dataset import TEST, Dataset
 from metaprobe.foundation.errors import Note, places
 
-# How Hugging Face exports, token classification, CoNLL files and pandas write "no label".
-_PLACEHOLDERS = {"-1", "-1.0", "-100", "-100.0", "_", "nan", "NaN", "<NA>"}
 
-
-def review(dataset: Dataset, doubts_labels: bool = True) -> list[Note]:
+def review(dataset: Dataset) -> list[Note]:
     """Notes on unusual labels, and on what the held-out examples share with training."""
     labels, (_, *held_out) = dataset.columns["labels"], dataset.by_split.items()
     keys = _example_keys(dataset)
@@ -31,7 +28,7 @@ def review(dataset: Dataset, doubts_labels: bool = True) -> list[Note]:
             notes.append(Note("conflicting labels", detail))
         leaks += _leakage(dataset, keys, rows, word)
     distinct = list(dict.fromkeys([*dataset.classes, *labels]))
-    return notes + label_notes(distinct, doubts_labels) + leaks
+    return notes + _case_notes(distinct) + leaks
 
 
 def _example_keys(dataset: Dataset) -> np.ndarray:
@@ -58,24 +55,27 @@ def _leakage(dataset: Dataset, keys: np.ndarray, rows: np.ndarray, word: str) ->
     return notes
 
 
-def label_notes(labels: Collection[str], doubts_labels: bool = True) -> list[Note]:
-    """`doubts_labels` is false once the config has said that every label is a class."""
+def _case_notes(labels: Collection[str]) -> list[Note]:
     spellings = defaultdict(list)
     for label in labels:
         spellings[label.casefold()].append(label)
-    notes = [
+    return [
         Note("labels differ only in case", f"{alike} are treated as different labels")
         for alike in spellings.values()
         if len(alike) > 1
     ]
-    if {label.removesuffix(".0").lstrip("+") for label in labels} == {"-1", "1"}:
-        return notes  # the two sides of a binary task
-    return notes + [
-        Note(
-            "label may mean unlabelled",
-            f"{label!r} is treated as a label like any other. If it marks unlabelled examples, "
-            f'leave them out with `ignore_labels: ["{label}"]`',
-        )
-        for label in labels
-        if doubts_labels and label in _PLACEHOLDERS
+
+
+def trimmed_cells(dataset: Dataset) -> list[tuple[int, int, tuple]]:
+    """For each way in which rows were trimmed: the shortest such row, their number, and the way.
+
+    The shortest is the one whose last token a space at its start is likeliest to change.
+    """
+    rows = defaultdict(list)
+    for row, trimmed in enumerate(dataset.columns.get("trimmed", ())):
+        if trimmed:
+            rows[trimmed].append(row)
+    return [
+        (min(own, key=lambda row: len(dataset.shown[row])), len(own), trimmed)
+        for trimmed, own in rows.items()
     ]

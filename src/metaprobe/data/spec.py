@@ -2,12 +2,14 @@
 
 import codecs
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
 from metaprobe.data.example import MISSING, Unit
-from metaprobe.data.formats import FORMATS, TABLES, format_of
+from metaprobe.data.formats import FORMATS, TABLES, TYPED, files_at, format_of, plain_suffix
+from metaprobe.data.labels import whole_number
 from metaprobe.data.prompts import TEXT, Prompt, columns_in, text_column, with_roles
 from metaprobe.foundation.schema import Name, Section
 
@@ -27,6 +29,7 @@ class Columns(Section):
     text_pair: str | None = None
     group: str | None = None
     split: str | Literal[False] | None = None  # None follows a column named "split"
+    sentence: str | None = None
     index: str = "index"
     start: str = "start"
     end: str = "end"
@@ -41,13 +44,32 @@ class Columns(Section):
         return False if given is None else given
 
 
-class TestFile(Section):
-    """A named test set. `columns` and `header`, if given, take the place of the task's."""
+def _files_by_label(given: Any) -> Any:
+    """In the order of the labels, so that the order in a config changes no result."""
+    if isinstance(given, dict):
+        if not given or not all(isinstance(path, str) for path in given.values()):
+            raise ValueError("give the path of a file, or a path for each label")
+        return dict(sorted((str(_as_written(label)), path) for label, path in given.items()))
+    if given is not None and not isinstance(given, str | int | float):
+        raise ValueError("give the path of one file, or a path for each label")
+    return given
 
-    file: str
+
+Files = Annotated[str | dict[str, str], BeforeValidator(_files_by_label)]
+
+
+def _paths(files: Files | None) -> list[str]:
+    return list(files.values()) if isinstance(files, dict) else [files] if files else []
+
+
+class TestFile(Section):
+    """A named test set. `columns`, `header` and `sheet`, if given, take the place of the task's."""
+
+    file: Files
     labels: str | None = None
     columns: Columns | None = None
     header: bool | None = None
+    sheet: str | None = None
 
 
 _path_alone = BeforeValidator(lambda given: {"file": given} if isinstance(given, str) else given)
@@ -59,18 +81,23 @@ class TaskSpec(Section):
     is_test: ClassVar[bool] = False
     labelled: ClassVar[bool] = True
 
-    train: str | None = None
-    test: str | None = None
+    _label: str | None = PrivateAttr(None)
+
+    train: Files | None = None
+    test: Files | None = None
     tests: dict[Name, Annotated[TestFile, _path_alone]] = Field(default={})
     format: FormatName | None = None
     unit: Unit | None = None
+    target: Literal["classes"] | None = None
     columns: Columns = Columns()
+    splits: dict[Literal["train", "validation", "test"], list[str]] = Field(default={})
     header: bool = True
+    sheet: str | None = None
     contrast: dict[str, str] = Field(default={})
     template: str | None = None
     chat: bool = False
     special_tokens: bool = False
-    offsets: Literal["words", "characters"] = "words"
+    offsets: Literal["words", "characters", "code_points", "utf16"] = "words"
     encoding: str | None = None
     quoted: bool | None = None
     strip: bool | None = None
@@ -79,6 +106,7 @@ class TaskSpec(Section):
     train_labels: str | None = None
     test_labels: str | None = None
     layer_axis: Literal[0, 1] | None = None
+    numbering: Literal["none", "rows", "columns", "both"] | None = None
     test_fraction: float = Field(default=0.2, ge=0, lt=1)
     max_train: int | None = Field(default=None, ge=2)
     max_test: int | None = Field(default=None, ge=1)
@@ -97,6 +125,18 @@ class TaskSpec(Section):
         if given and len(set(map(str, given.values()))) < max(2, len(given)):
             raise ValueError("give two labels or more, each with a column of its own")
         return {_as_written(label): column for label, column in given.items()}
+
+    @field_validator("splits", mode="before")
+    @classmethod
+    def _split_values(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        lists = {name: own if isinstance(own, list) else [own] for name, own in given.items()}
+        found = {name: [split_key(value) for value in own] for name, own in lists.items()}
+        values = [value for own in found.values() for value in own]
+        if len(set(values)) < len(values):
+            raise ValueError("a value stands for two splits. Give each split its own")
+        return found
 
     @field_validator("tests")
     @classmethod
@@ -124,8 +164,10 @@ class TaskSpec(Section):
         if self.task_unit not in (allowed := FORMATS[self.file_format].units):
             raise ValueError(f"set `unit` to {' or '.join(allowed)} for {self.file_format} files")
         used = {"text", "label", *_OPTIONAL_ROLES, *self.positions}
+        if self.task_unit == "token":
+            used.add("sentence")
         unused = sorted(self.columns.model_fields_set - used)
-        if self.task_unit == "sentence" and self.offsets == "characters":
+        if self.task_unit == "sentence" and self.offsets != "words":
             unused.append("offsets")
         if unused:
             raise ValueError(
@@ -140,6 +182,12 @@ class TaskSpec(Section):
             )
         if {"label", self.columns.label} & set(self.prompt.other_columns) and not self.contrast:
             raise ValueError("`template` would show the model the label. Take that column out")
+        takes_file_labels = self.file_format in (*TABLES, "vectors") and not self.train_labels
+        if isinstance(self.train, dict) and (self.contrast or not takes_file_labels):
+            raise ValueError(
+                "with a file for each label, the files must be tables, lines of text or ready "
+                "vectors, with no `contrast` and no `train_labels`"
+            )
         if self.file_format not in TABLES:
             self._check_table_keys(f"the format {self.file_format}")
         return self
@@ -156,14 +204,28 @@ class TaskSpec(Section):
         _ = self.prompt  # checks the template
 
     @property
+    def path(self) -> str:
+        """The training file, or the first of them."""
+        return next(iter(_paths(self.train)), "")
+
+    @property
+    def file_label(self) -> str | None:
+        """The label of all the file's examples, in a task that has a file for each label."""
+        return self._label
+
+    @property
     def file_format(self) -> str:
-        known = self.format or ("vectors" if self.train_labels else format_of(self.train or ""))
-        if known is None:
-            raise ValueError(
-                f"the format of {self.train} is not clear from its name; set `format` to one of "
-                f"{', '.join(FORMATS)}"
-            )
-        return known
+        if known := self.format or ("vectors" if self.train_labels else format_of(self.path)):
+            return known
+        is_plain = self.unit is None and self.header and self.columns == Columns()
+        if is_plain and plain_suffix(self.path) in (".txt", ".train"):
+            return "lines" if isinstance(self.train, dict) else "fasttext"
+        if not Path(self.path).is_file() and not plain_suffix(self.path):
+            return "arrow"  # a study is also opened where its folder of examples is not at hand
+        raise ValueError(
+            f"the format of {self.path} is not clear from its name; set `format` to one of "
+            f"{', '.join(FORMATS)}"
+        )
 
     @property
     def task_unit(self) -> Unit:
@@ -188,7 +250,8 @@ class TaskSpec(Section):
     @property
     def wanted_columns(self) -> list[str]:
         """The names by which the header of a table is found."""
-        roles = _OPTIONAL_ROLES if self.contrast else ("text", "label", *_OPTIONAL_ROLES)
+        main = () if self.contrast else ("text",) if self.file_label else ("text", "label")
+        roles = (*main, *_OPTIONAL_ROLES, "sentence")
         names = [*self.contrast.values(), *map(self.column, roles), *self.prompt.other_columns]
         return list(dict.fromkeys(filter(None, [*names, None if self.labelled else TEXT])))
 
@@ -204,8 +267,8 @@ class TaskSpec(Section):
 
     @property
     def strips(self) -> bool:
-        """Whether outer white space is trimmed. In a delimited table it is usually just layout."""
-        return self.file_format in ("csv", "tsv") if self.strip is None else self.strip
+        """Whether the white space around a text is trimmed, unless its cell is in quotes."""
+        return self.file_format in TYPED if self.strip is None else self.strip
 
     @property
     def unused_keys(self) -> list[str]:
@@ -219,19 +282,29 @@ class TaskSpec(Section):
 
     @property
     def files(self) -> list[str]:
-        further = (path for test in self.tests.values() for path in (test.file, test.labels))
-        paths = (self.train, self.test, self.train_labels, self.test_labels, *further)
-        return list(filter(None, paths))
+        further = (own for test in self.tests.values() for own in (test.file, test.labels))
+        given = (self.train, self.test, self.train_labels, self.test_labels, *further)
+        return [file for own in given for path in _paths(own) for file in files_at(path)]
+
+    def for_label(self, label: str, path: str) -> "TaskSpec":
+        """The settings with which to read one label's file."""
+        is_alike = plain_suffix(path) == plain_suffix(self.path) or self.format
+        kind = self.file_format if is_alike else format_of(path) or "lines"
+        spec = self.model_copy(update={"train": path, "format": kind})
+        spec._label = label
+        return spec
 
     def for_test(self, test: TestFile, unit: str, labelled: bool = True) -> "TaskSpec":
         """The settings with which to read another file of this task, whose examples are `unit`s.
 
         Its own suffix gives its format, unless that is the training file's suffix too.
         """
-        own, implied = self.train and self.file_format, format_of(test.file)
+        own, implied = self.train and self.file_format, format_of(_paths(test.file)[0])
+        if isinstance(test.file, dict) and not (implied or self.format or own == "vectors"):
+            implied = "lines"
         # Ready vectors and token columns may be in files that are named like tables.
         is_stated = own == "vectors" or (self.format and implied in ("csv", "tsv"))
-        is_alike = is_stated or implied == format_of(self.train or "")
+        is_alike = is_stated or implied == format_of(self.path)
         columns = (test.columns or self.columns).model_copy(update={"split": False})
         columns = columns if labelled else columns.model_copy(update={"group": None})
         values: Any = {name: getattr(self, name) for name in TaskSpec.model_fields} | {
@@ -241,7 +314,9 @@ class TaskSpec(Section):
             "unit": None if unit == "vector" else unit,
             "columns": columns,
             "header": self.header if test.header is None else test.header,
-            "contrast": {} if test.columns else self.contrast,
+            "sheet": test.sheet or self.sheet,
+            "splits": {},
+            "contrast": {} if test.columns or isinstance(test.file, dict) else self.contrast,
             "template": self.prompt.template if test.columns else self.template,
         }
         return (TestSpec if labelled else NewTextSpec).model_construct(**values)
@@ -262,6 +337,11 @@ class NewTextSpec(TestSpec):
 def _as_written(label: Any) -> Any:
     """YAML reads `true` as a Boolean."""
     return str(label).lower() if isinstance(label, bool) else label
+
+
+def split_key(value: Any) -> str:
+    """A cell of the column of splits, or a value of `splits`, as the two are compared."""
+    return whole_number("" if value is None else str(value).strip().lower())
 
 
 class DomainSpec(Section):

@@ -11,8 +11,10 @@ from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, TASKS
 from metaprobe.data.dataset import TEST, TRAIN, VALIDATION, Dataset
 from metaprobe.data.domains import read_domain
 from metaprobe.data.grouping import training_groups
+from metaprobe.data.labels import one_spelling, require_classes, whole_number
 from metaprobe.data.readers.files import read_file
-from metaprobe.data.readers.tabular import IGNORE_SPLITS, SPLIT_COLUMN
+from metaprobe.data.readers.records import SPLIT_COLUMN
+from metaprobe.data.readers.split_column import IGNORE_SPLITS
 from metaprobe.data.readers.vectors import vector_dataset
 from metaprobe.data.ready import ReadyVectors, VectorFile
 from metaprobe.data.review import review
@@ -44,7 +46,7 @@ def read_task(
             "Check its label column, `test_fraction` and `max_train`"
             + (", and that it has enough groups." if spec.columns.group else ".")
         )
-    return dataset.with_notes(review(dataset, spec.ignore_labels != []))
+    return dataset.with_notes(review(dataset))
 
 
 def read_examples(
@@ -54,17 +56,28 @@ def read_examples(
     splits = _read_own(spec) if spec.train else _read_catalogue(name, corpora, seed, domain)
     for test_name, test in spec.tests.items():
         splits[test_name] = _read_test(spec, test, splits[TRAIN])
-        _require_shared_labels(splits[test_name], splits[TRAIN], test.file)
+        _require_shared_labels(splits[test_name], splits[TRAIN], str(test.file))
     if VALIDATION in splits:
         splits[VALIDATION] = splits.pop(VALIDATION)  # so that the test sets come first
     dataset = replace(Dataset.join(splits), prompt=spec.prompt)
+    return _with_checked_labels(dataset, name, spec) if spec.files else dataset
+
+
+def _with_checked_labels(dataset: Dataset, name: str, spec: TaskSpec) -> Dataset:
+    spellings = one_spelling(dataset.columns["labels"], spec.ignored)
+    labels = np.array([spellings[label] for label in dataset.columns["labels"]], object)
+    dataset = replace(dataset, labels=labels)
     if spec.ignore_labels:
         dataset = without_labels(dataset, spec.ignore_labels)
-    elif spec.ignore_labels is None and spec.files:
-        labels = dataset.columns["labels"]
-        if found := placeholders_among(labels):
+    elif spec.ignore_labels is None:
+        # In CoNLL-U, `_` is left only where it means that a word has no features.
+        is_conllu = spec.train and spec.file_format == "conllu"
+        doubtful = labels[labels != "_"] if is_conllu else labels
+        if found := placeholders_among(doubtful):
             first = dataset.origins[np.isin(labels, list(found)).argmax()]
-            refuse_placeholders(labels, f"{first}: the task {name!r}", ": ")
+            refuse_placeholders(doubtful, f"{first}: the task {name!r}", ": ")
+    if not spec.target:
+        require_classes(dataset.columns["labels"].tolist(), dataset.origins.tolist())
     return dataset
 
 
@@ -130,7 +143,7 @@ def _read_test(spec: TaskSpec, test: TestFile, train: Dataset) -> Dataset:
 
 
 def _require_shared_labels(test: Dataset, train: Dataset, path: str) -> None:
-    if not set(test.classes) & set(train.classes):
+    if set(map(whole_number, test.classes)).isdisjoint(map(whole_number, train.classes)):
         raise InputError(
             f"None of the labels of {path}, {test.classes[:10]}, is among training's, "
             f"{train.classes[:10]}. Write them in the same way."

@@ -1,4 +1,8 @@
-"""Merging a PEFT adapter, such as LoRA, into its base model."""
+"""Adding a PEFT adapter, such as LoRA, to its base model.
+
+It is not merged. That would round a small update away in bfloat16, and would change the input
+embeddings of a model whose head is adapted and tied to them.
+"""
 
 import re
 from pathlib import Path
@@ -24,12 +28,7 @@ class Adapter:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.config: Any = peft.PeftConfig.from_pretrained(folder)
-        if self.config.is_prompt_learning or self.config.is_adaption_prompt:
-            kind: Any = self.config.peft_type
-            raise InputError(
-                f"{folder} is an adapter of the kind {kind.value}, which adds "
-                "inputs and cannot be merged into the weights. Probe its base model instead."
-            )
+        require_weights_only(self.config, folder)
         if (Path(folder) / "config.json").exists() and _has_whole_weights(Path(folder)):
             raise InputError(
                 f"{folder} holds both a whole model and an adapter (adapter_config.json), so it is "
@@ -48,7 +47,7 @@ class Adapter:
         if sizes := [len(weight) for name, weight in self.weights.items() if _HEAD.search(name)]:
             config.num_labels = min(sizes)
 
-    def merge_into(self, model: Any) -> Any:
+    def added_to(self, model: Any) -> Any:
         table = model.get_input_embeddings().weight
         for name, weight in self.weights.items():  # tokens may have been added for the tuning
             if "embed" in name and weight.shape[1:] == table.shape[1:] and len(weight) > len(table):
@@ -62,7 +61,18 @@ class Adapter:
                 f"The adapter {self.folder} does not fit a {type(model).__name__}: {len(wrong)} "
                 f"weights have no counterpart, such as {wrong[0]}. Check the model's `base`."
             )
-        return tuned.merge_and_unload()
+        return tuned.get_base_model()
+
+
+def require_weights_only(config: Any, name: str) -> None:
+    """Refuse an adapter that works only through PEFT's own forward pass."""
+    is_activated = getattr(config, "alora_invocation_tokens", None)
+    is_mixture = config.peft_type.value in ("XLORA", "POLY")
+    if config.is_prompt_learning or config.is_adaption_prompt or is_activated or is_mixture:
+        raise InputError(
+            f"{name} is an adapter of the kind {config.peft_type.value}, which needs inputs of its "
+            "own besides the text. Probe its base model instead."
+        )
 
 
 def _has_whole_weights(folder: Path) -> bool:

@@ -1,20 +1,15 @@
-"""What every encoder provides, and batching by token count."""
+"""What every encoder provides."""
 
-import logging
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import torch
 
 from metaprobe.data.prompts import Passage
-from metaprobe.encoders.spec import BATCH_TOKENS
-from metaprobe.foundation.devices import tensor_cores
-from metaprobe.foundation.errors import InputError, Note, is_out_of_memory
+from metaprobe.encoders.batching import Batcher
+from metaprobe.foundation.errors import InputError, Note
 
-logger = logging.getLogger(__name__)
-
-Item = TypeVar("Item", bound=Sequence)
-Result = TypeVar("Result")
+WINDOWED = "windowed"  # the kind of the note on a text that is longer than the model's limit
 
 
 class States(NamedTuple):
@@ -26,6 +21,8 @@ class States(NamedTuple):
     last: torch.Tensor  # (layers, width): the last position
     notes: list[Note]
     own: Sequence[torch.Tensor] = ()  # each layer's vector by the model's own pooling, if any
+    # For a text in several windows, the mean of their first positions, by the tokens of each.
+    first_of_windows: torch.Tensor | None = None
 
 
 class Encoder(Protocol):
@@ -33,6 +30,8 @@ class Encoder(Protocol):
     width: int
     default_pooling: str
     dtype: str  # the number format that the model computes in
+    batcher: Batcher
+    model_notes: Sequence[Note] = ()  # what is unusual about the model, whatever it reads
 
     def encode(self, passages: Sequence[Passage], layers: list[int]) -> Iterator[States]:
         """Yield each passage's states, in whichever order is best for batching.
@@ -47,45 +46,24 @@ class Encoder(Protocol):
         """The width of a word's or a sentence's vector."""
         return self.width
 
-    def chat_format(self, stored: Sequence | None = None) -> Sequence:
-        """What the chat template puts around a message. `stored` replaces it from now on."""
-        raise InputError("The model has no chat template. Write the prompt out as a `template`.")
+    def describe_chats(self, passages: Iterable[Passage]) -> dict[str, Any]:
+        """What a stamp must record for `repeat_chats`. Some chat templates hold the day's date."""
+        if any(passage.chat or passage.messages for passage in passages):
+            raise InputError(
+                "The model has no chat template. Write the prompt out as a `template`, or the "
+                "conversations as text."
+            )
+        return {}
 
-    def pools_last_token(self, pooling: str) -> bool:
-        return pooling == "last" or (pooling == "auto" and self.default_pooling == "last")
+    def repeat_chats(self, described: Mapping[str, Any]) -> None:
+        """Lay chats out from now on as they were when they were described."""
+        return None
 
-    def tells_apart(self, passage: Passage, other: Passage) -> bool:
-        """Whether the model would see the white space in which two passages differ."""
-        return False
+    def pooled_end(self, pooling: str) -> str | None:
+        """Either "first" or "last", if the pooling takes only that token of a text."""
+        used = self.default_pooling if pooling == "auto" else pooling
+        return used if used in ("first", "last") else None
 
-
-class Batcher:
-    """Runs sequences through a model in batches of at most `tokens` tokens, padding included.
-
-    When memory runs out, the limit drops to half of that batch's size and the batch is tried again.
-    """
-
-    def __init__(self, device: torch.device) -> None:
-        self.tokens = BATCH_TOKENS["cuda" if device.type == "cuda" else "cpu"]
-
-    def run(
-        self, forward: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]
-    ) -> Iterator[Result]:
-        start = 0
-        while start < len(items):
-            end, longest = start + 1, len(items[start])
-            while end < len(items):
-                if max(longest, len(items[end])) * (end + 1 - start) > self.tokens:
-                    break
-                end, longest = end + 1, max(longest, len(items[end]))
-            try:
-                with tensor_cores(False):  # torch's default for convolutions is TF32
-                    results = forward(items[start:end])
-            except (MemoryError, RuntimeError) as error:
-                if end - start == 1 or not is_out_of_memory(error):
-                    raise
-                self.tokens = longest * (end - start) // 2
-                logger.info("Out of memory: batches now hold %d tokens.", self.tokens)
-                continue
-            yield from results
-            start = end
+    def token_ids(self, passage: Passage) -> list[int]:
+        """What the model reads. It is empty for a model that reads words, and no white space."""
+        return []

@@ -3,22 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.prompts import Passage
-from metaprobe.encoders.base import Encoder
-from metaprobe.encoders.files import sentence_modules
+from metaprobe.encoders.base import WINDOWED, Encoder, States
 from metaprobe.encoders.pooling import pool_example
-from metaprobe.encoders.spec import ModelSpec
 from metaprobe.foundation.errors import InputError, Note, places
-from metaprobe.foundation.gpus import choose_devices
 from metaprobe.foundation.progress import progress
 
 BLOCK = 2048  # passages tokenised at a time
+# How far a vector may move, relative to its length, between batches and between devices.
+TOLERANCE = {"float32": 2e-3, "float16": 0.05, "bfloat16": 0.1}
 
 Outputs = Mapping[tuple[str, int], np.ndarray]  # (sentence pooling, layer) → (examples, width)
 
@@ -31,37 +29,14 @@ class Request(NamedTuple):
     rows: Iterable[int]
 
 
-def load_encoder(
-    spec: ModelSpec,
-    device: str | Sequence[str] | None,
-    random_seed: int | None = None,
-    own_pooling: bool = False,
-) -> Encoder:
-    """`spec` names local files, as `fetch_model` returns them.
-
-    With `own_pooling`, a sentence-transformers model pools whole texts as it was trained to.
-    """
-    devices = choose_devices(device)
-    if spec.options:
-        from metaprobe.encoders.elmo import ElmoEncoder
-
-        return ElmoEncoder(spec, devices[0], random_seed)
-    if own_pooling and sentence_modules(Path(str(spec.source))):
-        from metaprobe.encoders.sentence_models import SentenceModelEncoder
-
-        return SentenceModelEncoder(spec, devices, random_seed)
-    from metaprobe.encoders.huggingface import HuggingFaceEncoder
-
-    return HuggingFaceEncoder(spec, devices, random_seed)
-
-
 def vector_width(encoder: Encoder, dataset: Dataset, layer: int) -> int:
     return encoder.layer_width(layer) * max(1, len(dataset.word_spans[0]))
 
 
 def extract(encoder: Encoder, dataset: Dataset, outputs: Outputs) -> list[Note]:
     """Fill `outputs` for every example. Return notes on the texts that were unusual."""
-    return located(dataset, fill(encoder, [Request(dataset, outputs, range(len(dataset)))]))
+    notes = fill(encoder, [Request(dataset, outputs, range(len(dataset)))])
+    return [*encoder.model_notes, *located(dataset, notes)]
 
 
 def fill(encoder: Encoder, requests: Sequence[Request]) -> dict[Passage, list[Note]]:
@@ -86,12 +61,31 @@ def fill(encoder: Encoder, requests: Sequence[Request]) -> dict[Passage, list[No
         for number, rows in wanted[states.passage].items():
             dataset, outputs, _ = requests[number]
             for row, pooling in product(rows, {pooling for pooling, _ in outputs}):
+                is_default = pooling == "auto" and not dataset.word_spans[row]
+                own = (
+                    _of_whole_text(encoder, states, dataset.origins[row]) if is_default else states
+                )
                 how = encoder.default_pooling if pooling == "auto" else pooling
-                pooled = pool_example(states, dataset.word_spans[row], how)
+                pooled = pool_example(own, dataset.word_spans[row], how)
                 for layer, parts in zip(own_layers, pooled, strict=True):
                     if (out := outputs.get((pooling, layer))) is not None:
                         out[row] = _side_by_side(parts, out.shape[1], dataset.origins[row])
     return notes
+
+
+def _of_whole_text(encoder: Encoder, states: States, origin: str) -> States:
+    """One token sees only its own window, so the default pooling never takes that one alone."""
+    if states.first_of_windows is None:
+        return states
+    if encoder.pooled_end("auto") == "last":
+        detail = next(detail for kind, detail in states.notes if kind == WINDOWED)
+        raise InputError(
+            f"{origin}: the text is longer than the model can read at once ({detail}). Its last "
+            "token, which is pooled by default, would see only the last window. Set the model's "
+            "`sentence_pooling` (in `embed`, `pooling`) to mean for the whole text, or to last for "
+            "that window alone."
+        )
+    return states._replace(first=states.first_of_windows)
 
 
 def _side_by_side(parts: Iterable, width: int, origin: str) -> np.ndarray:
@@ -118,3 +112,11 @@ def located(dataset: Dataset, notes: Mapping[Passage, list[Note]]) -> list[Note]
         Note(kind, f"{places(dataset.origins[rows[0]], len(rows))}: {detail}")
         for (kind, detail), rows in noted.items()
     ]
+
+
+def are_same_vectors(found: np.ndarray, stored: np.ndarray, dtype: str) -> bool:
+    """Whether each row is as near to the stored one as another run in this format would be."""
+    if found.shape != stored.shape:
+        return False
+    errors, lengths = (np.linalg.norm(own, axis=1) for own in (found - stored, stored))
+    return bool((errors <= TOLERANCE[dtype] * lengths).all())

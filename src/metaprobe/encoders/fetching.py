@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,6 +43,13 @@ def fetch_config(spec: ModelSpec) -> dict[str, str]:
     return {"source": str(folder)} | ({"base": str(_config_folder(base))} if base else {})
 
 
+def fetch_config_and_code(spec: ModelSpec) -> dict[str, str]:
+    """As `fetch_config`, with whatever code transformers needs to read that config."""
+    local = fetch_config(spec)
+    owner = _base_of(spec, Path(local["source"])) or spec
+    return local | _fetch_code(owner, Path(local.get("base", local["source"])))
+
+
 def fetch_model(spec: ModelSpec) -> dict[str, str]:
     """Download a model's files, unless they are local or cached.
 
@@ -54,8 +62,12 @@ def fetch_model(spec: ModelSpec) -> dict[str, str]:
     local = {"source": str(folder)}
     if folder.parent.name == "snapshots":  # then its name is the commit's hash
         local["revision"] = folder.name
+    local |= _fetch_code(spec, folder)
     if base := _base_of(spec, folder):
-        local["base"] = fetch_model(base)["source"]
+        own = fetch_model(base)
+        local["base"] = own["source"]
+        if "code_revision" in own:
+            local["code_revision"] = own["code_revision"]
     return local
 
 
@@ -103,6 +115,7 @@ def how_to_fetch(spec: ModelSpec, revision: str | None) -> str:
 def _config_folder(spec: ModelSpec) -> Path:
     source = str(spec.source)
     if Path(source).is_dir():
+        files.require_layers(Path(source), source)
         if not any(Path(source, name).is_file() for name in CONFIGS):
             raise InputError(f"{source} has no config.json. Save the model with save_pretrained.")
         return Path(source)
@@ -118,8 +131,7 @@ def _fetch_from_hub(spec: ModelSpec) -> Path:
     repository = Repository(str(spec.source), spec.revision)
     folder = repository.folder
     repository.fetch(_SETTINGS)
-    if spec.trust_remote_code:
-        _fetch_code(repository)
+    files.require_layers(folder, str(spec.source))
     if not (folder / "tokenizer.json").exists():
         repository.fetch(_vocabulary_files(folder))
     if not _find_weights(folder, repository.fetch):
@@ -176,19 +188,44 @@ def _vocabulary_files(folder: Path) -> list[str]:
     return sorted(names)
 
 
-def _fetch_code(repository: "Repository") -> None:
-    """The Python files that the configs name, and those that they import."""
-    from transformers.dynamic_module_utils import get_relative_imports
+def _fetch_code(spec: ModelSpec, folder: Path) -> dict[str, str]:
+    """Fetch the Python files that the configs name. Return the commit of any kept elsewhere.
 
-    folder = repository.folder
+    "lab/other--module.Class" names code in the repository lab/other.
+    """
+    if not spec.trust_remote_code:
+        return {}
+    from metaprobe.encoders.hub import Repository
+
     classes = [module["type"] for module in sentence_modules(folder)]
     for name in ("config.json", "tokenizer_config.json"):
         named = _settings(folder, name).get("auto_map", {})
         for entry in named.values() if isinstance(named, dict) else [named]:
             classes += [entry] if isinstance(entry, str) else filter(None, entry)
-    # "lab/other--module.Class" is code in another repository, which transformers fetches itself.
-    pending = {name.rpartition(".")[0] for name in classes if "--" not in name}
-    seen: set[str] = set()
+    modules = defaultdict(set)
+    for name in classes:
+        owner, _, path = name.rpartition("--")
+        modules[owner].add(path.rpartition(".")[0])
+    own = modules.pop("", set())
+    if own and not Path(str(spec.source)).is_dir():
+        _fetch_modules(Repository(str(spec.source), spec.revision), own)
+    if len(modules) > 1:
+        raise InputError(
+            f"{spec.source} takes code from {' and '.join(modules)}, and transformers can pin only "
+            "one repository's. Copy the code into the model's folder, and name it in `auto_map`."
+        )
+    for owner, names in modules.items():
+        repository = Repository(owner, spec.code_revision, [f"{min(names)}.py"])
+        _fetch_modules(repository, names)
+        return {"code_revision": repository.folder.name}
+    return {}
+
+
+def _fetch_modules(repository: "Repository", pending: set[str]) -> None:
+    """These Python modules, and those that they import."""
+    from transformers.dynamic_module_utils import get_relative_imports
+
+    folder, seen = repository.folder, set[str]()
     while pending := pending - seen:
         seen |= pending
         paths = [f"{module.replace('.', '/')}.py" for module in pending]

@@ -41,6 +41,17 @@ def sentence_modules(folder: Path) -> list[dict[str, str]]:
     return read_json(folder / "modules.json", list)[1:]
 
 
+def require_layers(folder: Path, name: str) -> None:
+    """Refuse a sentence-transformers model that looks its words up in a table."""
+    modules = read_json(path, list) if (path := folder / "modules.json").is_file() else []
+    kind = modules[0]["type"].rpartition(".")[2] if modules else ""
+    if kind in ("StaticEmbedding", "WordEmbeddings", "BoW"):
+        raise InputError(
+            f"{name} is a static embedding ({kind}), which has no layers to read. Compute its "
+            "vectors with its own `encode`, and give them to a task as ready vectors."
+        )
+
+
 def sentence_options(folder: Path) -> dict[str, Any]:
     """A sentence-transformers model's own settings, such as its prompts and its length limit."""
     paths = (folder / "sentence_bert_config.json", folder / "config_sentence_transformers.json")

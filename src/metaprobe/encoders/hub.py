@@ -4,7 +4,7 @@ This is how `from_pretrained` fetches. It never lists a repository, which a mirr
 and with no network it uses whatever is cached.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -28,23 +28,24 @@ class Repository:
         request that fails is an error, so that a lost file is never taken for an absent one.
     """
 
-    def __init__(self, name: str, revision: str | None) -> None:
+    def __init__(self, name: str, revision: str | None, marks: Sequence[str] = CONFIGS) -> None:
+        """`marks` are files of which the repository must have one."""
         self.name, self.revision = name, revision
         self.unreachable: Exception | None = None
         try:
-            config = next(filter(self._is_on_hub, CONFIGS), None)
+            config = next(filter(self._is_on_hub, marks), None)
         except Exception as error:  # the hub's errors have no common base
             self.unreachable, config = error, None
         found = self._download(config) if config else None
-        folder = found.parent if found else cached_folder(name, revision)
+        folder = found.parent if found else cached_folder(name, revision, marks)
         if folder is None and self.unreachable:
-            raise self._failure("config.json", self.unreachable)
+            raise self._failure(marks[0], self.unreachable)
         if folder is None:
             raise InputError(
-                f"{name!r} is not a folder, and the Hugging Face hub has no config.json at the top "
+                f"{name!r} is not a folder, and the Hugging Face hub has no {marks[0]} at the top "
                 f"of revision {revision or 'main'!r} of it. Check `source` and `revision`. If the "
                 "model is in a subfolder of that repository, download the subfolder and give its "
-                "path as `source`."
+                "path as `source`. A static embedding has no such file, and no layers to read."
             )
         self.folder: Path = folder
 
@@ -105,9 +106,9 @@ class Repository:
         )
 
 
-def cached_folder(name: str, revision: str | None) -> Path | None:
+def cached_folder(name: str, revision: str | None, marks: Sequence[str] = CONFIGS) -> Path | None:
     """The folder that holds a repository's config, if that is cached. This needs no network."""
-    for config in CONFIGS:
+    for config in marks:
         try:
             path = huggingface_hub.try_to_load_from_cache(name, config, revision=revision)
         except errors.HFValidationError:  # a path that does not exist is no id either

@@ -1,6 +1,8 @@
 """Any Hugging Face text model: an encoder, a decoder, or the encoder of an encoder-decoder."""
 
-from collections.abc import Iterator, Sequence
+import inspect
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
 from functools import partial
 from typing import Any
 
@@ -9,65 +11,82 @@ from torch.nn.functional import pad
 
 from metaprobe.data.prompts import Passage
 from metaprobe.encoders.alignment import Pieces, Token, Window, windows
-from metaprobe.encoders.base import Batcher, Encoder, States
-from metaprobe.encoders.checkpoint import load_checkpoint
-from metaprobe.encoders.placement import place
+from metaprobe.encoders.base import WINDOWED, Batcher, Encoder, States
+from metaprobe.encoders.batching import differ_by_rounding
+from metaprobe.encoders.chats import ChatFormat
 from metaprobe.encoders.pooling import pool_subwords
 from metaprobe.encoders.runner import Runner
-from metaprobe.encoders.shapes import model_shape
 from metaprobe.encoders.sites import Inputs, Site
 from metaprobe.encoders.spec import ModelSpec
-from metaprobe.encoders.tokenizing import ChatFormat, Tokenizing
+from metaprobe.encoders.tokenizing import Tokenizing
 from metaprobe.foundation.errors import InputError, Note, is_device_failure
 
 UNSTATED_LIMIT = 512  # tokens, when neither the model nor its tokenizer gives a limit
 MIN_WINDOW = 4  # tokens of the data that must fit beside a template's
+_LIMIT_KEYS = ("max_encoder_position_embeddings", "max_position_embeddings", "max_seq_len")
 
 
 class HuggingFaceEncoder(Encoder):
-    """A Hugging Face model as an `Encoder`, loaded from the local folder `spec.source`.
+    """A Hugging Face model, without its head and on its device, as an `Encoder`.
 
-    With `random_seed`, the model has the same architecture but freshly initialised weights.
+    `embeds` says that it was trained to embed whole texts, which may rely on an end token.
     """
 
-    def __init__(
-        self, spec: ModelSpec, devices: Sequence[torch.device], random_seed: int | None = None
-    ) -> None:
-        self.spec, self.batcher = spec, Batcher(devices[0])
-        self.depth, self.width = model_shape(spec)
-        self.tokenizer, model = load_checkpoint(spec, devices, random_seed)
+    def __init__(self, spec: ModelSpec, tokenizer: Any, model: Any, embeds: bool = False) -> None:
+        self.spec, self.tokenizer, self.model = spec, tokenizer, model
         self.dtype = str(model.dtype).removeprefix("torch.")
-        self.model = place(model, devices)
-        self.device = next(self.model.parameters()).device
-        self.limit = _token_limit(spec, self.tokenizer, self.model)
-        ids = (getattr(self.tokenizer, f"{kind}_token_id") for kind in ("pad", "unk", "eos"))
+        self.device = next(model.parameters()).device
+        self.batcher = Batcher(self.device, partial(differ_by_rounding, model.dtype))
+        self.stated_limit = _token_limit(spec, tokenizer, model)
+        self.limit = self.stated_limit or UNSTATED_LIMIT
+        ids = (getattr(tokenizer, f"{kind}_token_id") for kind in ("pad", "unk", "eos"))
         self.padding = next((token for token in ids if token is not None), 0)
         self.runner, is_causal = self._try_model()
-        self.tokenizing = Tokenizing(self.tokenizer, spec.name, is_causal)
+        self.depth, self.width = self.runner.depth, self.runner.widths[0]
+        answers = is_causal and _generates(model) and not embeds
+        self.tokenizing = Tokenizing(tokenizer, spec.name, is_causal, answers)
         if_encoder = "first" if self.tokenizing.prefix else "mean"
         self.default_pooling = "last" if is_causal else if_encoder
+        if self.runner.starts_after_first_block:
+            detail = (
+                f"{spec.name} reports no embedding layer, so its layer 0 is the first block's "
+                "output, and its last layer is the one before it, normalised"
+            )
+            self.model_notes = [Note("layer 0", detail)]
 
     def layer_width(self, layer: int) -> int:
         return self.runner.widths[layer]
 
-    def chat_format(self, stored: Sequence | None = None) -> Sequence:
-        if stored:
-            self.tokenizing.chat = ChatFormat(*stored)
-        return self.tokenizing.chat
+    def describe_chats(self, passages: Iterable[Passage]) -> dict[str, Any]:
+        chats, own = self.tokenizing.chats, [p for p in passages if p.chat or p.messages]
+        described: dict[str, Any] = {}
+        if not all(passage.messages for passage in own):
+            described["chat"] = chats.format
+        if own and chats.holds_date:
+            described["chat_date"] = chats.today.isoformat()
+        return described
 
-    def tells_apart(self, passage: Passage, other: Passage) -> bool:
-        one, another = (
-            [token.id for token in pieces.before + pieces.tokens + pieces.after]
-            for pieces in map(self.tokenize, (passage, other))
-        )
-        return one != another
+    def repeat_chats(self, described: Mapping[str, Any]) -> None:
+        if chat := described.get("chat"):
+            self.tokenizing.chats.format = ChatFormat(*chat)
+        if day := described.get("chat_date"):
+            self.tokenizing.chats.today = date.fromisoformat(day)
+
+    def token_ids(self, passage: Passage) -> list[int]:
+        pieces = self.tokenize(passage)
+        return [token.id for token in pieces.before + pieces.tokens + pieces.after]
 
     def tokenize(self, passage: Passage) -> Pieces:
         pieces = self.tokenizing.pieces(passage)
         if len(cover := self._windows(pieces)) > 1:
             size = cover[0].seen.stop
             detail = f"{len(pieces.tokens)} pieces in {len(cover)} windows of {size}"
-            pieces.notes.append(Note("windowed", detail))
+            if not self.stated_limit:
+                detail += (
+                    f". The model states no limit, so {self.limit} tokens is a guess. If it can "
+                    "read more, set its `max_length`"
+                )
+            pieces.notes.append(Note(WINDOWED, detail))
         return pieces
 
     def notes(self, passage: Passage) -> list[Note]:
@@ -91,7 +110,14 @@ class HuggingFaceEncoder(Encoder):
             ]
             start = seen[0][:, : len(pieces.before)]
             end = seen[-1][:, seen[-1].shape[1] - len(pieces.after) :]
-            yield self._states(passage, pieces, torch.cat([start, *kept, end], 1), layers)
+            tokens, firsts = torch.cat([start, *kept, end], 1), None
+            if len(cover) > 1:
+                shares = [own.shape[1] / len(pieces.tokens) for own in kept]
+                firsts = torch.stack([own[:, 0] for own in seen], -1) @ torch.tensor(shares)
+            own_pieces = tokens[:, len(pieces.before) :]
+            words = pool_subwords(own_pieces, pieces.of_word, self.spec.subword_pooling)
+            states = States(passage, words, tokens[:, 0], tokens[:, -1], pieces.notes, (), firsts)
+            yield self._with_own_pooling(states, tokens, layers)
 
     def _windows(self, pieces: Pieces) -> list[Window]:
         """Every window has the template's start and end around it."""
@@ -103,13 +129,9 @@ class HuggingFaceEncoder(Encoder):
             )
         return windows(len(pieces.tokens), room)
 
-    def _states(
-        self, passage: Passage, pieces: Pieces, tokens: torch.Tensor, layers: list[int]
-    ) -> States:
+    def _with_own_pooling(self, states: States, tokens: torch.Tensor, layers: list[int]) -> States:
         """`tokens` is (layers, tokens, width), with those before and after the data."""
-        own_pieces = tokens[:, len(pieces.before) :]
-        words = pool_subwords(own_pieces, pieces.of_word, self.spec.subword_pooling)
-        return States(passage, words, tokens[:, 0], tokens[:, -1], pieces.notes)
+        return states
 
     def _forward(self, batch: Sequence[list[Token]], layers: list[int]) -> list[torch.Tensor]:
         """Each input's states, as (layers, tokens, width). A narrower layer ends in zeros."""
@@ -127,7 +149,7 @@ class HuggingFaceEncoder(Encoder):
             "input_ids": [[token.id for token in row] for row in padded],
             "attention_mask": [[int(i < len(row)) for i in range(longest)] for row in batch],
         }
-        if any(row[0].type is not None for row in batch):
+        if any(token.type is not None for row in batch for token in (row[0], row[-1])):
             inputs["token_type_ids"] = [[token.type or 0 for token in row] for row in padded]
         return {name: torch.tensor(values, device=self.device) for name, values in inputs.items()}
 
@@ -138,31 +160,40 @@ class HuggingFaceEncoder(Encoder):
         """
         one, other = (Token(len(self.tokenizer) // 2 + step) for step in (0, 1))
         trial = self._inputs([[one, one, one], [one, other, one], [other]])
-        cannot = f"{self.spec.name} is a {type(self.model).__name__}, which"
         try:
             runner = Runner(self.model, trial)
-            states = runner.read(trial, [Site("residual", k) for k in range(runner.depth + 1)])
-        except (TypeError, ValueError, AttributeError, RuntimeError) as error:
+            sites = [Site("residual", k) for k in range(runner.depth + 1)]
+            states, again = runner.read(trial, sites), runner.read(trial, sites[-1:])[0]
+        except Exception as error:  # a model that wants other inputs may fail in any way
             if is_device_failure(error):
                 raise
-            raise InputError(
-                f"{cannot} does not give hidden states for text alone ({error}). Compute its "
-                "vectors yourself, and give them to a task as ready vectors."
-            ) from error
-        if runner.depth != self.depth or any(s.shape[:-1] != (3, 3) for s in states):
-            raise InputError(
-                f"{cannot} does not give one vector for each token at each of its {self.depth} "
-                "layers. Compute its vectors yourself, and give them to a task as ready vectors."
-            )
+            raise self.unusable(f"does not give hidden states for text alone ({error})") from error
+        if not runner.depth or any(s.shape[:-1] != (3, 3) for s in states):
+            raise self.unusable("does not give one vector for each token at each of its layers")
+        if not differ_by_rounding(self.model.dtype, again.float(), states[-1].float()):
+            raise self.unusable("gives other states each time that it reads the same text")
         first, again = states[1][:2, 0].float()  # after one block, so that rounding has not grown
         rounding = max(1e-5, torch.finfo(self.model.dtype).eps / 2)
         return runner, bool((first - again).norm() <= rounding * first.norm())
 
+    def unusable(self, reason: str) -> InputError:
+        return InputError(
+            f"{self.spec.name} is a {type(self.model).__name__}, which {reason}. Compute its "
+            "vectors yourself, and give them to a task as ready vectors."
+        )
 
-def _token_limit(spec: ModelSpec, tokenizer: Any, model: Any) -> int:
-    positions = getattr(model.config, "max_position_embeddings", None)
+
+def _generates(model: Any) -> bool:
+    """A decoder that writes text keeps a cache as it goes. CLIP's text encoder has none."""
+    caches = {"past_key_values", "cache_params", "use_cache"}
+    return not caches.isdisjoint(inspect.signature(model.forward).parameters)
+
+
+def _token_limit(spec: ModelSpec, tokenizer: Any, model: Any) -> int | None:
+    config = model.config if model.config.is_encoder_decoder else model.config.get_text_config()
+    positions = next(filter(None, (getattr(config, key, None) for key in _LIMIT_KEYS)), None)
     table = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
     if positions and (padding := getattr(table, "padding_idx", None)) is not None:
         positions -= padding + 1  # RoBERTa counts positions from after its padding index
     stated = (positions, tokenizer.model_max_length, spec.max_length)
-    return min((limit for limit in stated if limit and 0 < limit < 1e9), default=UNSTATED_LIMIT)
+    return min((limit for limit in stated if limit and 0 < limit < 1e9), default=None)

@@ -55,9 +55,13 @@ def place(model: Any, devices: Sequence[torch.device]) -> Any:
     model = model.to(devices[0])
     for module in model.modules() if devices[0].type == "cpu" else ():
         if type(module) in (torch.nn.Linear, Conv1D):  # give it the fastest product there is
-            weight = module.weight.T if isinstance(module, Conv1D) else module.weight
-            module.forward = partial(linear, weight=weight, bias=module.bias)
+            module.forward = partial(_linear, module)
     return model
+
+
+def _linear(module: Any, states: torch.Tensor) -> torch.Tensor:
+    weight = module.weight.T if isinstance(module, Conv1D) else module.weight
+    return linear(states, weight=weight, bias=module.bias)
 
 
 def device_map(model: Any, devices: Sequence[torch.device]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Reading and editing a model's sites, by plain hooks. The model itself is never changed."""
 
+import inspect
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -31,10 +32,20 @@ class Runner:
 
     def __init__(self, model: Any, trial: Inputs) -> None:
         self.model, self.body = model, text_part(model)
-        self._trial = Trial(self.body, trial)
+        parameters = inspect.signature(self.body.forward).parameters
+        self._options = {"return_dict": True} | (
+            {"use_cache": False} if "use_cache" in parameters else {}
+        )
+        with restoring_modules(self.body):
+            self._trial = Trial(self.body, trial | self._options)
         self.widths = [states.shape[-1] for states in self._trial.layers]
         self.depth = len(self.widths) - 1
         self._points = {Site("residual", k): self._trial.residual(k) for k in range(self.depth + 1)}
+
+    @property
+    def starts_after_first_block(self) -> bool:
+        """Whether its layer 0 is the output of its first block, as in Mamba and RWKV."""
+        return self._trial.starts_after_first_block
 
     @torch.no_grad()
     def read(self, inputs: Inputs, sites: Sequence[Site]) -> list[Tensor]:
@@ -47,8 +58,10 @@ class Runner:
             if len(found) == len(set(sites)):
                 raise _Finished
 
-        with self.editing({site: partial(keep, site) for site in hooked}), suppress(_Finished):
-            output = self.body(**inputs, output_hidden_states=len(hooked) < len(set(sites)))
+        keepers = {site: partial(keep, site) for site in hooked}
+        options = self._options | {"output_hidden_states": len(hooked) < len(set(sites))}
+        with restoring_modules(self.body), self.editing(keepers), suppress(_Finished):
+            output = self.body(**inputs, **options)
             found |= {site: output.hidden_states[site.layer] for site in set(sites) - hooked}
         return [found[site] for site in sites]
 
@@ -76,6 +89,18 @@ class Runner:
                 f"layer {site.layer}. Its residual layers, 0 to {self.depth}, can be read."
             )
         return point
+
+
+@contextmanager
+def restoring_modules(model: Any) -> Iterator[None]:
+    """Undo a pass that replaces modules, as a short text does to BigBird's attention for good."""
+    before = [(module, vars(module).copy(), module._modules.copy()) for module in model.modules()]
+    try:
+        yield
+    finally:
+        if any(module._modules != children for module, _, children in before):
+            for module, attributes, children in before:
+                vars(module).update(attributes, _modules=children)
 
 
 def text_part(model: Any) -> Any:

@@ -1,8 +1,8 @@
 """Embedding whole texts as sentence-transformers does, with that library's own modules."""
 
-from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from sentence_transformers.util import import_module_class
@@ -17,6 +17,49 @@ from metaprobe.encoders.spec import OWN_POOLING, ModelSpec
 from metaprobe.foundation.errors import InputError, Note
 
 
+class SentenceSteps(NamedTuple):
+    """The modules that follow a sentence model's transformer, and its saved settings."""
+
+    modules: list[Any]
+    options: dict[str, Any]
+
+    @classmethod
+    def load(cls, spec: ModelSpec) -> "SentenceSteps":
+        folder = str(spec.source)
+        trust: dict[str, Any] = {"trust_remote_code": spec.trust_remote_code}
+        try:
+            modules = [
+                import_module_class(entry["type"], folder, **trust).load(  # type: ignore[attr-defined]
+                    folder, subfolder=entry["path"], local_files_only=True, **trust
+                )
+                for entry in sentence_modules(Path(folder))
+            ]
+        except Exception as error:  # each module has exceptions of its own
+            raise InputError(
+                f"{folder} is a sentence-transformers model whose own pooling could not be loaded "
+                f"({error}). Restore the folders that its modules.json lists, or choose a pooling, "
+                "such as `sentence_pooling: mean`."
+            ) from error
+        return cls(modules, sentence_options(Path(folder)))
+
+    @classmethod
+    def of(cls, model: Any) -> "SentenceSteps":
+        """Copies of those of a loaded `SentenceTransformer`."""
+        own = ("prompts", "default_prompt_name", "truncate_dim", "max_seq_length")
+        options = {name: getattr(model, name) for name in own}
+        options |= {
+            name: getattr(model[0], name) for name in ("modality_config", "processing_kwargs")
+        }
+        return cls([deepcopy(module) for module in list(model)[1:]], options)
+
+    def reset(self, seed: int) -> None:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            for part in torch.nn.Sequential(*self.modules).modules():
+                if hasattr(part, "reset_parameters"):
+                    part.reset_parameters()  # type: ignore[operator]
+
+
 class SentenceModelEncoder(HuggingFaceEncoder):
     """A sentence-transformers model as an `Encoder`.
 
@@ -24,32 +67,40 @@ class SentenceModelEncoder(HuggingFaceEncoder):
     through the model's dense layers and normalisation.
     """
 
-    def __init__(
-        self, spec: ModelSpec, devices: Sequence[torch.device], random_seed: int | None = None
-    ) -> None:
-        super().__init__(spec, devices, random_seed)
-        self.default_pooling = OWN_POOLING
-        self.pooling, *self.final_steps = _load_modules(spec, random_seed)
-        options = sentence_options(Path(str(spec.source)))
+    def __init__(self, spec: ModelSpec, tokenizer: Any, model: Any, steps: SentenceSteps) -> None:
+        super().__init__(spec, tokenizer, model, embeds=True)
+        self.default_pooling, options = OWN_POOLING, steps.options
+        self.pooling, *self.final_steps = (module.float().cpu().eval() for module in steps.modules)
+        if (kind := type(self.pooling).__name__) != "Pooling":
+            raise InputError(
+                f"{spec.name} is a sentence-transformers model whose first step is {kind}, not "
+                "Pooling. Choose a pooling, such as `sentence_pooling: mean`."
+            )
         self.own_limit = options.get("max_seq_length")
         self.kept_dimensions = options.get("truncate_dim")
         self.prompt = (options.get("prompts") or {}).get(options.get("default_prompt_name")) or ""
         if options.get("do_lower_case"):
             backend = self.tokenizer.backend_tokenizer
-            steps = [backend.normalizer] if backend.normalizer is not None else []
-            backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *steps])
-        prompt_ids = self.tokenizer(self.prompt, add_special_tokens=False)["input_ids"]
-        self.prompt_length = len(self.tokenizing.prefix + prompt_ids) if self.prompt else 0
+            earlier = [backend.normalizer] if backend.normalizer is not None else []
+            backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *earlier])
+        # Such a model reads every text as a user's message, and its prompt as a system message.
+        self.reads_messages = "message" in (options.get("modality_config") or ())
+        if self.reads_messages:
+            chats, given = self.tokenizing.chats, options.get("processing_kwargs") or {}
+            chats.system = [{"role": "system", "content": self.prompt}] if self.prompt else []
+            chats.options = {"add_generation_prompt": False} | given.get("chat_template", {})
 
     def layer_width(self, layer: int) -> int:
-        width = super().layer_width(layer)
-        return len(self._pool(torch.ones(1, self.prompt_length + 1, width), [layer])[0])
+        return len(self._pool(torch.ones(1, 1, super().layer_width(layer)), [layer], 0)[0])
 
-    def pools_last_token(self, pooling: str) -> bool:
-        return "lasttoken" in self.pooling.pooling_mode
+    def pooled_end(self, pooling: str) -> str | None:
+        if pooling != "auto":
+            return super().pooled_end(pooling)
+        modes = self.pooling.pooling_mode
+        return "last" if "lasttoken" in modes else "first" if "cls" in modes else None
 
     def tokenize(self, passage: Passage) -> Pieces:
-        pieces = super().tokenize(passage.between(self.prompt, ""))
+        pieces = super().tokenize(self._with_prompt(passage))
         if self.own_limit and pieces.length > self.own_limit:
             detail = (
                 f"the whole text was embedded, where sentence-transformers would keep its first "
@@ -58,19 +109,34 @@ class SentenceModelEncoder(HuggingFaceEncoder):
             pieces.notes.append(Note("not truncated", detail))
         return pieces
 
-    def _states(
-        self, passage: Passage, pieces: Pieces, tokens: torch.Tensor, layers: list[int]
-    ) -> States:
-        states = super()._states(passage, pieces, tokens, layers)
-        return states._replace(own=self._pool(tokens, layers))
+    def _with_prompt(self, passage: Passage) -> Passage:
+        if self.reads_messages:
+            return passage._replace(chat=True, framed=True, second=None)
+        return passage.between(self.prompt, "")
+
+    def _prompt_length(self, passage: Passage) -> int:
+        """The tokens that a model with `include_prompt: false` leaves out, counted as it does.
+
+        A template's text before the first word of the data is part of the prompt.
+        """
+        if self.pooling.include_prompt or self.reads_messages or passage.chat or passage.messages:
+            return 0
+        prompt = self.prompt + (passage.text[: passage.words[0][0]] if passage.framed else "")
+        ids = self.tokenizer(prompt)["input_ids"] if prompt else []
+        return len(ids) - 1 if ids and ids[-1] in self.tokenizer.all_special_ids else len(ids)
+
+    def _with_own_pooling(self, states: States, tokens: torch.Tensor, layers: list[int]) -> States:
+        if states.first_of_windows is not None and self.pooled_end("auto") == "first":
+            tokens = torch.cat([states.first_of_windows[:, None], tokens[:, 1:]], 1)
+        return states._replace(own=self._pool(tokens, layers, self._prompt_length(states.passage)))
 
     @torch.no_grad()
-    def _pool(self, tokens: torch.Tensor, layers: list[int]) -> list[torch.Tensor]:
+    def _pool(self, tokens: torch.Tensor, layers: list[int], skipped: int) -> list[torch.Tensor]:
         """Pool (layers, tokens, width) into a vector for each layer.
 
         The library's modules expect a batch of texts, so the layers are passed as that batch.
         """
-        mask, skipped = torch.ones(tokens.shape[:2], dtype=torch.long), self.prompt_length
+        mask = torch.ones(tokens.shape[:2], dtype=torch.long)
         features = {"token_embeddings": tokens, "attention_mask": mask, "prompt_length": skipped}
         features = self.pooling(features)
         vectors = list(features["sentence_embedding"])
@@ -79,31 +145,3 @@ class SentenceModelEncoder(HuggingFaceEncoder):
                 features = step(features)
             vectors[-1] = features["sentence_embedding"][-1, : self.kept_dimensions]
         return vectors
-
-
-def _load_modules(spec: ModelSpec, random_seed: int | None) -> list[Any]:
-    folder = str(spec.source)
-    trust: dict[str, Any] = {"trust_remote_code": spec.trust_remote_code}
-    try:
-        modules = [
-            import_module_class(entry["type"], folder, **trust)
-            .load(folder, subfolder=entry["path"], local_files_only=True, **trust)  # type: ignore[attr-defined]
-            .float()
-            .eval()
-            for entry in sentence_modules(Path(folder))
-        ]
-        if type(modules[0]).__name__ != "Pooling":
-            raise ValueError(f"its first step is {type(modules[0]).__name__}, not Pooling")
-    except Exception as error:  # each module has exceptions of its own
-        raise InputError(
-            f"{folder} is a sentence-transformers model whose own pooling could not be loaded "
-            f"({error}). Restore the folders that its modules.json lists, or choose a pooling, "
-            "such as `sentence_pooling: mean`."
-        ) from error
-    if random_seed is not None:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(random_seed)
-            for part in torch.nn.Sequential(*modules).modules():
-                if hasattr(part, "reset_parameters"):
-                    part.reset_parameters()  # type: ignore[operator]
-    return modules

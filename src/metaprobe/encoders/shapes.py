@@ -1,12 +1,24 @@
 """What a model's config says of its vectors, which is known before its weights are fetched."""
 
+import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from metaprobe.encoders.fetching import elmo_file, fetch_config
+from metaprobe.encoders.fetching import elmo_file, fetch_config, fetch_config_and_code
 from metaprobe.encoders.files import read_json, sentence_modules
 from metaprobe.encoders.spec import SHAPES, ModelSpec, Shape
 from metaprobe.foundation.errors import InputError
+
+_DEPTHS = [
+    "encoder_layers",
+    "num_encoder_layers",
+    "num_hidden_layers",
+    "n_layer",
+    "n_layers",
+    "num_layers",
+]
+_WIDTHS = ("hidden_size", "d_model", "n_embd", "dim", "emb_dim", "n_embed")
 
 
 def model_shape(spec: ModelSpec) -> Shape:
@@ -15,32 +27,43 @@ def model_shape(spec: ModelSpec) -> Shape:
         return known
     if spec.options:
         path = elmo_file(spec.options)
-        config = read_json(path).get("lstm", {})
+        depth, width = map(read_json(path).get("lstm", {}).get, ("n_layers", "projection_dim"))
+        shape = Shape(depth, 2 * width) if depth and width else None
     else:
         local = fetch_config(spec)
-        config = read_json(path := Path(local.get("base", local["source"]), "config.json"))
-        for part in ("encoder", "text_config"):  # of a model that is made of several
-            config = config[part] if isinstance(config.get(part), dict) else config
-        config = config if "model_type" not in config else _with_defaults(config)
+        path = Path(local.get("base", local["source"]), "config.json")
+        config = read_json(path)
+        shape = _stated_shape(config) or (_shape_by_class(spec) if "model_type" in config else None)
+    if not shape:
+        raise InputError(
+            f"{path} does not give a number of layers and a width, and nor does transformers for "
+            "it. Is it the config of a text model?"
+        )
+    return shape
 
-    def entry(*names: str) -> int:
-        for name in names:
-            if isinstance(config.get(name), int):
-                return config[name]
-        raise InputError(f"{path} has none of {names}. Is it the config of a text model?")
 
-    if spec.options:
-        return Shape(entry("n_layers"), 2 * entry("projection_dim"))
-    return Shape(
-        entry("encoder_layers", "num_hidden_layers", "n_layer", "n_layers", "num_layers"),
-        entry("hidden_size", "d_model", "n_embd", "dim", "emb_dim", "n_embed"),
+def _stated_shape(config: dict[str, Any]) -> Shape | None:
+    for part in ("encoder", "text_config"):  # of a model that is made of several
+        config = config[part] if isinstance(config.get(part), dict) else config
+    depth, width = (
+        next((config[name] for name in names if isinstance(config.get(name), int)), None)
+        for names in (_DEPTHS, _WIDTHS)
     )
+    return Shape(depth, width) if depth and width else None
 
 
-def _with_defaults(config: dict[str, Any]) -> dict[str, Any]:
-    """CLIP's saved configs may leave out the sizes that are its class's defaults."""
-    is_clip = config["model_type"] == "clip_text_model"
-    return {"num_hidden_layers": 12, "hidden_size": 512} | config if is_clip else config
+def _shape_by_class(spec: ModelSpec) -> Shape | None:
+    """A saved config may leave out what its class computes, or has as a default."""
+    if "torch" in sys.modules:
+        from metaprobe.encoders.checkpoint import complete_config
+
+        config = complete_config(spec.model_copy(update=fetch_config_and_code(spec)))
+        return _stated_shape({name: getattr(config, name, None) for name in (*_DEPTHS, *_WIDTHS)})
+    from loky import ProcessPoolExecutor
+
+    # Snakemake should not load torch.
+    with ProcessPoolExecutor(1, initializer=import_module, initargs=("torch",)) as elsewhere:
+        return elsewhere.submit(_shape_by_class, spec).result()
 
 
 def pools_start_token(spec: ModelSpec) -> bool:

@@ -69,7 +69,7 @@ class Trial:
     blocks : the model's blocks, or none if it has no list of them.
     """
 
-    def __init__(self, model: Any, inputs: Inputs) -> None:
+    def __init__(self, model: Any, inputs: dict[str, Any]) -> None:
         seen: list[tuple[HookPoint, Tensor]] = []
         with ExitStack() as hooks, torch.no_grad():
             for point in (HookPoint(m, side) for m in model.modules() for side in (True, False)):
@@ -82,6 +82,12 @@ class Trial:
         lists = (own for own in model.modules() if isinstance(own, ModuleList))
         called = (own for own in lists if all(counts[HookPoint(b, False)] == 2 for b in own))
         self.blocks = list(next((own for own in called if len(own) == len(self.layers) - 1), ()))
+
+    @property
+    def starts_after_first_block(self) -> bool:
+        points = {point for point, states in self._seen if _same(states, self.layers[0])}
+        sides = {point.is_input for point in points if point.module in self.blocks[:1]}
+        return sides == {False}
 
     def residual(self, layer: int) -> HookPoint | None:
         """Where the model's own hidden state of this number passes, if that is at any module."""

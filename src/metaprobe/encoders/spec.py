@@ -30,6 +30,7 @@ class ModelSpec(Section):
     base: str | None = None
     revision: str | None = None
     trust_remote_code: bool = False
+    code_revision: str | None = None
     options: str | None = None
     weights: str | None = None
     subword_pooling: SubwordPooling = "mean"

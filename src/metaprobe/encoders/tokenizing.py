@@ -1,62 +1,41 @@
 """A passage as a Hugging Face tokenizer's pieces: alone, as a pair, in a template or in a chat."""
 
-from functools import cached_property
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 from metaprobe.data.example import Span
 from metaprobe.data.prompts import Passage
 from metaprobe.encoders.alignment import Pieces, Token, align
-from metaprobe.foundation.errors import InputError, Note
-
-_MESSAGE = "\ue000message\ue000"  # stands in for a user's message; no template holds it
-
-
-class ChatFormat(NamedTuple):
-    """What a chat template puts around one message from a user, up to the model's turn."""
-
-    before: str
-    after: str
-    trims: bool  # whether it removes the message's outer white space
+from metaprobe.encoders.chats import Chats
+from metaprobe.foundation.errors import Note
 
 
 class Tokenizing:
-    """`is_causal` says that the model is a decoder, which has no format of its own for pairs."""
+    """`is_causal` says that the model is a decoder, which has no format of its own for pairs.
 
-    def __init__(self, tokenizer: Any, name: str, is_causal: bool) -> None:
-        self.tokenizer, self.name = tokenizer, name
+    `answers` says that it is read where it would go on writing, so no end token is appended.
+    """
+
+    def __init__(self, tokenizer: Any, name: str, is_causal: bool, answers: bool = False) -> None:
+        self.tokenizer, self.name, self.chats = tokenizer, name, Chats(tokenizer, name)
         ids = (tokenizer.unk_token_id, tokenizer.eos_token_id, 0)
         self.unknown = next(token for token in ids if token is not None)
         added = tokenizer.added_tokens_decoder.items()
         self.special = {number: token.content for number, token in added if token.special}
         single = tokenizer("a")
         own = [i for i, sequence in enumerate(single.sequence_ids()) if sequence is not None]
-        self.prefix, self.suffix = single["input_ids"][: own[0]], single["input_ids"][own[-1] + 1 :]
+        types = single.get("token_type_ids", ())  # a few tokenizers give [CLS] a type of its own
+        tokens = [
+            Token(number, type=types[i] if any(types) else None)
+            for i, number in enumerate(single["input_ids"])
+        ]
+        self.prefix, self.suffix = tokens[: own[0]], [] if answers else tokens[own[-1] + 1 :]
         runs = [sequence for sequence, _ in groupby(tokenizer("a", "b").sequence_ids())]
         self.encodes_pairs = not is_causal and 1 in runs and runs[runs.index(1) - 1] is None
 
-    @cached_property
-    def chat(self) -> ChatFormat:
-        if not self.tokenizer.chat_template:
-            raise InputError(
-                f"{self.name} has no chat template. Use its instruction-tuned version, or write "
-                "the prompt out as a `template`, without `chat`."
-            )
-        text = self.tokenizer.apply_chat_template(
-            [{"role": "user", "content": f" {_MESSAGE} "}],
-            tokenize=False,
-            add_generation_prompt=True,
-        )
-        if text.count(_MESSAGE) != 1:
-            raise InputError(
-                f"The chat template of {self.name} does not show a user's message as it is. Write "
-                "the prompt out as a `template`, without `chat`."
-            )
-        trims = f" {_MESSAGE} " not in text
-        before, after = text.split(_MESSAGE if trims else f" {_MESSAGE} ")
-        return ChatFormat(before, after, trims)
-
     def pieces(self, passage: Passage) -> Pieces:
+        is_pair = passage.second is not None and not passage.chat
+        passage = passage if is_pair else self.chats.laid_out(passage)
         notes = [
             Note(
                 "special token",
@@ -75,7 +54,6 @@ class Tokenizing:
                     "texts. To choose the wording, give a `template` with {text} and {text_pair}"
                 )
                 notes.append(Note("pairs", detail))
-            passage = passage.between(*self.chat) if passage.chat else passage
             before, tokens, after = self._single(passage)
         tokens, of_word, replaced = align(passage, tokens, self.unknown)
         return Pieces(before, tokens, after, of_word, replaced + notes)
@@ -99,15 +77,14 @@ class Tokenizing:
     def _single(self, passage: Passage) -> tuple[list[Token], ...]:
         """The tokens before the data, those from its first word to its last, and those after."""
         tokens = self._tokens(passage)
-        prefix, suffix = ([Token(number) for number in ids] for ids in (self.prefix, self.suffix))
+        prefix, suffix, ids = self.prefix, self.suffix, _ids(tokens)
+        # A chat template has all the special tokens that it needs, and any other text may.
+        if passage.chat or ids[: len(prefix)] == _ids(prefix):
+            prefix = []
+        if passage.chat or ids[len(ids) - len(suffix) :] == _ids(suffix):
+            suffix = []
         if not passage.framed:
             return prefix, tokens, suffix
-        ids = [token.id for token in tokens]
-        # A chat template has all the special tokens that it needs, and any other may have some.
-        if passage.chat or ids[: len(prefix)] == self.prefix:
-            prefix = []
-        if passage.chat or ids[len(ids) - len(suffix) :] == self.suffix:
-            suffix = []
         start, end = passage.words[0][0], passage.words[-1][1]
         first = next((i for i, token in enumerate(tokens) if token.end > start), len(tokens))
         last = next((i for i, token in enumerate(tokens) if token.start >= end), len(tokens))
@@ -155,3 +132,7 @@ class Tokenizing:
     def _encode(self, *texts: str, plain: bool, wrap: bool = False) -> Any:
         options = {"add_special_tokens": wrap, "split_special_tokens": plain, "verbose": False}
         return self.tokenizer(*texts, return_offsets_mapping=True, **options)
+
+
+def _ids(tokens: list[Token]) -> list[int]:
+    return [token.id for token in tokens]

@@ -15,6 +15,7 @@ from metaprobe.foundation.settings import UNNAMED, Layer
 from metaprobe.foundation.token_axis import why_tokens
 
 Layers = dict[Layer, np.ndarray]  # each is (examples, width)
+_LISTS = (list, set, np.ndarray)
 
 
 def read_layers(X: Any, n: int, numbers: Sequence[int] | None = None, name: str = "X") -> Layers:
@@ -88,9 +89,10 @@ def read_labels(y: Any, name: str = "y") -> np.ndarray:
             "each example. For one-hot labels, that is y.argmax(axis=1)."
         )
     labels = label_array(y)
-    missing = [i for i, label in enumerate(labels.tolist()) if (label == label) is not True]
-    if missing:
-        raise InputError(f"{name}[{missing[0]}] is missing (NaN). Label that row or remove it.")
+    if (missing := pd.isna(labels)).any():
+        row = missing.argmax()
+        shown = "None" if labels[row] is None else "NaN"
+        raise InputError(f"{name}[{row}] is missing ({shown}). Label that row or remove it.")
     if labels.dtype.kind == "f" and type_of_target(labels, "y") == "continuous":
         raise InputError("Unknown label type: continuous. Give labels as integers or strings.")
     return labels
@@ -220,9 +222,24 @@ def label_array(y: Any) -> np.ndarray:
     holds_objects = isinstance(y, list | tuple) or getattr(y, "dtype", None) == np.dtype(object)
     if holds_objects and any(hasattr(label, "detach") for label in y):
         y = list(map(_from_cell, y))
+    if holds_objects and any(isinstance(label, _LISTS) for label in y):
+        y = list(map(_only_label, y))
     # NumPy would turn [1, "1"] into two equal strings, and a list of tuples into a matrix.
     if isinstance(y, list | tuple):
         kinds = set(map(type, y))
         if len(kinds) > 1 or any(issubclass(kind, tuple) for kind in kinds):
             return np.fromiter(y, object)
     return column_or_1d(np.asarray(y), warn=True)
+
+
+def _only_label(cell: Any) -> Any:
+    """A list that holds one label stands for that label, and an empty one for a missing label."""
+    if not isinstance(cell, _LISTS):
+        return cell
+    labels = cell.reshape(-1).tolist() if isinstance(cell, np.ndarray) else list(cell)
+    if len(labels) > 1:
+        raise InputError(
+            f"An example has several labels, {labels[:5]}, where one is needed. To probe for each "
+            'of them, call `probe_layers` with target="multilabel".'
+        )
+    return labels[0] if labels else None

@@ -1,4 +1,4 @@
-"""Refusing the numbers that usually mean "no label", before they are taken for a class."""
+"""Refusing the values that usually mean "no label", before they are taken for a class."""
 
 import re
 from collections import Counter
@@ -7,31 +7,37 @@ from collections.abc import Iterable
 from metaprobe.foundation.errors import InputError
 
 PLACEHOLDERS = {-1, -100}  # of Hugging Face's test sets, and of PyTorch's `ignore_index`
+_PRINTED_AS_MISSING = {"nan", "NaN", "<NA>", "_"}  # by pandas, and in CoNLL files
 
 
 def placeholders_among(labels: Iterable[object]) -> dict[str, int]:
-    """Each label that is -1 or -100 beside labels that count from 0, and its number of examples.
+    """Each label that seems to stand for none, and its number of examples.
 
     The labels -1 and 1, or -2 to 2, are ordinary ones.
     """
     counts = Counter(map(str, labels))
-    if not all(re.fullmatch(r"[+-]?\d{1,9}(\.0*)?", text) for text in counts):
-        return {}
-    numbers = {text: int(float(text)) for text in counts}
+    whole = (text for text in counts if re.fullmatch(r"[+-]?\d{1,9}(\.0*)?", text))
+    numbers = {text: int(float(text)) for text in whole}
     negative = {number for number in numbers.values() if number < 0}
-    if not negative <= PLACEHOLDERS:
-        return {}
-    if 0 not in numbers.values() and len(set(numbers.values()) - {-100}) < 3:
+    others = counts.keys() - numbers.keys() - _PRINTED_AS_MISSING
+    if not negative <= PLACEHOLDERS or any(re.match(r"-\.?\d", text) for text in others):
+        negative = set()
+    if not others and 0 not in numbers.values() and len(set(numbers.values()) - {-100}) < 3:
         negative -= {-1}
-    return {text: counts[text] for text, number in numbers.items() if number in negative}
+    return {
+        text: count
+        for text, count in counts.items()
+        if numbers.get(text) in negative or text in _PRINTED_AS_MISSING
+    }
 
 
 def refuse_placeholders(labels: Iterable[object], place: str, assign: str) -> None:
     """`assign` is how a key is given its value there: "=" in Python, or ": " in a config."""
     if found := placeholders_among(labels):
+        listed = ", ".join(text if text.startswith("-") else f'"{text}"' for text in found)
         raise InputError(
             f"{place} has {sum(found.values())} example(s) labelled {' or '.join(found)}, which "
             "usually marks an example that has no label. To leave them out, set "
-            f"`ignore_labels{assign}[{', '.join(found)}]`. If that is a class like the others, set "
+            f"`ignore_labels{assign}[{listed}]`. If that is a class like the others, set "
             f"`ignore_labels{assign}[]`."
         )

@@ -30,6 +30,7 @@ class CoreConfig(Section):
     tasks: Annotated[dict[Name, TaskSpec], _mapping] = {}
     models: Annotated[dict[Name, dict], _mapping] = {}  # laid over the catalogue's, then checked
     domains: Annotated[dict[Name, DomainSpec], _mapping] = {}
+    modified_corpora: Names = []
 
 
 @cache

@@ -12,7 +12,8 @@ from metaprobe.foundation.settings import RANDOM, READY
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import NUMBA, Size, Work, size_of
 
-_MODEL_FILES = {"source", "base", "revision", "trust_remote_code", "options", "weights"}
+_MODEL_FILES = {"source", "base", "revision", "options", "weights"}
+_MODEL_FILES |= {"trust_remote_code", "code_revision"}
 _departures = cache(departures)  # it reads the corpus, and a job's plan is asked for several times
 
 

@@ -185,7 +185,7 @@ class Subjects:
 
 
 def _read_depth(spec: TaskSpec) -> int:
-    if Path(str(spec.train)).suffix.lower() not in (".pt", ".pth", ".safetensors"):
+    if Path(spec.path).suffix.lower() not in (".pt", ".pth", ".safetensors"):
         return last_layer(spec)
     from loky import ProcessPoolExecutor
 

@@ -5,31 +5,29 @@ is verified here, and then its stamp is completed, so that no other code need kn
 result that is wrong, or that cannot be verified, is made again.
 """
 
-import logging
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.tasks import read_examples, vectors_of
-from metaprobe.encoders.files import is_model_file, sentence_modules
-from metaprobe.encoders.spec import SHAPES, ModelSpec
+from metaprobe.encoders.files import is_model_file
+from metaprobe.encoders.spec import ModelSpec
 from metaprobe.foundation import artefacts
-from metaprobe.foundation.artefacts import Stamp, load_record, stored_stamp
+from metaprobe.foundation.artefacts import Stamp, load_record, read_stamp, stored_stamp
 from metaprobe.foundation.digests import file_digests, remembered
 from metaprobe.foundation.errors import InputError
 from metaprobe.foundation.placeholders import placeholders_among
-from metaprobe.foundation.settings import RANDOM
 from metaprobe.freshness.judge import Freshness
 from metaprobe.freshness.steps import UPGRADED, Step, made_from, origins, stamp_paths
+from metaprobe.pipeline import old_vectors
 from metaprobe.pipeline.graph import Graph
 
 FIRST_VERSION = "0.1.0"
-
-logger = logging.getLogger(__name__)
 
 
 class Upgrade:
@@ -47,7 +45,12 @@ class Upgrade:
             if all(map(origins, stamps)) or self.freshness.fault(step.outputs[0]):
                 continue
             maker = self.freshness.maker(step)
-            info = {UPGRADED: made_from(maker, self.folder, file_digests(maker.files, self.folder))}
+            info: dict[str, Any] = {
+                UPGRADED: made_from(maker, self.folder, file_digests(maker.files, self.folder))
+            }
+            if endings := stamps[0].info.get("trimmed"):
+                cuts = [(*place, [("text", "", ending)]) for ending, place in endings.items()]
+                info |= {"trimmed_cells": cuts}
             for path in {own for name in step.outputs for own in stamp_paths(self.folder / name)}:
                 with suppress(InputError):  # it is damaged, which the job that reads it will report
                     artefacts.add_to_stamp(path, **info)
@@ -109,8 +112,8 @@ class Upgrade:
             return self._misread(parts[1], stamp)
         if step.rule == "ready_vectors" and self.study.task(parts[1]).train:
             return self._other_vectors(path, parts[1], int(parts[3]))
-        if step.rule in ("embed", "embed_domains") and is_first:
-            return self._misloaded(parts[2], parts[1] if step.rule == "embed" else None)
+        if stamp.kind == "vectors" and "model" in stamp.parameters:
+            return self._other_embedding(step, stamp)
         if step.rule in ("cluster", "fit_baselines") and is_first:
             clusters = stored_stamp(path.with_name("clusters.safetensors"))
             if not clusters or clusters.info["summary"]["conflicting_examples"]:
@@ -141,18 +144,27 @@ class Upgrade:
         is_right = np.array_equal(found, artefacts.load_matrix(path, "vectors")[0])
         return None if is_right else f"stored other vectors than {self.study.task(task).train} has"
 
-    def _misloaded(self, model: str, task: str | None) -> str | None:
-        spec = self.study.model(model)
-        if not spec.source or spec.source in SHAPES:
-            return None
-        record = load_record(self.study.record(model), "model")[0]
-        local = spec.model_copy(update=record["local"])
-        modules = sentence_modules(Path(str(local.source)))
-        has_own_pooling = spec.sentence_pooling == "auto" and modules
-        if has_own_pooling and task and self.study.unit(task) == "sentence":
-            return f"ignored the pooling of {spec.source}"
-        is_right = model.endswith(RANDOM) or remembered(self.folder, record, _loads_as_named, local)
-        return None if is_right else f"left weights of {spec.source} out"
+    def _other_embedding(self, step: Step, stamp: Stamp) -> str | None:
+        record_path = next(path for path in step.results if path.startswith("models/"))
+        examples = self.folder / next(path for path in step.results if path.endswith(".parquet"))
+        spec, unit = ModelSpec(**step.parameters["model"]), read_stamp(examples).info["unit"]
+        mistake = old_vectors.noted_mistake(spec, stamp, unit)
+        if mistake or not old_vectors.needs_embedding(spec, stamp):
+            return mistake
+        folder, (record, _) = (
+            self.folder / step.outputs[0],
+            load_record(self.folder / record_path, "model"),
+        )
+        # Where the pass is gone, a setting still has its link to one layer.
+        matrices = sorted(folder.glob("*.npy")) or self._linked(step, stamp)
+        local = spec.model_dump() | record["local"]
+        key = [record, *(read_stamp(path.with_suffix(".json")).digest for path in matrices)]
+        paths = list(map(str, matrices))
+        return remembered(self.folder, key, old_vectors.found_mistake, local, str(examples), paths)
+
+    def _linked(self, step: Step, stamp: Stamp) -> list[Path]:
+        _, task, model, _ = step.outputs[0].split("/")
+        return [self.folder / "settings" / task / model / str(stamp.info["layer"]) / "vectors.npy"]
 
 
 def _model_checksums(record: dict) -> dict[str, str]:
@@ -167,10 +179,3 @@ def _was_fetched_since(path: Path, source: Stamp, stamp: Stamp) -> bool:
     record = load_record(path, "model")[0]
     is_same_commit = record["local"].get("revision") == stamp.info.get("revision")
     return not is_same_commit or _model_checksums(record) != _model_checksums(stamp.info)
-
-
-def _loads_as_named(spec: ModelSpec) -> bool:
-    from metaprobe.encoders.checkpoint import loads_as_named
-
-    logger.warning("Checking, once, that the stored vectors of %s are right.", spec.source)
-    return loads_as_named(spec)

@@ -10,8 +10,9 @@ import pandas as pd
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example
-from metaprobe.data.formats import format_of
-from metaprobe.data.readers.conll import UNSPECIFIED
+from metaprobe.data.formats import files_at, format_of
+from metaprobe.data.labels import one_spelling
+from metaprobe.data.readers.conllu import UNSPECIFIED
 from metaprobe.data.readers.files import read_file
 from metaprobe.data.readers.text import place, read_lines
 from metaprobe.data.spec import Columns, TaskSpec, TestFile
@@ -39,7 +40,7 @@ def predict_file(
     neighbours: int,
 ) -> pd.DataFrame:
     """As `FittedSetting.predict`, with each example's `origin`, and any `gold` label."""
-    require_file("FILE", path)
+    require_file("FILE", files_at(str(path))[0])
     method, known = setting._checked(method, neighbours), setting._stored.dataset
     stored = setting._stored.stamps["examples"].info
     task = setting._spec.model_copy(update={"layer_axis": stored.get("layer_axis")})
@@ -60,8 +61,10 @@ def predict_file(
         dataset.vectors.copy(min(layer, depth), vectors)
         table = setting._label(setting._ready(vectors), method, neighbours)
     if given := set(dataset.columns.get("labels", ())) - {None, UNSPECIFIED}:
-        table.insert(table.columns.get_loc("predicted"), "gold", dataset.labels)
-        if unknown := sorted(given - {*setting.classes, *task.ignored}):
+        spellings = one_spelling(given, [*setting.classes, *task.ignored])
+        gold = [spellings.get(label, label) for label in dataset.columns["labels"]]
+        table.insert(table.columns.get_loc("predicted"), "gold", np.array(gold, object))
+        if unknown := sorted(set(spellings.values()) - {*setting.classes, *task.ignored}):
             warnings.warn(
                 f"{path} has labels that training lacks, {unknown[:10]}, which count as errors. "
                 f"The study's are {setting.classes[:10]}.",
@@ -72,7 +75,9 @@ def predict_file(
 
 def _read(task: TaskSpec, path: Path, columns: Mapping[str, str], unit: str) -> Dataset:
     """Read it as the task's own files were, or else as plain text, one example on each line."""
-    is_like_task = task.train and Path(task.train).suffix == path.suffix
+    is_like_task = (
+        Path(task.path).suffix == path.suffix and task.train and task.file_format != "lines"
+    )
     if unit != "vector" and not (format_of(str(path)) or is_like_task):
         if unit != "sentence" or task.columns.text_pair or task.prompt.other_columns:
             needs = "the positions of its targets" if unit != "sentence" else "several columns"

@@ -8,17 +8,16 @@ import numpy as np
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.encoders.base import Encoder
-from metaprobe.encoders.extraction import extract, load_encoder, vector_width
+from metaprobe.encoders.extraction import are_same_vectors, extract, vector_width
 from metaprobe.encoders.fetching import fetch_model, is_complete
 from metaprobe.encoders.files import named_base
+from metaprobe.encoders.loading import load_encoder
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.foundation.artefacts import load_record
 from metaprobe.foundation.errors import InputError, one_line_a_kind
 from metaprobe.prediction.stored import StoredSetting
 
 CHECKED = 3  # training examples that are embedded again, to prove that the model is the same
-# How far such a vector may move, relative to its length, between batches and between devices.
-TOLERANCE = {"float32": 2e-3, "float16": 0.05, "bfloat16": 0.1}
 
 
 class StudyModel:
@@ -54,13 +53,10 @@ class StudyModel:
         spec = self._local().model_copy(update={"precision": dtype})
         own_pooling = spec.sentence_pooling == "auto" and dataset.unit == "sentence"
         encoder = load_encoder(spec, self.device, None, own_pooling)
-        if chat := self.stamp.info.get("chat"):
-            encoder.chat_format(chat)  # some chat templates hold the day's date
+        encoder.repeat_chats(self.stamp.info)
         rows = np.unique(np.linspace(0, dataset.n_train - 1, CHECKED).astype(int))
         found = self._embed(encoder, dataset.select(train=rows), warn=False)
-        stored = self.stored.vectors[rows]
-        error = np.linalg.norm(found - stored) if found.shape == stored.shape else np.inf
-        if error > TOLERANCE[dtype] * np.linalg.norm(stored):
+        if not are_same_vectors(found, self.stored.vectors[rows], dtype):
             raise InputError(
                 f"{spec.source or spec.weights} does not give the vectors that the study stored "
                 f"for {self.stored.setting}. Give the model that it used as `source`, or run the "
@@ -89,7 +85,9 @@ class StudyModel:
             is_fixed = Path(local["base"]).is_absolute()
             paths["base"] = local["base"] if is_fixed else self._found(base)
         revision = local.get("revision") if paths.get("source") == spec.source else None
-        spec = spec.model_copy(update={**paths, "revision": revision})
+        spec = spec.model_copy(
+            update={**paths, "revision": revision, "code_revision": local.get("code_revision")}
+        )
         return spec.model_copy(update=fetch_model(spec))
 
     def _found(self, location: str) -> str:

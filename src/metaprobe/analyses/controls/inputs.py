@@ -126,14 +126,12 @@ def _joined(parts: list[Part], one: Layer, untrained: bool = False) -> np.ndarra
 
 
 def _join(parts: dict[str, Part]) -> Dataset:
-    """Where only some parts have texts, the others' are None; and likewise for groups, unique."""
+    """Where only some parts have groups, each example of the others is a group of its own."""
     datasets = {name: part.dataset for name, part in parts.items()}
-    columns = {column for own in datasets.values() for column in own.columns}
-    for name, own in datasets.items():
-        blanks: Any = dict.fromkeys(columns - own.columns.keys(), np.full(len(own), None))
-        if "groups" in blanks:
-            blanks["groups"] = np.array([object() for _ in range(len(own))])
-        datasets[name] = replace(own, **blanks)
+    if any(own.groups is not None for own in datasets.values()):
+        for name, own in datasets.items():
+            if own.groups is None:
+                datasets[name] = replace(own, groups=np.array([object() for _ in own.origins]))
     return Dataset.join(datasets)
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from metaprobe.data.formats import ARRAY_SUFFIXES
-from metaprobe.data.readers.containers import require_expansion
+from metaprobe.data.formats import ARRAY_SUFFIXES, COMPRESSED_SUFFIXES
+from metaprobe.data.readers.containers import require_expansion, require_zip_expansion
 from metaprobe.data.readers.text_matrix import read_number_rows
 from metaprobe.foundation.arrays import from_torch
 from metaprobe.foundation.errors import InputError
@@ -17,16 +17,18 @@ from metaprobe.foundation.errors import InputError
 NEUROX_INDEX = "sentence_to_index"
 
 
-def open_arrays(path: Path, encoding: str | None = None) -> dict[str, Any]:
+def open_arrays(
+    path: Path, encoding: str | None = None, numbering: str | None = None
+) -> dict[str, Any]:
     """Each array by its name, which is "vectors" in a file of one. Any other file is a text matrix.
 
     An array is NumPy's, a torch tensor or an HDF5 dataset, none of which has been read yet.
     """
     suffix = path.suffix.lower()
-    if suffix == ".gz" and path.stem.lower().endswith(ARRAY_SUFFIXES):
-        raise InputError(f"{path} is gzipped, which only text files may be. Unzip it.")
+    if suffix in COMPRESSED_SUFFIXES and path.stem.lower().endswith(ARRAY_SUFFIXES):
+        raise InputError(f"{path} is compressed, which only text files may be. Unzip it.")
     if suffix not in ARRAY_SUFFIXES:
-        return {"vectors": read_number_rows(path, encoding)}
+        return {"vectors": read_number_rows(path, encoding, numbering)}
     try:
         stored = _open(path, suffix)
     except (ImportError, MemoryError, InputError):
@@ -49,8 +51,7 @@ def open_arrays(path: Path, encoding: str | None = None) -> dict[str, Any]:
 
 def _open(path: Path, suffix: str) -> Any:
     if suffix in (".npz", ".pt", ".pth") and zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            require_expansion(path, sum(member.file_size for member in archive.infolist()))
+        require_zip_expansion(path)
     if suffix == ".safetensors":
         from safetensors.torch import load_file  # NumPy has no bfloat16
 
@@ -62,7 +63,10 @@ def _open(path: Path, suffix: str) -> Any:
     if suffix in (".hdf5", ".h5"):
         import h5py
 
-        arrays = dict(h5py.File(path, locking=False))
+        try:
+            arrays = dict(h5py.File(path, locking=False))  # a cluster's disks may have no locks
+        except OSError:  # this process has the file open already, with a lock
+            arrays = dict(h5py.File(path))
         own = (a for a in arrays.values() if isinstance(a, h5py.Dataset) and not a.is_virtual)
         require_expansion(path, sum(a.nbytes for a in own if a.file.filename == str(path)))
         return arrays

@@ -1,186 +1,82 @@
-"""Formats with a token on each line and a blank line after each sentence."""
+"""Files of token columns, with a token on each line and a blank line after each sentence."""
 
-import logging
 import re
-from collections.abc import Callable, Iterator
-from itertools import pairwise
+from collections.abc import Iterator
 from operator import itemgetter
 from pathlib import Path
 
-from metaprobe.data.example import Example, Sentence
-from metaprobe.data.readers.text import place, read_lines
+from metaprobe.data.example import Example
+from metaprobe.data.readers.conllu import UNSPECIFIED, Labeller, Token, blocks, token_examples
 from metaprobe.data.spec import TaskSpec
-from metaprobe.foundation.errors import InputError, places, suggest
+from metaprobe.foundation.errors import InputError
 
-CONLLU_COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
-
-Token = tuple[str, list[str]]  # a place and its cells
-Labeller = Callable[[list[str]], str | None]  # None: the token is context, not an example
-
-UNSPECIFIED = "_"
-_FORM, _LEMMA, _MISC = map(CONLLU_COLUMNS.index, ("form", "lemma", "misc"))
-
-logger = logging.getLogger(__name__)
-
-
-def read_conllu(path: Path, spec: TaskSpec) -> list[Example]:
-    """Each word in its sentence, spaced as in the original text."""
-    labeller = _conllu_labeller(spec.columns.label)
-    if not spec.labelled:
-        labeller = _or_unspecified(labeller)
-    column = _FORM if spec.columns.text == "text" else _conllu_column(spec.columns.text, "text")
-    examples: list[Example] = []
-    stand_ins = []
-    for lines in _conllu_blocks(path, spec.encoding):
-        tokens = _words(lines, spec.empty_nodes)
-        if len(tokens) > 1 and all(cells[column] == UNSPECIFIED for _, cells in tokens):
-            raise InputError(
-                f"{tokens[0][0]}: every {CONLLU_COLUMNS[column]} of this sentence is `_`, which "
-                "means unspecified. Fill them in, or name another column as `columns.text`."
-            )
-        gaps = _gaps(lines, tokens, column)
-        for origin, cells in tokens:
-            if cells[column] == UNSPECIFIED != cells[_FORM]:
-                stand_ins.append(origin)
-        words = [c[_FORM] if c[column] == UNSPECIFIED else c[column] for _, c in tokens]
-        examples += _labelled_words(tokens, words, labeller, gaps)
-    if stand_ins:
-        where, role = places(stand_ins[0], len(stand_ins)), CONLLU_COLUMNS[column]
-        logger.warning("%s: the %s is `_`, so the word's form stands in the text.", where, role)
-    return _without_unspecified(examples, spec.columns.label) if spec.labelled else examples
-
-
-def _or_unspecified(labeller: Labeller) -> Labeller:
-    return lambda cells: labeller(cells) or UNSPECIFIED
-
-
-def _without_unspecified(examples: list[Example], column: str) -> list[Example]:
-    """`_` is no label, except in the columns that list a word's features, where it means none."""
-    unlabelled = [example.origin for example in examples if example.label == UNSPECIFIED]
-    if not unlabelled or column.lower() in ("feats", "misc"):
-        return examples
-    logger.warning(
-        "%s: the label is `_`, which means unspecified, so the word is context and not an example.",
-        places(unlabelled[0], len(unlabelled)),
-    )
-    return [example for example in examples if example.label != UNSPECIFIED]
-
-
-def _gaps(lines: list[Token], tokens: list[Token], column: int) -> list[str]:
-    """What follows each word: nothing where the treebank says `SpaceAfter=No`, or else a space."""
-    if column not in (_FORM, _LEMMA):
-        return [" "] * len(tokens)
-
-    def gap(cells: list[str]) -> str:
-        return "" if "SpaceAfter=No" in cells[_MISC].split("|") else " "
-
-    gaps = {cells[0]: gap(cells) for _, cells in tokens}
-    for _, multiword in lines:
-        if "-" in multiword[0]:
-            first, last = map(int, multiword[0].split("-"))
-            parts = [c for _, c in tokens if c[0].isdecimal() and first <= int(c[0]) <= last]
-            # "can't" is "ca" and "n't" side by side, but "du" is not in "de le", which stay apart.
-            joined = "".join(cells[column] for cells in parts) == multiword[_FORM]
-            gaps |= {cells[0]: "" if joined else " " for cells in parts}
-            gaps[str(last)] = gap(multiword)
-    # An empty node is not in the text at all, so it stands apart from the word before it.
-    ids = [cells[0] for _, cells in tokens]
-    return [" " if "." in then else gaps[id_] for id_, then in pairwise([*ids, ""])]
-
-
-def conllu_sentences(path: Path, empty_nodes: bool) -> Iterator[list[Token]]:
-    return (_words(lines, empty_nodes) for lines in _conllu_blocks(path, None))
-
-
-def _words(lines: list[Token], empty_nodes: bool) -> list[Token]:
-    """A sentence's syntactic words: a multiword token (`3-4`) gives way to its parts."""
-    others = "-" if empty_nodes else "-."
-    return [(origin, cells) for origin, cells in lines if not set(others) & set(cells[0])]
-
-
-def _conllu_blocks(path: Path, encoding: str | None) -> Iterator[list[Token]]:
-    for block in _blocks(path, encoding):
-        tokens: list[Token] = []
-        for origin, line in block:
-            if line.startswith("#"):
-                continue
-            cells = [cell.strip() for cell in line.split("\t")]
-            if len(cells) < len(CONLLU_COLUMNS) or not re.fullmatch(r"\d+([-.]\d+)?", cells[0]):
-                raise InputError(
-                    f"{origin}: a CoNLL-U line has an id and nine more columns, with tabs between. "
-                    "For other token columns, set `format: conll`."
-                )
-            if cells[0] == "1" and any(earlier[0] == "1" for _, earlier in tokens):
-                raise InputError(f"{origin}: a new sentence starts. Put a blank line before it.")
-            tokens.append((origin, cells))
-        if tokens:
-            yield tokens
-
-
-def token_examples(tokens: list[Token], word_column: int, labeller: Labeller) -> Iterator[Example]:
-    """The labelled words of a sentence, with a space between each two words."""
-    return _labelled_words(tokens, [cells[word_column] for _, cells in tokens], labeller, None)
-
-
-def _labelled_words(
-    tokens: list[Token], words: list[str], labeller: Labeller, gaps: list[str] | None
-) -> Iterator[Example]:
-    for (origin, _), word in zip(tokens, words, strict=True):
-        if not word:
-            raise InputError(f"{origin}: the word is empty. Fill it in or remove the line.")
-    sentence = Sentence.from_words(words, gaps)
-    for position, (origin, cells) in enumerate(tokens):
-        if (label := labeller(cells)) is not None:
-            yield Example(sentence, ((position, position + 1),), label, origin)
-
-
-def _conllu_column(name: str, role: str) -> int:
-    if name.lower() not in CONLLU_COLUMNS:
-        feature = " For a morphological feature, write for example feats.Number."
-        raise InputError(
-            f"columns.{role}: CoNLL-U has no column {name!r}. {suggest(name, CONLLU_COLUMNS)}"
-            + (feature if role == "label" else "")
-        )
-    return CONLLU_COLUMNS.index(name.lower())
-
-
-def _conllu_labeller(name: str) -> Labeller:
-    """Label by a column (`upos`), or by one of its features (`feats.Number`) where present."""
-    column, _, feature = ("upos" if name == "label" else name).partition(".")
-    position = _conllu_column(column, "label")
-    if not feature:
-        return lambda cells: cells[position]
-
-    def feature_value(cells: list[str]) -> str | None:
-        pairs = (pair.partition("=") for pair in cells[position].split("|"))
-        return next((value for key, _, value in pairs if key == feature), None)
-
-    return feature_value
+_ENTITY_TAG = re.compile(r"O|[BIESLU]-\S+")
 
 
 def read_conll(path: Path, spec: TaskSpec) -> list[Example]:
     """Token columns, numbered from 1. By default the word is first and the label last."""
     word, label = _column(spec.columns.text, "text", 0), _column(spec.columns.label, "label", -1)
-    examples: list[Example] = []
-    width = 0
-    for block in _blocks(path, spec.encoding):
-        tokens = []
+    needed = max(word + 1, label + 1, 2) if spec.labelled else word + 1
+    sentences = list(filter(None, _sentences(path, spec.encoding, needed)))
+    if sentences and spec.labelled and (doubt := _doubt_on_default_columns(sentences, spec)):
+        origin, cells = sentences[0][0]
+        raise InputError(
+            f"{origin}: the columns are {cells}, and {doubt}. Number those of the words and the "
+            "labels from 1, as in `columns: {text: 2, label: 3}`."
+        )
+    labeller: Labeller = itemgetter(label) if spec.labelled else lambda _: UNSPECIFIED
+    return [example for tokens in sentences for example in token_examples(tokens, word, labeller)]
+
+
+def _sentences(path: Path, encoding: str | None, needed: int) -> Iterator[list[Token]]:
+    found = list(blocks(path, encoding))
+    certain = [line for block in found for _, line in block if not line.startswith(("#", "-DOC"))]
+    width = max(needed, len(_cells(certain[0])) if certain else 0)
+    has_tabs = bool(certain) and "\t" in certain[0].strip()
+    tags = {"#", *(_cells(line)[-1] for line in certain)}
+    for block in found:
+        tokens: list[Token] = []
         for origin, line in block:
-            cells = re.split(r" *\t *" if "\t" in line.strip() else " +", line.strip())
-            # "#" may be a word, so only "# key = value" counts as a comment.
+            cells = _cells(line)
             if cells[0] == "-DOCSTART-" or re.match(r"# \w[\w ]* = ", line):
                 continue
-            needed = max(word + 1, label + 1, 2) if spec.labelled else word + 1
-            width = width or max(len(cells), needed)
+            # "#" may be a word. A comment stands before its sentence, and is not laid out as a row.
+            if line.startswith("#") and not tokens:
+                if len(cells) != width or (has_tabs and "\t" not in line.strip()):
+                    continue
+                if cells[0] == "#" and width > 1 and not has_tabs and cells[-1] not in tags:
+                    raise InputError(
+                        f"{origin} may be a comment, or the word # with the label {cells[-1]!r}. "
+                        "Remove it, or put tabs between the file's columns."
+                    )
             if len(cells) != width:
                 raise InputError(
                     f"{origin}: there are {len(cells)} columns, not {width}. Give every token the "
                     "same columns, and check the task's `columns`."
                 )
             tokens.append((origin, cells))
-        labeller: Labeller = itemgetter(label) if spec.labelled else lambda _: UNSPECIFIED
-        examples += token_examples(tokens, word, labeller)
-    return examples
+        yield tokens
+
+
+def _cells(line: str) -> list[str]:
+    return re.split(r" *\t *" if "\t" in line.strip() else " +", line.strip())
+
+
+def _doubt_on_default_columns(sentences: list[list[Token]], spec: TaskSpec) -> str | None:
+    """Why the first column may not hold the words, or the last the labels, if neither is named."""
+    rows = [cells for tokens in sentences for _, cells in tokens]
+    if len(rows[0]) < 3 or len(rows) == len(sentences):
+        return None
+    if spec.columns.text == "text" and all(re.fullmatch(r"\d+([-.]\d+)?", row[0]) for row in rows):
+        return "the first numbers the words"
+    if spec.columns.label != "label":
+        return None
+    if all(len({cells[-1] for _, cells in tokens}) == 1 for tokens in sentences):
+        return "the last is the same throughout each sentence, as an annotator's name would be"
+    has_tags = [all(map(_ENTITY_TAG.fullmatch, set(column))) for column in zip(*rows, strict=True)]
+    if any(has_tags) and not has_tags[-1]:
+        return f"tags such as B-PER and O are in column {has_tags.index(True) + 1}, not in the last"
+    return None
 
 
 def _column(setting: str, role: str, default: int) -> int:
@@ -189,13 +85,3 @@ def _column(setting: str, role: str, default: int) -> int:
     if not setting.isdecimal() or int(setting) < 1:
         raise InputError(f"columns.{role}: give a column number from 1, not {setting!r}.")
     return int(setting) - 1
-
-
-def _blocks(path: Path, encoding: str | None) -> Iterator[list[tuple[str, str]]]:
-    block = []
-    for number, line in enumerate([*read_lines(path, encoding), ""], 1):
-        if line.strip():
-            block.append((place(path, number), line))
-        elif block:
-            yield block
-            block = []

@@ -1,11 +1,37 @@
-"""How far a compressed file may expand, so that a small one cannot exhaust the memory."""
+"""Opening compressed files, with a limit so that a small one cannot exhaust the memory."""
 
+import zipfile
 from pathlib import Path
 
 from metaprobe.foundation.errors import InputError
 
 MAX_RATIO = 100  # ordinary text is compressed 3 to 30 times
 ALWAYS_ALLOWED = 256_000_000  # bytes
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}  # by a file's first bytes
+
+
+def read_bytes(path: Path) -> bytes:
+    """The content of a file, which may be compressed with gzip or zstd."""
+    import pyarrow as pa
+
+    try:
+        content = path.read_bytes()
+        kind = next((k for start, k in _COMPRESSIONS.items() if content.startswith(start)), None)
+        if kind is None:
+            return content
+        parts, size = [], 0
+        with pa.input_stream(pa.py_buffer(content), compression=kind) as stream:
+            while part := stream.read(2**24):
+                require_expansion(path, size := size + len(part))
+                parts.append(part)
+        return b"".join(parts)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error}). Check the path and the file.") from None
+
+
+def require_zip_expansion(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        require_expansion(path, sum(member.file_size for member in archive.infolist()))
 
 
 def expansion_limit(path: Path) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from metaprobe.data.example import Example, Sentence
-from metaprobe.data.readers.conll import conllu_sentences, token_examples
+from metaprobe.data.readers.conllu import conllu_sentences, token_examples
 from metaprobe.data.readers.text import filled_lines, place, read_lines, read_text
 from metaprobe.foundation.errors import InputError
 

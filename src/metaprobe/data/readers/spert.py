@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from metaprobe.data.example import Example, Sentence, Unit, is_word_list
-from metaprobe.data.readers.records import TOO_DEEP
+from metaprobe.data.readers.json_rows import TOO_DEEP
 from metaprobe.data.readers.text import place, read_text
 from metaprobe.data.spec import TaskSpec
 from metaprobe.foundation.errors import InputError

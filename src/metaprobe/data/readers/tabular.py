@@ -1,55 +1,73 @@
-"""Examples from the records of a table, whichever format it is in.
+"""Examples from the records of a table, whichever format it is in."""
 
-A record usually holds one example. It holds several if it has a tag for each word, a list of edge
-probing's `targets`, or the sentences of a minimal pair.
-"""
-
-import re
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from metaprobe.data.dataset import TEST, TRAIN, VALIDATION, Dataset
-from metaprobe.data.example import MISSING, Example, Sentence, Span, Unit, is_word_list
-from metaprobe.data.prompts import TEXT, TEXT_PAIR, columns_in
-from metaprobe.data.readers.delimited import delimited_rows
-from metaprobe.data.readers.records import Record, json_array, json_lines, parquet_rows
+from metaprobe.data import conversations
+from metaprobe.data.cells import Quoted
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.example import MISSING, Example, Sentence, is_word_list
+from metaprobe.data.offsets import Marked, after_emoji, fitting_count, from_utf16
+from metaprobe.data.prompts import TEXT, TEXT_PAIR, columns_in, require_bare_conversation
+from metaprobe.data.readers import arrow_rows, delimited, json_rows, line_rows, workbook
+from metaprobe.data.readers.layouts import Part, layout_of, named
+from metaprobe.data.readers.records import SPLIT_COLUMN, Record
 from metaprobe.data.readers.spert import read_spert
+from metaprobe.data.readers.split_column import follows_split_column, split_named
+from metaprobe.data.readers.word_rows import in_sentences
 from metaprobe.data.spec import TaskSpec
 from metaprobe.foundation.errors import InputError, Note, suggest
 
-SPLITS = dict.fromkeys(("train", "tr"), TRAIN) | dict.fromkeys(("test", "te"), TEST)
-SPLITS |= dict.fromkeys(("validation", "valid", "val", "va", "dev"), VALIDATION)
-SPLIT_COLUMN = "split"
-IGNORE_SPLITS = "To ignore that column, set `columns: {split: false}`."
-
-
-class Part(NamedTuple):
-    """One of a record's examples, before its cells are checked."""
-
-    unit: Unit
-    column: str  # of its text
-    spans: tuple[Span, ...]
-    label: Any
+ROWS: dict[str, Callable[[Path, TaskSpec], Iterator[Record]]] = {
+    "csv": delimited.delimited_rows,
+    "tsv": delimited.delimited_rows,
+    "xlsx": workbook.workbook_rows,
+    "jsonl": json_rows.json_lines,
+    "json": json_rows.json_array,
+    "parquet": arrow_rows.parquet_rows,
+    "arrow": arrow_rows.arrow_rows,
+    "fasttext": line_rows.fasttext_rows,
+    "lines": line_rows.plain_rows,
+}
+_PRODIGY_ANSWERS = ("accept", "reject", "ignore")
 
 
 def read_table(path: Path, spec: TaskSpec) -> Iterable[Example] | Dataset:
-    records = list(_records(path, spec))
+    records = list(ROWS[spec.file_format](path, spec))
     if not records:
         return []
-    first = records[0]
-    if spec.file_format == "json" and _is_spert(first, spec):
+    if spec.file_format == "json" and _is_spert(records[0], spec):
         return read_spert(path, spec)
-    spec, notes = _fitted_to(first, spec)
-    if first.has(SPLIT_COLUMN) and follows_split_column(spec, _split_cells(records)):
-        columns = spec.columns.model_copy(update={"split": SPLIT_COLUMN})
-        spec = spec.model_copy(update={"columns": columns})
+    spec, notes = _fitted_to(records, spec)
+    if label := spec.file_label:
+        records = [record.with_cell(spec.columns.label, Quoted(label)) for record in records]
+    accepted = _accepted(records, spec)
+    if count := len(records) - len(accepted):
+        detail = f"{path}: left out {count} row(s) whose `answer` is reject or ignore"
+        notes.append(Note("not accepted", detail))
+    unit, examples = _read_records(accepted, spec)
+    if not spec.header and spec.labelled and not spec.target:
+        _refuse_possible_header(examples)
+    return Dataset.from_examples(unit, examples).with_notes(notes)
+
+
+def table_examples(path: Path, spec: TaskSpec) -> list[Example]:
+    """The examples of a table whose unit is known."""
+    return _read_records(list(ROWS[spec.file_format](path, spec)), spec)[1]
+
+
+def _read_records(records: list[Record], spec: TaskSpec) -> tuple[str, list[Example]]:
+    """The table's unit, and its examples."""
+    if not records:
+        return spec.task_unit, []
+    records = in_sentences(records, spec)
+    layout, unit = layout_of(records, spec), spec.unit
+    rows = [(record, layout(record, spec)) for record in records]
     examples: list[Example] = []
-    unit = spec.unit
-    for record in records:
-        parts = _parts(record, spec)
+    for record, parts in _in_code_points(rows, spec):
         for part in parts:
             if part.unit != (unit := unit or part.unit):
                 raise InputError(
@@ -57,25 +75,7 @@ def read_table(path: Path, spec: TaskSpec) -> Iterable[Example] | Dataset:
                     f"is {unit}. Set `unit` to match, and give every row the same shape."
                 )
         examples += _examples(record, parts, spec)
-    labels = [example.label for example in examples]
-    if not spec.header and spec.labelled and labels.count(labels[0]) == 1 < len(labels) - 3:
-        detail = f"{first.origin}: no other row has the label {labels[0]!r}. If this row is a "
-        notes.append(Note("possible header", detail + "header, remove `header: false`"))
-    return Dataset.from_examples(unit or "sentence", examples).with_notes(notes)
-
-
-def table_examples(path: Path, spec: TaskSpec) -> list[Example]:
-    """The examples of a table whose unit is known."""
-    records = _records(path, spec)
-    return [own for record in records for own in _examples(record, _parts(record, spec), spec)]
-
-
-def _records(path: Path, spec: TaskSpec) -> Iterator[Record]:
-    if spec.file_format == "parquet":
-        return parquet_rows(path)
-    if spec.file_format in ("json", "jsonl"):
-        return (json_array if spec.file_format == "json" else json_lines)(path, spec.encoding)
-    return delimited_rows(path, spec)
+    return unit or "sentence", examples
 
 
 def _is_spert(first: Record, spec: TaskSpec) -> bool:
@@ -85,9 +85,9 @@ def _is_spert(first: Record, spec: TaskSpec) -> bool:
     return has_keys and spec.unit != "token" and not first.has(own)
 
 
-def _fitted_to(first: Record, spec: TaskSpec) -> tuple[TaskSpec, list[Note]]:
-    """The settings, less the columns that this file may lack and does; and notes on that."""
-    columns, notes = spec.columns, []
+def _fitted_to(records: list[Record], spec: TaskSpec) -> tuple[TaskSpec, list[Note]]:
+    """The settings, with the columns that this file turns out to have; and notes on that."""
+    first, columns, notes = records[0], spec.columns, []
     for name in set(columns_in(spec.template)) - {TEXT, TEXT_PAIR}:
         is_by_role = not spec.labelled and name in (spec.column(TEXT), columns.text_pair)
         if not (first.has(name) or is_by_role):
@@ -99,77 +99,75 @@ def _fitted_to(first: Record, spec: TaskSpec) -> tuple[TaskSpec, list[Note]]:
         detail = f"{spec.train} has no column {columns.group!r}, so each text is its own group"
         columns = columns.model_copy(update={"group": None})
         notes.append(Note("no groups", detail))
+    if spec.column(TEXT) == TEXT and not first.has(TEXT):
+        found = next(filter(first.has, conversations.COLUMNS), TEXT)
+        columns = columns.model_copy(update={TEXT: found})
+    splits = (record.get(SPLIT_COLUMN) for record in records if record.has(SPLIT_COLUMN))
+    if (first.has(SPLIT_COLUMN) or spec.splits) and follows_split_column(spec, splits):
+        columns = columns.model_copy(update={"split": SPLIT_COLUMN})
     return spec.model_copy(update={"columns": columns}), notes
 
 
-def _named(record: Record, role: str, spec: TaskSpec) -> str:
-    """A role's column. New text to label may call it by the role's own name instead."""
-    name = spec.column(role)
-    return role if not (spec.labelled or record.has(name)) and record.has(role) else name
+def _accepted(records: list[Record], spec: TaskSpec) -> list[Record]:
+    """Prodigy exports every row that it showed, with the annotator's `answer` to its label."""
+    is_used = "answer" in map(str.lower, spec.wanted_columns) or spec.file_label
+    answers = (record.has("answer") and record.get("answer") for record in records)
+    if is_used or not spec.labelled or not all(answer in _PRODIGY_ANSWERS for answer in answers):
+        return records
+    return [record for record in records if record.get("answer") == "accept"]
 
 
-def _parts(record: Record, spec: TaskSpec) -> list[Part]:
-    if spec.contrast and (spec.labelled or not record.has("text")):
-        return [Part("sentence", column, (), label) for label, column in spec.contrast.items()]
-    column, label_column = _named(record, "text", spec), spec.columns.label
-    text = record.get(column)
-    if record.has("targets") and not record.has(label_column):
-        return _edges(record, column)
-    label = record.get(label_column) if spec.labelled or record.has(label_column) else None
-    names = [_named(record, role, spec) for role in spec.positions]
-    is_tagged = spec.unit == "token" and spec.offsets == "words" and not record.has(names[0])
-    if is_tagged or (isinstance(label, list) and spec.unit is None):
-        return _tagged_words(record, column, text, label, spec)
-    edges = [_integer(record.get(name), name, record.origin) for name in names]
-    if len(edges) == 1:
-        edges.append(edges[0] + 1)
-    return [Part(spec.task_unit, column, tuple(zip(edges[::2], edges[1::2], strict=True)), label)]
-
-
-def _tagged_words(record: Record, column: str, text: Any, tags: Any, spec: TaskSpec) -> list[Part]:
-    count = len(text if isinstance(text, list) else str(text).split())
-    tags = [None] * count if tags is None and not spec.labelled else tags
-    tags = tags.split() if isinstance(tags, str) else tags
-    if not isinstance(tags, list) or len(tags) != count or _is_printed_list(text):
+def _refuse_possible_header(examples: list[Example]) -> None:
+    labels = [example.label for example in examples]
+    if len(labels) < 5 or labels.count(labels[0]) > 1:
+        return
+    if len((first := examples[0]).sentence.words) <= 3:
         raise InputError(
-            f"{record.origin}: {column!r} has {count} word(s), and {spec.columns.label!r} is "
-            f"{reprlib.repr(tags)}. Give one tag for each word, as a list in JSON or Parquet, or "
-            "with spaces between. If the row is about one word, give its position as "
-            f"{spec.columns.index!r}. A sentence may have only one label."
+            f"{first.origin} may be a header: its text is {first.sentence.text!r}, and no other "
+            f"row has the label {first.label!r}. If so, remove `header: false`, and name the "
+            "`columns`. If it is an example, set `target: classes`."
         )
-    return [Part("token", column, ((i, i + 1),), tag) for i, tag in enumerate(tags)]
 
 
-def _is_printed_list(text: Any) -> bool:
-    """Whether a cell is what pandas writes to a CSV file for a list of words."""
-    return isinstance(text, str) and bool(re.fullmatch(r"""\[['"].*['"]\]""", text.strip(), re.S))
+def _in_code_points(
+    rows: list[tuple[Record, list[Part]]], spec: TaskSpec
+) -> list[tuple[Record, list[Part]]]:
+    """The rows, with any offsets that count UTF-16 units counted as Python does."""
 
+    def counts_characters(record: Record, part: Part) -> bool:
+        return not part.counts_words and isinstance(record.get(part.column), str)
 
-def _edges(record: Record, column: str) -> list[Part]:
-    """The `targets` of edge probing (Tenney and others 2019): one or two spans, and a label."""
-    targets, parts = record.get("targets"), []
-    for number, target in enumerate(targets if isinstance(targets, list) else [targets], 1):
-        given = target if isinstance(target, dict) else {}
-        spans: list = [given.get("span1"), *([given["span2"]] if given.get("span2") else [])]
-        if not all(isinstance(span, list) and len(span) == 2 for span in spans):
-            raise InputError(
-                f"{record.origin}: target {number} is {reprlib.repr(target)}. Give each of the "
-                "`targets` a `span1`, and for a pair a `span2`, as [start, end], and a `label`. If "
-                "they are not spans, name the column of labels under the task's `columns`."
-            )
-        edges: Any = [[_integer(str(e), "span", record.origin) for e in span] for span in spans]
-        label = Record("", ("label",), [given.get("label")]).get("label")
-        label = label[0] if isinstance(label, list) and len(label) == 1 else label
-        unit: Unit = "span_pair" if len(spans) == 2 else "span"
-        parts.append(Part(unit, column, tuple(map(tuple, edges)), label))
-    return parts
+    marked = [
+        Marked(record.origin, record.get(part.column), span, (part.mention, *record.values))
+        for record, parts in rows
+        for part in parts
+        if counts_characters(record, part)
+        for span in part.spans
+    ]
+    count = spec.offsets if spec.offsets in ("code_points", "utf16") else fitting_count(marked)
+    if count is None:
+        (origin, text, span, _), other = after_emoji(marked)[0]
+        raise InputError(
+            f"{origin}: the span follows an emoji or a like character, and is "
+            f"{text[slice(*span)]!r} as Python counts, but {text[slice(*other)]!r} as JavaScript "
+            "counts. Set `unit`, and `offsets: code_points` for the first or `offsets: utf16` for "
+            "the second."
+        )
+
+    def converted(record: Record, part: Part) -> Part:
+        if count == "code_points" or not counts_characters(record, part):
+            return part
+        text = record.get(part.column)
+        return part._replace(spans=tuple(from_utf16(text, span) for span in part.spans))
+
+    return [(record, [converted(record, part) for part in parts]) for record, parts in rows]
 
 
 def _examples(record: Record, parts: list[Part], spec: TaskSpec) -> Iterator[Example]:
     """Parts that are words of one text share it, so that a long text is read only once."""
     first = None
     for part in parts:
-        counts_words = bool(part.spans) and spec.offsets == "words"
+        counts_words = bool(part.spans) and part.counts_words
         if first and counts_words and max(map(max, part.spans)) <= len(first.sentence.words):
             yield replace(first, targets=part.spans, label=_label(part.label, first.origin, spec))
         else:
@@ -179,38 +177,58 @@ def _examples(record: Record, parts: list[Part], spec: TaskSpec) -> Iterator[Exa
 def _example(record: Record, part: Part, spec: TaskSpec) -> Example:
     origin, text, columns = record.origin, record.get(part.column), spec.columns
     label = _label(part.label, origin, spec)
-    if spec.offsets == "words" and is_word_list(text):
-        example = Example(Sentence.from_words(text), part.spans, label, origin)
-    elif not isinstance(text, str):
-        raise InputError(
-            f"{origin}: {part.column!r} must be text, or words with `offsets: words`, not "
-            f"{reprlib.repr(text)}."
-        )
-    elif not spec.strips:
-        example = _text_example(text, part.spans, label, origin, spec)
-    else:
-        if not part.spans:
-            kept = text.strip()
-        else:  # character offsets count from the start of the cell
-            kept = text.rstrip() if spec.offsets == "characters" else " ".join(text.split())
-        example = _text_example(kept, part.spans, label, origin, spec)
-        if trimmed := text[len(text.rstrip()) :]:
-            example = replace(example, trimmed=trimmed)
-
     names = {name: name for name in spec.prompt.other_columns}
     if columns.text_pair:
-        names = {TEXT_PAIR: _named(record, TEXT_PAIR, spec), **names}
+        names = {TEXT_PAIR: named(record, TEXT_PAIR, spec), **names}
+    cells = {role: _cell(record, name) for role, name in names.items()}
     extras: dict[str, Any] = {}
-    if names:
-        extras["others"] = tuple((key, _cell(record, own, spec)) for key, own in names.items())
+    if cells:
+        extras["others"] = tuple((role, _trimmed(cell, spec)) for role, cell in cells.items())
+    if messages := conversations.read_conversation(text, origin):
+        require_bare_conversation(origin, spec.prompt, bool(part.spans or cells))
+        example = Example.from_messages(messages, label, origin)
+    elif part.counts_words and is_word_list(text):
+        example = Example(Sentence.from_words(text), part.spans, label, origin)
+    elif isinstance(text, str):
+        example = _text_example(text, part, label, origin, spec)
+        cells[TEXT] = text
+    else:
+        raise InputError(
+            f"{origin}: {part.column!r} must be text, a list of messages, or words with "
+            f"`offsets: words`, not {reprlib.repr(text)}."
+        )
+    changed = {role: cell for role, cell in cells.items() if _trimmed(cell, spec) != cell}
+    if changed and spec.strip is None and not part.spans:
+        extras["trimmed"] = tuple((role, *_outer_space(cell)) for role, cell in changed.items())
     if columns.group or spec.contrast:
         extras["group"] = _group(record, columns.group) if columns.group else origin
     if columns.split:
-        extras["split"] = split_named(record.get(columns.split), columns.split, origin)
+        extras["split"] = split_named(record.get(columns.split), columns.split, origin, spec)
     return replace(example, **extras) if extras else example
 
 
+def _strips(cell: str, spec: TaskSpec) -> bool:
+    return bool(spec.strip) if isinstance(cell, Quoted) else spec.strips
+
+
+def _trimmed(cell: str, spec: TaskSpec) -> str:
+    return cell.strip() if _strips(cell, spec) else str(cell)
+
+
+def _outer_space(cell: str) -> tuple[str, str]:
+    start = len(cell) - len(cell.lstrip())
+    return cell[:start], cell[max(start, len(cell.rstrip())) :]
+
+
 def _label(label: Any, origin: str, spec: TaskSpec) -> str | None:
+    if _is_missing_in_r(label, spec):
+        if spec.labelled and MISSING not in spec.ignored:
+            raise InputError(
+                f"{origin}: the label is NA without quotes, which is how R writes a missing value. "
+                "Leave out all such rows with `ignore_labels: [null]`. If it is a class, put it in "
+                "quotes, or set `ignore_labels: []`."
+            )
+        label = None
     if label is None or (isinstance(label, str) and not label.strip()):
         if not spec.labelled:
             return None
@@ -221,19 +239,23 @@ def _label(label: Any, origin: str, spec: TaskSpec) -> str | None:
             )
         return MISSING
     if not isinstance(label, str):
-        tags = " For a tag on each word, set `unit: token`." if spec.unit == "sentence" else ""
         raise InputError(
-            f"{origin}: {spec.columns.label!r} must be one label, not {reprlib.repr(label)}.{tags}"
+            f"{origin}: {spec.columns.label!r} must be one label, not {reprlib.repr(label)}."
         )
     return label
 
 
-def _cell(record: Record, column: str, spec: TaskSpec) -> str:
+def _is_missing_in_r(label: Any, spec: TaskSpec) -> bool:
+    is_bare = type(label) is str and label.strip() == "NA" and spec.file_format in ("csv", "tsv")
+    return is_bare and spec.ignore_labels != [] and "NA" not in spec.ignored
+
+
+def _cell(record: Record, column: str) -> str:
     value = record.get(column)
     value = " ".join(value) if is_word_list(value) else value
     if not isinstance(value, str):
         raise InputError(f"{record.origin}: {column!r} must be text, not {reprlib.repr(value)}.")
-    return value.strip() if spec.strips else value
+    return value
 
 
 def _group(record: Record, column: str) -> str:
@@ -246,43 +268,17 @@ def _group(record: Record, column: str) -> str:
     return group.strip()
 
 
-def _split_cells(records: list[Record]) -> Iterator[Any]:
-    return (record.get(SPLIT_COLUMN) for record in records if record.has(SPLIT_COLUMN))
-
-
-def follows_split_column(spec: TaskSpec, cells: Iterable[Any]) -> bool:
-    """Whether a column named "split", of which the config says nothing, holds the file's splits."""
-    is_taken = SPLIT_COLUMN in spec.wanted_columns or spec.columns.split is not None
-    return not is_taken and any(str(cell).strip().lower() in SPLITS for cell in cells)
-
-
-def split_named(value: Any, column: str, origin: str) -> str:
-    if (split := SPLITS.get(str(value).strip().lower())) is None:
-        raise InputError(
-            f"{origin}: {column!r} is {reprlib.repr(value)}, which names no split. Use one of "
-            f"{', '.join(SPLITS)}. Further test sets are files of their own, under `tests`. "
-            + IGNORE_SPLITS
-        )
-    return split
-
-
-def _text_example(
-    text: str, spans: tuple[Span, ...], label: str | None, origin: str, spec: TaskSpec
-) -> Example:
-    if not spans or spec.offsets == "characters":
+def _text_example(cell: str, part: Part, label: str | None, origin: str, spec: TaskSpec) -> Example:
+    spans = part.spans
+    if not spans:
+        return Example.from_offsets(_trimmed(cell, spec), spans, label, origin)
+    if not part.counts_words:  # character offsets count from the start of the cell
+        text = cell.rstrip() if _strips(cell, spec) else str(cell)
         return Example.from_offsets(text, spans, label, origin)
+    text = " ".join(cell.split()) if _strips(cell, spec) else str(cell)
     try:
         return Example(Sentence.from_spaced_text(text), spans, label, origin)
     except InputError as error:
         if not len(text.split()) < max(map(max, spans)) <= len(text):
             raise
         raise InputError(f"{error} If they count characters, set `offsets: characters`.") from None
-
-
-def _integer(value: Any, column: str, origin: str) -> int:
-    is_text = isinstance(value, str)
-    # "3.0" is how pandas saves an integer, but "3.000" may be three thousand.
-    whole = re.fullmatch(r"\s*([+-]?\d{1,9})(?:[.,]0{1,2})?\s*", value) if is_text else None
-    if not whole:
-        raise InputError(f"{origin}: {column!r} must be a whole number, not {reprlib.repr(value)}.")
-    return int(whole[1])

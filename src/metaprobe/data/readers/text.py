@@ -1,36 +1,29 @@
 """From a file, as people really save it, to numbered lines."""
 
-import gzip
 import io
 import re
-import zlib
 from pathlib import Path
 
-from metaprobe.data.readers.containers import expansion_limit, require_expansion
+from metaprobe.data.readers.containers import read_bytes
 from metaprobe.foundation.errors import InputError
 
 MAX_LINE = 1_000_000  # characters
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    """The content of a plain or gzipped file, with `\\n` for every kind of line end."""
-    try:
-        content = path.read_bytes()
-        if content.startswith(b"\x1f\x8b"):
-            limit = expansion_limit(path)
-            with gzip.open(io.BytesIO(content)) as stream:
-                content = stream.read(limit + 1)
-            require_expansion(path, len(content))
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path} cannot be read ({error}). Check the path and the file.") from None
-    encoding = encoding or "utf-8"
+    """The content of a plain or compressed file, with `\\n` for every kind of line end."""
+    return re.sub(r"\r\n?", "\n", _decoded(path, encoding or "utf-8"))
+
+
+def _decoded(path: Path, encoding: str) -> str:
+    content = read_bytes(path)
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
         raise _not_text(path, content[: error.start].decode(encoding), encoding) from None
     if "\0" in text:  # as in UTF-16 that is read a byte at a time
         raise _not_text(path, text.partition("\0")[0], encoding)
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text.lstrip("\ufeff")
 
 
 def _not_text(path: Path, before: str, encoding: str) -> InputError:
@@ -41,18 +34,19 @@ def _not_text(path: Path, before: str, encoding: str) -> InputError:
     )
 
 
-def read_lines(path: Path, encoding: str | None = None) -> list[str]:
-    """The lines of a file, without their ends and without the blank ones at its end."""
-    lines = read_text(path, encoding).split("\n")
+def read_lines(path: Path, encoding: str | None = None, with_ends: bool = False) -> list[str]:
+    """The lines of a file, without the blank ones at its end."""
+    lines = io.StringIO(_decoded(path, encoding or "utf-8"), newline="").readlines()
     while lines and not lines[-1].strip():
         lines.pop()
-    for number, line in enumerate(lines, 1):
+    bare = [line.rstrip("\r\n") for line in lines]
+    for number, line in enumerate(bare, 1):
         if len(line) > MAX_LINE:
             raise InputError(
                 f"{place(path, number)} has {len(line):,} characters, and the limit is "
                 f"{MAX_LINE:,}. Put one record on each line."
             )
-    return lines
+    return lines if with_ends else bare
 
 
 def filled_lines(path: Path, encoding: str | None = None) -> list[tuple[str, str]]:

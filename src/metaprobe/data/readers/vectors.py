@@ -11,7 +11,8 @@ from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import checked_label
 from metaprobe.data.formats import ARRAY_SUFFIXES
 from metaprobe.data.readers.arrays import NEUROX_INDEX, as_numpy, neurox_sentences, open_arrays
-from metaprobe.data.readers.tabular import SPLIT_COLUMN, follows_split_column, split_named
+from metaprobe.data.readers.records import SPLIT_COLUMN
+from metaprobe.data.readers.split_column import follows_split_column, split_named
 from metaprobe.data.readers.text import place, read_lines
 from metaprobe.data.readers.text_matrix import SAVE_BARE, read_number_rows
 from metaprobe.data.ready import ReadyVectors, VectorFile, finite
@@ -25,8 +26,8 @@ _LABEL_KEYS = ("labels", "y")
 
 def read_vectors(path: Path, spec: TaskSpec) -> Dataset:
     """Vectors for each example, labelled by a second file or from inside this one."""
-    arrays = open_arrays(path, spec.encoding)
-    has_labels = spec.labelled or arrays.keys() & _LABEL_KEYS
+    arrays = open_arrays(path, spec.encoding, spec.numbering)
+    has_labels = not spec.file_label and (spec.labelled or arrays.keys() & _LABEL_KEYS)
     labels, origins = _labels(path, arrays, spec) if has_labels else (None, None)
     columns: dict[str, Any] = {}
     if NEUROX_INDEX in arrays:
@@ -36,6 +37,8 @@ def read_vectors(path: Path, spec: TaskSpec) -> Dataset:
             labels, origins = _tags(labels, origins, sentences)
     else:
         file = _array_file(path, arrays, None if labels is None else len(labels), spec)
+    if spec.file_label:
+        labels = [spec.file_label] * file.examples
     if labels is not None and len(labels) != file.examples:
         raise InputError(
             f"{path} has {file.examples} vectors but {spec.train_labels or path} has {len(labels)} "
@@ -48,7 +51,7 @@ def read_vectors(path: Path, spec: TaskSpec) -> Dataset:
     if name := spec.columns.split or _own_split_array(path, arrays, file.examples, spec):
         assert isinstance(name, str)
         named = zip(_beside(path, arrays, name, file.examples, spec), origins, strict=True)
-        columns["splits"] = [split_named(value, name, origin) for value, origin in named]
+        columns["splits"] = [split_named(value, name, origin, spec) for value, origin in named]
     return vector_dataset(file, labels, origins, **columns)
 
 
@@ -67,14 +70,15 @@ def vector_dataset(
 
 def last_layer(spec: TaskSpec) -> int:
     """The number of the last layer in a task's training file, without reading its vectors."""
-    path = Path(str(spec.train))
+    path = Path(spec.path)
     if path.suffix.lower() not in ARRAY_SUFFIXES:
         return 0
     if NEUROX_INDEX in (arrays := open_arrays(path)):
         return _neurox_file(path, neurox_sentences(path, arrays)).depth
     if len(_vector_array(path, arrays).shape) == 2:
         return 0
-    return _array_file(path, arrays, len(_labels(path, arrays, spec)[0]), spec).depth
+    count = None if isinstance(spec.train, dict) else len(_labels(path, arrays, spec)[0])
+    return _array_file(path, arrays, count, spec).depth
 
 
 def read_text_matrix(path: Path) -> np.ndarray:

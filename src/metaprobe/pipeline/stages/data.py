@@ -3,13 +3,13 @@
 import logging
 import os
 import shutil
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from metaprobe.data import mirror, tasks
 from metaprobe.data.dataset import Dataset
+from metaprobe.data.review import trimmed_cells
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders import fetching
 from metaprobe.encoders.spec import ModelSpec
@@ -22,11 +22,18 @@ logger = logging.getLogger(__name__)
 
 def fetch_corpus(job: Job) -> None:
     """Copy a corpus into the study's folder, where every compute node can see it."""
+    corpus = job.wildcards["corpus"]
     for file, digest in job.params["departures"].items():
+        if corpus not in job.study.config.modified_corpora:
+            raise InputError(
+                f"{file}, in the folder METAPROBE_DATA, is not the published file: its checksum "
+                "differs. Replace it, or remove it so that it is downloaded. To use it as it is, "
+                f"set `modified_corpora: [{corpus}]`."
+            )
         logger.warning("%s differs from the pinned file. Using it (SHA-256 %s).", file, digest)
     folder = job.output("corpus")
     hashes = {}
-    for pin in mirror.pins(job.wildcards["corpus"]):
+    for pin in mirror.pins(corpus):
         with artefacts.atomic(folder.parent / pin.file) as scratch:
             shutil.copyfile(mirror.locate(pin), scratch)
             hashes[pin.file] = artefacts.file_digest(scratch)
@@ -43,10 +50,7 @@ def fetch_model(job: Job) -> None:
 def read_task(job: Job) -> None:
     (spec, domain), name, corpora = _specs(job), job.wildcards["task"], job.study_folder / "corpora"
     dataset = tasks.read_task(name, spec, corpora=corpora, seed=job.params["seed"], domain=domain)
-    # For each ending that was trimmed from texts: the first such row, and their number.
-    endings = list(dataset.columns.get("trimmed", ()))
-    trimmed = {end: (endings.index(end), count) for end, count in Counter(endings).items() if end}
-    info: dict[str, Any] = {"trimmed": trimmed}
+    info: dict[str, Any] = {"trimmed_cells": trimmed_cells(dataset)}
     if (ready := dataset.vectors) is not None:
         info |= {"depth": ready.depth, "layer_axis": ready.files[0].layer_axis}
     save_examples(job, dataset, **info)

@@ -13,10 +13,12 @@ from metaprobe.encoders.base import Encoder
 from metaprobe.encoders.extraction import Outputs, Request
 from metaprobe.encoders.fetching import fetch_model, how_to_fetch, is_complete
 from metaprobe.encoders.files import is_model_file
+from metaprobe.encoders.loading import load_encoder
 from metaprobe.encoders.spec import ModelSpec
+from metaprobe.encoders.trimming import check_trimming
 from metaprobe.foundation.artefacts import Stamp, load_record, writing_matrix
 from metaprobe.foundation.digests import file_digests
-from metaprobe.foundation.errors import InputError, Note, places
+from metaprobe.foundation.errors import InputError
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.stages.sharing import Sharing
 
@@ -38,7 +40,8 @@ def embed(job: Job) -> None:
         copied = set(dataset.passages) - notes.keys()
         print(f"Embedded {len(notes)} texts, and copied the vectors of {len(copied)}.")
         notes |= {passage: encoder.notes(passage) for passage in copied}
-        job.notes += extraction.located(dataset, notes)  # the stamps share this list
+        # The stamps share this list.
+        job.notes += [*encoder.model_notes, *extraction.located(dataset, notes)]
 
 
 def embed_into(job: Job, names: Names) -> None:
@@ -51,16 +54,14 @@ def embed_into(job: Job, names: Names) -> None:
 
 def _prepare(job: Job, dataset: Dataset, names: Names) -> tuple[Encoder, dict[str, Stamp]]:
     """The model, and the stamp of each matrix by its name."""
-    spec, provenance = _recorded_model(job, dataset.prompt.chat)
+    spec, provenance = _recorded_model(job, dataset.prompt.chat or dataset.messages is not None)
     poolings = {pooling for pooling, _ in names} if dataset.unit == "sentence" else set()
-    encoder = extraction.load_encoder(
-        spec, job.devices, job.params["random_seed"], "auto" in poolings
-    )
+    encoder = load_encoder(spec, job.devices, job.params["random_seed"], "auto" in poolings)
     provenance |= {"dtype": encoder.dtype, "device": job.device}
-    if dataset.prompt.chat:
-        provenance["chat"] = encoder.chat_format()
-    if any(map(encoder.pools_last_token, poolings)):
-        job.notes += _trimming_notes(encoder, dataset, job.info("examples").get("trimmed", {}))
+    provenance |= encoder.describe_chats(dataset.passages)
+    pools_last = "last" in map(encoder.pooled_end, poolings)
+    trimmed = job.info("examples").get("trimmed_cells", ())
+    job.notes += check_trimming(encoder, dataset, trimmed, pools_last)
     stamps = {}
     for (pooling, layer), name in names.items():
         part = f"{job.wildcards['model']} {name}"
@@ -97,7 +98,8 @@ def _recorded_model(job: Job, for_chat: bool) -> tuple[ModelSpec, dict[str, Any]
     may_lack_template = for_chat and not template.exists()
     if may_lack_template or not is_complete(local, stamp.info.get("files", [])):
         try:
-            local = fetch_model(spec.model_copy(update={"revision": revision}))
+            commits = {"revision": revision, "code_revision": local.get("code_revision")}
+            local = fetch_model(spec.model_copy(update=commits))
         except InputError as error:
             raise InputError(
                 f"Files of {spec.source or spec.weights} are missing from the cache, and this job "
@@ -110,25 +112,3 @@ def _recorded_model(job: Job, for_chat: bool) -> tuple[ModelSpec, dict[str, Any]
             )
     provenance = {"revision": revision, "base": base, "sha256": checksums}
     return spec.model_copy(update=local), provenance | {"module_sha256": job.checksums}
-
-
-def _trimming_notes(
-    encoder: Encoder, dataset: Dataset, trimmed: Mapping[str, tuple[int, int]]
-) -> list[Note]:
-    """A note for each ending that was trimmed from texts, if it would have been the last token."""
-    notes: list[Note] = []
-    if dataset.prompt.chat or not (dataset.prompt.template or "{text}").endswith("{text}"):
-        return notes
-    for ending, (row, count) in trimmed.items():
-        sentence = dataset.sentences[row]
-        as_written = sentence._replace(text=sentence.text + ending)
-        if encoder.tells_apart(
-            dataset.passages[row], dataset.prompt.fill(as_written, dataset.others[row])
-        ):
-            detail = (
-                f"{places(dataset.origins[row], count)}: {ending!r} was trimmed from the text's "
-                "end, which changes the last token, the one that is pooled. To keep it, set the "
-                "task's `strip: false`"
-            )
-            notes.append(Note("trimmed", detail))
-    return notes

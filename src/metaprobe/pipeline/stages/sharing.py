@@ -27,7 +27,16 @@ from metaprobe.freshness.steps import origins, short_digest
 from metaprobe.pipeline.job import Job
 
 WORTH_WAITING = 0.01  # two tasks take turns if they have this share of their passages in common
-_MADE_BY = ("revision", "base", "sha256", "module_sha256", "dtype", "sentence_pooling", "chat")
+_MADE_BY = [
+    "revision",
+    "base",
+    "sha256",
+    "module_sha256",
+    "dtype",
+    "sentence_pooling",
+    "chat",
+    "chat_date",
+]
 
 
 class Sharing:

@@ -1,0 +1,108 @@
+"""The `Encoder` for a model in local files, or for one that the user has loaded."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from metaprobe.encoders.base import Encoder
+from metaprobe.encoders.files import sentence_modules
+from metaprobe.encoders.shapes import model_shape
+from metaprobe.encoders.spec import ModelSpec
+from metaprobe.foundation.errors import InputError
+from metaprobe.foundation.gpus import choose_devices
+
+
+def load_encoder(
+    spec: ModelSpec,
+    device: str | Sequence[str] | None,
+    random_seed: int | None = None,
+    own_pooling: bool = False,
+) -> Encoder:
+    """`spec` names local files, as `fetch_model` returns them.
+
+    With `random_seed`, the model has the same architecture but freshly initialised weights. With
+    `own_pooling`, a sentence-transformers model pools whole texts as it was trained to.
+    """
+    devices = choose_devices(device)
+    if spec.options:
+        from metaprobe.encoders.elmo import ElmoEncoder
+
+        return ElmoEncoder(spec, devices[0], random_seed)
+    from metaprobe.encoders.checkpoint import load_checkpoint
+    from metaprobe.encoders.huggingface import HuggingFaceEncoder
+    from metaprobe.encoders.placement import place
+
+    depth, embeds = model_shape(spec).depth, bool(sentence_modules(Path(str(spec.source))))
+    tokenizer, model = load_checkpoint(spec, devices, random_seed)
+    encoder: HuggingFaceEncoder
+    if own_pooling and embeds:
+        from metaprobe.encoders.sentence_models import SentenceModelEncoder, SentenceSteps
+
+        steps = SentenceSteps.load(spec)
+        if random_seed is not None:
+            steps.reset(random_seed)
+        encoder = SentenceModelEncoder(spec, tokenizer, place(model, devices), steps)
+    else:
+        encoder = HuggingFaceEncoder(spec, tokenizer, place(model, devices), embeds)
+    if encoder.depth != depth:
+        raise encoder.unusable(f"does not give one vector for each token at its {depth} layers")
+    return encoder
+
+
+@contextmanager
+def held_encoder(
+    model: Any, tokenizer: Any, spec: ModelSpec, random_seed: int | None, own_pooling: bool
+) -> Iterator[Encoder]:
+    """The user's model, with its hooks, device and number format. It is left as it was found."""
+    from metaprobe.encoders.checkpoint import require_offsets
+    from metaprobe.encoders.huggingface import HuggingFaceEncoder
+    from metaprobe.encoders.runner import text_part
+
+    whole = getattr(model, "_orig_mod", model)  # torch.compile would compile the hooks too
+    is_sentence_model = hasattr(whole, "encode") and isinstance(whole, torch.nn.Sequential)
+    inner = _transformer(getattr(whole[0], "auto_model", whole[0]) if is_sentence_model else whole)
+    tokenizer = whole.tokenizer if tokenizer is None and is_sentence_model else tokenizer
+    if not hasattr(tokenizer := getattr(tokenizer, "tokenizer", tokenizer), "is_fast"):
+        raise InputError("A model that is loaded already needs its own `tokenizer` too.")
+    require_offsets(tokenizer, spec.name)
+    if random_seed is not None:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(random_seed)
+            fresh = type(inner)._from_config(deepcopy(inner.config), dtype=inner.dtype)
+        inner = fresh.to(inner.device)
+    modes = {module: module.training for module in inner.modules()}
+    try:
+        body = text_part(inner.eval())
+        if own_pooling and is_sentence_model and len(whole) > 1:
+            from metaprobe.encoders.sentence_models import SentenceModelEncoder, SentenceSteps
+
+            steps = SentenceSteps.of(whole)
+            if random_seed is not None:
+                steps.reset(random_seed)
+            yield SentenceModelEncoder(spec, tokenizer, body, steps)
+        else:
+            yield HuggingFaceEncoder(spec, tokenizer, body, embeds=is_sentence_model)
+    finally:
+        for module, is_training in modes.items():
+            module.training = is_training
+
+
+def _transformer(model: Any) -> Any:
+    """The transformers model itself. An adapter's layers are inside it."""
+    from transformers import PreTrainedModel
+
+    if hasattr(model, "active_peft_config"):
+        from metaprobe.encoders.adapters import require_weights_only
+
+        require_weights_only(model.active_peft_config, "`model`")
+        model = model.get_base_model()
+    if not isinstance(model, PreTrainedModel):
+        raise InputError(
+            f"`model` is a {type(model).__name__}. Give a name or a folder; or a model of "
+            "transformers, PEFT or sentence-transformers, such as the one inside a wrapper."
+        )
+    return model

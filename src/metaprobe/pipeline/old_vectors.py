@@ -1,0 +1,92 @@
+"""Whether vectors that an earlier release stored are those that the model really gives."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from metaprobe.data.dataset import Dataset
+from metaprobe.encoders.spec import SHAPES, ModelSpec
+from metaprobe.foundation import artefacts
+from metaprobe.foundation.artefacts import Stamp
+from metaprobe.foundation.errors import InputError
+
+SAMPLE = 12  # examples that are embedded again, from the shortest to the longest
+
+logger = logging.getLogger(__name__)
+
+
+def needs_embedding(spec: ModelSpec, stamp: Stamp) -> bool:
+    """The releases read the catalogue's models rightly, unless a text held special tokens."""
+    has_special = any(kind == "special token" for kind, _ in stamp.info.get("notes", ()))
+    reads_special = stamp.parameters.get("prompt", {}).get("special_tokens")
+    return bool(spec.source and (spec.source not in SHAPES or has_special or reads_special))
+
+
+def noted_mistake(spec: ModelSpec, stamp: Stamp, unit: str) -> str | None:
+    """A fault that the release only warned of."""
+    kinds = {kind for kind, _ in stamp.info.get("notes", ())}
+    if "trimmed" in kinds:
+        return "trimmed white space that changes the pooled token"
+    takes_one_token = stamp.info.get("sentence_pooling") in ("first", "last")
+    if "windowed" in kinds and unit == "sentence" and spec.sentence_pooling == "auto":
+        return "pooled one window of a long text" if takes_one_token else None
+    return None
+
+
+def found_mistake(local: dict, examples: str, matrices: list[str]) -> str | None:
+    """Embed a sample again, in a process of its own, since Snakemake should not load torch."""
+    from loky import ProcessPoolExecutor
+
+    logger.warning(
+        "Checking, once, that the stored vectors in %s are right.", Path(matrices[0]).parent
+    )
+    with ProcessPoolExecutor(1) as elsewhere:
+        return elsewhere.submit(_compare, ModelSpec(**local), examples, matrices).result()
+
+
+def _compare(spec: ModelSpec, examples: str, matrices: list[str]) -> str | None:
+    from metaprobe.encoders.batching import Batches
+    from metaprobe.encoders.extraction import are_same_vectors, extract, vector_width
+    from metaprobe.encoders.loading import load_encoder
+
+    dataset, stored = Dataset.load(examples)[0], {}
+    for path in matrices:
+        matrix, stamp = artefacts.load_matrix(path, "vectors")
+        # The ambiguity analysis names each matrix after its pooling, as in "mean-3".
+        pooling = Path(path).stem.rpartition("-")[0] or spec.sentence_pooling
+        stored[pooling, stamp.info["layer"]] = matrix
+    dtype = stamp.info.get("dtype", "float32")
+    if spec.base and dtype != "float32":
+        return f"merged the adapter {spec.source} in {dtype}"
+    own_pooling = dataset.unit == "sentence" and any(pooling == "auto" for pooling, _ in stored)
+    spec = spec.model_copy(update={"precision": dtype})
+    encoder = load_encoder(spec, "cpu", stamp.parameters.get("random_seed"), own_pooling)
+    encoder.repeat_chats(stamp.info)
+    sample = dataset.select(train=(rows := _sample(dataset)))
+    found = {
+        (pooling, layer): np.empty((len(rows), vector_width(encoder, sample, layer)), np.float32)
+        for pooling, layer in stored
+    }
+    try:
+        extract(encoder, sample, found)
+    except InputError as error:
+        return f"embedded texts that are now refused ({error})"
+    if encoder.batcher.batches is not Batches.PADDED:
+        return f"batched texts, which moves the vectors of {spec.name}"
+    if not all(are_same_vectors(found[key], stored[key][rows], dtype) for key in stored):
+        return f"stored other vectors than {spec.name} gives"
+    return None
+
+
+def _sample(dataset: Dataset) -> np.ndarray:
+    """Examples of every length, and some that may begin or end with a special token."""
+    texts = [passage.text for passage in dataset.passages]
+    by_length = np.argsort(list(map(len, texts)), kind="stable")
+    spread = by_length[np.linspace(0, len(texts) - 1, SAMPLE).astype(int)]
+    marked = {
+        (text[:4], text[-4:] if text.endswith((">", "]")) else ""): row
+        for row, text in enumerate(texts)
+        if text.startswith(("<", "[")) or text.endswith((">", "]"))
+    }
+    return np.unique([*spread, *list(marked.values())[:SAMPLE]]).astype(int)
