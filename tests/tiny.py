@@ -94,7 +94,7 @@ CHAT = (
 )
 
 
-def save_tiny_chat_model(folder, chat=CHAT, dtype=None):
+def save_tiny_chat_model(folder, chat=CHAT, dtype=None, **options):
     """A four-layer Llama with random weights, single bytes as tokens, and a start token."""
     import torch
     from tokenizers.pre_tokenizers import ByteLevel
@@ -106,7 +106,7 @@ def save_tiny_chat_model(folder, chat=CHAT, dtype=None):
     tokenizer.add_tokens(["<|turn|>", "<|end|>"], special_tokens=True)
     tokenizer.save_pretrained(folder)
     torch.manual_seed(0)
-    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2}
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2} | options
     config = LlamaConfig(vocab_size=259, num_hidden_layers=4, initializer_range=0.2, **sizes)
     LlamaForCausalLM(config).to(dtype or torch.float32).save_pretrained(folder)
     return folder

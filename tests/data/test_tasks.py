@@ -74,12 +74,10 @@ def test_a_hugging_face_export_gives_its_labels_names():
     hub = datasets.Dataset.from_dict(rows).cast_column("label", names)
     hub.cast_column("tags", datasets.List(names)).to_parquet("a.parquet")
     assert list(read("a.parquet").labels) == ["noun", "verb"]
-    assert list(read("a.parquet", columns={"label": "tags"}).labels) == [
-        "noun",
-        "verb",
-        "-1",
-        "verb",
-    ]
+    with pytest.raises(InputError, match="`ignore_labels"):
+        read("a.parquet", columns={"label": "tags"})
+    tags = read("a.parquet", columns={"label": "tags"}, ignore_labels=[-1])
+    assert list(tags.labels) == ["noun", "verb", "verb"]
 
 
 def test_a_missing_label_in_parquet_is_named_or_left_out():
@@ -100,7 +98,9 @@ def test_a_table_with_no_header(delimiter):
     with pytest.raises(InputError, match=r"3 column\(s\), so there is no column 'text'"):
         read("a.tsv", header=False)
     ROWS.to_csv("a.tsv", sep=delimiter, index=False)
-    assert "line 1" in notes(read("a.tsv", header=False, columns=columns), "possible header")[0]
+    with pytest.raises(InputError, match=r"line 1 may be a header.*`target: classes`"):
+        read("a.tsv", header=False, columns=columns)
+    assert len(read("a.tsv", header=False, columns=columns, target="classes")) == len(ROWS) + 1
 
 
 def test_official_splits():
@@ -143,8 +143,8 @@ def test_words_with_a_list_of_tags(unit):
         dataset = read(name, **keys)
         assert dataset.unit == "token" and list(dataset.labels) == list("010")
         assert list(dataset.target_texts) == ["Geese", "fly", "New York"]
-    with pytest.raises(InputError, match=r"line 1: 'w' has 2 word\(s\), and 't' is \['0'\]"):
-        read(jsonl("b.jsonl", {"w": ["a", "b"], "t": [0]}), **keys)
+    with pytest.raises(InputError, match=r"line 2: 'w' has 2 word\(s\), and 't' is \['0'\]"):
+        read(jsonl("b.jsonl", records[0], {"w": ["a", "b"], "t": [0]}), **keys)
 
 
 def test_tags_in_a_csv_file_have_spaces_between_and_are_not_printed_lists():

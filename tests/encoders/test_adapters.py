@@ -5,6 +5,7 @@ import json
 import numpy as np
 import peft
 import pytest
+import torch
 import transformers as tr
 
 from metaprobe import InputError, embed
@@ -34,7 +35,7 @@ def lora(**options):
     ],
     ids=["causal", "no task", "bare", "classifier", "IA3"],
 )
-def test_an_adapter_is_merged_into_its_base(kind, config, options, tmp_path):
+def test_an_adapter_gives_the_tuned_models_vectors(kind, config, options, tmp_path):
     base = save_tiny_chat_model(tmp_path / "base")
     tuned = peft.get_peft_model(kind.from_pretrained(base, **options), config).eval()
     tuned.save_pretrained(tmp_path / "adapter")
@@ -58,7 +59,7 @@ def test_an_adapter_with_added_tokens_brings_its_tokenizer_and_embeddings(tiny_m
     np.testing.assert_allclose(found, output.hidden_states[-1][:, 0].detach(), atol=1e-4)
 
 
-def test_adapters_that_cannot_be_merged_are_refused(tiny_model, tmp_path):
+def test_adapters_that_cannot_be_applied_are_refused(tiny_model, tmp_path):
     base, adapter = save_tiny_chat_model(tmp_path / "base"), tmp_path / "adapter"
 
     def save(config, **changes):
@@ -76,3 +77,26 @@ def test_adapters_that_cannot_be_merged_are_refused(tiny_model, tmp_path):
     with pytest.raises(InputError, match=r"'/gone/model'.*`base`"):
         embed(TEXTS, save(lora(task_type="CAUSAL_LM"), base_model_name_or_path="/gone/model"))
     assert fetch_model(ModelSpec(source=str(adapter), base=str(base)))["base"] == str(base)
+
+
+@pytest.mark.filterwarnings("ignore:.*(tie|embedding)")
+@pytest.mark.parametrize(
+    ("options", "dtype"),
+    [
+        ({"target_modules": ["lm_head", "q_proj"]}, torch.float32),
+        ({"trainable_token_indices": [65, 66]}, torch.float32),
+        ({"lora_alpha": 0.01}, torch.bfloat16),
+    ],
+    ids=["tied head", "trainable tokens", "small update"],
+)
+def test_an_adapter_is_not_merged(options, dtype, tmp_path):
+    base = save_tiny_chat_model(tmp_path / "base", dtype=dtype, tie_word_embeddings=True)
+    model = tr.AutoModelForCausalLM.from_pretrained(base, dtype=dtype)
+    tuned = peft.get_peft_model(model, lora(task_type="CAUSAL_LM", **options)).eval()
+    tuned.save_pretrained(tmp_path / "adapter")
+    tokenizer = tr.AutoTokenizer.from_pretrained(base)
+    output = tuned(**tokenizer(TEXTS[1], return_tensors="pt"), output_hidden_states=True)
+    expected = output.hidden_states[-1][:, -1].detach().float()
+    stored = embed(TEXTS[1:2], tmp_path / "adapter", precision="auto", device="cpu")
+    np.testing.assert_allclose(stored, expected, atol=1e-5)
+    np.testing.assert_allclose(embed(TEXTS[1:2], tuned, tokenizer=tokenizer), expected, atol=1e-5)

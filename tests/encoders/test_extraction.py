@@ -211,10 +211,11 @@ def test_a_models_own_code_runs_only_when_trusted(tmp_path, monkeypatch):
         "auto_map": {"AutoConfig": "own.Config", "AutoModel": "own.Model"},
     }
     (folder / "config.json").write_text(json.dumps(config))
-    with pytest.raises(InputError, match="trust_remote_code: true"):
+    with pytest.raises(InputError, match="`trust_remote_code` to true"):
         load_encoder(ModelSpec(source=str(folder)), "cpu")
     trusted = load_encoder(ModelSpec(source=str(folder), trust_remote_code=True), "cpu")
     assert type(trusted.model).__name__ == "Model"
+    assert embed(["a cat"], folder, trust_remote_code=True).shape == (1, 32)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")

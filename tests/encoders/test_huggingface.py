@@ -26,10 +26,10 @@ BERT = {"vocab_size": 109, **SIZES}
 
 
 def assert_like_plain(folder, encoder, position):
-    """Every layer, alone and with the others, at the token that `auto` pools."""
+    """Every layer at one token. A decoder is read before the end token that is appended."""
     tokenizer, pooling = (
         tr.AutoTokenizer.from_pretrained(folder),
-        {0: "first", -1: "last"}[position],
+        "last" if position else "first",
     )
     with torch.no_grad():
         ids = [tokenizer(text, return_tensors="pt")["input_ids"] for text in TEXTS]
@@ -87,7 +87,7 @@ def test_a_model_gives_its_own_hidden_states(kind, tiny_model, tmp_path):
     folder = shutil.copytree(tiny_model, tmp_path / "model")
     model, encoder = KINDS[kind]()
     model.save_pretrained(folder)
-    assert_like_plain(folder, encoder, -1)
+    assert_like_plain(folder, encoder, -2 if kind == "OPT-350m" else -1)
 
 
 def test_a_narrower_last_layer_keeps_its_width_for_span_pairs(tiny_model, tmp_path):

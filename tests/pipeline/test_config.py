@@ -39,7 +39,7 @@ def study(block=(), **rest):
         ({"models": {"bert": {"revison": "a"}}}, "models.bert: .*'revision'"),
         ({"models": {"a/b": {"source": "c"}}}, "names a folder"),
         ({"tasks": {"t": {"train": "absent.csv"}}}, "tasks.t: there is no file absent.csv"),
-        ({"tasks": {"t": {"train": "a.xlsx"}}}, "set `format`"),
+        ({"tasks": {"t": {"train": "a.docx"}}}, "set `format`"),
         (
             {"tasks": {"t": {"train": "a.csv", "columns": {"end": "e"}}}},
             "no use for end. Set `unit`",

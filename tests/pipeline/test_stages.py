@@ -141,14 +141,17 @@ def test_a_model_that_was_recorded_without_weights_gets_them(rows, tiny_model, h
     assert weights.exists()
 
 
-def test_trimming_is_noted_where_it_changes_the_pooled_token(rows, tmp_path, tiny_model):
+def test_trimming_is_refused_where_it_changes_the_pooled_token(rows, tmp_path, tiny_model):
     decoder = {"source": str(save_tiny_decoder(tmp_path / "decoder"))}
     hub = {"source": "lab/model"}
-    ((kind, detail),) = embed_rows(hub, decoder)
-    assert kind == "trimmed" and "a.csv, line 2 and 17 more" in detail and "strip: false" in detail
-    assert not embed_rows(hub, decoder, strip=False)
-    assert not embed_rows(hub | {"sentence_pooling": "mean"}, decoder)
+    with pytest.raises(InputError, match=r"a\.csv, line 2 and 17 more.*last token.*`strip`"):
+        embed_rows(hub, decoder)
+    assert not embed_rows(hub, decoder, strip=False) and not embed_rows(hub, decoder, strip=True)
+    ((kind, _),) = embed_rows(hub | {"sentence_pooling": "mean"}, decoder)
+    assert kind == "trimmed"
     assert not embed_rows(hub | {"sentence_pooling": "last"}, {"source": str(tiny_model)})
+    (tmp_path / "a.csv").write_text(ROWS.replace(" ,", ",") + "one stray space ,cat\n")
+    assert [kind for kind, _ in embed_rows(hub, decoder)] == ["trimmed"]
 
 
 @pytest.mark.slow

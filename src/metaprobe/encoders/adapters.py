@@ -55,7 +55,8 @@ class Adapter:
         self.config.base_model_name_or_path = None  # or PEFT warns that it is now a local path
         tuned = peft.get_peft_model(model, self.config)
         report: Any = peft.set_peft_model_state_dict(tuned, self.weights)
-        unset = [name for name in report.missing_keys if ".default" in name]
+        distinct = dict(tuned.named_parameters())  # a tied weight is saved under one name only
+        unset = [name for name in report.missing_keys if ".default" in name and name in distinct]
         if wrong := [*report.unexpected_keys, *unset]:
             raise InputError(
                 f"The adapter {self.folder} does not fit a {type(model).__name__}: {len(wrong)} "

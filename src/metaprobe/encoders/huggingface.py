@@ -174,7 +174,8 @@ class HuggingFaceEncoder(Encoder):
             raise self.unusable("gives other states each time that it reads the same text")
         first, again = states[1][:2, 0].float()  # after one block, so that rounding has not grown
         rounding = max(1e-5, torch.finfo(self.model.dtype).eps / 2)
-        return runner, bool((first - again).norm() <= rounding * first.norm())
+        ignores_next = differ_by_rounding(self.model.dtype, *states[-1][:2, :1].float())
+        return runner, ignores_next and bool((first - again).norm() <= rounding * first.norm())
 
     def unusable(self, reason: str) -> InputError:
         return InputError(

@@ -113,4 +113,11 @@ def text_part(model: Any) -> Any:
         return model.text_model
     # A saved T5EncoderModel says that it has no decoder, but loads as a T5Model that has one.
     has_both = hasattr(model, "encoder") and hasattr(model, "decoder")
-    return model.get_encoder() if model.config.is_encoder_decoder or has_both else model
+    if not (model.config.is_encoder_decoder or has_both):
+        return model
+    if not hasattr(encoder := model.get_encoder(), "config"):
+        raise InputError(
+            f"{model.name_or_path} is a {type(model).__name__}, whose encoder cannot be run alone. "
+            "Compute its vectors yourself, and give them to a task as ready vectors."
+        )
+    return encoder

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from metaprobe.data.dataset import Dataset
-from metaprobe.encoders.spec import SHAPES, ModelSpec
+from metaprobe.encoders.spec import SHAPES, STRAY_SHARE, ModelSpec
 from metaprobe.foundation import artefacts
 from metaprobe.foundation.artefacts import Stamp
 from metaprobe.foundation.errors import InputError
@@ -23,13 +23,15 @@ def needs_embedding(spec: ModelSpec, stamp: Stamp) -> bool:
     return bool(spec.source and (spec.source not in SHAPES or has_special or reads_special))
 
 
-def noted_mistake(spec: ModelSpec, stamp: Stamp, unit: str) -> str | None:
+def noted_mistake(spec: ModelSpec, stamp: Stamp, examples: Stamp) -> str | None:
     """A fault that the release only warned of."""
     kinds = {kind for kind, _ in stamp.info.get("notes", ())}
-    if "trimmed" in kinds:
+    trimmed = sum(count for _, count in examples.info.get("trimmed", {}).values())
+    if "trimmed" in kinds and trimmed > STRAY_SHARE * sum(examples.info["splits"].values()):
         return "trimmed white space that changes the pooled token"
     takes_one_token = stamp.info.get("sentence_pooling") in ("first", "last")
-    if "windowed" in kinds and unit == "sentence" and spec.sentence_pooling == "auto":
+    is_default = examples.info["unit"] == "sentence" and spec.sentence_pooling == "auto"
+    if "windowed" in kinds and is_default:
         return "pooled one window of a long text" if takes_one_token else None
     return None
 

@@ -147,8 +147,8 @@ class Upgrade:
     def _other_embedding(self, step: Step, stamp: Stamp) -> str | None:
         record_path = next(path for path in step.results if path.startswith("models/"))
         examples = self.folder / next(path for path in step.results if path.endswith(".parquet"))
-        spec, unit = ModelSpec(**step.parameters["model"]), read_stamp(examples).info["unit"]
-        mistake = old_vectors.noted_mistake(spec, stamp, unit)
+        spec = ModelSpec(**step.parameters["model"])
+        mistake = old_vectors.noted_mistake(spec, stamp, read_stamp(examples))
         if mistake or not old_vectors.needs_embedding(spec, stamp):
             return mistake
         folder, (record, _) = (

@@ -74,7 +74,8 @@ def test_json_text_stays_as_written_and_a_table_can(read):
     written = ["The capital is ", "  indented\n"]
     assert texts(read("a.jsonl", json_lines(*zip(written, "xy", strict=True)))) == written
     table = 'text,label\nThe capital is ,x\n"  indented\n",y\n'
-    assert texts(read("a.csv", table)) == ["The capital is", "indented"]
+    assert texts(read("a.csv", table)) == ["The capital is", "  indented\n"]
+    assert texts(read("a.csv", table, strip=True)) == ["The capital is", "indented"]
     assert texts(read("a.csv", table, strip=False)) == written
 
 

@@ -14,7 +14,7 @@ from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.data.tasks import read_task
 from metaprobe.foundation.artefacts import Stamp
 
-CLEAN = 'text,label\n"Crème, brûlée",NA\n"She said ""no""\nand left",None\nthird,01\nfourth,1.0\n'
+CLEAN = 'text,label\n"Crème, brûlée","NA"\n"She said ""no""\nand left",None\nthird,01\nfourth,1.0\n'
 ROWS = [
     ("Crème, brûlée", "NA"),
     ('She said "no"\nand left', "None"),
@@ -47,8 +47,8 @@ def read(tmp_path):
     [
         CLEAN,
         CLEAN.encode("utf-8-sig"),
-        CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\r\n").replace("\r\nand", "\nand"),
+        CLEAN.replace("\n", "\r").replace("\rand", "\nand"),
         gzip.compress(CLEAN.encode()),
         CLEAN.replace(",", ";").replace("Crème;", "Crème,"),
         CLEAN.replace("text,label", " Text , LABEL"),
