@@ -1,21 +1,19 @@
-# The MetaProbe paper's ten tasks with full training and test sets, cut down to run on two cores.
-# What is reduced: 21 classifiers in place of 1010, 3000 sampled points in place of 20,000, no
-# ELMo, and RoBERTa-large on the supersense tasks only. paper.yaml has the full grid.
+# 15 of the MetaProbe paper's 20 settings (all but ELMo's), with full training and test sets, cut
+# down to run on two cores: 21 classifiers in place of 1010, and 3000 sampled points in place of
+# 20,000. paper.yaml has the full grid.
 study: laptop
 
 settings:
   - group: train
     tasks: [ps-role, ps-func, pos, trec-6, trec-50]
-    models: [roberta-base]
-  - group: train
-    tasks: [ps-role, ps-func]
-    models: [roberta-large]
+    models: [roberta-base, roberta-large]
   - group: test
     tasks: [scierc-ner, conll04, scierc-rel, semeval, atis]
     models: [distilbert]
 
 ensemble:
   grid: reduced
+  epochs: converged
 
 metaprobe:
   points: 3000

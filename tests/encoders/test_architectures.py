@@ -30,6 +30,8 @@ KINDS = sorted(
 )
 # We refuse these although transformers runs them. It cannot run the others that we refuse.
 NO_VECTOR_FOR_EACH_TOKEN = {
+    "blt",
+    "gemma3n_text",
     "canine",
     "deepseek_v4",
     "fsmt",
@@ -38,7 +40,7 @@ NO_VECTOR_FOR_EACH_TOKEN = {
     "mllama",
     "pegasus_x",
 }
-DEPTH, MOST_WEIGHTS = 4, 30e6
+DEPTH, MOST_WEIGHTS = 4, 90e6
 # The small value of each size in a config, by the pattern of its name.
 SIZES = {
     r"(num|n)_(\w+_)?experts_per_tok(en)?|(moe_)?top_?k(_experts)?|moe_k": 2,
@@ -59,21 +61,25 @@ LAYOUT = {"hidden_size": 48, "coordinate_size": 8, "shape_size": 8}
 PARTICULAR = {
     "bailing_hybrid": {"num_expert_group": 1, "layer_group_size": 2},
     "blt": {"encoder_hash_byte_group_vocab": 50},
-    "dots3_note_text": {"per_layer_config": {}},
+    "dots3_note_vision": {"adapter_in_dim": 32},
     "esm": {"pad_token_id": 0},
     "falcon_h1": {"mamba_d_ssm": 64},
     "gemma3n_text": {"num_kv_shared_layers": 0},
-    "kolibri1_1": {"head_dim": 16, "index_head_dim": 16, "index_layers": []},
+    "kolibri1_1": {"head_dim": 16, "index_head_dim": 16, "index_layers": [], "index_num_heads": 1},
     "layoutlmv3": LAYOUT,
     "lilt": {"hidden_size": 48},
     "mamba2": {"head_dim": 16},
     "mimo_v2_flash": {"num_key_value_heads": 2},
     "mistral4": {"head_dim": 16},
-    "neomme": {"layer_types": ["full_attention"] * DEPTH},
+    "neomme": {"layer_types": ["full_attention"] * DEPTH, "head_dim": 16},
     "perceiver": {"d_latents": 32},
     "reformer": {"axial_pos_embds_dim": [16, 16]},
     "vibevoice_acoustic_tokenizer_encoder": {"num_filters": 1},
-    "zamba": {"layers_block_type": ["mamba", "hybrid"] * 2},
+    "zamba": {
+        "layers_block_type": ["mamba", "hybrid"] * 2,
+        "attention_hidden_size": 64,
+        "attention_head_dim": 16,
+    },
 }
 
 

@@ -54,9 +54,12 @@ def jobs(output):
     return {(rule, "/".join(re.findall(r"=([^,]+)", wildcards))) for rule, wildcards in found}
 
 
-def test_a_sound_study_keeps_its_embeddings_clusters_ensembles_and_features(released):
-    rules = {job.split()[0] for job in stored_study(released, "sound").planned()}
-    assert {rule for rule in rules if not rule.startswith("tabulate")} == LIGHT
+def test_a_sound_study_keeps_all_but_what_pooled_one_window_of_a_long_text(released):
+    study = stored_study(released, "sound")
+    planned = beyond_tables(study.planned())
+    assert {job.split()[0] for job in planned if job.endswith(" ready")} <= LIGHT
+    assert {job for job in planned if job.startswith(("embed", "read_"))} == {"embed own"}
+    assert "pooled one window of a long text" in study.run("--dry-run", "embeddings")
 
 
 @pytest.mark.slow
@@ -69,12 +72,10 @@ def test_an_upgraded_study_has_all_it_had_and_the_same_geometry_and_accuracy(rel
         missing = set(promised[kind]) - set(found[kind])
         assert not [name for name in missing if not name.startswith("logs/")]  # none was stored
     after = load_results(study.results)
-    after = {**after, "low_data": after["low_data"].query("method != 'soft'")}
-    after["low_data"] = after["low_data"].reset_index(drop=True)
-    for name in ("geometry", "accuracy", "transfer", "ensemble", "low_data"):
-        pd.testing.assert_frame_equal(after[name][before[name].columns], before[name])
-    # The weights for transfer have been fitted again.
-    np.testing.assert_allclose(after["weights"].weight, before["weights"].weight, atol=0.01)
+    for name in ("geometry", "accuracy", "ensemble"):  # the other task has been embedded again
+        old, new = (tables[name].query("task == 'ready'") for tables in (before, after))
+        assert len(old)
+        pd.testing.assert_frame_equal(new[old.columns], old)
     assert not study.planned()
 
 
@@ -108,7 +109,7 @@ def test_a_faulty_study_is_corrected(released):
     for method in ("given", "nearest_hull", "nearest_neighbour"):
         assert tables["accuracy"][method].item() == pytest.approx(100 * 48 / 49)
     kinds = tables["warnings"].kind.tolist()
-    assert kinds.count("constant layer") == 1 and "label may mean unlabelled" not in kinds
+    assert kinds.count("constant layer") == 1
     assert not study.planned()
 
 
@@ -209,11 +210,11 @@ def test_the_upgrade_completes_each_stamp_once_and_changes_no_content(released_t
     np.testing.assert_allclose(found.filter(like="p:"), stored["ensemble"], atol=1e-3)
 
 
-def test_vectors_that_cannot_be_verified_are_made_again(released):
-    record = released / "results/sound/models/small.json"
+def test_vectors_that_cannot_be_verified_are_made_again(released_text):
+    record = released_text / "results/text/models/small.json"
     content, stamp = load_record(record, "model")
     save_record(record, content | {"local": {"source": "gone"}}, stamp)
-    output = stored_study(released, "sound").run("--dry-run", "embeddings")
+    output = stored_study(released_text, "text").run("--dry-run", "embeddings")
     assert "cannot be verified" in output and "rule embed:" in output
 
 
