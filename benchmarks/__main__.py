@@ -35,6 +35,7 @@ BENCHMARKS = {
     "suspects": suspects.precision,
     "suspects_scale": suspects.scale,
     "ensemble": ensemble.speed,
+    "precision": ensemble.precision,
     "extraction": extraction.speed,
     "early_exit": extraction.early_exit,
     "universal": ensemble.universal_saving,

@@ -15,10 +15,11 @@ import torch
 from sklearn.neural_network import MLPClassifier
 from torch import nn
 
-from benchmarks.common import made, product_rate, real_vectors, timed
+from benchmarks.common import LAPTOP, PROBES, made, product_rate, real_vectors, timed
 from benchmarks.time_probe import compile_kernels
 from metaprobe import ClassifierEnsemble, MetaProbe
 from metaprobe.foundation.artefacts import load_arrays
+from metaprobe.foundation.devices import product_precision
 from metaprobe.foundation.gpus import choose_device
 from metaprobe.learners.grid import SHAPES, Grid, Member, Training
 from metaprobe.learners.trained_ensemble import TrainedEnsemble
@@ -31,7 +32,7 @@ ROUNDS = 3  # the methods take turns, and each keeps its best time
 def speed(_: Namespace) -> Iterator[str]:
     device, random = str(choose_device(None)), np.random.default_rng(0)
     vectors, codes = random.standard_normal((N, WIDTH), np.float32), np.arange(N) % CLASSES
-    yield f"on {device}"
+    yield f"on {device}, with products in {product_precision(torch.device(device), 'auto')}"
 
     def stacked(members: list[Member], epochs: int) -> None:
         TrainedEnsemble.train(
@@ -51,7 +52,7 @@ def speed(_: Namespace) -> Iterator[str]:
             )
 
     for hidden in SHAPES:
-        headline = hidden in ((), (128,), (1024, 1024))
+        headline = hidden in ((), (128,), (1024, 512), (1024, 1024))
         count, epochs = (10 if sum(hidden) <= 256 else 2), (4 if headline else 1)
         members = [Member(hidden, "relu", replicate) for replicate in range(count)]
         methods = (stacked, plain, scikit) if headline else (stacked, plain)
@@ -85,7 +86,7 @@ def _plain_loop(member: Member, inputs: torch.Tensor, codes: torch.Tensor, epoch
         for part in (nn.Linear(*size), nn.ReLU())
     ]
     network = nn.Sequential(*layers[:-1]).to(inputs.device)
-    optimiser = torch.optim.AdamW(network.parameters(), 1e-3)
+    optimiser = torch.optim.AdamW(network.parameters(), 1e-3, fused=True)
     for _ in range(epochs):
         for rows in torch.randperm(N, device=inputs.device).split(128):
             optimiser.zero_grad()
@@ -108,6 +109,26 @@ def reduced_grid(_: Namespace) -> Iterator[str]:
         f"{single:.4f}"
     )
     yield f"their accuracy is {members.accuracy.mean():.2%} ± {members.accuracy.std(ddof=0):.2%}"
+
+
+def precision(_: Namespace) -> Iterator[str]:
+    """How far bfloat16 products move the reduced grid's votes, beside another seed."""
+    settings = [("trec-6", "roberta-base", 12, LAPTOP), ("ps-func", "roberta-large", 24, LAPTOP)]
+    settings += [("conll04", "distilbert", 6, LAPTOP), ("conll04", "gpt2", 8, PROBES)]
+    settings += [("truth", "smollm2-instruct", 16, Path("config/truth.yaml"))]
+    for setting in settings:
+        data = real_vectors(*setting)
+        exact, rounded, reseeded = (
+            ClassifierEnsemble(precision=precision, random_state=seed, epochs=20)
+            .fit(data.train, data.codes)
+            .predict_proba(data.test)
+            for precision, seed in (("float32", 0), ("bfloat16", 0), ("float32", 1))
+        )
+        moved, by_seed = (total_variation(exact, other).mean() for other in (rounded, reseeded))
+        yield (
+            f"{setting[0]} with {setting[1]}: a total variation of {moved:.4f}, and {by_seed:.4f} "
+            f"from another seed: {moved / by_seed:.2f}"
+        )
 
 
 def convergence(_: Namespace) -> Iterator[str]:

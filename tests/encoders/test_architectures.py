@@ -61,7 +61,7 @@ LAYOUT = {"hidden_size": 48, "coordinate_size": 8, "shape_size": 8}
 PARTICULAR = {
     "bailing_hybrid": {"num_expert_group": 1, "layer_group_size": 2},
     "blt": {"encoder_hash_byte_group_vocab": 50},
-    "dots3_note_vision": {"adapter_in_dim": 32},
+    "dots3_note_vision_encoder": {"adapter_in_dim": 32},
     "esm": {"pad_token_id": 0},
     "falcon_h1": {"mamba_d_ssm": 64},
     "gemma3n_text": {"num_kv_shared_layers": 0},

@@ -7,6 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from torch import nn
 
 from metaprobe import ClassifierEnsemble, InputError
+from metaprobe.foundation.artefacts import read_stamp
 from metaprobe.learners import stack
 from metaprobe.learners.grid import ACTIVATIONS, Grid, Member, Training, split_into_shards
 from metaprobe.learners.stack import Stack, Trainer
@@ -62,13 +63,15 @@ def test_a_stacked_member_follows_the_network_trained_alone(hidden, device):
     inputs, codes = torch.tensor(X, dtype=torch.float32), torch.tensor(y)
     members = [Member(hidden, activation, 0) for activation in ACTIVATIONS]
     members.append(Member(hidden, "relu", 1))
-    trainer = Trainer(members, inputs.to(device), codes.to(device), 3, Training(), 0)
+    trainer = Trainer(
+        members, inputs.to(device), codes.to(device), 3, Training(precision="float32"), 0
+    )
     before = trainer.stack.logits(inputs.to(device)).cpu()
     for _ in range(6):
         trainer.run_epoch()
     after = trainer.stack.logits(inputs.to(device)).cpu()
     for member, logits in zip(members, after, strict=True):
-        tolerance = 2e-4 if device == "cpu" else 3e-2  # TF32 keeps ten bits
+        tolerance = 2e-4 if device == "cpu" else 2e-3
         torch.testing.assert_close(
             logits, train_alone(member, inputs, codes, 6), atol=tolerance, rtol=0
         )
@@ -130,3 +133,25 @@ def test_a_member_that_is_still_improving_at_the_limit_is_reported(monkeypatch):
     monkeypatch.setattr("metaprobe.learners.convergence.MAX_ROUNDS", 2)
     with pytest.warns(ConvergenceWarning, match=r"1 member\(s\) were still improving after 400"):
         ClassifierEnsemble(hidden=[()], epochs="converged").fit(*blobs(0))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_bfloat16_keeps_the_gradients_of_a_small_cloud_far_from_the_origin(device):
+    X, y = blobs(0, n=40, width=70)
+    inputs = torch.tensor(1 + X / 1000, dtype=torch.float32, device=device)
+    members, gradients = [Member((128, 64), "tanh", 0)], []
+    for precision in ("float32", "bfloat16"):
+        training = Training(precision=precision)
+        trainer = Trainer(members, inputs, torch.tensor(y, device=device), 3, training, 0)
+        trainer.run_epoch()
+        assert {parameter.dtype for parameter in trainer.stack.parameters} == {torch.float32}
+        first = trainer.stack.weights[0].grad - trainer.stack.biases[0].grad[..., None]
+        gradients.append([first, trainer.stack.weights[1].grad])  # the first less the centre's part
+    for exact, rounded in zip(*gradients, strict=True):
+        assert 0 < (exact - rounded).norm() < 0.1 * exact.norm()
+
+
+def test_a_saved_ensemble_says_which_precision_trained_it(tmp_path):
+    ensemble = ClassifierEnsemble(hidden=[(64,)], epochs=1, precision="bfloat16")
+    ensemble.fit(*blobs(0)).save(tmp_path / "saved.safetensors")
+    assert read_stamp(tmp_path / "saved.safetensors").info["dtype"] == "bfloat16"

@@ -9,6 +9,10 @@ from typing import NamedTuple
 from metaprobe.foundation.artefacts import file_digest
 from metaprobe.foundation.downloads import download, matches
 
+# The SHA-256 of the copy of STREUSLE's training file that docs/corpora.md describes. It is not the
+# published file byte for byte, but is known to give the published figures.
+VERIFIED_COPIES = {"ba4d103dfc940692013452683804efe1651e803ac6566369ad5397dfc72fb980"}
+
 
 class Pin(NamedTuple):
     file: str  # <corpus>/<name>

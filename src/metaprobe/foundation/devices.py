@@ -1,4 +1,4 @@
-"""Float32 products on each kind of device: the fastest on a CPU, and their precision on a GPU."""
+"""Matrix products on each kind of device: the fastest route, and their precision."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -44,3 +44,22 @@ def tensor_cores(allowed: bool) -> Iterator[None]:
             undo.callback(setattr, owner, switch, getattr(owner, switch))
             setattr(owner, switch, value)
         yield
+
+
+def product_precision(device: torch.device, wanted: str) -> str:
+    """The number format of a training's matrix products, where "auto" is the fastest.
+
+    A GPU multiplies float32 numbers as TF32 without the passes over memory that casting takes.
+    """
+    if wanted != "auto":
+        return wanted
+    if device.type == "cuda":
+        return "tf32"
+    return "bfloat16" if device.type == "cpu" and _has_bfloat16_instructions() else "float32"
+
+
+def _has_bfloat16_instructions() -> bool:
+    """AMX, if the system lets us use it; or else those of AMD's AVX-512."""
+    if torch.cpu._is_amx_tile_supported():
+        return torch.cpu._init_amx()
+    return torch.cpu._is_avx512_bf16_supported()

@@ -41,6 +41,9 @@ class ClassifierEnsemble(Classifier):
         The number of examples in each training step.
     learning_rate : float, default=0.001
         The learning rate of AdamW.
+    precision : {"auto", "float32", "bfloat16"}, default="auto"
+        The number format of the wide matrix products in training. "auto" is bfloat16 on a CPU with
+        instructions for it, TF32 on a GPU, and otherwise float32. The weights are always float32.
     device : str, default=None
         The torch device to work on, such as "cpu" or "cuda:0". The default is CUDA if it is
         available, and otherwise the CPU.
@@ -90,6 +93,7 @@ class ClassifierEnsemble(Classifier):
         epochs: int | str = 50,
         batch_size: int = 128,
         learning_rate: float = 1e-3,
+        precision: str = "auto",
         device: str | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -100,6 +104,7 @@ class ClassifierEnsemble(Classifier):
         self.epochs = epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.precision = precision
         self.device = device
         self.random_state = random_state
 

@@ -44,6 +44,7 @@ class Training(Section):
     epochs: PositiveInt | Literal["converged"] = 50
     batch_size: PositiveInt = 128
     learning_rate: float = Field(default=1e-3, gt=0)
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
 
 class Grid(Training):

@@ -41,7 +41,7 @@ def train_mlps(
     inputs.sub_(mean).div_(torch.where(deviation > 1e-6 * mean.abs(), deviation, 1))
 
     members = [Member(HIDDEN, "relu", replicate) for replicate in replicates]
-    training = Training()
+    training = Training(precision="float32")
     trainer = Trainer(members, inputs[..., train, :], labels[train], n_classes, training, seed)
     stack, held_out = trainer.stack, inputs[..., validation, :]
     # Start the biases at the labels' log frequencies: a rare one takes Adam thousands of steps.

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from metaprobe.foundation.devices import ONEDNN, linear, tensor_cores
+from metaprobe.foundation.devices import ONEDNN, linear, product_precision, tensor_cores
 from metaprobe.learners.grid import Member, Training
 
 CPU_STACK_BYTES = 16e6  # a stack's weights, gradients and moments should fit the last-level cache
@@ -77,41 +77,64 @@ class Stack:
     def logits(self, inputs: Tensor) -> Tensor:
         """(members, n, classes) for inputs (n, width) or (members, n, width)."""
         inputs = inputs.expand(len(self.members), -1, -1)
-        return torch.cat([self._forward(part)[-1] for part in inputs.split(1024, dim=1)], dim=1)
+        return torch.cat(
+            [self._forward(part, _product)[-1] for part in inputs.split(1024, dim=1)], dim=1
+        )
 
-    def set_gradients(self, inputs: Tensor, targets: Tensor) -> None:
+    def set_gradients(self, inputs: Tensor, targets: Tensor, centre: Tensor | None = None) -> None:
         """Set each parameter's `grad` to the gradient of its member's mean cross-entropy.
 
-        `targets` is one-hot, of shape (members, n, classes).
+        `targets` is one-hot, of shape (members, n, classes). With a `centre`, the `inputs` are
+        measured from it, and the wide products are in bfloat16. That format would round away the
+        detail of a small cloud far from the origin, so the centre's own share stays in float32.
         """
-        *outputs, logits = self._forward(inputs)
+        product = _product if centre is None else _rounded_product
+        *outputs, logits = self._forward(inputs, product, centre)
         gradient = logits.softmax(2).sub_(targets).div_(inputs.shape[1])
         for layer in reversed(range(len(self.weights))):
-            self.weights[layer].grad = _product(gradient.mT, outputs[layer].mT)
-            self.biases[layer].grad = gradient.sum(1)
+            weight, sums = self.weights[layer], gradient.sum(1)
+            weight.grad = product(gradient.mT, outputs[layer].mT, weight.grad)
+            self.biases[layer].grad = sums
             if layer:
-                gradient = _product(gradient, self.weights[layer].mT)
+                gradient = product(gradient, weight.mT)
                 for activation, run in self.runs:
                     _, derivative, settings = _ACTIVATIONS[activation]
                     own = gradient[run]
                     derivative(own, outputs[layer][run], *settings, grad_input=own)
+            elif centre is not None:
+                weight.grad.addcmul_(sums[..., None], centre)
 
-    def _forward(self, inputs: Tensor) -> list[Tensor]:
+    def _forward(
+        self, inputs: Tensor, product: Callable, centre: Tensor | None = None
+    ) -> list[Tensor]:
         outputs = [inputs]
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True), 1):
-            outputs.append(_product(outputs[-1], weight).add_(bias[:, None]))
+            offset = bias if centre is None or layer > 1 else weight @ centre + bias
+            outputs.append(product(outputs[-1], weight).add_(offset[:, None]))
             for activation, run in self.runs if layer < len(self.weights) else ():
                 _ACTIVATIONS[activation][0](outputs[-1][run])
         return outputs
 
 
-def _product(left: Tensor, right: Tensor) -> Tensor:
+def _product(left: Tensor, right: Tensor, _spare: Tensor | None = None) -> Tensor:
     """left @ right.mT, member by member."""
-    if not (ONEDNN and left.is_cpu and min(*left.shape[1:], right.shape[1]) >= _WIDE):
+    if not (ONEDNN and left.is_cpu and _is_wide(left, right)):
         return torch.bmm(left, right.mT)
     if len(left) == 1:
         return linear(left[0], right[0])[None]
     return torch.stack([linear(*pair) for pair in zip(left, right, strict=True)])
+
+
+def _rounded_product(left: Tensor, right: Tensor, spare: Tensor | None = None) -> Tensor:
+    """The same with both factors in bfloat16. The float32 result may reuse the `spare` tensor."""
+    if not _is_wide(left, right):
+        return _product(left, right)
+    found = torch.bmm(left.bfloat16(), right.bfloat16().mT)
+    return found.float() if spare is None else spare.copy_(found)
+
+
+def _is_wide(left: Tensor, right: Tensor) -> bool:
+    return min(*left.shape[1:], right.shape[1]) >= _WIDE
 
 
 class Trainer:
@@ -138,6 +161,9 @@ class Trainer:
         self.offsets = stride * torch.arange(len(members), device=device)[:, None]
         self.batch_size = training.batch_size
         self.batch = inputs.new_empty(len(members) * min(self.n, self.batch_size), width)
+        self.precision = product_precision(device, training.precision)
+        is_rounded = self.precision == "bfloat16" and min(self.n, self.batch_size) >= _WIDE
+        self.centre = self.inputs.mean(0) if is_rounded and members[0].hidden else None
         self.optimiser = torch.optim.AdamW(
             self.stack.parameters, training.learning_rate, fused=True, capturable=inputs.is_cuda
         )
@@ -145,7 +171,7 @@ class Trainer:
 
     def run_epoch(self) -> None:
         orders = np.stack([random.permutation(self.n) for random in self.randoms])
-        with tensor_cores(self.inputs.is_cuda):
+        with tensor_cores(self.precision == "tf32"):
             for rows in torch.from_numpy(orders).to(self.inputs.device).split(self.batch_size, 1):
                 if rows.is_cuda:
                     self.graphs.run(self._step, rows)
@@ -155,9 +181,10 @@ class Trainer:
     def _step(self, rows: Tensor) -> None:
         batch = self.batch[: rows.numel()]
         torch.index_select(self.inputs, 0, (rows + self.offsets).flatten(), out=batch)
-        self.stack.set_gradients(
-            batch.view(*rows.shape, -1), (self.codes[rows, None] == self.labels).float()
-        )
+        if self.centre is not None:
+            batch -= self.centre
+        targets = (self.codes[rows, None] == self.labels).float()
+        self.stack.set_gradients(batch.view(*rows.shape, -1), targets, self.centre)
         self.optimiser.step()
 
 
@@ -191,11 +218,6 @@ class _CudaGraphs:
             graph, captured = self.graphs[size]
             captured.copy_(rows)
             graph.replay()
-
-
-def training_precision(device: str) -> str:
-    """The number format of the matrix products in training, which a stored result records."""
-    return "tf32" if torch.device(device).type == "cuda" else "float32"
 
 
 def plan_stacks(

@@ -24,6 +24,7 @@ class TrainedEnsemble:
     stacks: list[Stack]  # on the CPU
     seconds: list[float]  # each member's share of its stack's training time
     epochs: list[int] | None = None  # each member's, if they were trained to convergence
+    precision: str = "float32"  # of the matrix products in training
 
     @classmethod
     def train(
@@ -65,7 +66,7 @@ class TrainedEnsemble:
                 ConvergenceWarning,
                 stacklevel=3,
             )
-        return cls(stacks, seconds, epochs or None)
+        return cls(stacks, seconds, epochs or None, trainer.precision)
 
     @property
     def members(self) -> list[Member]:
@@ -87,7 +88,7 @@ class TrainedEnsemble:
             for layer, tensor in enumerate(tensors)
         }
         facts = {"stacks": [stack.members for stack in self.stacks], "seconds": self.seconds}
-        return arrays, facts | {"epochs": self.epochs}
+        return arrays, facts | {"epochs": self.epochs, "dtype": self.precision}
 
     @classmethod
     def from_state(cls, arrays: Arrays, facts: dict[str, Any]) -> "TrainedEnsemble":
@@ -98,7 +99,7 @@ class TrainedEnsemble:
             weights = [torch.from_numpy(arrays[f"{number}.weight.{layer}"]) for layer in layers]
             biases = [torch.from_numpy(arrays[f"{number}.bias.{layer}"]) for layer in layers]
             stacks.append(Stack(members, weights, biases))
-        return cls(stacks, facts["seconds"], facts.get("epochs"))
+        return cls(stacks, facts["seconds"], facts.get("epochs"), facts.get("dtype", "float32"))
 
 
 def count_votes(predictions: np.ndarray, n_classes: int) -> np.ndarray:

@@ -7,7 +7,6 @@ import numpy as np
 
 from metaprobe.analyses.ambiguity import Plan
 from metaprobe.analyses.ambiguity.jobs import load_protocol
-from metaprobe.learners.stack import training_precision
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.stages.embedding import embed_into
 
@@ -26,6 +25,6 @@ def probe_domains(job: Job) -> None:
     if len(layers) > 1:
         log_odds.append(protocol.probe(np.hstack(list(vectors))[None], job.device))
         layers.append("all")
-    info = {"layers": layers, "device": job.device, "dtype": training_precision(job.device)}
+    info = {"layers": layers, "device": job.device, "dtype": "float32"}
     arrays = {"log_odds": np.concatenate(log_odds)}
     job.save_arrays("log_odds", arrays, f"{model} {pooling}", **info)

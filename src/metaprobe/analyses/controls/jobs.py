@@ -3,7 +3,6 @@
 from metaprobe.analyses.controls.measures import Controls
 from metaprobe.data.grouping import overlap_with_training, training_groups
 from metaprobe.foundation.errors import Note
-from metaprobe.learners.stack import training_precision
 from metaprobe.pipeline.job import Job
 
 
@@ -28,5 +27,4 @@ def probe_controls(job: Job) -> None:
     assert found.logits is not None
     job.save_arrays("linear_probe", {"logits": found.logits}, classes=dataset.classes)
     job.save_table("probe_scores", found.scores)
-    dtype = training_precision(job.device)
-    job.save_table("controls", found.methods, device=job.device, dtype=dtype)
+    job.save_table("controls", found.methods, device=job.device, dtype="float32")

@@ -4,7 +4,6 @@ import numpy as np
 
 from metaprobe.learners.grid import Member, Training
 from metaprobe.learners.metaprobe.sampling import Blends
-from metaprobe.learners.stack import training_precision
 from metaprobe.learners.trained_ensemble import TrainedEnsemble, count_votes
 from metaprobe.pipeline.job import Job
 
@@ -20,8 +19,7 @@ def train_ensemble(job: Job) -> None:
         device=job.device,
     )
     arrays, facts = ensemble.state()
-    facts |= {"device": job.device, "dtype": training_precision(job.device)}
-    job.save_arrays("members", arrays, job.wildcards["shard"], **facts)
+    job.save_arrays("members", arrays, job.wildcards["shard"], device=job.device, **facts)
 
 
 def vote(job: Job) -> None:

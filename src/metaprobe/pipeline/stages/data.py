@@ -24,7 +24,7 @@ def fetch_corpus(job: Job) -> None:
     """Copy a corpus into the study's folder, where every compute node can see it."""
     corpus = job.wildcards["corpus"]
     for file, digest in job.params["departures"].items():
-        if corpus not in job.study.config.modified_corpora:
+        if corpus not in job.study.config.modified_corpora and digest not in mirror.VERIFIED_COPIES:
             raise InputError(
                 f"{file}, in the folder METAPROBE_DATA, is not the published file: its checksum "
                 "differs. Replace it, or remove it so that it is downloaded. To use it as it is, "
