@@ -20,6 +20,7 @@ from tests.studies import Folder
 
 LIGHT = {
     "list_results",
+    "train_metaprobe",
     "transfer_paper",
     "transfer_robust",
     "evaluate",
@@ -69,7 +70,7 @@ def test_an_upgraded_study_has_all_it_had_and_the_same_geometry_and_accuracy(rel
     study.run()
     promised, found = json.loads((FOLDER / "format-1.json").read_text()), surface.of_study(study)
     for kind in found:
-        missing = set(promised[kind]) - set(found[kind])
+        missing = surface.without_renamed(set(promised[kind]) - set(found[kind]))
         assert not [name for name in missing if not name.startswith("logs/")]  # none was stored
     after = load_results(study.results)
     for name in ("geometry", "accuracy", "ensemble"):  # the other task has been embedded again
@@ -174,7 +175,7 @@ def test_an_upgraded_study_of_text_is_the_same_and_can_grow(released_text):
     assert not study.planned()
     promised, found = json.loads((FOLDER / "0.2.0.json").read_text()), surface.of_study(study)
     for kind in found:
-        missing = set(promised[kind]) - set(found[kind])
+        missing = surface.without_renamed(set(promised[kind]) - set(found[kind]))
         assert not [name for name in missing if not name.startswith(("logs/", ".cache/"))]
     for method, shares in predictions(study.results).items():
         if method != "linear":  # it has been trained again, with a calibration

@@ -60,3 +60,8 @@ def of_study(study):
         "paths": sorted(str(path.relative_to(study.results)) for path in files),
         "columns": [f"{name}: {column}" for name, table in tables.items() for column in table],
     }
+
+
+def without_renamed(names):
+    """CHANGELOG.md has the upgrade step for those that are left out."""
+    return {name for name in names if not name.endswith("contribution:x_not_mergeable")}

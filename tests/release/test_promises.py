@@ -99,7 +99,7 @@ def test_a_new_study_has_every_rule_target_path_and_column(finished):
     for kind in ("rules", "targets"):
         assert not set(PROMISED[kind]) - set(found[kind])
     missing = {*PROMISED["paths"], *PROMISED["columns"]} - {*found["paths"], *found["columns"]}
-    assert missing == TURNED_OFF
+    assert surface.without_renamed(missing) == TURNED_OFF
 
 
 TURNED_OFF = {

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
@@ -32,10 +34,19 @@ def random_weights(variant, random):
 
 def test_a_label_scores_the_sum_of_its_clusters(features, random):
     weights = random_weights("paper", random)
+    weights = replace(weights, names=features.names)  # as weights that a release stored have them
     scores = np.zeros((len(features), 5))
     for point, rank in np.ndindex(features.labels.shape):
         scores[point, features.labels[point, rank]] += features.values[point, rank] @ weights.values
     np.testing.assert_allclose(weights.predict_proba(features), softmax(scores, axis=1))
+
+
+def test_the_published_weights_prefer_a_near_label_to_the_many_that_are_far():
+    """A label with no cluster among the ten nearest scores 0, so a near one must score above it."""
+    X, y = blobs(0, n=16, width=80, labels=40, spread=5)
+    test = np.arange(len(y)) % 4 == 0
+    probe = MetaProbe(weights="published").fit(X[~test], y[~test])
+    assert probe.score(X[test], y[test]) > probe.probe_.score(X[test], y[test]) - 0.03 > 0.5
 
 
 def test_the_robust_variant_masks_far_labels_down_to_a_floor(features, random):

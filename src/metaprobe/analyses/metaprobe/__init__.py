@@ -199,7 +199,7 @@ class Plan(Analysis):
     def copy_weights(self, **_: str) -> JobPlan:
         return JobPlan(self.given, Work(NUMBA))
 
-    @stage(version=1)
+    @stage(version=2)
     def train_metaprobe(self, task: str, **_: str) -> JobPlan:
         points = self.n_points + size_of(self.study, task).test
         return JobPlan(self.optimisation, Work(NUMBA + 5 * points * self.point_mb, 1e6 * points))

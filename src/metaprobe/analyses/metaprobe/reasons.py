@@ -18,7 +18,7 @@ THEMES = {
     "how far each label lies from the other labels": "c_dis",
     "how near the example is to each label's examples": "inside|x_c?dis|x_span|.*_share|is_",
     "where the example lies across the margins between the labels": "margin_",
-    "how far the margins must move to take the example in": "(x_)?(not_merge|mdis|mcos|mhd)",
+    "how far the margins must move to take the example in": "(x_)?(not_merge|merge|mdis|mcos|mhd)",
 }
 
 

@@ -19,7 +19,7 @@ PAPER_FEATURES = {
     "c_dis_j": "the cluster's distance from cluster j",
     "x_dis, x_cdis": "how near the example is to the cluster's hull, and to its mean",
     "x_span_j": "the example's distance from the hull of the cluster and cluster j together",
-    "x_not_mergeable": "1 if the cluster would overlap another label were the example to join it",
+    "x_mergeable": "1 if the example can join the cluster without its overlapping another label",
     "x_mdis_j": "the share of the margin to cluster j that is lost if the example joins",
     "x_mcos_j": "how far the plane between the cluster and cluster j turns if the example joins",
     "x_mhd_j": "how much that plane's weights change if the example joins",
@@ -44,6 +44,9 @@ ROBUST_FEATURES = {
     "mhd_mean": "the mean x_mhd over the 3 nearest rivals",
 }
 
+# The paper's variant reads these stored features in another way. docs/method.md gives the reasons.
+_READ_AS = {"x_not_mergeable": "x_mergeable"}
+
 
 class Design(NamedTuple):
     """The design matrix: for each point, a row of features for each nearby label.
@@ -60,7 +63,9 @@ class Design(NamedTuple):
 
 
 def variant_features(variant: Variant, k: int) -> list[str]:
-    return feature_names(k) if variant == "paper" else list(ROBUST_FEATURES)
+    if variant == "robust":
+        return list(ROBUST_FEATURES)
+    return [_READ_AS.get(name, name) for name in feature_names(k)]
 
 
 def design(features: Features, variant: Variant, names: list[str]) -> Design:
@@ -69,13 +74,23 @@ def design(features: Features, variant: Variant, names: list[str]) -> Design:
     same_label = (labels[:, :, None] == labels[:, None, :]) & (labels >= 0)[:, None, :]
     has_slot = (labels >= 0) & (same_label.argmax(axis=2) == np.arange(labels.shape[1]))
     if variant == "paper":
-        kept = features.values[..., [features.names.index(name) for name in names]]
+        kept = np.stack([_paper_column(features, name) for name in names], axis=2)
         rows = same_label.astype(float) @ kept  # a label's score sums over its clusters
         n_zero = features.label_distances.shape[1] - has_slot.sum(axis=1)
     else:
         rows = _robust_rows(features, ~same_label & has_slot[:, None, :], names)
         n_zero = np.zeros(len(labels))
     return Design(rows * has_slot[..., None], np.where(has_slot, labels, -1), n_zero)
+
+
+def _paper_column(features: Features, name: str) -> np.ndarray:
+    """(m, k): a stored feature, or one that follows from those."""
+    if name == "x_mergeable":
+        return 1 - _paper_column(features, "x_not_mergeable")
+    if name == "c_num_near":
+        shares = _paper_column(features, "c_num")
+        return shares / shares.sum(axis=1, keepdims=True)
+    return features.values[..., features.names.index(name)]
 
 
 def _robust_rows(features: Features, rivals: np.ndarray, names: list[str]) -> np.ndarray:

@@ -45,7 +45,7 @@ class Plan(Analysis):
         if self.tested and not self.sources:
             raise InputError("settings: a test group needs settings with `group: train` too.")
 
-    @stage(version=1)
+    @stage(version=2)
     def transfer_paper(self) -> JobPlan:
         points = self.metaprobe.options.transfer_points
         return JobPlan({**self.metaprobe.optimisation, "points": points}, self._work)

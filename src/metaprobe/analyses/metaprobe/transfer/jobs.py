@@ -8,6 +8,7 @@ from metaprobe.analyses.metaprobe.transfer import Plan
 from metaprobe.analyses.metaprobe.transfer.selection import Source, fit_robust
 from metaprobe.geometry.features import feature_groups
 from metaprobe.learners.metaprobe.optimisation import Optimisation
+from metaprobe.learners.metaprobe.variants import variant_features
 from metaprobe.learners.metaprobe.weights import VotedFeatures, fit_weights
 from metaprobe.pipeline.job import Job
 
@@ -18,7 +19,7 @@ def transfer_paper(job: Job) -> None:
     """The paper's form with all its features, and retrained without each group of them."""
     sampled, _, sources = _training_group(job)
     voted = list(sampled.values())
-    names, k = voted[0].features.names, voted[0].features.values.shape[1]
+    names = variant_features("paper", k := voted[0].features.values.shape[1])
     choices = {"paper": names} | {
         f"without-{group}": names[: span.start] + names[span.stop :]
         for group, span in feature_groups(k).items()
