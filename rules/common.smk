@@ -24,6 +24,7 @@ SCRIPT, ENVIRONMENT = "../workflow/scripts/run_stage.py", "../envs/metaprobe.yam
 OUT = study.folder
 LOGS, BENCHMARKS = f"{OUT}/logs", f"{OUT}/benchmarks"
 EACH = "{task}/{model}/{layer}"
+MODEL = rf"{NAME}(\+attention|\+mlp|\+heads)?(\+random)?"
 SETTING = f"{OUT}/settings/{EACH}"
 EXAMPLES = f"{OUT}/tasks/{{task}}/examples.parquet"
 VECTORS = f"{SETTING}/vectors.npy"
@@ -35,7 +36,7 @@ FINDINGS = f"{OUT}/findings.txt"
 wildcard_constraints:
     task=NAME,
     corpus=NAME,
-    model=rf"{NAME}(\+random)?",
+    model=MODEL,
     layer=r"\d+",
     layers=r"[\d_]+",
     shard=r"\d+",

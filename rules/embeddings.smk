@@ -36,7 +36,7 @@ rule pick_layer:
     benchmark:
         f"{BENCHMARKS}/pick_layer/{EACH}.tsv"
     wildcard_constraints:
-        model=rf"(?!{READY}/){NAME}(\+random)?",
+        model=rf"(?!{READY}/){MODEL}",
     localrule: True
     conda:
         ENVIRONMENT

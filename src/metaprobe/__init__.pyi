@@ -5,6 +5,7 @@ from .foundation.errors import InputError as InputError
 from .learners.directprobe import DirectProbe as DirectProbe
 from .learners.directprobe import geometric_features as geometric_features
 from .learners.ensemble import ClassifierEnsemble as ClassifierEnsemble
+from .learners.linear_probe import LinearProbe as LinearProbe
 from .learners.metaprobe.estimator import MetaProbe as MetaProbe
 from .learners.suspects import suspect_labels as suspect_labels
 from .prediction.setting import load_setting as load_setting

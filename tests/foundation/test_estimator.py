@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import metaprobe
-from metaprobe import ClassifierEnsemble, DirectProbe, InputError, MetaProbe
+from metaprobe import ClassifierEnsemble, DirectProbe, InputError, LinearProbe, MetaProbe
 from metaprobe.foundation.artefacts import load_arrays, save_arrays
 from tests.tiny import blobs
 
@@ -18,6 +18,7 @@ SMALL = ClassifierEnsemble(hidden=[(), (16,)], seeds=2, epochs=30, learning_rate
 ESTIMATORS = [
     DirectProbe(n_jobs=1),
     SMALL,
+    LinearProbe(),
     MetaProbe(weights="soft"),
     MetaProbe(k=3, n_points=100, ensemble=SMALL, probe=DirectProbe(n_jobs=1)),
 ]
@@ -25,13 +26,13 @@ each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: 
 
 
 @pytest.mark.filterwarnings("ignore:.*same vector")
-@parametrize_with_checks(ESTIMATORS)
+@parametrize_with_checks([*ESTIMATORS, LinearProbe(target="continuous")])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
 @each_estimator
-@pytest.mark.parametrize("names", [["NA", "b", "c"], [(1, "x"), (1, "y"), (0,)], [1, "1", None]])
+@pytest.mark.parametrize("names", [["NA", "b", "c"], [(1, "x"), (1, "y"), (0,)], [1, "1", 2.0]])
 def test_any_labels_survive_saving_and_loading(estimator, names, tmp_path):
     X, codes = blobs(0, spread=8)
     y = [names[code] for code in codes]

@@ -50,7 +50,7 @@ def test_dead_and_repeated_dimensions_change_nothing(random):
     rounding = (1e3 + 1e-5 * random.normal(size=(150, 3))).astype(np.float32)
     padded = trained(np.c_[X, np.zeros(150), rounding], codes)
     np.testing.assert_allclose(padded.tested, trained(X, codes).tested, atol=1e-2)
-    assert not padded.weights[:, 6:-1].any()
+    assert not padded.weights.logits[:, 6:-1].any()
     assert np.isfinite(trained(np.tile(X, 40), codes).weights).all()
 
 

@@ -48,7 +48,7 @@ def test_models_of_different_depth_meet_at_their_best_layers(random):
     values = {Layer("small", 6): random.normal(size=9), Layer("large", 12): random.normal(9, 1, 9)}
     ((_, verdict, sentence, *_),) = describe_models(compare(values), "score", amount)
     assert verdict == "large is better."
-    assert sentence.startswith("large's score at its best layer, 12, is clearly above small's")
+    assert sentence.startswith("large's score at its best, layer 12, is clearly above small's")
 
 
 def test_rises_and_falls_are_both_named(random):

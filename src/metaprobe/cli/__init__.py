@@ -75,7 +75,8 @@ def _add_predict(commands: Any) -> None:
     add("--column", action="append", default=[], metavar="ROLE=NAME", help=column)
     add("--neighbours", type=int, default=3, metavar="N", help="training examples to give (3)")
     add("--source", help="the model's folder, if it has moved since the study ran")
-    add("-o", "--output", type=Path, help="a .tsv, .csv, .jsonl or .parquet; by default, print TSV")
+    output = "a .tsv, .csv, .jsonl or .parquet, or an .html page of each token's score"
+    add("-o", "--output", type=Path, help=f"{output}; by default, print TSV")
 
 
 def predict(options: argparse.Namespace) -> None:
@@ -92,6 +93,10 @@ def predict(options: argparse.Namespace) -> None:
     columns = dict(given.split("=", 1) for given in options.column)
     names = options.task, options.model, options.layer
     setting = load_setting(options.study, *names, source=options.source)
+    if options.output and options.output.suffix.lower() == ".html":
+        files.write_page(setting, options.file, columns, options.output)
+        print(f"Wrote each token's score to {options.output}.", file=sys.stderr)
+        return
     with warnings.catch_warnings(record=True) as caught:
         asked = columns, options.method, options.neighbours
         table = files.predict_file(setting, options.file, *asked)

@@ -10,6 +10,7 @@ from metaprobe.data.readers import public
 from metaprobe.data.readers.spert import read_spert
 from metaprobe.data.readers.tabular import table_examples
 from metaprobe.data.spec import TaskSpec
+from metaprobe.foundation.schema import parse
 
 BUNDLED = Path(__file__).with_name("bundled")
 DIGITS = "digits"  # scikit-learn's 8 × 8 images, as ready vectors
@@ -23,6 +24,7 @@ _TRUTH = {
     "spanish": "sp_en_trans.csv",
     "larger": "larger_than.csv",
 }
+_COORDINATES = ("latitude", "longitude")
 
 
 class Task(NamedTuple):
@@ -31,6 +33,7 @@ class Task(NamedTuple):
     read: Callable[[Path, Split], Iterable[Example]]  # from the folder that holds all corpora
     sizes: tuple[int, int]  # train, and all the others
     splits: tuple[Split, ...] = ("train", "test")  # with no "test", part of training is held out
+    columns: tuple[str, ...] = ()  # those of a continuous target
 
 
 class Domain(NamedTuple):
@@ -93,6 +96,14 @@ def _truth(own: str, size: int) -> Task:
     return Task("truth", "sentence", read, (train, 5326 - train), ("train", *others))
 
 
+def _places(root: Path, split: Split) -> Iterable[Example]:
+    path = root / "places/world_place.csv"
+    keys: dict = {"columns": {"text": "name", "label": [*_COORDINATES], "split": "is_test"}}
+    keys |= {"splits": {"train": False, "test": True}}
+    spec = parse(TaskSpec, {"train": str(path), "target": "continuous", "strip": True} | keys)
+    return (replace(own, split="train") for own in table_examples(path, spec) if own.split == split)
+
+
 def _bundled(name: str, unit: Unit, sizes: tuple[int, int]) -> Task:
     def read(_: Path, split: Split) -> Iterable[Example]:
         path = BUNDLED / f"{name}.{split}.tsv"
@@ -130,6 +141,7 @@ TASKS = {
     "truth-negated": _truth("negated", 1496),
     "truth-spanish": _truth("spanish", 354),
     "truth-larger": _truth("larger", 1980),
+    "places": Task("places", "sentence", _places, (31668, 7917), columns=_COORDINATES),
     "demo-senses": _bundled("senses", "token", (100, 50)),
     "demo-requests": _bundled("requests", "sentence", (80, 40)),
     "demo-styles": _bundled("requests", "sentence", (80, 64))._replace(

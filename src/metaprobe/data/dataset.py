@@ -12,6 +12,7 @@ import numpy as np
 from metaprobe.data.example import Example, Sentence, Words
 from metaprobe.data.prompts import TEXT_PAIR, Passage, Prompt
 from metaprobe.data.ready import ReadyVectors, fingerprint
+from metaprobe.data.values import strata
 from metaprobe.foundation.arrays import first_seen
 from metaprobe.foundation.artefacts import PathLike, Stamp, load_table, save_table
 from metaprobe.foundation.errors import Note
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 # The name of each column in examples.parquet, in that file's order, and its name in `Dataset`.
 _STORED = {"split": "splits", "label": "labels", "text": "texts", "words": "words"}
 _STORED |= {"targets": "targets", "origin": "origins", "text_pair": "text_pairs", "group": "groups"}
-_STORED |= {"template_columns": "template_columns", "fingerprint": "fingerprints"}
+_STORED |= {"template_columns": "template_columns", "fingerprint": "fingerprints", "id": "ids"}
 _STORED |= {"near_copies": "near_copies", "messages": "messages"}
 _LONG = ("text", "text_pair", "template_columns")  # and repeated for each target in a text
 
@@ -56,6 +57,8 @@ class Dataset:
     fingerprints : a key that equal ready vectors share. It is stored if they have several layers.
     near_copies : a number that nearly equal ready vectors share, if there are any.
     vectors : ready vectors. They are stored separately, as an embedding is.
+    target : "classes", "continuous" or "multilabel". For the last two, each of the `labels` is a
+        list in JSON: of the numbers in the columns `target_names`, or of the example's labels.
     prompt : how the texts are put to a model.
     notes : everything that was unusual about the data.
     """
@@ -70,12 +73,15 @@ class Dataset:
     targets: np.ndarray | None = None
     template_columns: np.ndarray | None = None
     groups: np.ndarray | None = None
+    ids: np.ndarray | None = None
     row_names: np.ndarray | None = None
     messages: np.ndarray | None = None
     trimmed: np.ndarray | None = None
     fingerprints: np.ndarray | None = None
     near_copies: np.ndarray | None = None
     vectors: ReadyVectors | None = None
+    target: str = "classes"
+    target_names: tuple[str, ...] = ()
     prompt: Prompt = field(default_factory=Prompt)
     notes: list[Note] = field(default_factory=list)
 
@@ -96,6 +102,7 @@ class Dataset:
         optional = {
             "labels": [row.label for row in rows],
             "groups": [row.group for row in rows],
+            "ids": [row.id for row in rows],
             "messages": [row.messages for row in rows],
             "text_pairs": [pair for pair, _ in others],
             "template_columns": [named for _, named in others],
@@ -187,14 +194,32 @@ class Dataset:
 
     @cached_property
     def classes(self) -> list[str]:
-        """The training labels, sorted."""
-        return [] if self.labels is None else sorted(set(self.labels[self.train]))
+        """The training labels, sorted; or the names of a continuous target's columns."""
+        if self.target == "continuous" or self.labels is None:
+            return list(self.target_names)
+        distinct = set(self.labels[self.train])
+        if self.target == "multilabel":
+            distinct = {label for listed in distinct for label in json.loads(listed)}
+        return sorted(distinct)
 
     @cached_property
     def codes(self) -> np.ndarray:
-        """Each label's index in `classes`; or -1, which no probe predicts, if training lacks it."""
+        """Each label's index in `classes`; or -1, which no probe predicts, if training lacks it.
+
+        For a target other than classes, they are strata of like examples, by which to split them.
+        """
+        if self.target != "classes":
+            return strata(self.values, self.train, self.target)
         index = {label: code for code, label in enumerate(self.classes)}
         return np.array([index.get(label, -1) for label in self.columns["labels"]])
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """(examples, classes): a continuous target's numbers, or 1 for each label that it has."""
+        rows = map(json.loads, self.columns["labels"])
+        if self.target == "multilabel":
+            return np.array([[label in row for label in self.classes] for row in rows], float)
+        return np.array(list(rows), float)
 
     def inputs(self, vectors: np.ndarray | None = None) -> np.ndarray:
         """A key that the examples with the same texts, or the same ready vector, share.
@@ -334,6 +359,7 @@ class Dataset:
     def save(self, path: PathLike, stamp: Stamp) -> None:
         info = {**stamp.info, "unit": self.unit, "classes": self.classes, "notes": self.notes}
         info["prompt"] = self.prompt._asdict()
+        info |= {} if self.target == "classes" else {"target": self.target}
         info["splits"] = {split: len(rows) for split, rows in self.by_split.items()}
         table = self.to_table()
         repeated = [name for name in _LONG if name in table] if self._shares_texts else []
@@ -342,7 +368,7 @@ class Dataset:
     @classmethod
     def load(cls, path: PathLike) -> tuple["Dataset", Stamp]:
         table, stamp = load_table(path, "examples")
-        columns = {_STORED[name]: table[name].to_numpy(object) for name in table}
+        columns: dict[str, Any] = {_STORED[name]: table[name].to_numpy(object) for name in table}
         if "words" in columns:
             given = np.array([words is not None for words in columns["words"]])
             columns["words"] = columns["words"][given][given.cumsum() - 1]
@@ -351,6 +377,8 @@ class Dataset:
             del columns["words"], columns["targets"]
         notes = [Note(*note) for note in stamp.info["notes"]]
         prompt = Prompt(**stamp.info.get("prompt", {}))
+        if target := stamp.info.get("target"):
+            columns |= {"target": target, "target_names": tuple(stamp.info["classes"])}
         return cls(stamp.info["unit"], **columns, prompt=prompt, notes=notes), stamp
 
 

@@ -18,6 +18,7 @@ MAX_TEXT = 100_000  # characters
 _find_surrogate = lru_cache(maxsize=8)(re.compile("[\ud800-\udfff]").search)
 
 Span = tuple[int, int]  # from a start up to, but not including, an end
+Target = Literal["classes", "continuous", "multilabel"]
 Unit = Literal["sentence", "token", "span", "span_pair"]
 
 
@@ -95,6 +96,7 @@ class Example:
     others: tuple[tuple[str, str], ...] = ()  # its pair and a template's other columns, by name
     group: str | None = None
     split: str = "train"
+    id: str | None = None  # the user's own name for it
 
     def __post_init__(self) -> None:
         text, words = self.sentence

@@ -67,7 +67,8 @@ def group_examples(dataset: Dataset, alike: Sequence[np.ndarray] = ()) -> Groupi
     """`alike` has the result of `alike_vectors` for each model, if there are vectors."""
     inputs = first_seen(dataset.inputs()) if dataset.texts is None else _same_texts(dataset)
     named = [] if dataset.groups is None else [first_seen(dataset.groups)]
-    labels, keys = first_seen(dataset.columns["labels"]), [*named, inputs]
+    labels = first_seen(dataset.columns["labels"] if dataset.target == "classes" else dataset.codes)
+    keys = [*named, inputs]
     # Minimal pairs are sought in the texts if there are any, so that no model changes the split.
     own = [] if dataset.near_copies is None else [first_seen(dataset.near_copies)]
     if dataset.unit == "sentence":

@@ -1,16 +1,19 @@
 """Notes on a task's labels and settings that are usable, but may not be what the user meant."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Collection
 
 import numpy as np
 
 from metaprobe.data.dataset import TEST, Dataset
-from metaprobe.foundation.errors import Note, places
+from metaprobe.foundation.errors import InputError, Note, places
 
 
 def review(dataset: Dataset) -> list[Note]:
     """Notes on unusual labels, and on what the held-out examples share with training."""
+    if dataset.target != "classes":
+        return _review_values(dataset)
     labels, (_, *held_out) = dataset.columns["labels"], dataset.by_split.items()
     keys = _example_keys(dataset)
     notes, leaks = [], []
@@ -29,6 +32,34 @@ def review(dataset: Dataset) -> list[Note]:
         leaks += _leakage(dataset, keys, rows, word)
     distinct = list(dict.fromkeys([*dataset.classes, *labels]))
     return notes + _case_notes(distinct) + leaks
+
+
+def require_variation(dataset: Dataset, place: str) -> None:
+    """A continuous target's columns must all vary in training, and so must some of many labels."""
+    is_constant = np.ptp(dataset.values[dataset.train], axis=0) == 0
+    if is_constant.all() or (is_constant.any() and dataset.target == "continuous"):
+        names = np.array(dataset.classes, object)[is_constant].tolist()
+        raise InputError(
+            f"{place} has the same value of {names or 'its labels'} in every training example, so "
+            "there is nothing to learn. Check its labels."
+        )
+
+
+def _review_values(dataset: Dataset) -> list[Note]:
+    notes, keys = [], _example_keys(dataset)
+    for name, rows in list(dataset.by_split.items())[1:]:
+        notes += _leakage(dataset, keys, rows, "test" if name == TEST else repr(name))
+    if dataset.target == "multilabel":
+        counts = Counter(own for row in dataset.columns["labels"] for own in json.loads(row))
+        notes += [
+            Note(
+                "label only in test", f"{label!r}: {count} example(s) have it, and it has no probe"
+            )
+            for label, count in sorted(counts.items())
+            if label not in dataset.classes
+        ]
+        notes += _case_notes(list(counts))
+    return notes
 
 
 def _example_keys(dataset: Dataset) -> np.ndarray:

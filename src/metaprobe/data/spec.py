@@ -7,16 +7,16 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
-from metaprobe.data.example import MISSING, Unit
+from metaprobe.data.example import MISSING, Target, Unit
 from metaprobe.data.formats import FORMATS, TABLES, TYPED, files_at, format_of, plain_suffix
 from metaprobe.data.labels import whole_number
 from metaprobe.data.prompts import TEXT, Prompt, columns_in, text_column, with_roles
-from metaprobe.foundation.schema import Name, Section
+from metaprobe.foundation.schema import Name, Names, Section
 
 FormatName: Any = Literal[tuple(FORMATS)]
 
-_OPTIONAL_ROLES = ("text_pair", "group", "split")
-_CATALOGUE_KEYS = {"max_train", "max_test", "tests", *Prompt._fields}
+_OPTIONAL_ROLES = ("text_pair", "group", "split", "id")
+_CATALOGUE_KEYS = {"max_train", "max_test", "tests", "corrections", "answers", *Prompt._fields}
 # The splits, and the other columns of the table that has a column for each test set.
 _TAKEN_NAMES = ("train", "validation", "test", "task", "model", "layer", "method")
 
@@ -26,6 +26,8 @@ class Columns(Section):
 
     text: str = "text"
     label: str = "label"
+    labels: list[str] = Field(default=[])  # what a list that is given as `label` becomes
+    id: str | None = None
     text_pair: str | None = None
     group: str | None = None
     split: str | Literal[False] | None = None  # None follows a column named "split"
@@ -37,6 +39,13 @@ class Columns(Section):
     head_end: str = "head_end"
     tail_start: str = "tail_start"
     tail_end: str = "tail_end"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _several_labels(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and isinstance(given.get("label"), list)):
+            return given
+        return {"labels" if role == "label" else role: name for role, name in given.items()}
 
     @field_validator("split", mode="before")
     @classmethod
@@ -88,7 +97,9 @@ class TaskSpec(Section):
     tests: dict[Name, Annotated[TestFile, _path_alone]] = Field(default={})
     format: FormatName | None = None
     unit: Unit | None = None
-    target: Literal["classes"] | None = None
+    target: Target | None = None
+    corrections: Names = Field(default=[])
+    answers: dict[str, str] | None = None
     columns: Columns = Columns()
     splits: dict[Literal["train", "validation", "test"], list[str]] = Field(default={})
     header: bool = True
@@ -125,6 +136,15 @@ class TaskSpec(Section):
         if given and len(set(map(str, given.values()))) < max(2, len(given)):
             raise ValueError("give two labels or more, each with a column of its own")
         return {_as_written(label): column for label, column in given.items()}
+
+    @field_validator("answers", mode="before")
+    @classmethod
+    def _answer_labels(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if any(isinstance(answer, bool) for answer in given.values()):
+            raise ValueError('put each answer in quotes, as in " yes"')
+        return {_as_written(label): answer for label, answer in given.items()}
 
     @field_validator("splits", mode="before")
     @classmethod
@@ -163,7 +183,7 @@ class TaskSpec(Section):
             return self
         if self.task_unit not in (allowed := FORMATS[self.file_format].units):
             raise ValueError(f"set `unit` to {' or '.join(allowed)} for {self.file_format} files")
-        used = {"text", "label", *_OPTIONAL_ROLES, *self.positions}
+        used = {"text", "label", "labels", *_OPTIONAL_ROLES, *self.positions}
         if self.task_unit == "token":
             used.add("sentence")
         unused = sorted(self.columns.model_fields_set - used)
@@ -174,13 +194,20 @@ class TaskSpec(Section):
                 f"a {self.task_unit} task that counts {self.offsets} has no use for "
                 f"{', '.join(unused)}. Set `unit` and `offsets` to match, or remove those keys"
             )
+        if self.columns.labels and not self.has_values:
+            raise ValueError("several label columns need `target: continuous` or `multilabel`")
+        if self.has_values and (self.contrast or isinstance(self.train, dict) or self.corrections):
+            raise ValueError(
+                "`contrast`, `corrections` and a file for each label are for classes, and not for "
+                f"`target: {self.target}`"
+            )
         if self.contrast and self.task_unit != "sentence":
             raise ValueError("`contrast` compares whole sentences. Remove `unit`")
         if self.file_format == "vectors" and self.prompt != Prompt():
             raise ValueError(
                 "ready vectors have no text for `template`, `chat` or `special_tokens`"
             )
-        if {"label", self.columns.label} & set(self.prompt.other_columns) and not self.contrast:
+        if {"label", *self.label_columns} & set(self.prompt.other_columns) and not self.contrast:
             raise ValueError("`template` would show the model the label. Take that column out")
         takes_file_labels = self.file_format in (*TABLES, "vectors") and not self.train_labels
         if isinstance(self.train, dict) and (self.contrast or not takes_file_labels):
@@ -207,6 +234,15 @@ class TaskSpec(Section):
     def path(self) -> str:
         """The training file, or the first of them."""
         return next(iter(_paths(self.train)), "")
+
+    @property
+    def has_values(self) -> bool:
+        """Whether an example has a row of numbers or a set of labels, and not one class."""
+        return self.target not in (None, "classes")
+
+    @property
+    def label_columns(self) -> list[str]:
+        return self.columns.labels or [self.columns.label]
 
     @property
     def file_label(self) -> str | None:
@@ -250,9 +286,9 @@ class TaskSpec(Section):
     @property
     def wanted_columns(self) -> list[str]:
         """The names by which the header of a table is found."""
-        main = () if self.contrast else ("text",) if self.file_label else ("text", "label")
-        roles = (*main, *_OPTIONAL_ROLES, "sentence")
-        names = [*self.contrast.values(), *map(self.column, roles), *self.prompt.other_columns]
+        main = [self.column(TEXT), *([] if self.file_label else self.label_columns)]
+        optional = map(self.column, (*_OPTIONAL_ROLES, "sentence"))
+        names = [*(self.contrast.values() or main), *optional, *self.prompt.other_columns]
         return list(dict.fromkeys(filter(None, [*names, None if self.labelled else TEXT])))
 
     @cached_property
@@ -276,14 +312,21 @@ class TaskSpec(Section):
         particular = {key for kind in FORMATS.values() for key in kind.keys}
         unused = particular - set(FORMATS[self.file_format].keys)
         unused.add("test_fraction" if self.test else "test_labels")
-        if self.columns.group or self.columns.split is not None:
+        if self.columns.group or self.columns.id or self.columns.split is not None:
             unused.discard("columns")
         return sorted(unused & self.model_fields_set)
 
     @property
     def files(self) -> list[str]:
         further = (own for test in self.tests.values() for own in (test.file, test.labels))
-        given = (self.train, self.test, self.train_labels, self.test_labels, *further)
+        given = (
+            self.train,
+            self.test,
+            self.train_labels,
+            self.test_labels,
+            *further,
+            *self.corrections,
+        )
         return [file for own in given for path in _paths(own) for file in files_at(path)]
 
     def for_label(self, label: str, path: str) -> "TaskSpec":

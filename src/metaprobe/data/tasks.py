@@ -8,6 +8,7 @@ import numpy as np
 
 from metaprobe.data import near_copies
 from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, TASKS
+from metaprobe.data.corrections import corrected
 from metaprobe.data.dataset import TEST, TRAIN, VALIDATION, Dataset
 from metaprobe.data.domains import read_domain
 from metaprobe.data.grouping import training_groups
@@ -17,9 +18,10 @@ from metaprobe.data.readers.records import SPLIT_COLUMN
 from metaprobe.data.readers.split_column import IGNORE_SPLITS
 from metaprobe.data.readers.vectors import vector_dataset
 from metaprobe.data.ready import ReadyVectors, VectorFile
-from metaprobe.data.review import review
-from metaprobe.data.spec import DomainSpec, TaskSpec, TestFile
+from metaprobe.data.review import require_variation, review
+from metaprobe.data.spec import Columns, DomainSpec, TaskSpec, TestFile
 from metaprobe.data.splits import cap, hold_out, without_labels
+from metaprobe.data.values import listed_labels, listed_numbers
 from metaprobe.foundation.errors import InputError, Note
 from metaprobe.foundation.placeholders import placeholders_among, refuse_placeholders
 
@@ -40,7 +42,9 @@ def read_task(
             f"{spec.train} has a column of splits, and no test set. Mark some rows as test, or "
             "give `test`, `tests` or a `test_fraction` above 0."
         )
-    if len(dataset.classes) < 2:
+    if dataset.target != "classes":
+        require_variation(dataset, f"Task {name!r}")
+    elif len(dataset.classes) < 2:
         raise InputError(
             f"Task {name!r} has the labels {dataset.classes} in training, and needs at least two. "
             "Check its label column, `test_fraction` and `max_train`"
@@ -53,14 +57,39 @@ def read_examples(
     name: str, spec: TaskSpec, corpora: Path, seed: int, domain: DomainSpec | None
 ) -> Dataset:
     """All of a task's examples in the splits that its files give, before any is held out."""
+    if not spec.train and name in TASKS and (own := TASKS[name].columns):
+        if spec.corrections:
+            raise InputError(f"tasks.{name}: `corrections` are for classes, and it has numbers.")
+        spec = spec.model_copy(
+            update={"target": "continuous", "columns": Columns(labels=list(own))}
+        )
     splits = _read_own(spec) if spec.train else _read_catalogue(name, corpora, seed, domain)
     for test_name, test in spec.tests.items():
         splits[test_name] = _read_test(spec, test, splits[TRAIN])
-        _require_shared_labels(splits[test_name], splits[TRAIN], str(test.file))
+        if not spec.has_values:
+            _require_shared_labels(splits[test_name], splits[TRAIN], str(test.file))
     if VALIDATION in splits:
         splits[VALIDATION] = splits.pop(VALIDATION)  # so that the test sets come first
     dataset = replace(Dataset.join(splits), prompt=spec.prompt)
-    return _with_checked_labels(dataset, name, spec) if spec.files else dataset
+    if spec.has_values:
+        return _with_values(dataset, spec)
+    dataset = _with_checked_labels(dataset, name, spec) if spec.files else dataset
+    return corrected(dataset, name, spec.corrections)
+
+
+def _with_values(dataset: Dataset, spec: TaskSpec) -> Dataset:
+    names = spec.label_columns
+    if spec.target == "multilabel":
+        labels = listed_labels(
+            dataset.columns["labels"].tolist(), dataset.origins.tolist(), spec.ignored
+        )
+    else:
+        dataset = without_labels(dataset, spec.ignored)
+        labels = listed_numbers(dataset.columns["labels"].tolist(), dataset.origins.tolist())
+        if (width := labels[0].count(",") + 1) != len(names):
+            names = [f"{names[0]} {column}" for column in range(width)]
+    listed = np.array(labels, object)
+    return replace(dataset, labels=listed, target=str(spec.target), target_names=tuple(names))
 
 
 def _with_checked_labels(dataset: Dataset, name: str, spec: TaskSpec) -> Dataset:

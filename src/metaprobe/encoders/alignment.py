@@ -1,10 +1,12 @@
 """Aligning a tokenizer's subword pieces with words, and splitting long texts into windows."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from metaprobe.data.example import Span
 from metaprobe.data.prompts import Passage
+from metaprobe.data.tokens import Piece
 from metaprobe.foundation.errors import Note
 
 
@@ -23,6 +25,11 @@ class Pieces(NamedTuple):
     after: list[Token]
     of_word: list[list[int]]  # for each word, its positions in `tokens`; never empty
     notes: list[Note]
+    text: str  # as the model reads it, which the tokens' characters point into
+
+    @property
+    def all(self) -> list[Token]:
+        return self.before + self.tokens + self.after
 
     @property
     def length(self) -> int:
@@ -85,3 +92,19 @@ def windows(length: int, limit: int) -> list[Window]:
         found.append(Window(slice(start, start + limit), slice(done - start, end - start)))
         done = end
     return found
+
+
+def as_pieces(text: str, spans: Iterable[Span | str]) -> list[Piece]:
+    """Each token's characters, or the name that stands in place of its span.
+
+    Tokens that share a character, as the bytes of an emoji do, leave it to the first.
+    """
+    pieces, done = [], 0
+    for span in spans:
+        if isinstance(span, str):
+            pieces.append(("", span))
+            continue
+        start, end = max(span[0], done), max(span[1], done)
+        pieces.append((text[done:start], text[start:end]))
+        done = end
+    return pieces

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple, Protocol
 import torch
 
 from metaprobe.data.prompts import Passage
+from metaprobe.data.tokens import Piece
 from metaprobe.encoders.batching import Batcher
 from metaprobe.foundation.errors import InputError, Note
+from metaprobe.foundation.settings import SiteKind
 
 WINDOWED = "windowed"  # the kind of the note on a text that is longer than the model's limit
 
@@ -23,6 +25,7 @@ class States(NamedTuple):
     own: Sequence[torch.Tensor] = ()  # each layer's vector by the model's own pooling, if any
     # For a text in several windows, the mean of their first positions, by the tokens of each.
     first_of_windows: torch.Tensor | None = None
+    tokens: torch.Tensor | None = None  # (layers, tokens, width), for all that the model read
 
 
 class Encoder(Protocol):
@@ -31,6 +34,8 @@ class Encoder(Protocol):
     default_pooling: str
     dtype: str  # the number format that the model computes in
     batcher: Batcher
+    site: SiteKind = "residual"
+    heads: int = 1  # that lie side by side in a vector
     model_notes: Sequence[Note] = ()  # what is unusual about the model, whatever it reads
 
     def encode(self, passages: Sequence[Passage], layers: list[int]) -> Iterator[States]:
@@ -41,6 +46,14 @@ class Encoder(Protocol):
 
     def notes(self, passage: Passage) -> list[Note]:
         """The notes that `encode` would give, without running the model."""
+
+    def pieces_of(self, passage: Passage) -> list[Piece]:
+        """The characters of each of `States.tokens`."""
+
+    def use_site(self, site: SiteKind) -> None:
+        """Read this site from now on. `depth` becomes its last layer."""
+        if site != "residual":
+            raise InputError(f"The model has no blocks of a transformer, and so no site {site!r}.")
 
     def layer_width(self, layer: int) -> int:
         """The width of a word's or a sentence's vector."""

@@ -16,6 +16,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from metaprobe.data.example import Sentence, Span
 from metaprobe.data.prompts import Passage
+from metaprobe.data.tokens import Piece
+from metaprobe.encoders.alignment import as_pieces
 from metaprobe.encoders.base import Batcher, Encoder, States
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.foundation.errors import InputError, Note, is_device_failure
@@ -74,7 +76,11 @@ class ElmoEncoder(Encoder):
         for passage, own, states in zip(passages, spans, outputs, strict=True):
             of_data = set(passage.words)
             words = states[:, [span in of_data for span in own]]
-            yield States(passage, words, states[:, 0], states[:, -1], self.notes(passage))
+            ends = states[:, 0], states[:, -1]
+            yield States(passage, words, *ends, self.notes(passage), tokens=states)
+
+    def pieces_of(self, passage: Passage) -> list[Piece]:
+        return as_pieces(passage.text, _all_words(passage))
 
     def notes(self, passage: Passage) -> list[Note]:
         words = (passage.text[start:end] for start, end in _all_words(passage))

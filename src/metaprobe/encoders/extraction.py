@@ -1,17 +1,20 @@
 """Vectors for examples: each distinct passage passes through the model once, for all layers."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
-from typing import NamedTuple
+from itertools import accumulate, product
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.prompts import Passage
+from metaprobe.data.tokens import Piece
 from metaprobe.encoders.base import WINDOWED, Encoder, States
 from metaprobe.encoders.pooling import pool_example
 from metaprobe.foundation.errors import InputError, Note, places
+from metaprobe.foundation.memory import require_memory
 from metaprobe.foundation.progress import progress
 
 BLOCK = 2048  # passages tokenised at a time
@@ -69,7 +72,8 @@ def fill(encoder: Encoder, requests: Sequence[Request]) -> dict[Passage, list[No
                 pooled = pool_example(own, dataset.word_spans[row], how)
                 for layer, parts in zip(own_layers, pooled, strict=True):
                     if (out := outputs.get((pooling, layer))) is not None:
-                        out[row] = _side_by_side(parts, out.shape[1], dataset.origins[row])
+                        targets = _finite(parts, dataset.origins[row])
+                        out[row] = _side_by_side(targets, out.shape[1], encoder.heads)
     return notes
 
 
@@ -88,15 +92,41 @@ def _of_whole_text(encoder: Encoder, states: States, origin: str) -> States:
     return states._replace(first=states.first_of_windows)
 
 
-def _side_by_side(parts: Iterable, width: int, origin: str) -> np.ndarray:
-    """One vector from (targets, width), less the zeros that pad a narrow layer."""
-    rows = np.asarray(parts)
-    if not np.isfinite(rows).all():
+def _finite(states: Any, origin: str) -> np.ndarray:
+    if not np.isfinite(rows := np.asarray(states)).all():
         raise InputError(
             f"{origin}: the model's states are not finite. Set the model's `precision` to float32 "
             "or bfloat16."
         )
-    return rows[:, : width // len(rows)].reshape(-1)
+    return rows
+
+
+def _side_by_side(rows: np.ndarray, width: int, heads: int) -> np.ndarray:
+    """One vector from (targets, width), less the zeros that pad a narrow layer, head by head."""
+    by_head = rows[:, : width // len(rows)].reshape(len(rows), heads, -1)
+    return by_head.swapaxes(0, 1).reshape(-1)
+
+
+def extract_tokens(
+    encoder: Encoder, dataset: Dataset, layers: list[int]
+) -> tuple[np.ndarray, list[list[Piece]], list[Note]]:
+    """(layers, all tokens, width), with each example's tokens in turn; their characters; notes."""
+    pieces = list(map(encoder.pieces_of, dataset.passages))
+    starts, notes = defaultdict(list), {}
+    for passage, start in zip(
+        dataset.passages, accumulate(map(len, pieces), initial=0), strict=False
+    ):
+        starts[passage].append(start)
+    shape = len(layers), sum(map(len, pieces)), max(map(encoder.layer_width, layers))
+    require_memory("Every token's vector", 4 * math.prod(shape), "Use fewer layers or texts")
+    vectors, passages = np.empty(shape, np.float32), list(starts)
+    blocks = (passages[start : start + BLOCK] for start in range(0, len(passages), BLOCK))
+    encoded = (states for block in blocks for states in encoder.encode(block, layers))
+    for states in progress("embedding", encoded, len(passages)):
+        notes[states.passage], tokens = states.notes, _finite(states.tokens, "texts")
+        for start in starts[states.passage]:
+            vectors[:, start : start + tokens.shape[1]] = tokens
+    return vectors, pieces, [*encoder.model_notes, *located(dataset, notes)]
 
 
 def located(dataset: Dataset, notes: Mapping[Passage, list[Note]]) -> list[Note]:

@@ -10,7 +10,8 @@ import torch
 from torch.nn.functional import pad
 
 from metaprobe.data.prompts import Passage
-from metaprobe.encoders.alignment import Pieces, Token, Window, windows
+from metaprobe.data.tokens import Piece
+from metaprobe.encoders.alignment import Pieces, Token, Window, as_pieces, windows
 from metaprobe.encoders.base import WINDOWED, Batcher, Encoder, States
 from metaprobe.encoders.batching import differ_by_rounding
 from metaprobe.encoders.chats import ChatFormat
@@ -20,6 +21,7 @@ from metaprobe.encoders.sites import Inputs, Site
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.encoders.tokenizing import Tokenizing
 from metaprobe.foundation.errors import InputError, Note, is_device_failure
+from metaprobe.foundation.settings import SiteKind
 
 UNSTATED_LIMIT = 512  # tokens, when neither the model nor its tokenizer gives a limit
 MIN_WINDOW = 4  # tokens of the data that must fit beside a template's
@@ -41,7 +43,8 @@ class HuggingFaceEncoder(Encoder):
         self.limit = self.stated_limit or UNSTATED_LIMIT
         ids = (getattr(tokenizer, f"{kind}_token_id") for kind in ("pad", "unk", "eos"))
         self.padding = next((token for token in ids if token is not None), 0)
-        self.runner, is_causal = self._try_model()
+        self.runner, self.is_causal = self._try_model()
+        is_causal = self.is_causal
         self.depth, self.width = self.runner.depth, self.runner.widths[0]
         answers = is_causal and _generates(model) and not embeds
         self.tokenizing = Tokenizing(tokenizer, spec.name, is_causal, answers)
@@ -54,8 +57,18 @@ class HuggingFaceEncoder(Encoder):
             )
             self.model_notes = [Note("layer 0", detail)]
 
+    def use_site(self, site: SiteKind) -> None:
+        if site != "residual":
+            self.site, self.depth, self.model_notes = site, self.runner.depth - 1, ()
+            self.heads = self.runner.n_heads if site == "heads" else 1
+
     def layer_width(self, layer: int) -> int:
-        return self.runner.widths[layer]
+        return self.runner.width(Site(self.site, layer))
+
+    def pieces_of(self, passage: Passage) -> list[Piece]:
+        pieces, name = self.tokenize(passage), self.tokenizer.convert_ids_to_tokens
+        spans = ((t.start, t.end) if t.end else name(t.id) for t in pieces.all)
+        return as_pieces(pieces.text, spans)
 
     def describe_chats(self, passages: Iterable[Passage]) -> dict[str, Any]:
         chats, own = self.tokenizing.chats, [p for p in passages if p.chat or p.messages]
@@ -73,8 +86,7 @@ class HuggingFaceEncoder(Encoder):
             self.tokenizing.chats.today = date.fromisoformat(day)
 
     def token_ids(self, passage: Passage) -> list[int]:
-        pieces = self.tokenize(passage)
-        return [token.id for token in pieces.before + pieces.tokens + pieces.after]
+        return [token.id for token in self.tokenize(passage).all]
 
     def tokenize(self, passage: Passage) -> Pieces:
         pieces = self.tokenizing.pieces(passage)
@@ -116,7 +128,8 @@ class HuggingFaceEncoder(Encoder):
                 firsts = torch.stack([own[:, 0] for own in seen], -1) @ torch.tensor(shares)
             own_pieces = tokens[:, len(pieces.before) :]
             words = pool_subwords(own_pieces, pieces.of_word, self.spec.subword_pooling)
-            states = States(passage, words, tokens[:, 0], tokens[:, -1], pieces.notes, (), firsts)
+            ends = tokens[:, 0], tokens[:, -1]
+            states = States(passage, words, *ends, pieces.notes, (), firsts, tokens)
             yield self._with_own_pooling(states, tokens, layers)
 
     def _windows(self, pieces: Pieces) -> list[Window]:
@@ -135,13 +148,13 @@ class HuggingFaceEncoder(Encoder):
 
     def _forward(self, batch: Sequence[list[Token]], layers: list[int]) -> list[torch.Tensor]:
         """Each input's states, as (layers, tokens, width). A narrower layer ends in zeros."""
-        sites = [Site("residual", layer) for layer in layers]
-        found = [states.float().cpu() for states in self.runner.read(self._inputs(batch), sites)]
+        read = self.runner.read(self.inputs(batch), [Site(self.site, layer) for layer in layers])
+        found = [states.flatten(2).float().cpu() for states in read]
         width = max(states.shape[-1] for states in found)
         stacked = torch.stack([pad(s, (0, width - s.shape[-1])) for s in found], 1)
         return [row[:, : len(tokens)] for row, tokens in zip(stacked, batch, strict=True)]
 
-    def _inputs(self, batch: Sequence[list[Token]]) -> Inputs:
+    def inputs(self, batch: Sequence[list[Token]]) -> Inputs:
         """They are padded on the right, so that padding does not shift any token's position."""
         longest = max(map(len, batch))
         padded = [row + [Token(self.padding)] * (longest - len(row)) for row in batch]
@@ -159,7 +172,7 @@ class HuggingFaceEncoder(Encoder):
         No config field says so reliably.
         """
         one, other = (Token(len(self.tokenizer) // 2 + step) for step in (0, 1))
-        trial = self._inputs([[one, one, one], [one, other, one], [other]])
+        trial = self.inputs([[one, one, one], [one, other, one], [other]])
         try:
             runner = Runner(self.model, trial)
             sites = [Site("residual", k) for k in range(runner.depth + 1)]

@@ -3,24 +3,29 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from os import PathLike
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.in_memory import read_texts
 from metaprobe.data.prompts import Prompt
+from metaprobe.data.tokens import TokenVectors
+from metaprobe.encoders.arguments import as_layers, fetched, is_named, spec_of
 from metaprobe.encoders.base import Encoder
-from metaprobe.encoders.extraction import extract, vector_width
-from metaprobe.encoders.fetching import fetch_config_and_code, fetch_model
+from metaprobe.encoders.extraction import extract, extract_tokens, vector_width
 from metaprobe.encoders.loading import held_encoder, load_encoder
 from metaprobe.encoders.shapes import model_shape
-from metaprobe.encoders.spec import MODELS, ModelSpec, Precision, SentencePooling, select_layers
-from metaprobe.foundation.arrays import mark_embedded
-from metaprobe.foundation.errors import InputError, Note, one_line_a_kind
-from metaprobe.foundation.gpus import choose_devices
-from metaprobe.foundation.schema import parse
+from metaprobe.encoders.spec import (
+    Precision,
+    SentencePooling,
+    last_layer,
+    select_layers,
+)
+from metaprobe.foundation.errors import InputError, Note, one_line_a_kind, require
+from metaprobe.foundation.origins import Origin, remember
+from metaprobe.foundation.settings import SITES, SiteKind
 
 DEFAULT_SEED = 0
 
@@ -35,15 +40,16 @@ def embed(
     template: str | None = None,
     chat: bool = False,
     special_tokens: bool = False,
+    site: SiteKind = "residual",
     layer: int | str | Sequence[int] = "last",
-    pooling: SentencePooling = "auto",
+    pooling: SentencePooling | Literal["none"] = "auto",
     untrained: bool = False,
     precision: Precision = "float32",
     max_length: int | None = None,
     revision: str | None = None,
     trust_remote_code: bool = False,
     device: str | None = None,
-) -> np.ndarray:
+) -> Any:
     """Turn texts, or spans within them, into vectors.
 
     Parameters
@@ -74,13 +80,17 @@ def embed(
     special_tokens : bool, default=False
         Whether [MASK] and other special tokens in the texts are read as such, and not as plain
         text. In `template` they always are.
+    site : {"residual", "attention", "mlp", "heads"}, default="residual"
+        The place in the model. Residual layer k is the input of block k, counted from 0. The others
+        are in block k: what its attention or its MLP adds, and each attention head's output.
     layer : int, str or list of int
         One layer, as a number or "last"; or several, as a list, a range such as "0-6", or "all".
         Layer 0 is the embedding layer. The model stops after the deepest one.
-    pooling : {"auto", "first", "last", "mean", "sum", "max", "product"}
+    pooling : {"auto", "first", "last", "mean", "sum", "max", "product", "none"}
         How a whole text is pooled. "auto" takes a sentence-transformers model's own pooling, an
-        encoder's first token, a decoder's last token, and otherwise the mean of the words. The last
-        four pool the words of the data, and not those of a template.
+        encoder's first token, a decoder's last token, and otherwise the mean of the words. "mean"
+        to "product" pool the words of the data, and not those of a template. "none" gives every
+        token's vector.
     untrained : bool, default=False
         Whether to use the same architecture with random weights, seeded as in a study with the
         default seed. That is the `untrained` control of `probe_layers`.
@@ -97,9 +107,9 @@ def embed(
 
     Returns
     -------
-    ndarray of float32
+    ndarray of float32, or TokenVectors
         Its shape is (texts, width) for one layer, and (layers, texts, width) for several, with
-        the layers in ascending order.
+        the layers in ascending order. For heads, (heads, head width) takes the place of the width.
 
     Examples
     --------
@@ -115,49 +125,56 @@ def embed(
     ----------
     The section "Vectors" of docs/method.md defines the alignment and each pooling.
     """
-    dataset = read_texts(texts, spans, text_pairs, Prompt(template, chat, special_tokens))
-    settings = {"sentence_pooling": pooling, "max_length": max_length}
-    loading = {"precision": precision, "revision": revision, "trust_remote_code": trust_remote_code}
-    seed = DEFAULT_SEED if untrained else None
+    require("embed", "site", str(site), SITES)
+    dataset = read_texts(texts, spans, text_pairs, prompt := Prompt(template, chat, special_tokens))
+    if (is_tokens := pooling == "none") and spans is not None:
+        raise InputError('pooling="none" gives every token, so leave out `spans`.')
+    options = {"precision": precision, "revision": revision, "max_length": max_length}
+    settings = {"trust_remote_code": trust_remote_code, **options}
+    spec = spec_of(
+        model, tokenizer, device, settings | ({} if is_tokens else {"sentence_pooling": pooling})
+    )
+    seed, wanted = DEFAULT_SEED if untrained else None, as_layers(layer)
     own_pooling = pooling == "auto" and dataset.unit == "sentence"
-    wanted: list[int | str] = [str(item) for item in np.atleast_1d(layer)]
     opened: AbstractContextManager[Encoder]
-    if isinstance(model, str | PathLike):
-        if tokenizer is not None:
-            raise InputError("`tokenizer` is for a loaded model. One that is named has its own.")
-        fields = MODELS.get(str(model), {"source": str(model)})
-        spec = parse(ModelSpec, fields | settings | loading)
-        select_layers(wanted, model_shape(spec).depth)  # before gigabytes are downloaded
-        opened = nullcontext(_fetched(spec, device, seed, own_pooling))
-    elif precision not in ("float32", "auto") or revision or device:
-        raise InputError(
-            "A loaded model runs as it is. Leave out `precision`, `revision` and `device`, and "
-            "move or convert it with its own `to`."
+    if is_named(model):
+        select_layers(wanted, last_layer(model_shape(spec).depth, site))  # before any download
+        local = fetched(spec, device)
+        opened, options["revision"] = (
+            nullcontext(load_encoder(local, device, seed, own_pooling)),
+            local.revision,
         )
+        name = str(Path(model).resolve()) if Path(model).is_dir() else str(model)
+        origin: Origin = {"model": name} | {
+            key: own for key, own in options.items() if own is not None
+        }
     else:
-        name = getattr(model, "name_or_path", None) or "the model"
-        spec = parse(ModelSpec, {"source": name} | settings)
         opened = held_encoder(model, tokenizer, spec, seed, own_pooling)
+        origin = {"model": spec.name, "loaded": True}
+    origin |= {"site": site, "pooling": pooling, **prompt._asdict(), "untrained": untrained}
     with opened as encoder:
-        vectors, notes = _vectors(encoder, dataset, select_layers(wanted, encoder.depth), pooling)
+        encoder.use_site(site)
+        encoder.describe_chats(dataset.passages)  # a model without a chat template is refused
+        layers = select_layers(wanted, encoder.depth)
+        if is_tokens:
+            vectors, pieces, notes = extract_tokens(encoder, dataset, layers)
+        else:
+            vectors, notes = _vectors(encoder, dataset, layers, pooling)
     for line in one_line_a_kind(notes):
         warnings.warn(line, stacklevel=2)
+    remember(vectors, origin, layers, encoder.heads)
+    vectors = vectors.reshape(*vectors.shape[:2], encoder.heads, -1) if site == "heads" else vectors
     is_single = np.ndim(layer) == 0 and (str(layer).isdecimal() or layer == "last")
-    return vectors[0] if is_single else mark_embedded(vectors)
-
-
-def _fetched(spec: ModelSpec, device: str | None, seed: int | None, own_pooling: bool) -> Encoder:
-    if spec.source:
-        from metaprobe.encoders.checkpoint import check_size
-
-        check_size(spec.model_copy(update=fetch_config_and_code(spec)), choose_devices(device))
-    return load_encoder(spec.model_copy(update=fetch_model(spec)), device, seed, own_pooling)
+    vectors = vectors[0] if is_single else vectors
+    if not is_tokens:
+        return vectors
+    origin = origin | {"layer": layers[0] if is_single else layers}
+    return TokenVectors(vectors, np.cumsum([0, *map(len, pieces)]), pieces, origin)
 
 
 def _vectors(
     encoder: Encoder, dataset: Dataset, layers: list[int], pooling: str
 ) -> tuple[np.ndarray, list[Note]]:
-    encoder.describe_chats(dataset.passages)  # a model without a chat template is refused
     widths = [vector_width(encoder, dataset, number) for number in layers]
     vectors = np.zeros((len(layers), len(dataset), max(widths)), np.float32)
     outputs = {

@@ -47,6 +47,21 @@ class Runner:
         """Whether its layer 0 is the output of its first block, as in Mamba and RWKV."""
         return self._trial.starts_after_first_block
 
+    @property
+    def n_heads(self) -> int:
+        config = self.body.config.get_text_config()
+        if not isinstance(heads := getattr(config, "num_attention_heads", None), int):
+            raise InputError(
+                f"This {type(self.body).__name__} states no number of attention heads."
+            )
+        return heads
+
+    def width(self, site: Site) -> int:
+        """For heads, that of all of them side by side."""
+        if site.kind == "residual":
+            return self.widths[site.layer]
+        return self._trial.states_at(self._point(site)).shape[-1]
+
     @torch.no_grad()
     def read(self, inputs: Inputs, sites: Sequence[Site]) -> list[Tensor]:
         """The states at each site. The pass ends as soon as it has reached them all."""
@@ -75,8 +90,7 @@ class Runner:
             yield
 
     def _by_head(self, edit: Edit, states: Tensor) -> Tensor | None:
-        heads = self.body.config.get_text_config().num_attention_heads
-        new = edit(states.unflatten(-1, (heads, -1)))
+        new = edit(states.unflatten(-1, (self.n_heads, -1)))
         return None if new is None else new.flatten(-2)
 
     def _point(self, site: Site) -> HookPoint:

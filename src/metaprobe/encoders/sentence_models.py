@@ -15,6 +15,7 @@ from metaprobe.encoders.files import sentence_modules, sentence_options
 from metaprobe.encoders.huggingface import HuggingFaceEncoder
 from metaprobe.encoders.spec import OWN_POOLING, ModelSpec
 from metaprobe.foundation.errors import InputError, Note
+from metaprobe.foundation.settings import SiteKind
 
 
 class SentenceSteps(NamedTuple):
@@ -93,6 +94,13 @@ class SentenceModelEncoder(HuggingFaceEncoder):
     def layer_width(self, layer: int) -> int:
         return len(self._pool(torch.ones(1, 1, super().layer_width(layer)), [layer], 0)[0])
 
+    def use_site(self, site: SiteKind) -> None:
+        super().use_site(site)
+        if site == "heads" and self.layer_width(0) != super().layer_width(0):
+            raise InputError(
+                f"{self.spec.name} joins several poolings, which mixes its heads. Choose one."
+            )
+
     def pooled_end(self, pooling: str) -> str | None:
         if pooling != "auto":
             return super().pooled_end(pooling)
@@ -140,7 +148,7 @@ class SentenceModelEncoder(HuggingFaceEncoder):
         features = {"token_embeddings": tokens, "attention_mask": mask, "prompt_length": skipped}
         features = self.pooling(features)
         vectors = list(features["sentence_embedding"])
-        if layers[-1] == self.depth:
+        if layers[-1] == self.depth and self.site == "residual":
             for step in self.final_steps:
                 features = step(features)
             vectors[-1] = features["sentence_embedding"][-1, : self.kept_dimensions]

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from itertools import combinations, takewhile
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import Module, ModuleList
 from torch.utils.hooks import RemovableHandle
+
+from metaprobe.foundation.settings import SiteKind
 
 Inputs = dict[str, Tensor]
 Edit = Callable[[Tensor], Tensor | None]  # it gives new states, or None to leave them
@@ -23,7 +25,7 @@ class Site(NamedTuple):
     k is the input of that attention's output projection, as (batch, tokens, heads, head width).
     """
 
-    kind: Literal["residual", "attention", "mlp", "heads"]
+    kind: SiteKind
     layer: int
 
 
@@ -88,6 +90,9 @@ class Trial:
         points = {point for point, states in self._seen if _same(states, self.layers[0])}
         sides = {point.is_input for point in points if point.module in self.blocks[:1]}
         return sides == {False}
+
+    def states_at(self, point: HookPoint) -> Tensor:
+        return next(states for own, states in self._seen if own == point)
 
     def residual(self, layer: int) -> HookPoint | None:
         """Where the model's own hidden state of this number passes, if that is at any module."""

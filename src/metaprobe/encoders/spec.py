@@ -92,6 +92,11 @@ MODELS: dict[str, dict[str, Any]] = {
 SHAPES = {**dict(_KNOWN.values()), MODELS["elmo"]["options"]: Shape(2, 1024)}
 
 
+def last_layer(depth: int, site: str) -> int:
+    """The residual stream has a layer after the last block, and the other sites do not."""
+    return depth if site == "residual" else depth - 1
+
+
 def select_layers(layers: Layers, depth: int) -> list[int]:
     """Layer numbers from a number, `all`, `last`, a range such as `0-6`, or a list of those."""
     chosen: set[int] = set()

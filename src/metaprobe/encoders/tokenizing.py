@@ -56,7 +56,7 @@ class Tokenizing:
                 notes.append(Note("pairs", detail))
             before, tokens, after = self._single(passage)
         tokens, of_word, replaced = align(passage, tokens, self.unknown)
-        return Pieces(before, tokens, after, of_word, replaced + notes)
+        return Pieces(before, tokens, after, of_word, replaced + notes, passage.text)
 
     def _pair(self, passage: Passage, second: int) -> tuple[list[Token], ...]:
         encoded = self._encode(

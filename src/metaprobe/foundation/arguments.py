@@ -8,10 +8,11 @@ import pandas as pd
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
-from metaprobe.foundation.arrays import as_list, first_seen, from_torch, is_from_embed
+from metaprobe.foundation.arrays import as_list, first_seen, from_torch
 from metaprobe.foundation.errors import InputError, Note, suggest
+from metaprobe.foundation.origins import holds_heads, is_from_embed
 from metaprobe.foundation.placeholders import refuse_placeholders
-from metaprobe.foundation.settings import UNNAMED, Layer
+from metaprobe.foundation.settings import UNNAMED, Layer, head_number, layer_and_head
 from metaprobe.foundation.token_axis import why_tokens
 
 Layers = dict[Layer, np.ndarray]  # each is (examples, width)
@@ -27,6 +28,8 @@ def read_layers(X: Any, n: int, numbers: Sequence[int] | None = None, name: str 
     for model, given in models.items():
         place = f"{name}[{model!r}]" if models is X else name
         array = read_numbers(given, place)
+        heads = _by_head(array, n)
+        array = array if heads is None else heads[:, :, 0]
         if array.ndim not in (2, 3) or not array.size or array.shape[-2] != n:
             raise InputError(
                 f"{place} has the shape {array.shape}, and there are {n} labels. Give it the shape "
@@ -52,9 +55,23 @@ def read_layers(X: Any, n: int, numbers: Sequence[int] | None = None, name: str 
                 f"layers, so if {place} came from it, give `layers={sorted(own)}`. Otherwise, sort "
                 f"both `layers` and {place}."
             )
-        own = sorted(own)
-        found |= {Layer(str(model), k): matrix for k, matrix in zip(own, stack, strict=True)}
+        for index, layer in enumerate(sorted(own)):
+            if heads is None:
+                found[Layer(str(model), layer)] = stack[index]
+                continue
+            for head in range(heads.shape[2]):
+                found[Layer(str(model), head_number(layer, head))] = heads[index, :, head]
     return found
+
+
+def _by_head(array: np.ndarray, n: int) -> np.ndarray | None:
+    """(layers, n, heads, head width), if the array has an axis for heads and not for tokens."""
+    if array.ndim == 3 and holds_heads(array) and len(array) == n != array.shape[1]:
+        return array[None]
+    if array.ndim != 4 or array.shape[1] != n:
+        return None
+    are_tokens = why_tokens(lambda head: array[-1, :, head], array.shape[2])
+    return array if holds_heads(array) or not are_tokens else None
 
 
 def read_numbers(given: Any, place: str) -> np.ndarray:
@@ -94,7 +111,10 @@ def read_labels(y: Any, name: str = "y") -> np.ndarray:
         shown = "None" if labels[row] is None else "NaN"
         raise InputError(f"{name}[{row}] is missing ({shown}). Label that row or remove it.")
     if labels.dtype.kind == "f" and type_of_target(labels, "y") == "continuous":
-        raise InputError("Unknown label type: continuous. Give labels as integers or strings.")
+        raise InputError(
+            "Unknown label type: continuous. Give labels as integers or strings. To predict "
+            'numbers, give `probe_layers` or `LinearProbe` target="continuous".'
+        )
     return labels
 
 
@@ -184,16 +204,21 @@ def deepest_of_each_model(layers: Iterable[Layer]) -> list[Layer]:
     return list({one.model: one for one in sorted(layers)}.values())
 
 
-def choose_layer(known: Sequence[Layer], model: str | None, layer: int | None) -> list[Layer]:
+def choose_layer(
+    known: Sequence[Layer], model: str | None, layer: int | None, head: int | None = None
+) -> list[Layer]:
     """Those of the `known` layers that match, all of one model. None matches any."""
     models = list(dict.fromkeys(one.model for one in known))
     if model is None and len(models) > 1:
         raise InputError(f"There are several models, so give `model`: one of {models}.")
     if model is not None and model not in models:
         raise InputError(f"There is no model {model!r}. {suggest(str(model), models)}")
-    own = [one for one in known if model in (None, one.model)]
-    if not (matching := [one for one in own if layer in (None, one.layer)]):
-        raise InputError(f"There is no layer {layer!r}. The layers are {[o.layer for o in own]}.")
+    own = {one: layer_and_head(one.layer) for one in known if model in (None, one.model)}
+    if not (matching := [one for one in own if layer in (None, own[one][0])]):
+        layers = list(dict.fromkeys(number for number, _ in own.values()))
+        raise InputError(f"There is no layer {layer!r}. The layers are {layers}.")
+    if not (matching := [one for one in matching if head in (None, own[one][1])]):
+        raise InputError(f'There is no head {head!r}. `embed` gives heads with site="heads".')
     return matching
 
 

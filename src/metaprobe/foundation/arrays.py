@@ -2,21 +2,8 @@
 
 from collections.abc import Hashable, Iterable
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
-
-_embedded: WeakValueDictionary[int, np.ndarray] = WeakValueDictionary()
-
-
-def mark_embedded(vectors: np.ndarray) -> np.ndarray:
-    """Remember an array that `embed` returns, whose layers ascend however they were listed."""
-    _embedded[id(vectors)] = vectors
-    return vectors
-
-
-def is_from_embed(given: Any) -> bool:
-    return _embedded.get(id(given)) is given
 
 
 def as_list(column: Any) -> list:

@@ -200,18 +200,23 @@ def load_matrix(path: PathLike, kind: str) -> tuple[np.ndarray, Stamp]:
 
 def read_stamp(path: PathLike) -> Stamp:
     """An artefact's stamp (give a matrix's `.json`), without checking the content."""
+    if Path(path).suffix == ".safetensors":
+        return arrays_stamp(path)
     with reading(path):
         if Path(path).suffix == ".parquet":
             import pyarrow.parquet as pq
 
             text = pq.read_metadata(path).metadata[_KEY.encode()]
-        elif Path(path).suffix == ".safetensors":
-            with safe_open(os.fspath(path), "np") as stored:
-                text = stored.metadata()[_KEY]
         else:
             text = Path(path).read_bytes()
         fields = json.loads(text)
         return Stamp(**fields.get(_KEY, fields))
+
+
+def arrays_stamp(path: PathLike) -> Stamp:
+    """That of a file which `save_arrays` wrote, whatever it is called."""
+    with reading(path), safe_open(os.fspath(path), "np") as stored:
+        return Stamp(**json.loads(stored.metadata()[_KEY]))
 
 
 def add_to_stamp(path: Path, **info: Any) -> None:

@@ -1,7 +1,7 @@
 """Directions from one label to another, in the vectors' own coordinates."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -40,7 +40,7 @@ class Direction:
     gap: float
     label: Hashable
     other_label: Hashable
-    kind: Kind
+    kind: str
 
     def project(self, X: Any) -> np.ndarray:
         """Each row's signed distance from the boundary."""
@@ -125,3 +125,22 @@ class Directions:
         masks = (cloud.codes == code for code in range(len(self.classes)))
         means = [np.average(cloud.points[own], axis=0, weights=counts[own]) for own in masks]
         return cloud.centre + cloud.radius * np.array(means)
+
+
+def along_column(
+    vectors: np.ndarray, values: np.ndarray, weights: np.ndarray, name: Hashable, target: str
+) -> Direction:
+    """The direction in which a probe's score of one column rises. `weights` end with the bias.
+
+    A label's goes from the examples without it to those with it. A number's goes from the examples
+    below its mean to those above, and its boundary is where the mean is predicted.
+    """
+    is_number, is_high = target == "continuous", values > values.mean()
+    logit = weights - np.r_[np.zeros(len(weights) - 1), values.mean() if is_number else 0]
+    if is_high.all() or not is_high.any():
+        raise NoDirection(f"Every training example has the same value of {name!r}.")
+    ends = (f"low {name}", f"high {name}") if is_number else (f"not {name}", name)
+    directions = Directions(
+        Cloud.from_vectors(vectors, is_high.astype(int)), ends, np.array([0 * logit, logit])
+    )
+    return replace(directions.between(*ends, "logistic"), kind="ridge" if is_number else "logistic")

@@ -2,12 +2,12 @@
 
 import unicodedata
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -34,25 +34,45 @@ def nearest_neighbour(train: np.ndarray, codes: np.ndarray, test: np.ndarray) ->
     return (counts[nearest].toarray() + np.bincount(codes) / len(codes)).argmax(axis=1)
 
 
-def lexical(dataset: Dataset, codes: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """Logits for every example, from TF-IDF of its words and word pairs.
+class TextFeatures(NamedTuple):
+    """A row for every example, and the `C` that suits a logistic regression on them."""
+
+    matrix: Any
+    strength: float
+
+    def logits(self, codes: np.ndarray, train: np.ndarray) -> np.ndarray:
+        return _logits(self.matrix, codes, train, self.strength)
+
+    def scores(self, values: np.ndarray, train: np.ndarray, target: str) -> np.ndarray:
+        """(examples, columns): a continuous target's predictions, or each label's log odds."""
+        if target == "continuous":
+            fitted = Ridge().fit(self.matrix[train], values[train])
+            return fitted.predict(self.matrix).reshape(values.shape)
+        logits = (
+            _logits(self.matrix, own, train, self.strength, 2) for own in values.T.astype(int)
+        )
+        return np.hstack([np.diff(own) for own in logits])
+
+
+def lexical(dataset: Dataset, train: np.ndarray) -> TextFeatures:
+    """The TF-IDF of each example's words and word pairs, as the rows `train` weigh them.
 
     Each target's words form a block of their own, beside those of the whole sentence. So do those
     of its pair, and of each other column in a template.
     """
     options = {"ngram_range": (1, 2), "token_pattern": r"\w+|[^\w\s]"}
-    return _from_tfidf(_parts(dataset), options, codes, train)
+    return _tfidf(_parts(dataset), options, train)
 
 
-def characters(dataset: Dataset, codes: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """The same, from runs of 2 to 4 characters. Where there are targets, only theirs count."""
+def characters(dataset: Dataset, train: np.ndarray) -> TextFeatures:
+    """The same, for runs of 2 to 4 characters. Where there are targets, only theirs count."""
     n_targets, parts = len(dataset.word_spans[0]), _parts(dataset)
     options = {"analyzer": "char_wb", "ngram_range": (2, 4), "lowercase": False}
-    return _from_tfidf(parts[1 : 1 + n_targets] or parts, options, codes, train)
+    return _tfidf(parts[1 : 1 + n_targets] or parts, options, train)
 
 
-def length(dataset: Dataset, codes: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """Logits for every example, from the lengths of its parts and the places of its targets.
+def length(dataset: Dataset, train: np.ndarray) -> TextFeatures:
+    """The lengths of each example's parts, and the places of its targets.
 
     Each count of words also has a feature of its own, so that the relation need not be monotonic.
     """
@@ -63,11 +83,11 @@ def length(dataset: Dataset, codes: np.ndarray, train: np.ndarray) -> np.ndarray
     logs = np.log1p(np.column_stack([counts, *(list(map(len, part)) for part in parts)]))
     scaled = StandardScaler().fit(logs[train]).transform(logs)
     exact = OneHotEncoder(handle_unknown="ignore").fit(counts[train]).transform(counts)
-    return _logits(sparse.hstack([scaled, exact], format="csr"), codes, train, 1.0)
+    return TextFeatures(sparse.hstack([scaled, exact], format="csr"), 1.0)
 
 
-def surface(dataset: Dataset, codes: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """Logits for every example, from its length, its case and its final punctuation."""
+def surface(dataset: Dataset, train: np.ndarray) -> TextFeatures:
+    """Each example's length, its case and its final punctuation."""
     features = np.array(
         [
             (
@@ -82,7 +102,7 @@ def surface(dataset: Dataset, codes: np.ndarray, train: np.ndarray) -> np.ndarra
             for text, words in dataset.sentences
         ]
     )
-    return _logits(StandardScaler().fit(features[train]).transform(features), codes, train, 1.0)
+    return TextFeatures(StandardScaler().fit(features[train]).transform(features), 1.0)
 
 
 TEXT_CONTROLS = {"lexical": lexical, "characters": characters, "length": length}
@@ -98,19 +118,20 @@ def _parts(dataset: Dataset) -> list[tuple[str, ...]]:
     return list(zip(*rows, strict=True))
 
 
-def _from_tfidf(
-    parts: list[tuple[str, ...]], options: dict, codes: np.ndarray, train: np.ndarray
-) -> np.ndarray:
+def _tfidf(parts: list[tuple[str, ...]], options: dict, train: np.ndarray) -> TextFeatures:
     blocks = [
         TfidfVectorizer(**options).fit([texts[row] for row in train]).transform(texts)
         for texts in parts
     ]
-    return _logits(sparse.hstack(blocks, format="csr"), codes, train, 10.0)
+    return TextFeatures(sparse.hstack(blocks, format="csr"), 10.0)
 
 
-def _logits(features: Any, codes: np.ndarray, train: np.ndarray, strength: float) -> np.ndarray:
+def _logits(
+    features: Any, codes: np.ndarray, train: np.ndarray, strength: float, n_labels: int = 0
+) -> np.ndarray:
     """(examples, labels). A label that these training rows lack is all but impossible."""
-    found, present = np.full((len(codes), codes.max() + 1), ABSENT), np.unique(codes[train])
+    found = np.full((len(codes), n_labels or codes.max() + 1), ABSENT)
+    present = np.unique(codes[train])
     found[:, present] = 0
     if len(present) > 1:
         with warnings.catch_warnings():  # scikit-learn warns if most labels are rare

@@ -72,6 +72,7 @@ def solve(
 
     Parameters
     ----------
+    codes : (n,); or (problems, n) for problems of two labels that each have their own.
     masks : (problems, n), true for the rows that each problem learns from.
     strengths : (problems,).
     start : (problems, rows of weights, axes + 1), which is also the shape of the result.
@@ -123,14 +124,15 @@ class _Problems:
     ) -> None:
         self.basis, self.codes, self.is_binary = basis, codes, rows == 1
         self.masks = masks[:, None].astype(np.float32)
-        self.truth = (codes == np.arange(rows)[:, None] + self.is_binary).astype(np.float32)
-        counts = masks.astype(np.float32) @ self.truth.T
+        own_codes = np.arange(rows)[:, None] + self.is_binary
+        self.truth = (codes[..., None, :] == own_codes).astype(np.float32)
+        counts = (self.truth @ self.masks.mT)[..., 0]
         self.offsets = np.where(counts > 0, 0, ABSENT).astype(np.float32)[:, :, None]
         if self.is_binary:
             self.offsets[counts == masks.sum(axis=1, keepdims=True)] = -ABSENT
         self.penalties = np.ones((len(masks), 1, len(basis.squares)), np.float32) / _each(strengths)
         self.penalties[..., -1] = 0
-        self.mean_squares = (basis.squares / len(codes)).astype(np.float32)
+        self.mean_squares = (basis.squares / masks.shape[1]).astype(np.float32)
 
     def evaluate(self, weights: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The labels' predicted shares, and each problem's objective."""

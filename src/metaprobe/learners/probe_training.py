@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +12,16 @@ from scipy.special import softmax
 
 from metaprobe.data.splits import assign_folds
 from metaprobe.learners.linear import Split, apply_logits, fit_linear, log_prior
+from metaprobe.learners.linear_weights import LinearWeights
 from metaprobe.learners.logistic import Basis
+from metaprobe.learners.ridge import fit_ridge
 
 # Where the online code's blocks end, as shares of the training set (Voita and Titov 2020).
 BLOCKS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1.0)
 MIN_EXAMPLES = 10
 STOPPING_FOLDS = 10  # one of these folds is held out, for the MLP's early stopping
 FOLDS = 5  # of the cross-validation that chooses the linear probe's penalty, and the best layer
+THRESHOLD_FOLDS = 10  # each of which is left out in turn, for the scores that place a threshold
 ENOUGH_HELD_OUT = 1000  # that cross-validation stops once it has held out this many examples
 ENOUGH_OF_A_LABEL = 50  # and this many of the second commonest label
 
@@ -30,12 +33,12 @@ class Trained(NamedTuple):
     ----------
     tested : those of the examples after the training ones.
     held_out : those of the training rows `ProbeTraining.held_out`, by cross-validation.
-    weights : those of a probe that is linear, with its biases, as `LinearFit.logits` has them.
+    weights : those of a probe that is linear, with what its thresholds need.
     """
 
     tested: np.ndarray
     held_out: np.ndarray | None
-    weights: np.ndarray | None = None
+    weights: LinearWeights | None = None
 
 
 @dataclass(frozen=True)
@@ -52,12 +55,16 @@ class ProbeTraining:
     seeds: int
     seed: int
     device: str | None
+    thresholds: bool = False  # whether a linear probe of two labels prepares for them
 
     def linear(self, vectors: np.ndarray, _validate: bool) -> Trained:
         """Choosing the penalty cross-validates it in any case."""
         n = len(self.codes)
-        fit = fit_linear(Basis.of(vectors[:n]), self.codes, self.splits, self.n_classes)
-        return Trained(apply_logits(fit.logits, vectors[n:])[None], fit.held_out[None], fit.logits)
+        left_out = self.threshold_splits if self.thresholds and self.n_classes == 2 else []
+        basis = Basis.of(vectors[:n])
+        (fit,) = fit_linear(basis, self.codes[None], self.splits, self.n_classes, left_out)
+        weights = LinearWeights.of_classes(fit, self.codes, self.groups)
+        return Trained(apply_logits(fit.logits, vectors[n:])[None], fit.held_out[None], weights)
 
     def mlp(self, vectors: np.ndarray, validate: bool) -> Trained:
         held_out = self.cross_validate(lambda rows: self._mlps(vectors, rows)) if validate else None
@@ -91,7 +98,7 @@ class ProbeTraining:
         vectors, codes, groups = (own[self.order] for own in (vectors, self.codes, self.groups))
         bits = self.block_ends[0] * np.log2(self.n_classes)
         for known, end in pairwise(self.block_ends):
-            block = replace(self, groups=groups[:known], codes=codes[:known])
+            block = replace(self, groups=groups[:known], codes=codes[:known], thresholds=False)
             shares = block._shares_of_rest(probe, vectors[:end])
             bits -= np.log2(shares[:, np.arange(end - known), codes[known:end]]).sum(axis=1).mean()
         return float(bits)
@@ -107,7 +114,15 @@ class ProbeTraining:
         """Those of the cross-validation."""
         second_commonest = np.sort(np.bincount(self.codes, minlength=2))[-2]
         share = max(ENOUGH_HELD_OUT / len(self.codes), ENOUGH_OF_A_LABEL / max(second_commonest, 1))
-        return list(islice(self._splits(self.order, FOLDS), math.ceil(share * FOLDS)))
+        return self.all_splits[: math.ceil(share * FOLDS)]
+
+    @cached_property
+    def all_splits(self) -> list[Split]:
+        return list(self._splits(self.order, FOLDS))
+
+    @cached_property
+    def threshold_splits(self) -> list[Split]:
+        return list(self._splits(self.order, THRESHOLD_FOLDS))
 
     @cached_property
     def held_out(self) -> np.ndarray:
@@ -155,3 +170,20 @@ class ProbeTraining:
 # A probe learns from the vectors, and cross-validates too if it is asked to.
 Probe = Callable[[ProbeTraining, np.ndarray, bool], Trained]
 PROBES: dict[str, Probe] = {"linear": ProbeTraining.linear, "mlp": ProbeTraining.mlp}
+
+
+def fit_values(
+    training: ProbeTraining, vectors: np.ndarray, values: np.ndarray, target: str
+) -> tuple[LinearWeights, np.ndarray]:
+    """The probe of a continuous or multilabel target, and each row's scores when it is left out.
+
+    The codes of `training` are the strata by which its folds are drawn.
+    """
+    basis = Basis.of(vectors)
+    if target == "continuous":
+        ridge = fit_ridge(basis, values, training.groups)
+        return LinearWeights(ridge.weights), ridge.left_out
+    tasks = values.T.astype(int)
+    fits = fit_linear(basis, tasks, training.all_splits, 2, training.threshold_splits)
+    weights = LinearWeights.of_labels(fits, values, training.groups)
+    return weights, weights.left_out

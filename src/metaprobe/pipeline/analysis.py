@@ -75,6 +75,8 @@ class Analysis:
         calls the function of the family's name in the analysis's `tables` module.
     per_setting : whether a block of `settings` may list it under `analyses`.
     needs_test : whether its tasks must have test examples.
+    needs_classes : whether each of their examples must have one label.
+    needs_vectors : whether it reads the settings' stored vectors.
     options : its own section of the config, which is the one that has its name.
     settings : the settings that ask for it.
     plans : those of all the study's analyses.
@@ -85,6 +87,8 @@ class Analysis:
     tables: ClassVar[dict[str, dict[str, str]]] = {}
     per_setting: ClassVar[bool] = False
     needs_test: ClassVar[bool] = False
+    needs_classes: ClassVar[bool] = True
+    needs_vectors: ClassVar[bool] = True
     jobs_package: ClassVar[str] = ""  # if its jobs are not in its own folder
 
     def __init_subclass__(cls) -> None:
@@ -184,6 +188,12 @@ class Analysis:
 
 class Plans(dict[str, Analysis]):
     """A study's analyses by name, and what they make together."""
+
+    @cached_property
+    def embedded(self) -> list[Setting]:
+        """The settings whose vectors are stored."""
+        wanted = {s for plan in self.values() if plan.needs_vectors for s in plan.settings}
+        return [s for s in next(iter(self.values())).study.settings() if s in wanted]
 
     @cached_property
     def families(self) -> dict[str, Analysis]:

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, create_model
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.spec import Layers
 from metaprobe.foundation.schema import Name, Names, Section, one_or_more
+from metaprobe.foundation.settings import SiteKind
 
 _mapping = BeforeValidator(lambda given: given or {})
 _USUAL = ["geometry", "metaprobe"]
@@ -19,6 +20,7 @@ class Block(Section):
     tasks: Names = Field(min_length=1)
     models: Names = []
     layers: Layers = "last"
+    sites: Annotated[list[SiteKind], one_or_more] = Field(default=["residual"], min_length=1)
     analyses: Names = _USUAL
     group: Literal["train", "test"] | None = None
 

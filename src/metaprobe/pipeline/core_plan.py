@@ -8,7 +8,7 @@ from metaprobe.data.prompts import Prompt
 from metaprobe.encoders.spec import BATCH_TOKENS
 from metaprobe.foundation.artefacts import stored_stamp
 from metaprobe.foundation.schema import changed
-from metaprobe.foundation.settings import RANDOM, READY
+from metaprobe.foundation.settings import RANDOM, READY, bare_model, site_of
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import NUMBA, Size, Work, size_of
 
@@ -49,7 +49,7 @@ class CorePlan(Analysis):
     def fetched_models(self) -> list[str]:
         used = [setting.model for setting in self.study.settings()]
         used += [model for plan in self.plans.values() for model in plan.models()]
-        return sorted({name.removesuffix(RANDOM) for name in used} - {READY})
+        return sorted({bare_model(name) for name in used} - {READY})
 
     def targets(self) -> Files:
         study = self.study
@@ -57,7 +57,7 @@ class CorePlan(Analysis):
         return {
             "downloads": study.corpus_folders(study.tasks) + records,
             "examples": list(map(study.examples, study.tasks)),
-            "embeddings": study.paths(study.settings(), "vectors.npy"),
+            "embeddings": study.paths(self.plans.embedded, "vectors.npy"),
             "tables": self.table_files(*self.plans.tables),
             "report": [f"{study.folder}/report.html"],
         }
@@ -76,7 +76,8 @@ class CorePlan(Analysis):
         spec, domain = study.task(task), study.domain(study.domain_of(task))
         seed = self.seed if study.is_sampled(task) else None  # so that a new seed embeds nothing
         held = size.examples / 200 + (4 * size.vectors_mb if study.is_ready(task) else 0)
-        parameters = {"seed": seed, "task": changed(spec), "domain": changed(domain)}
+        read = changed(spec, set(type(spec).model_fields) - {"answers"})
+        parameters = {"seed": seed, "task": read, "domain": changed(domain)}
         return JobPlan(parameters, Work(NUMBA + held))
 
     @stage(version=1, module="data")
@@ -87,7 +88,9 @@ class CorePlan(Analysis):
     def embed(self, task: str, model: str, layers: str) -> JobPlan:
         plan = plan_embedding(self, model, size_of(self.study, task, model), len(layers.split("_")))
         prompt = changed(self.study.task(task), set(Prompt._fields))
-        return plan._replace(parameters={**plan.parameters, "prompt": prompt}) if prompt else plan
+        others = {"prompt": prompt, "site": site_of(model) != "residual" and site_of(model)}
+        given = {key: value for key, value in others.items() if value}
+        return plan._replace(parameters={**plan.parameters, **given})
 
     @stage(version=1, module="data")
     def pick_layer(self, **_: str) -> JobPlan:

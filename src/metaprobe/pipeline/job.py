@@ -104,6 +104,10 @@ class Job:
     def vectors(self) -> np.ndarray:
         return self.matrix(self.input("vectors"))
 
+    def by_head(self, vectors: np.ndarray) -> list[np.ndarray]:
+        """Each head's columns of the loaded vectors, or their like. Other sites are one part."""
+        return np.split(vectors, self.info("vectors").get("heads", 1), axis=1)
+
     def arrays(self, kind: str, path: str | None = None) -> Arrays:
         path = path or self.input(kind)
         return self._track(path, artefacts.load_arrays(path, kind))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from metaprobe.freshness.steps import LINKING, Step
 from metaprobe.freshness.stored_study import save_plan
+from metaprobe.pipeline.earlier_vectors import set_aside
 from metaprobe.pipeline.graph import Graph
 from metaprobe.pipeline.upgrade import Upgrade
 
@@ -48,6 +49,12 @@ class Reruns:
 
     def upgrade(self) -> None:
         self._upgrade.complete_stamps(self.graph.all_steps())
+
+    def keep_vectors(self) -> None:
+        """Before a task is read again, set its vectors aside for its next pass to copy from."""
+        for task in self.study.tasks:
+            if self.freshness.fault(f"tasks/{task}/examples.parquet"):
+                set_aside(self.folder, task)
 
     def record_plan(self) -> None:
         """Store what the config asks for, whatever part of it this run makes."""

@@ -111,6 +111,7 @@ class Adapter:
         """This cannot wait for `onstart`, which Snakemake skips if there is nothing to be done."""
         if self._workflow.executor_plugin is not None and not self._workflow.dryrun:
             self.reruns.upgrade()
+            self.reruns.keep_vectors()
             self.reruns.record_plan()
 
     def _force_if_outdated(self, name: str, wildcards: Any) -> list[str]:

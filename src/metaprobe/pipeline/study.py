@@ -93,12 +93,18 @@ class Study(Subjects):
     def _layers(self) -> dict[tuple[str, str], list[int]]:
         found = defaultdict(list)
         others = (s for plan in self.analyses.values() for s in plan.other_settings())
-        for task, model, layer in (*self.settings(), *others):
+        for task, model, layer in (*self.analyses.embedded, *others):
             found[task, model].append(layer)
         return found
 
     def _check_analyses(self) -> None:
         for plan in self.analyses.values():
+            for task in (setting.task for setting in plan.settings if plan.needs_classes):
+                if (target := self.target(task)) != "classes":
+                    raise InputError(
+                        f"tasks.{task}: the analysis `{plan.name}` needs classes, and the task's "
+                        f"target is {target}. Give its settings `analyses: [controls]`."
+                    )
             plan.check()
             for task in dict.fromkeys(setting.task for setting in plan.settings):
                 if plan.needs_test and not self.has_test(task):

@@ -6,14 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, DOMAINS, TASKS
-from metaprobe.data.readers.vectors import last_layer
+from metaprobe.data.readers import vectors
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.shapes import model_shape
-from metaprobe.encoders.spec import MODELS, ModelSpec, Shape, select_layers
+from metaprobe.encoders.spec import MODELS, ModelSpec, Shape, last_layer, select_layers
 from metaprobe.foundation.digests import file_identity, remembered
 from metaprobe.foundation.errors import InputError, at, require, require_file
 from metaprobe.foundation.schema import changed, parse
-from metaprobe.foundation.settings import RANDOM, READY, Setting, by_layer
+from metaprobe.foundation.settings import (
+    READY,
+    Setting,
+    at_site,
+    bare_model,
+    by_layer,
+    site_of,
+)
 from metaprobe.pipeline.config import Block
 
 
@@ -53,7 +60,7 @@ class Subjects:
 
     def record(self, model: str) -> str:
         """The file that says where a model was fetched to."""
-        return f"{self.folder}/models/{model.removesuffix(RANDOM)}.json"
+        return f"{self.folder}/models/{bare_model(model)}.json"
 
     def corpus_folders(self, tasks: Iterable[str] = (), domains: Iterable[str] = ()) -> list[str]:
         return [f"{self.folder}/corpora/{corpus}" for corpus in self.corpora(tasks, domains)]
@@ -72,6 +79,11 @@ class Subjects:
         """What one example of a text task is, such as a token or a sentence."""
         spec = self.task(task)
         return spec.task_unit if spec.train else TASKS[task].unit if task in TASKS else "sentence"
+
+    def target(self, task: str) -> str:
+        spec = self.task(task)
+        is_listed = not spec.train and task in TASKS and TASKS[task].columns
+        return "continuous" if is_listed else spec.target or "classes"
 
     def is_ready(self, name: str) -> bool:
         spec = self.task(name)
@@ -122,16 +134,16 @@ class Subjects:
         return list(dict.fromkeys(path for spec in specs if spec for path in spec.files))
 
     def model(self, name: str) -> ModelSpec:
-        name = name.removesuffix(RANDOM)
+        name = bare_model(name)
         own = self.config.models.get(name, {})
         with at(f"models.{name}"):
             return parse(ModelSpec, {**({} if "source" in own else MODELS.get(name, {})), **own})
 
     def shape(self, name: str) -> Shape:
-        name = name.removesuffix(RANDOM)
-        if name not in self._shapes:
-            self._shapes[name] = model_shape(self.model(name))
-        return self._shapes[name]
+        if (bare := bare_model(name)) not in self._shapes:
+            self._shapes[bare] = model_shape(self.model(name))
+        depth, width = self._shapes[bare]
+        return Shape(last_layer(depth, site_of(name)), width)
 
     def _expand(self, place: str, block: Block) -> Iterator[Setting]:
         for task in block.tasks:
@@ -143,9 +155,10 @@ class Subjects:
                 raise InputError(f"{place}.models: task {task!r} is text, so name a model for it.")
             for model in block.models:
                 self.require_model(f"{place}.models", model)
-                with at(f"{place}.layers, for {model}"):
-                    layers = select_layers(block.layers, self.shape(model).depth)
-                yield from (Setting(task, model, layer) for layer in layers)
+                for name in (at_site(model, site) for site in block.sites):
+                    with at(f"{place}.layers, for {name}"):
+                        layers = select_layers(block.layers, self.shape(name).depth)
+                    yield from (Setting(task, name, layer) for layer in layers)
 
     def _ready_layers(self, place: str, block: Block, task: str) -> list[int]:
         """All of them by default. With no layer axis, that is 0, whatever the block says."""
@@ -182,12 +195,19 @@ class Subjects:
             for name, spec in getattr(config, section).items():
                 for path in spec.files:
                     require_file(f"{section}.{name}", path)
+        for name, spec in config.tasks.items():
+            for path in map(Path, spec.corrections):
+                if path.resolve().is_relative_to(Path(self.folder).resolve()):
+                    raise InputError(
+                        f"tasks.{name}.corrections: {path} is among the study's results, where a "
+                        "run would replace it. Move it out of there."
+                    )
 
 
 def _read_depth(spec: TaskSpec) -> int:
     if Path(spec.path).suffix.lower() not in (".pt", ".pth", ".safetensors"):
-        return last_layer(spec)
+        return vectors.last_layer(spec)
     from loky import ProcessPoolExecutor
 
     with ProcessPoolExecutor(1) as elsewhere:  # these need torch, which Snakemake should not load
-        return elsewhere.submit(last_layer, spec).result()
+        return elsewhere.submit(vectors.last_layer, spec).result()

@@ -16,7 +16,8 @@ from metaprobe.data.readers.conllu import UNSPECIFIED
 from metaprobe.data.readers.files import read_file
 from metaprobe.data.readers.text import place, read_lines
 from metaprobe.data.spec import Columns, TaskSpec, TestFile
-from metaprobe.foundation.artefacts import atomic
+from metaprobe.foundation.arrays import first_seen
+from metaprobe.foundation.artefacts import atomic, write_text
 from metaprobe.foundation.errors import InputError, MissingColumn, require_file
 from metaprobe.foundation.schema import parse
 from metaprobe.prediction.setting import FittedSetting
@@ -60,7 +61,10 @@ def predict_file(
         vectors = np.empty(dataset.vectors.shape, np.float32)
         dataset.vectors.copy(min(layer, depth), vectors)
         table = setting._label(setting._ready(vectors), method, neighbours)
-    if given := set(dataset.columns.get("labels", ())) - {None, UNSPECIFIED}:
+        if dataset.ids is not None:
+            table.insert(0, "id", dataset.ids)
+    given = set(dataset.columns.get("labels", ())) - {None, UNSPECIFIED}
+    if given and known.target == "classes":
         spellings = one_spelling(given, [*setting.classes, *task.ignored])
         gold = [spellings.get(label, label) for label in dataset.columns["labels"]]
         table.insert(table.columns.get_loc("predicted"), "gold", np.array(gold, object))
@@ -71,6 +75,19 @@ def predict_file(
                 stacklevel=2,
             )
     return table.assign(origin=dataset.origins)
+
+
+def write_page(setting: FittedSetting, path: Path, columns: Mapping[str, str], page: Path) -> None:
+    """A page that shows the linear probe's score of every token of the file's texts."""
+    require_file("FILE", files_at(str(path))[0])
+    known = setting._stored.dataset
+    if known.unit == "vector":
+        raise InputError(f"The task {setting.task} has ready vectors, and no tokens to show.")
+    unit = known.unit if format_of(str(path)) else "sentence"
+    dataset = replace(_read(setting._spec, path, columns, unit), prompt=known.prompt)
+    # The examples of one sentence are shown once.
+    rows = np.unique(first_seen(dataset.passages), return_index=True)[1]
+    write_text(page, setting._highlight(dataset.select(train=rows)).to_html())
 
 
 def _read(task: TaskSpec, path: Path, columns: Mapping[str, str], unit: str) -> Dataset:
@@ -104,8 +121,8 @@ def _read(task: TaskSpec, path: Path, columns: Mapping[str, str], unit: str) -> 
 
 
 def require_writer(path: Path) -> None:
-    if path.suffix.lower() not in WRITERS:
-        raise InputError(f"--output: give a name that ends in one of {', '.join(WRITERS)}.")
+    if path.suffix.lower() not in (*WRITERS, ".html"):
+        raise InputError(f"--output: give a name that ends in {', '.join(WRITERS)} or .html.")
 
 
 def write(table: pd.DataFrame, path: Path) -> None:
@@ -118,7 +135,9 @@ def summary(setting: FittedSetting, table: pd.DataFrame) -> str:
         f"Labelled {len(table)} example(s) with {table.method.iloc[0]}, fitted on "
         f"{setting._stored.setting}. {table.unfamiliar.sum()} of them are unlike any in training."
     )
-    gold = table.get("gold", pd.Series(None, table.index, object))
+    if "gold" not in table:
+        return text
+    gold = table.gold
     rows = table[gold.notna() & ~gold.isin([*setting._spec.ignored, UNSPECIFIED])]
     if len(rows):
         right = (rows.gold == rows.predicted).sum()

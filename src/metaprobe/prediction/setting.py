@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.in_memory import read_texts
@@ -15,7 +14,8 @@ from metaprobe.foundation.artefacts import PathLike
 from metaprobe.foundation.errors import InputError
 from metaprobe.foundation.settings import READY
 from metaprobe.learners.directprobe import DirectProbe
-from metaprobe.learners.linear import apply_logits
+from metaprobe.learners.highlight import Highlighted
+from metaprobe.learners.linear_probe import LinearProbe
 from metaprobe.learners.metaprobe.estimator import MetaProbe
 from metaprobe.learners.metaprobe.soft import SoftModel
 from metaprobe.prediction.neighbours import Neighbours
@@ -35,6 +35,7 @@ class FittedSetting:
     task, model, layer : the setting.
     classes : its labels, in sorted order.
     methods : those that `predict` can use here. The first is its default.
+    linear_probe : the fitted `LinearProbe`, if the study ran `controls`.
     direct_probe : the fitted `DirectProbe`, if the study found clusters.
     metaprobe : the fitted `MetaProbe`, with the weights behind the study's explanations.
     """
@@ -50,6 +51,12 @@ class FittedSetting:
             f"FittedSetting({self._stored.setting}: {len(self.classes)} labels, "
             f"{self._stored.dataset.n_train} training examples, methods {self.methods})"
         )
+
+    @cached_property
+    def linear_probe(self) -> LinearProbe:
+        self._stored.require("linear")
+        self._stored.arrays(name := "linear_probe.safetensors", "linear_probe")  # checks its run
+        return LinearProbe.load(self._stored.folder / name)
 
     @cached_property
     def direct_probe(self) -> DirectProbe:
@@ -69,7 +76,8 @@ class FittedSetting:
             return MetaProbe._from_parts(self.direct_probe, stored.explained_weights)
         name, dataset = "soft_geometry.safetensors", stored.dataset
         model = SoftModel.from_state(stored.arrays(name, "soft_geometry"), stored.stamps[name].info)
-        return MetaProbe._from_soft(model, self.classes, dataset.quoted[dataset.train])
+        texts = dataset.quoted[dataset.train]
+        return MetaProbe._from_soft(model, self.classes, texts, stored.suspects or frozenset())
 
     def embed(self, texts: Any, text_pairs: Any = None, *, spans: Any = None) -> np.ndarray:
         """The vectors of new texts, by the setting's model, layer, pooling and template."""
@@ -112,6 +120,19 @@ class FittedSetting:
         is_pandas = isinstance(texts, pd.Series | pd.DataFrame)
         return table.set_axis(texts.index) if is_pandas else table
 
+    def highlight(
+        self, texts: Any, text_pairs: Any = None, *, label: str | None = None
+    ) -> Highlighted:
+        """Score every token of new texts with the linear probe. See `LinearProbe.highlight`."""
+        return self._highlight(self._read(texts, text_pairs, None), label)
+
+    def _highlight(self, dataset: Dataset, label: str | None = None) -> Highlighted:
+        if self.model == READY or self._stored.dataset.unit == "span_pair":
+            raise InputError(
+                f"The probe of {self.task} does not read one vector of a text's tokens."
+            )
+        return self.linear_probe.highlight(self._model.tokens(dataset), label)
+
     def _checked(self, method: str | None, neighbours: int) -> str:
         if neighbours < 0:
             raise InputError(f"`neighbours` is {neighbours}. Give 0 or more.")
@@ -142,17 +163,15 @@ class FittedSetting:
         return self._model.embed(dataset)
 
     def _predict(self, dataset: Dataset, method: str, neighbours: int) -> pd.DataFrame:
-        described = {"text": dataset.shown}
+        described = ({} if dataset.ids is None else {"id": dataset.ids}) | {"text": dataset.shown}
         if dataset.word_spans[0]:
             described["target"] = dataset.target_texts
         labelled = self._label(self._embed(dataset), method, neighbours)
         return pd.concat([pd.DataFrame(described), labelled], axis=1)
 
     def _label(self, vectors: np.ndarray, method: str, neighbours: int) -> pd.DataFrame:
-        known, shares = self._stored.dataset, getattr(self, f"_{method}_shares")(vectors)
-        nearest = self._neighbours.of(vectors, neighbours)
-        columns: dict[str, Any] = {"predicted": np.take(self.classes, shares.argmax(axis=1))}
-        columns |= {f"p:{label}": own for label, own in zip(self.classes, shares.T, strict=True)}
+        known, suspects = self._stored.dataset, self._stored.suspects
+        nearest, columns = self._neighbours.of(vectors, neighbours), self._answers(vectors, method)
         columns |= {"unfamiliar": nearest.unfamiliar, "familiarity": nearest.familiarity}
         for rank, rows in enumerate(nearest.rows.T, 1):
             columns[f"nearest_{rank}"] = known.shown[rows]
@@ -160,9 +179,24 @@ class FittedSetting:
                 columns[f"nearest_{rank}_target"] = known.target_texts[rows]
             columns[f"nearest_{rank}_label"] = known.columns["labels"][rows]
             columns[f"nearest_{rank}_origin"] = known.origins[rows]
+            if known.ids is not None:
+                columns[f"nearest_{rank}_id"] = known.ids[rows]
+            if suspects is not None:
+                columns[f"nearest_{rank}_suspect"] = np.isin(rows, list(suspects))
         if method == "metaprobe" and self._stored.is_explained_by_soft_weights:
             columns["reason"] = self.metaprobe.explain(vectors).reason
         return pd.DataFrame(columns | {"method": method})
+
+    def _answers(self, vectors: np.ndarray, method: str) -> dict[str, Any]:
+        target, names = self._stored.dataset.target, np.array(self.classes, object)
+        if target == "continuous":
+            numbers = self.linear_probe.predict(vectors).reshape(len(vectors), -1)
+            return dict(zip("predicted:" + names, numbers.T, strict=True))
+        shares = getattr(self, f"_{method}_shares")(vectors)
+        predicted: Any = np.take(self.classes, shares.argmax(axis=1))
+        if target == "multilabel":
+            predicted = [names[row > 0.5].tolist() for row in shares]
+        return {"predicted": predicted} | dict(zip("p:" + names, shares.T, strict=True))
 
     def _metaprobe_shares(self, vectors: np.ndarray) -> np.ndarray:
         return self.metaprobe.predict_proba(vectors)
@@ -172,8 +206,7 @@ class FittedSetting:
         return MetaProbe._from_parts(self.direct_probe, weights).predict_proba(vectors)
 
     def _linear_shares(self, vectors: np.ndarray) -> np.ndarray:
-        logits = self._stored.arrays("linear_probe.safetensors", "linear_probe")["logits"]
-        return softmax(apply_logits(logits, vectors), axis=1)
+        return self.linear_probe.predict_proba(vectors)
 
     def _nearest_hull_shares(self, vectors: np.ndarray) -> np.ndarray:
         return (self.direct_probe.predict(vectors)[:, None] == self.classes).astype(float)

@@ -14,6 +14,8 @@ from metaprobe.foundation.settings import Setting
 from metaprobe.freshness.stored_study import StoredStudy
 from metaprobe.learners.metaprobe.optimisation import weights_path
 from metaprobe.learners.metaprobe.weights import Weights
+from metaprobe.report.places import for_analysis
+from metaprobe.report.tables import setting_names
 
 Methods = dict[str, list[str]]  # each method's files, in its setting's folder
 
@@ -88,6 +90,7 @@ class StoredSetting:
         self.methods = [method for method, fault in self._faults.items() if not fault]
         if not self.methods:
             self.require(next(iter(self.files)))
+        self._stored = stored
         self.folder = self.study / "settings" / str(setting)
         self.stamps: dict[str, Stamp] = {}
         examples = self.study / "tasks" / setting.task / "examples.parquet"
@@ -154,6 +157,23 @@ class StoredSetting:
         if not found or found.digest != stamp.parameters["given_digest"]:
             raise InputError(f"{path} has gone or changed since the study ran. Run it again.")
         return Weights.load(path)
+
+    @cached_property
+    def suspects(self) -> frozenset[int] | None:
+        """The training rows that the audit suspects here, or at the task's best judge, if any."""
+        paths = [f"tables/{name}.parquet" for name in ("audit", "suspects")]
+        if "suspects" not in self._stored.plan["results"] or not (self.study / paths[1]).exists():
+            return None
+        if self._stored.fault(paths[1]):
+            return None
+        audit, listed = (
+            for_analysis(artefacts.load_table(self.study / p, "table")[0]) for p in paths
+        )
+        if not len(audit := audit[audit.task == self.setting.task]):
+            return None
+        judge = Setting(*audit.loc[audit.agreement.idxmax(), list(Setting._fields)])
+        is_asked = setting_names(listed).isin(map(str, (judge, self.setting)))
+        return frozenset(listed.row[is_asked])
 
     def beside_study(self, path: str) -> Path:
         """A path of the config's, which is relative to the folder that holds results/."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import pandas as pd
 
+from metaprobe.foundation.settings import place_name, site_of
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question
 from metaprobe.report.tables import Tables
 from metaprobe.report.wording import layer_list, possessive
@@ -26,6 +27,8 @@ def describe_models(differences: pd.DataFrame, measure: str, amount: Amount) -> 
     """A finding for each two models. Its `answer` is the better model, if one clearly is."""
     pairs = between_models(differences).groupby(["model", "other_model"], sort=False)
     for (model, other), rows in pairs:
+        if site_of(str(model)) != site_of(str(other)):
+            continue  # the table compares them, but they are not rival models
         pair = " and ".join(sorted([str(model), str(other)]))
         if rows.verdict.isna().all():
             text = f"there are too few independent examples to compare {model} with {other}."
@@ -36,8 +39,9 @@ def describe_models(differences: pd.DataFrame, measure: str, amount: Amount) -> 
         for _, row in rows[rows.kind == "best layers"].iterrows():
             if row.layer != row.other_layer or not len(at_layer):
                 sentences.append(
-                    f"{subject} at its best layer, {row.layer}, {_SIDES[row.verdict]} "
-                    f"{possessive(str(other))} at its best, {row.other_layer}: {amount(row)}."
+                    f"{subject} at its best, {place_name(row.layer)}, {_SIDES[row.verdict]} "
+                    f"{possessive(str(other))} at its best, {place_name(row.other_layer)}: "
+                    f"{amount(row)}."
                 )
         verdict, winner = _verdict(rows)
         yield Finding(Question.MODELS, verdict, " ".join(sentences), subject=pair, answer=winner)
@@ -89,7 +93,7 @@ def _at_each_layer(rows: pd.DataFrame, subject: str, amount: Amount) -> Iterator
     if len(shown) == 1:
         yield f"The difference is {amount(largest)}."
     else:
-        yield f"The largest difference is at layer {largest.layer}: {amount(largest)}."
+        yield f"The largest difference is at {place_name(largest.layer)}: {amount(largest)}."
     if TIE in layers:
         yield f"The two are tied at {layers[TIE]}."
     if MIXED in layers:

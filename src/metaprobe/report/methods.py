@@ -27,7 +27,8 @@ class Method(NamedTuple):
         return self.look | {"ls": ""}
 
 
-_LEVELS = ("lexical", "tfidf", "characters", "length", "surface", "majority", "chance")
+MEASURES = {"auroc": "AUROC", "spearman": "Spearman correlation", "r2": "R²"}
+_LEVELS = ("lexical", "tfidf", "characters", "length", "surface", "majority", "mean", "chance")
 
 
 _LISTED = yaml.safe_load((files(__package__) / "methods.yaml").read_text(encoding="utf-8"))

@@ -62,6 +62,15 @@ ensemble_majority:
 linear:
   - ["linear probe", "#332288", "o", "-"]
   - Logistic regression whose penalty and calibration come from cross-validation.
+ridge:
+  - ["ridge probe", "#332288", "o", "-"]
+  - Ridge regression whose penalty predicts left-out examples best.
+ridge, random model:
+  - ["ridge probe, untrained model", "#88CCEE", "v", "--"]
+  - The same probe on the same model with random weights.
+mean:
+  - ["training mean", "#555555", "", ":"]
+  - Always answering with the mean of the training examples.
 mlp:
   - ["MLP probe", "#AA4499", "s", "-"]
   - A network with one hidden layer of 100 units.
@@ -76,14 +85,14 @@ random_model:
   - The same probe on the same model with random weights.
 lexical: &words
   - ["words alone", "#555555", "", "--"]
-  - Logistic regression on the TF-IDF of the example's words. It uses no model.
+  - A linear model of the TF-IDF of the example's words. It uses no model.
 tfidf: *words
 characters:
   - ["characters alone", "#8C510A", "", "--"]
-  - Logistic regression on the TF-IDF of the example's runs of 2 to 4 characters. It uses no model.
+  - A linear model of the TF-IDF of the example's runs of 2 to 4 characters. It uses no model.
 length:
   - ["length alone", "#1B7837", "", "-."]
-  - Logistic regression on the example's numbers of words and characters, and on the places of its
+  - A linear model of the example's numbers of words and characters, and on the places of its
     targets.
 surface:
   - ["surface features", "#555555", "", "-."]

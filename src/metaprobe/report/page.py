@@ -14,6 +14,7 @@ from metaprobe.foundation.style import Drawing, styled
 from metaprobe.report import findings
 from metaprobe.report.methods import METHODS
 from metaprobe.report.page_tables import PageTable, page_table
+from metaprobe.report.places import for_readers
 from metaprobe.report.tables import Tables
 from metaprobe.report.terms import Terms
 
@@ -69,7 +70,7 @@ class _Page:
     def laid_out(
         self, table: pd.DataFrame, name: str, caption: str, verbatim: Collection[str]
     ) -> PageTable:
-        found = page_table(table, name, caption, self.terms, verbatim)
+        found = page_table(for_readers(table), name, caption, self.terms, verbatim)
         self.glossary |= {METHODS[key].name: METHODS[key].meaning for key in found.methods}
         return found
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from metaprobe.foundation.settings import Setting
+from metaprobe.foundation.settings import Layer, Setting, head_number, site_of
 
 Tables = dict[str, pd.DataFrame]
 
@@ -65,3 +65,10 @@ def deepest_layers(table: pd.DataFrame) -> pd.DataFrame:
 def tasks_of(tables: Tables, *names: str) -> set[str]:
     """The tasks that have rows in any of these tables, which the study need not have."""
     return {task for name in names if name in tables for task in tables[name].task}
+
+
+def layers_of(setting: Setting, parts: int) -> list[Layer]:
+    """The setting's layer; or, if its site is the heads, each of its `parts`."""
+    if site_of(setting.model) != "heads":
+        return [Layer(setting.model, setting.layer)]
+    return [Layer(setting.model, head_number(setting.layer, head)) for head in range(parts)]

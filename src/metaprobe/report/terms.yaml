@@ -28,7 +28,9 @@ words:
 columns:
   task: The task.
   model: The model that made the vectors.
+  site: The place in the model, which is the residual stream or a part of each block.
   layer: The model's layer.
+  head: The attention head, counted from 0.
   method: What made the predictions. The section Terms defines each method.
   test: The test set. The one called “test” is the task's usual one.
   label: A label of the task.

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question
-from metaprobe.report.methods import method_name
+from metaprobe.report.methods import MEASURES, method_name
 from metaprobe.report.wording import layer_of
 from metaprobe.statistics import verdicts
 from metaprobe.statistics.intervals import MIN_GROUPS
@@ -29,24 +29,25 @@ def with_interval(row: pd.Series, measure: str, form: str = ".2f", level: str = 
     return f"{value} ({level}interval {low} to {high})"
 
 
-def evidence(row: pd.Series, where: str = "") -> str:
+def evidence(row: pd.Series, where: str = "", measure: str = "auroc") -> str:
     """What follows the classifier's name. `row` has `Verdict.columns`, `examples` and `seen`."""
     if row.reason == verdicts.TOO_FEW:
         return (
             f"cannot be judged{where}, because that takes two labels and {MIN_GROUPS} independent "
             f"test sentences or groups.{_overlap(row)}"
         )
-    text = f"has an AUROC of {with_interval(row, 'auroc')}{where}"
+    name, chance = ("an AUROC", CHANCE) if measure == "auroc" else (f"a {MEASURES[measure]}", 0)
+    text = f"has {name} of {with_interval(row, measure)}{where}"
     if row.control == "chance" or row.reason == verdicts.BELOW_CHANCE:
         side = {verdicts.YES: "clearly above", verdicts.INVERTED: "clearly below"}
         comparison = side.get(row.verdict, "not clearly above")
-        return f"{text}, which is {comparison} chance ({CHANCE}).{_overlap(row)}"
+        return f"{text}, which is {comparison} chance ({chance}).{_overlap(row)}"
     sides = {verdicts.ABOVE_CONTROLS: "clear of", verdicts.BELOW_CONTROL: "clearly below"}
     comparison = sides.get(row.reason, "not clearly above")
     return (
         f"{text}, which is {comparison} the best control ({method_name(row.control)}, "
-        f"{row.control_auroc:.2f}). The paired difference is "
-        f"{with_interval(row, 'auroc_lead', '+z.3f')}.{_overlap(row)}"
+        f"{row[f'control_{measure}']:.2f}). The paired difference is "
+        f"{with_interval(row, f'{measure}_lead', '+z.3f')}.{_overlap(row)}"
     )
 
 

@@ -4,7 +4,14 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from metaprobe.foundation.settings import READY, UNNAMED
+from metaprobe.foundation.settings import (
+    READY,
+    UNNAMED,
+    bare_model,
+    layer_and_head,
+    place_name,
+    site_of,
+)
 
 QUOTED = 200  # characters of an example that a sentence or a list quotes
 
@@ -19,6 +26,9 @@ def listing(parts: Sequence[str], limit: int | None = None) -> str:
 def layer_list(numbers: Iterable[int]) -> str:
     """Such as "layer 3" or "layers 0, 2 and 4 to 6"."""
     ordered = np.unique(list(numbers))
+    if layer_and_head(int(ordered[0]))[1] is not None:
+        heads = ["{}.{}".format(*layer_and_head(number)) for number in ordered.tolist()]
+        return f"{plural('head', len(heads))} {listing(heads, 6)}"
     parts: list[str] = []
     for run in np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1):
         parts += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run)
@@ -27,11 +37,21 @@ def layer_list(numbers: Iterable[int]) -> str:
 
 def model_name(model: str) -> str:
     """A model as the subject of a sentence, whose verb is singular."""
-    return {READY: "the supplied representation", UNNAMED: "the model"}.get(model, model)
+    name = {READY: "the supplied representation", UNNAMED: "the model"}.get(
+        bare := bare_model(model), bare
+    )
+    return model if site_of(model) == "residual" and name == bare else _with_site(name, model)
+
+
+def _with_site(name: str, model: str) -> str:
+    site = site_of(model)
+    return name if site == "residual" else f"{name} ({'MLP' if site == 'mlp' else site})"
 
 
 def layer_of(model: str, layer: int) -> str:
-    return f"layer {layer} of {'the supplied vectors' if model == READY else model}"
+    return (
+        f"{place_name(layer)} of {'the supplied vectors' if model == READY else model_name(model)}"
+    )
 
 
 def counted(number: int, noun: str) -> str:

@@ -130,6 +130,17 @@ class Examples:
         gain = 1 / self.n_labels
         return self._labels.difference(differences[self.is_known], gain, gain, comparisons, 1)
 
+    def variance_parts(self, values: np.ndarray) -> tuple[np.ndarray, float, float]:
+        """What `_Strata.variance_parts` gives for the labels."""
+        return self._labels.variance_parts(values[self.is_known])
+
+    def rate(self, code: int, is_flagged: np.ndarray) -> Interval:
+        """The share of one label's examples that are flagged."""
+        own = self.codes == code
+        if not own.any():
+            return Interval()
+        return _Strata(self.codes[own], self.groups[own]).share(is_flagged[own])
+
     def recall_at_fpr(self, scores: np.ndarray, positive: int, fpr: float) -> Interval:
         """The best recall of a label at a threshold that at most `fpr` of the others exceed.
 
@@ -221,20 +232,26 @@ class _Strata:
 
         A stratum's mean moves the result by `gain` times as much, and that group's by `doubt`.
         """
-        mean, shares = self.mean(values), 1 / self.group_counts
+        mean = self.mean(values)
         if self.n_groups < MIN_GROUPS:
             return Interval(mean)
-        unseen = doubt**2 * (1 / 12 + mean**2) * np.sum(shares**2)  # 1/12 is a uniform variance
-        variance = inflation * (gain**2 * self._variance(values) + unseen)
-        freedom = min(self.n_groups - 1, shares.sum() ** 2 / np.sum(shares**3))  # Satterthwaite
+        sums, shares, freedom = self.variance_parts(values)
+        unseen = doubt**2 * (1 / 12 + mean**2) * shares  # 1/12 is a uniform variance
+        variance = inflation * (gain**2 * (sums @ sums) + unseen)
         reach = stdtrit(freedom, 1 - 0.025 / comparisons) * np.sqrt(variance)
         return Interval(mean, max(mean - reach, -1), min(mean + reach, 1))
+
+    def variance_parts(self, values: np.ndarray) -> tuple[np.ndarray, float, float]:
+        """Each group's influence; the squared shares of one more; and Satterthwaite's freedom."""
+        shares = 1 / self.group_counts
+        freedom = min(self.n_groups - 1, shares.sum() ** 2 / np.sum(shares**3))
+        sums = np.bincount(self.groups, (values - self._means(values)[self.strata]) * self.weights)
+        return sums, float(shares @ shares), freedom
 
     def _means(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.strata, values) / self.sizes
 
     def _variance(self, values: np.ndarray) -> float:
         """That of the sum of the strata's means."""
-        means = self._means(values)
-        sums = np.bincount(self.groups, (values - means[self.strata]) * self.weights)
+        sums = self.variance_parts(values)[0]
         return float(sums @ sums)

@@ -52,16 +52,21 @@ def judge(
         works_here = examples.auroc(own, len(controls), inflation).side_of(CHANCE) > 0
         if works_here or (known_to_work or {}).get(name):
             leads[name] = examples.auroc_difference(placements - own, inflation=inflation)
+    verdict, reason, control = decide(leads)
+    return Verdict(verdict, reason, auroc, control, leads[control])
+
+
+def decide(leads: Mapping[str, Interval]) -> tuple[str, str, str]:
+    """The verdict, its reason and the best control, from the leads over "chance" and the others."""
     # The control to name is the best of those that are not clearly beaten, if there are any.
     control = min(leads, key=lambda name: (leads[name].side_of() > 0, round(leads[name].value, 9)))
-    if np.isnan(auroc.low):
-        verdict, reason = UNCLEAR, TOO_FEW
-    elif auroc.side_of(CHANCE) < 0:
-        verdict, reason = INVERTED, BELOW_CHANCE
-    elif leads[control].side_of() > 0:
-        verdict, reason = YES, ABOVE_CONTROLS
-    elif leads[control].side_of() < 0:
-        verdict, reason = UNCLEAR, BELOW_CONTROL
-    else:
-        verdict, reason = UNCLEAR, LIKE_CONTROL if auroc.side_of(CHANCE) else LIKE_CHANCE
-    return Verdict(verdict, reason, auroc, control, leads[control])
+    over_chance = leads["chance"]
+    if np.isnan(over_chance.low):
+        return UNCLEAR, TOO_FEW, control
+    if over_chance.side_of() < 0:
+        return INVERTED, BELOW_CHANCE, control
+    if leads[control].side_of() > 0:
+        return YES, ABOVE_CONTROLS, control
+    if leads[control].side_of() < 0:
+        return UNCLEAR, BELOW_CONTROL, control
+    return UNCLEAR, LIKE_CONTROL if over_chance.side_of() else LIKE_CHANCE, control

@@ -18,11 +18,12 @@ from metaprobe.data.readers.public import AMBIGUOUS
 from metaprobe.data.splits import assign_folds
 from metaprobe.foundation.errors import InputError
 from metaprobe.foundation.progress import progress
+from metaprobe.learners.baselines import TextFeatures
 from metaprobe.statistics.metrics import CROSS_VALIDATED, Examples, Interval
 
 VALIDATION_FOLDS = 8  # a run holds one of them out of its training sentences
 
-Baseline = Callable[[Dataset, np.ndarray, np.ndarray], np.ndarray]
+Baseline = Callable[[Dataset, np.ndarray], TextFeatures]
 
 
 class Run(NamedTuple):
@@ -122,12 +123,12 @@ class Protocol:
 
         return self._over_runs(log_odds)
 
-    def baseline(self, classify: Baseline) -> np.ndarray:
+    def baseline(self, features: Baseline) -> np.ndarray:
         """As `probe`, with one layer. Needing no validation, it learns from those rows too."""
 
         def log_odds(run: Run, _: int) -> np.ndarray:
             known = np.concatenate([run.train, run.validation])
-            return np.diff(classify(self.dataset, self.codes, known)).T
+            return np.diff(features(self.dataset, known).logits(self.codes, known)).T
 
         return self._over_runs(log_odds)
 

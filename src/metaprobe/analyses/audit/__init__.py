@@ -31,7 +31,7 @@ class Plan(Analysis):
         },
     }
 
-    @stage(version=1)
+    @stage(version=2)
     def find_suspects(self, task: str, model: str, layer: str) -> JobPlan:
         size = size_of(self.study, task, model)
         kernel_mb = 16e-6 * min(size.train, 10_000) ** 2 + 0.012 * size.train

@@ -5,6 +5,7 @@ from math import comb
 import numpy as np
 
 from metaprobe.analyses.audit.margins import MAX_PAIRS, audit_pairs
+from metaprobe.data.corrections import positions
 from metaprobe.data.dataset import Dataset
 from metaprobe.foundation.errors import CONSTANT_LAYER, Note
 from metaprobe.geometry.margins import support_rows
@@ -26,6 +27,10 @@ def find_suspects(job: Job) -> None:
 def _descriptions(dataset: Dataset) -> dict:
     """What a reader needs to judge each training example, and to find it in its file."""
     columns = {"text": dataset.shown, "target": dataset.target_texts, "origin": dataset.origins}
+    if dataset.unit not in ("sentence", "vector"):
+        columns["characters"] = np.array(positions(dataset))
+    if dataset.ids is not None:
+        columns["id"] = dataset.ids
     return {name: column[dataset.train] for name, column in columns.items()}
 
 

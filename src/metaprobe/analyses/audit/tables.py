@@ -3,6 +3,7 @@
 import pandas as pd
 
 from metaprobe.analyses.audit import Plan
+from metaprobe.data.corrections import DECISION
 from metaprobe.pipeline.job import Job
 from metaprobe.report.tables import Tables, stack
 
@@ -33,9 +34,10 @@ def _tables(part: Job) -> Tables:
         .sort_values("weight", ascending=False, kind="stable")
         for number, pair in enumerate(pairs)
     ]
+    suspects = scored[is_suspect].sort_values("score", ascending=False, kind="stable")
     return {
         "audit": pd.DataFrame([summary]),
-        "suspects": scored[is_suspect].sort_values("score", ascending=False, kind="stable"),
+        "suspects": suspects.assign(**{DECISION: ""}),
         "audit_margins": pd.DataFrame(pairs, columns=MARGINS).astype(
             dict.fromkeys(MARGINS[2:], float) | {"suspects": int}
         ),

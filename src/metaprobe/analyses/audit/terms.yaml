@@ -12,6 +12,9 @@ columns:
   text: The example's text.
   target: The words that the label is about.
   origin: The file and the line that the example came from.
+  characters: Where the target is in the text.
+  id: The example's own id.
+  decision: For you to fill in with keep, drop or a label. The list can then be a task's corrections.
   margin: The distance between the two labels' convex hulls, which is 0 if they overlap.
   without_suspects: The margin once the suspects are left out.
   without_random: The margin once as many examples are left out at random.

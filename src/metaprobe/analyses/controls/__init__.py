@@ -1,14 +1,17 @@
 """Linear and MLP probes, beside the controls that say whether their scores mean anything."""
 
+from functools import cached_property
+
 from pydantic import Field, PositiveInt
 
 from metaprobe.foundation.schema import Names, Section
-from metaprobe.foundation.settings import RANDOM, READY, Setting
+from metaprobe.foundation.settings import RANDOM, READY, Setting, site_of
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import Work, size_of
 
 # What a method is for, as the column `role` gives it.
 PROBE, UNTRAINED, TEXT_ALONE, PRIOR = "probe", "untrained", "text", "prior"
+MEAN = "(mean)"  # the `label` of the row that averages over a target's columns
 _AFTER_TRAINING = {"directions", "fpr", "positive"}  # the options that retrain no probe
 
 
@@ -26,6 +29,7 @@ class Plan(Analysis):
     options: Options
     sections = {"controls": Options}
     per_setting = needs_test = True
+    needs_classes = False
     tables = {
         "controls": {
             "controls": "Probes and their controls, with 95% intervals over test sentences or "
@@ -51,7 +55,7 @@ class Plan(Analysis):
     def other_settings(self) -> list[Setting]:
         return [s._replace(model=name) for s in self.settings for name in self.untrained(s.model)]
 
-    @stage(version=7)
+    @stage(version=8)
     def probe_controls(self, task: str, model: str, layer: str) -> JobPlan:
         size = size_of(self.study, task, model)
         probes = 2 * self.options.seeds + 3  # with validation; the linear one costs three MLPs
@@ -63,18 +67,35 @@ class Plan(Analysis):
     def find_directions(self, task: str, model: str, layer: str) -> JobPlan:
         return JobPlan(work=size_of(self.study, task, model).hull_work)
 
+    @cached_property
+    def with_one_probe(self) -> list[Setting]:
+        """The settings other than heads, which have a probe for each head."""
+        return [setting for setting in self.settings if site_of(setting.model) != "heads"]
+
+    @property
+    def with_directions(self) -> list[Setting]:
+        return self.with_one_probe if self.options.directions else []
+
     def table_inputs(self) -> dict[str, Files]:
-        families = ["controls", "directions"] if self.options.directions else ["controls"]
-        found = {name: {name: self.paths(f"{name}.parquet")} for name in families}
-        found["controls"]["probe_scores"] = self.paths("probe_scores.parquet")
+        names = ("controls.parquet", "probe_scores.parquet", "linear_probe.safetensors")
+        found = {"controls": {name.partition(".")[0]: self.paths(name) for name in names}}
+        if directions := self.study.paths(self.with_directions, "directions.parquet"):
+            found["directions"] = {"directions": directions}
         return found if self.settings else {}
 
     def noted_results(self) -> dict[str, str]:
-        return self.noted(*(f"{name}.parquet" for name in self.table_inputs()))
+        directions = self.study.paths(self.with_directions, "directions.parquet")
+        return self.noted("controls.parquet") | dict(
+            zip(directions, map(str, self.with_directions), strict=True)
+        )
+
+    def report_inputs(self) -> Files:
+        of_numbers = [s for s in self.with_one_probe if self.study.target(s.task) == "continuous"]
+        return {"probe_scores": self.study.paths(of_numbers, "probe_scores.parquet")}
 
     def other_results(self) -> list[str]:
-        kinds = ["probe_scores", "directions"] if self.options.directions else ["probe_scores"]
-        return [f"{kind}/{setting}" for kind in kinds for setting in self.settings]
+        scores = [f"probe_scores/{setting}" for setting in self.settings]
+        return scores + [f"directions/{setting}" for setting in self.with_directions]
 
     def fitted(self, setting: Setting) -> Files:
-        return {"linear": ["linear_probe.safetensors"]}
+        return {"linear": ["linear_probe.safetensors"]} if setting in self.with_one_probe else {}

@@ -1,14 +1,16 @@
 """Storing the directions between the labels of one setting."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
 
+from metaprobe.data.dataset import Dataset
 from metaprobe.foundation.errors import CONSTANT_LAYER, Note
 from metaprobe.foundation.progress import progress
-from metaprobe.geometry.directions import KINDS, Directions, NoDirection
+from metaprobe.geometry.directions import KINDS, Direction, Directions, NoDirection, along_column
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.stages.hulls import training_cloud
 
@@ -17,22 +19,39 @@ COLUMNS = ["kind", "label", "other_label", "offset", "gap", "vector"]
 
 
 def find_directions(job: Job) -> None:
-    dataset = job.dataset()
-    cloud = training_cloud(dataset, job.vectors())
+    dataset, vectors, logits = job.dataset(), job.vectors(), job.arrays("linear_probe")["logits"]
+    find = _between_labels if dataset.target == "classes" else _along_columns
+    rows = list(map(asdict, find(job, dataset, vectors, logits)))
+    job.save_table("directions", pd.DataFrame(rows, columns=COLUMNS))
+
+
+def _along_columns(
+    job: Job, dataset: Dataset, vectors: np.ndarray, logits: np.ndarray
+) -> Iterator[Direction]:
+    train = dataset.train
+    for name, values, weights in zip(dataset.classes, dataset.values[train].T, logits, strict=True):
+        try:
+            yield along_column(vectors[train], values, weights, name, dataset.target)
+        except NoDirection:
+            job.notes.append(Note("directions", f"{name!r} has none"))
+
+
+def _between_labels(
+    job: Job, dataset: Dataset, vectors: np.ndarray, logits: np.ndarray
+) -> Iterator[Direction]:
+    cloud = training_cloud(dataset, vectors)
     counts = np.bincount(dataset.codes[dataset.train])
-    directions = Directions(cloud, dataset.classes, job.arrays("linear_probe")["logits"])
+    directions = Directions(cloud, dataset.classes, logits)
     commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_LABELS])
     if len(commonest) < len(counts):
         detail = f"stored only between the {MAX_LABELS} commonest labels, of {len(counts)}"
         job.notes.append(Note("directions", detail))
     pairs = combinations([dataset.classes[code] for code in commonest], 2)
-    rows = []
     for kind, (label, other) in progress("directions", list(product(KINDS, pairs))):
         try:
-            rows.append(asdict(directions.between(label, other, kind)))
+            yield directions.between(label, other, kind)
         except NoDirection:
             detail = f"some pairs of labels overlap, and have no {kind} direction"
             note = CONSTANT_LAYER if cloud.is_constant else Note("directions", detail)
             if note not in job.notes:
                 job.notes.append(note)
-    job.save_table("directions", pd.DataFrame(rows, columns=COLUMNS))

@@ -9,11 +9,14 @@ import numpy as np
 from metaprobe.data.dataset import TRAIN, VALIDATION, Dataset
 from metaprobe.data.grouping import Overlap, overlap_with_training, training_groups
 from metaprobe.data.in_memory import read_texts
+from metaprobe.data.review import require_variation
 from metaprobe.data.splits import hold_out
+from metaprobe.data.values import as_labels
 from metaprobe.foundation import arguments
 from metaprobe.foundation.arguments import Layers
 from metaprobe.foundation.errors import InputError, at, require
-from metaprobe.foundation.settings import Layer
+from metaprobe.foundation.settings import Layer, place_name
+from metaprobe.foundation.value_arguments import read_values
 
 KEYS = ("X", "y", "groups", "texts", "spans", "untrained")
 
@@ -52,6 +55,8 @@ class Inputs:
         return np.concatenate([part.rows for part in self.parts])[self.places]
 
     def vectors(self, one: Layer, *, untrained: bool = False) -> np.ndarray:
+        if len(self.parts) == 1:  # so that the vectors are copied only once
+            return (self.parts[0].untrained if untrained else self.parts[0].layers)[one][self.rows]
         return _joined(self.parts, one, untrained)[self.places]
 
     def notes(self) -> Iterator[str]:
@@ -64,6 +69,8 @@ class Inputs:
                 f"{sizes[sizes > 1].sum()} training examples are copies or near copies of others. "
                 "Each set of them counts as one group."
             )
+        if dataset.target == "multilabel" and (absent := self.labels.keys() - set(dataset.classes)):
+            yield f"No training example has the label(s) {sorted(absent)}, so they have no probe."
         for name, rows in list(dataset.by_split.items())[1:]:
             if len(unknown := dataset.columns["labels"][rows[dataset.codes[rows] < 0]]):
                 yield (
@@ -74,7 +81,7 @@ class Inputs:
                 yield (
                     f"{count} of the {len(rows)} examples of {name!r} have a group, a text or a "
                     "near copy that training has too. The verdicts leave them out, and so does "
-                    "`unseen_auroc`, but the table's other measures do not."
+                    "the measure that is called unseen, but the table's other measures do not."
                 )
 
 
@@ -85,6 +92,7 @@ def read_inputs(
     test_fraction: float | None,
     ignore_labels: Any,
     seed: int,
+    target: str,
 ) -> Inputs:
     """`main` has the arguments that are named in `KEYS`."""
     if not isinstance(tests := {} if tests is None else tests, Mapping) or TRAIN in tests:
@@ -96,10 +104,12 @@ def read_inputs(
     if test_fraction and "test" in tests:
         raise InputError('tests["test"] replaces the held-out examples. Remove `test_fraction`.')
     names: dict[Hashable, str] = {}
-    parts = {TRAIN: _read_part(main, numbers, ignore_labels, names)}
+    parts = {TRAIN: _read_part(main, numbers, ignore_labels, names, target)}
     for name in sorted(tests, key=lambda name: name != "test"):
         with at(f"tests[{name!r}]"):
-            parts[str(name)] = _read_part(_by_key(tests[name]), numbers, ignore_labels, names)
+            parts[str(name)] = _read_part(
+                _by_key(tests[name]), numbers, ignore_labels, names, target
+            )
             _check_alike(parts[str(name)], parts[TRAIN], names)
     whole, listed = _join(parts), list(parts.values())
     deepest = arguments.deepest_of_each_model(parts[TRAIN].layers)
@@ -108,7 +118,9 @@ def read_inputs(
     dataset = replace(whole, origins=np.arange(len(whole)))
     if test_fraction:
         dataset = hold_out(dataset, groups, test_fraction, np.random.default_rng(seed))
-    if len(dataset.classes) < 2:
+    if target != "classes":
+        require_variation(dataset, "y")
+    elif len(dataset.classes) < 2:
         raise InputError(
             f"Training has only the label(s) {dataset.classes}, once {test_fraction:.0%} of the "
             f"examples are held out in whole groups. There are {groups.max() + 1} "
@@ -146,20 +158,27 @@ def _by_key(given: Any) -> Mapping[str, Any]:
 
 
 def _read_part(
-    given: Mapping[str, Any], numbers: Sequence[int] | None, ignored: Any, names: dict
+    given: Mapping[str, Any], numbers: Sequence[int] | None, ignored: Any, names: dict, target: str
 ) -> Part:
     """Labels become text, as in a study, and `names` keeps the text of each."""
-    labels = arguments.read_labels(given["y"])
-    n, (rows, _) = len(labels), arguments.labelled_rows(labels, ignored)
-    for label in dict.fromkeys(labels.tolist()):
-        names.setdefault(label, repr([label]) if str(label) in names.values() else str(label))
+    if target == "classes":
+        labels = arguments.read_labels(given["y"])
+        rows, columns = arguments.labelled_rows(labels, ignored)[0], []
+        named = _as_text(labels.tolist(), names)
+    elif ignored is not None:
+        raise InputError("`ignore_labels` is for classes. Take those rows or labels out of y.")
+    else:
+        values = read_values(given["y"], target)
+        rows, columns = np.arange(len(values.matrix)), _as_text(values.names, names)
+        named = as_labels(values.matrix, columns, target)
+    n = len(named)
     layers, untrained = arguments.read_layers(given["X"], n, numbers), {}
     if given.get("untrained") is not None:
         untrained = arguments.read_layers(given["untrained"], n, numbers, "untrained")
         if untrained.keys() != layers.keys():
             raise InputError("`untrained` must have the same models and layers as X.")
     for one, matrix in [*layers.items(), *untrained.items()]:
-        arguments.finite_rows(matrix, rows, f"{one.model}'s layer {one.layer}")
+        arguments.finite_rows(matrix, rows, f"{one.model}'s {place_name(one.layer)}")
 
     if given.get("texts") is not None:
         dataset = read_texts(given["texts"], given.get("spans"))
@@ -171,9 +190,15 @@ def _read_part(
         digests = arguments.row_digests(list(layers.values()))
         dataset = Dataset.from_columns("vector", [""] * n, fingerprints=digests)
     groups = None if given.get("groups") is None else arguments.read_groups(given["groups"], n)
-    named = np.array([names[label] for label in labels.tolist()], object)
-    dataset = replace(dataset, labels=named, groups=groups).select(train=rows)
-    return Part(dataset, rows, layers, untrained, n)
+    dataset = replace(dataset, labels=np.array(named, object), groups=groups)
+    dataset = replace(dataset, target=target, target_names=tuple(columns))
+    return Part(dataset.select(train=rows), rows, layers, untrained, n)
+
+
+def _as_text(labels: list[Hashable], names: dict[Hashable, str]) -> list[str]:
+    for label in dict.fromkeys(labels):
+        names.setdefault(label, repr([label]) if str(label) in names.values() else str(label))
+    return [names[label] for label in labels]
 
 
 def _check_alike(test: Part, train: Part, names: dict) -> None:
@@ -189,6 +214,11 @@ def _check_alike(test: Part, train: Part, names: dict) -> None:
             )
     if test.dataset.texts is not None and test.dataset.unit != train.dataset.unit:
         raise InputError("give it `texts` or `spans` only where the training examples have them.")
+    if train.dataset.target == "continuous":
+        found, known = test.dataset.classes, train.dataset.classes
+        if len(found) != len(known) or (found != known and set(found) == set(known)):
+            raise InputError(f"its y has the columns {found}. Give it {known}, in that order.")
+        return
     ours = [label for label, text in names.items() if text in test.dataset.classes]
     theirs = [label for label, text in names.items() if text in train.dataset.classes]
     if not set(ours) & set(theirs):

@@ -18,6 +18,7 @@ from metaprobe.foundation.progress import progress
 from metaprobe.learners import probe_training
 from metaprobe.learners.baselines import TEXT_CONTROLS
 from metaprobe.learners.linear import log_prior
+from metaprobe.learners.linear_weights import LinearWeights
 from metaprobe.learners.probe_training import MIN_EXAMPLES, PROBES, Probe, ProbeTraining, Trained
 from metaprobe.statistics.metrics import CHANCE, CROSS_VALIDATED, Examples, brier_merits, log_odds
 
@@ -36,15 +37,16 @@ class Measured(NamedTuple):
     Attributes
     ----------
     methods : a row for each method and test set, with what its training showed. `works` says
-        whether it is clearly above chance on examples that no test set has.
+        whether it is clearly above chance on examples that no test set has, and `is_stored`
+        whether it is the `probe`.
     scores : a row for each method and test example. Every metric and verdict comes from these.
-    logits : the linear probe's weights and biases, if it was trained.
+    probe : the linear probe, if it was trained.
     notes : what makes the controls misleading.
     """
 
     methods: pd.DataFrame
     scores: pd.DataFrame
-    logits: np.ndarray | None = None
+    probe: LinearWeights | None = None
     notes: tuple[Note, ...] = ()
 
 
@@ -92,10 +94,12 @@ class Controls:
         for name, role in progress("probes", list(product(self.probes, models))):
             probe, inputs = PROBES[name], models[role]
             method = name if role == PROBE else f"{name}, random model"
-            found = probe(training, inputs, not len(self._validation))
-            if role == PROBE and found.weights is not None:
+            own_training = self._with_thresholds if role == PROBE else training
+            found = probe(own_training, inputs, not len(self._validation))
+            if is_stored := role == PROBE and found.weights is not None:
                 weights = found.weights
-            facts = {"method": method, "role": role} | self._validate(found) | code(probe, inputs)
+            facts = {"method": method, "role": role, "is_stored": is_stored}
+            facts |= self._validate(found) | code(probe, inputs)
             memorised = self._memorised(probe, inputs) if None in obstacles.values() else None
             for test in tests:
                 is_selective = test in obstacles and not obstacles[test]
@@ -122,6 +126,10 @@ class Controls:
             )
         codes, n_classes = dataset.codes[dataset.train], len(dataset.classes)
         return ProbeTraining(groups, codes, n_classes, self.seeds, self.seed, self.device)
+
+    @cached_property
+    def _with_thresholds(self) -> ProbeTraining:
+        return replace(self._training, thresholds=True)
 
     @cached_property
     def _validation(self) -> np.ndarray:
@@ -168,7 +176,7 @@ class Controls:
         scores = [self._scores("majority", test, logits) for test in dataset.test_sets]
         tests = [test for test in dataset.test_sets if test in self._texts.splits]
         for control in TEXT_CONTROLS if tests else ():
-            logits = self._texts.logits(control, np.arange(n))[None, n:]
+            logits = self._texts.scores(control, np.arange(n))[None, n:]
             own = [self._scores(control, test, logits) for test in tests]
             # Cross-validation is spared if every test set shows already that the control works.
             is_needed = any(self._side_of_chance(table) < 1 for table in own)
@@ -181,7 +189,7 @@ class Controls:
     def _works(self, control: str, tested: np.ndarray) -> bool:
         held_out = None
         if not len(self._validation):
-            fit = self._texts.logits
+            fit = self._texts.scores
             held_out = self._training.cross_validate(lambda rows: fit(control, rows)[None])
         return self._validate(Trained(tested, held_out))["works"]
 
@@ -205,20 +213,23 @@ class Controls:
         dataset, rows = self.dataset, self.dataset.rows(test)
         logits, classes = logits[:, rows - dataset.n_train], np.array(dataset.classes, object)
         columns = {
-            "method": method,
-            "test": test,
-            "row": rows,
-            "group": self.overlap.groups[rows],
-            "seen": self.overlap.seen[rows],
             "label": dataset.columns["labels"][rows],
             "predicted": classes[logits.mean(axis=0).argmax(axis=1)],
             "correct": (logits.argmax(axis=2) == dataset.codes[rows]).mean(axis=0),
             "memorised": np.nan if memorised is None else memorised[rows - dataset.n_train],
         }
         scores = pd.DataFrame(log_odds(logits.mean(axis=0)), columns=SCORE + classes)
-        return pd.concat([pd.DataFrame(columns), scores], axis=1)
+        return pd.concat([pd.DataFrame(self._places(method, test) | columns), scores], axis=1)
+
+    def _places(self, method: str, test: str) -> dict:
+        """The first columns of a method's scores on a test set."""
+        rows, ids = self.dataset.rows(test), self.dataset.ids
+        found = {"method": method, "test": test, "row": rows} | (
+            {} if ids is None else {"id": ids[rows]}
+        )
+        return found | {"group": self.overlap.groups[rows], "seen": self.overlap.seen[rows]}
 
 
-def score_matrix(scores: pd.DataFrame) -> np.ndarray:
+def score_matrix(scores: pd.DataFrame, prefix: str = SCORE) -> np.ndarray:
     """(examples, labels), from some rows of `Measured.scores`."""
-    return scores.loc[:, scores.columns.str.startswith(SCORE)].to_numpy()
+    return scores.loc[:, scores.columns.str.startswith(prefix)].to_numpy()

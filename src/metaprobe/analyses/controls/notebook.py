@@ -1,142 +1,26 @@
 """`probe_layers`, on arrays."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, get_args
 
-import numpy as np
 import pandas as pd
 
-from metaprobe.analyses.controls import PRIOR, PROBE, Options
+from metaprobe.analyses.controls import Options
 from metaprobe.analyses.controls.inputs import Inputs, read_inputs
-from metaprobe.analyses.controls.measures import Controls, Measured
-from metaprobe.analyses.controls.sentences import describe
-from metaprobe.analyses.controls.summary import summarise
-from metaprobe.foundation.arguments import choose_layer, encode_labels, group_numbers
+from metaprobe.analyses.controls.measures import Measured
+from metaprobe.analyses.controls.result import ProbedLayers
+from metaprobe.analyses.controls.summary import Summary
+from metaprobe.analyses.controls.targets import controls_for, describe, for_heads, summarise
+from metaprobe.data.example import Target
+from metaprobe.foundation.arguments import encode_labels, group_numbers
 from metaprobe.foundation.errors import InputError, require
 from metaprobe.foundation.estimator import seed_from
 from metaprobe.foundation.progress import progress
 from metaprobe.foundation.schema import parse
-from metaprobe.foundation.settings import Layer
-from metaprobe.geometry.cloud import Cloud
-from metaprobe.geometry.directions import Direction, Directions, Kind, NoDirection
+from metaprobe.foundation.settings import Layer, layer_and_head
 from metaprobe.learners.probe_training import PROBES
-from metaprobe.report.notebook import Result, as_sentences
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class ProbedLayers(Result):
-    """What `probe_layers` found. docs/probes.md describes every column.
-
-    It refers to `X` without copying it, and reads it again to find a direction.
-
-    Attributes
-    ----------
-    verdicts : a row for each model and test set, with the `layer` that validation chose, and the
-        `verdict` there: "yes", "unclear" or "inverted".
-    table : a row for each model, layer, method and test set. Accuracies are in percent.
-    scores : each test example's log odds of each label, by model, layer and method.
-    differences : paired differences between models at a layer, between their best layers, and
-        from each model's best layer. Intervals are corrected for the number compared.
-    train_rows : the rows of `X` that the probes learned from. The others were held out as "test".
-    findings : what the tables say, in sentences.
-    notes : what was unusual about the data.
-    """
-
-    table: pd.DataFrame
-    differences: pd.DataFrame
-    verdicts: pd.DataFrame
-    scores: pd.DataFrame
-    train_rows: np.ndarray
-    findings: tuple[str, ...]
-    notes: tuple[str, ...]
-    _inputs: Inputs
-    _logits: dict[Layer, np.ndarray | None]
-
-    def direction(
-        self,
-        label: Hashable,
-        other: Hashable,
-        layer: int | None = None,
-        kind: Kind = "logistic",
-        *,
-        model: str | None = None,
-    ) -> Direction:
-        """The direction from `label` to `other` in the training examples, in X's own coordinates.
-
-        `kind` is "logistic" for the linear probe's weights, "mean" for the difference of the means,
-        or "max_margin" for the widest separating plane. `layer` is by default the best one, by the
-        validation of the first probe.
-        """
-        (one, *others) = choose_layer(list(self._logits), model, layer)
-        if others:
-            best = self.table[self.table.best_layer & (self.table.model == one.model)]
-            best = best[best.role == PROBE].sort_values("method")
-            one = one._replace(layer=int(best.layer.iloc[0]))
-        dataset, vectors = self._inputs.dataset, self._inputs.parts[0].layers[one]
-        cloud = Cloud.from_vectors(vectors[self.train_rows], dataset.codes[dataset.train])
-        classes = [self._inputs.labels[text] for text in dataset.classes]
-        return Directions(cloud, classes, self._logits[one]).between(label, other, kind)
-
-    def cosines(
-        self,
-        label: Hashable,
-        other: Hashable,
-        kind: Kind = "logistic",
-        *,
-        against: "ProbedLayers | None" = None,
-    ) -> pd.DataFrame:
-        """The cosines between the layers' directions, with rows and columns by model and layer.
-
-        With `against`, the columns are that result's, such as one for another dataset. A cosine is
-        NaN where a layer has no such direction, or the widths differ.
-        """
-        rows = self._every_direction(label, other, kind)
-        columns = against._every_direction(label, other, kind) if against else rows
-        cosines = [
-            [a @ b if len(a) == len(b) > 0 else np.nan for b in columns.values()]
-            for a in rows.values()
-        ]
-        index = pd.MultiIndex.from_tuples(rows, names=Layer._fields)
-        header = pd.MultiIndex.from_tuples(columns, names=Layer._fields)
-        return pd.DataFrame(cosines, index, header)
-
-    def plot(self, *, model: str | None = None) -> "Figure":
-        """Draw the probes and controls by layer, with 95% bands, for one model or else for all.
-
-        The result is a matplotlib figure, which `savefig` writes as SVG or PDF.
-        """
-        from metaprobe.analyses.controls.figures import by_layer
-        from metaprobe.foundation.style import styled
-
-        if model is not None:
-            choose_layer(list(self._logits), model, None)
-        with styled():
-            return by_layer(self.table if model is None else self.table[self.table.model == model])
-
-    def _every_direction(
-        self, label: Hashable, other: Hashable, kind: Kind
-    ) -> dict[Layer, np.ndarray]:
-        found = {}
-        for one in self._logits:
-            try:
-                found[one] = self.direction(label, other, one.layer, kind, model=one.model).vector
-            except NoDirection:
-                found[one] = np.empty(0)
-        return found
-
-    def _overview(self) -> pd.DataFrame:
-        """The AUROC on the unseen examples, with a column for each method."""
-        index = ["test", "model", "layer"]
-        rows = self.table[self.table.role != PRIOR]
-        wide = rows.pivot_table("unseen_auroc", index, "method", sort=False)
-        return wide.reset_index().rename_axis(columns=None)
-
-    def _paragraphs(self) -> list[str]:
-        return [*super()._paragraphs(), "AUROC on the unseen test examples, where chance is 0.5:"]
+from metaprobe.report.notebook import as_sentences
+from metaprobe.report.places import for_readers
 
 
 def probe_layers(
@@ -144,6 +28,7 @@ def probe_layers(
     y: Any,
     groups: Any = None,
     *,
+    target: Target = "classes",
     texts: Any = None,
     spans: Any = None,
     tests: Mapping[str, Any] | None = None,
@@ -172,11 +57,16 @@ def probe_layers(
     ----------
     X : array of shape (n, width) or (layers, n, width), or a dict of either by model name
         The vectors, as NumPy arrays, data frames or torch tensors. Models may differ in width.
+        Each head of (layers, n, heads, head width) gets the linear probe alone.
     y : array-like of shape (n,)
-        The label of each example.
+        The label of each example, or what `target` says.
     groups : array-like of shape (n,), optional
         Examples that stay on one side of every split, and that intervals treat as one. Examples
         with equal or nearly equal texts or vectors are joined to them.
+    target : {"classes", "continuous", "multilabel"}, default="classes"
+        For "continuous", `y` is (n,) or (n, k) numbers, which a ridge probe predicts. For
+        "multilabel", it is lists of labels or a matrix of 0 and 1, and each label gets a linear
+        probe. Neither has an MLP, selectivity or description length.
     texts : iterable of str, optional
         The text of each example, for the controls that use no model, and for selectivity.
     spans : iterable, optional
@@ -214,7 +104,7 @@ def probe_layers(
     -------
     ProbedLayers
         A frozen result with the data frames `verdicts`, `table`, `differences` and `scores`, the
-        sentences `findings` and `notes`, and the methods `direction`, `cosines` and `plot`.
+        sentences `findings` and `notes`, and methods such as `probe`, `direction` and `plot`.
 
     References
     ----------
@@ -242,39 +132,46 @@ def probe_layers(
         raise InputError(f"`probes` is empty. Give one or both of {tuple(PROBES)}.")
     for probe in probes:
         require("probes", "probe", probe, PROBES)
-    classes, codes = encode_labels(y)
-    if groups is not None:
-        group_numbers(groups, codes)  # refuses groups that cannot be split
-    if positive is not None and positive not in classes.tolist():
-        raise InputError(f"`positive` is {positive!r}. Give one of {classes[:20].tolist()}.")
+    require("probe_layers", "target", str(target), get_args(Target))
+    classes: list = []
+    if target == "classes":
+        distinct, codes = encode_labels(y)
+        classes = distinct.tolist()
+        if groups is not None:
+            group_numbers(groups, codes)  # refuses groups that cannot be split
+    elif "linear" not in probes:
+        raise InputError(f"A {target} target has only the linear probe. Leave out `probes`.")
+    if positive is not None and positive not in classes:
+        raise InputError(f"`positive` is {positive!r}. Give one of the classes, {classes[:20]}.")
     main = {"X": X, "y": y, "groups": groups, "texts": texts, "spans": spans}
     main["untrained"] = untrained
-    inputs = read_inputs(main, tests, layers, test_fraction, ignore_labels, seed)
+    inputs = read_inputs(main, tests, layers, test_fraction, ignore_labels, seed, target)
     chosen = tuple(probe for probe in PROBES if probe in probes)
     examples = inputs.dataset, inputs.groups, inputs.overlap
-    controls = Controls(*examples, options.seeds, seed, device, chosen)
-    measured = {
-        one: controls.measure(
+    controls = controls_for(target)(*examples, options.seeds, seed, device, chosen)
+    of_heads, measured = for_heads(controls), {}
+    for one in progress("layers", inputs.parts[0].layers):
+        is_layer = layer_and_head(one.layer)[1] is None
+        measured[one] = (controls if is_layer else of_heads).measure(
             inputs.vectors(one),
             inputs.vectors(one, untrained=True) if untrained is not None else None,
-            selectivity=selectivity,
-            description_length=description_length,
+            selectivity=selectivity and is_layer,
+            description_length=description_length and is_layer,
         )
-        for one in progress("layers", inputs.parts[0].layers)
-    }
     texts_of = {label: text for text, label in inputs.labels.items()}
-    trained = [label for label in classes.tolist() if texts_of[label] in inputs.dataset.classes]
-    positive = trained[-1] if positive is None else positive
-    summary = summarise(measured, options.fpr, [texts_of[positive]])
+    trained = [label for label in classes if texts_of[label] in inputs.dataset.classes]
+    positives = [texts_of[label] for label in (trained[-1:] if positive is None else [positive])]
+    summary = summarise(measured, target, options.fpr, positives)
     notes = dict.fromkeys(f"{note.detail}." for found in measured.values() for note in found.notes)
     return ProbedLayers(
-        *summary,
+        *Summary(*map(for_readers, summary)),
         _all_scores(measured, inputs),
         inputs.rows[inputs.dataset.train],
         as_sentences(describe(summary)),
         (*inputs.notes(), *notes),
         inputs,
-        {one: found.logits for one, found in measured.items()},
+        {one: found.probe for one, found in measured.items()},
+        seed,
     )
 
 
@@ -282,5 +179,6 @@ def _all_scores(measured: dict[Layer, Measured], inputs: Inputs) -> pd.DataFrame
     """With the rows and the labels as they were given."""
     parts = {tuple(one): found.scores for one, found in measured.items()}
     scores = pd.concat(parts, names=Layer._fields).reset_index(list(Layer._fields))
-    labels = {name: scores[name].map(inputs.labels.get) for name in ("label", "predicted")}
-    return scores.assign(row=inputs.rows[scores.row], **labels).reset_index(drop=True)
+    named = scores.filter(["label", "predicted"])
+    labels = {str(name): named[name].map(inputs.labels.get) for name in named}
+    return for_readers(scores.assign(row=inputs.rows[scores.row], **labels).reset_index(drop=True))

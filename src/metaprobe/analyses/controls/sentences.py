@@ -6,6 +6,7 @@ import pandas as pd
 
 from metaprobe.analyses.controls import TEXT_ALONE, UNTRAINED
 from metaprobe.analyses.controls.summary import Summary
+from metaprobe.foundation.settings import place_name
 from metaprobe.report.comparison_sentences import describe_models, describe_ties
 from metaprobe.report.findings import Finding, Question, combined
 from metaprobe.report.methods import method_name
@@ -31,11 +32,11 @@ def describe(summary: Summary) -> Iterator[Finding]:
 def _finding(row: pd.Series, methods: pd.DataFrame, ties: str | None) -> Finding:
     """`methods` has the rows of its model and test set. `ties` is None for a further test set."""
     probe = methods[(methods.layer == row.layer) & (methods.method == row.method)].iloc[0]
-    untested = _untested(set(methods.role), ties is not None) if row.verdict == YES else ""
+    missing = untested(set(methods.role), ties is not None) if row.verdict == YES else ""
     where = "" if row.test == "test" else f" on {row.test}"
     text = (
         f"{possessive(model_name(row.model))} best probe by validation ({method_name(row.method)}, "
-        f"layer {row.layer}) {evidence(row, where)}"
+        f"{place_name(row.layer)}) {evidence(row, where)}"
     )
     verdict = headline(row)
     if row.verdict == YES and row.control == "chance" and row.controls:
@@ -56,8 +57,10 @@ def _finding(row: pd.Series, methods: pd.DataFrame, ties: str | None) -> Finding
         text += f" The other kind of probe, at its own best layer, {side}."
         verdict = verdict if row.verdict == UNCLEAR else "Mixed: the two probes disagree."
     if ties is None:
-        return Finding(Question.CARRIES_OVER, verdict, text + untested)
-    text += (ties if row.verdict == YES else "") + _selectivity(probe) + untested
+        return Finding(Question.CARRIES_OVER, verdict, text + _threshold(methods) + missing)
+    text += (
+        (ties if row.verdict == YES else "") + _selectivity(probe) + _threshold(methods) + missing
+    )
     answer = "" if row.verdict == UNCLEAR else row.verdict
     return Finding(Question.REPRESENTED, verdict, text, subject=row.model, answer=answer, rank=1)
 
@@ -79,7 +82,7 @@ def _amount(row: pd.Series) -> str:
     return with_interval(row, "auroc_difference", "+z.3f", level="")
 
 
-def _untested(roles: set[str], with_untrained: bool) -> str:
+def untested(roles: set[str], with_untrained: bool) -> str:
     missing = [] if TEXT_ALONE in roles else ["the words, the characters or the length"]
     if with_untrained and UNTRAINED not in roles:
         missing.append("an untrained model")
@@ -100,3 +103,15 @@ def _selectivity(probe: pd.Series) -> str:
     if _is_unselective(probe):
         text += ", so it may learn random labels for words as well as it learns the task"
     return f"{text}."
+
+
+def _threshold(methods: pd.DataFrame) -> str:
+    """It speaks only if the linear probe's threshold clearly flags too many negatives here."""
+    if "threshold" not in methods:
+        return ""
+    rows = methods[methods.best_layer & (methods.threshold_fpr_low > 100 * methods.fpr)]
+    return "".join(
+        f" The linear probe's threshold for a false-positive rate of {100 * row.fpr:g}% flags "
+        f"{row.threshold_fpr:.0f}% of the negatives here."
+        for row in rows.itertuples()
+    )

@@ -10,11 +10,13 @@ from metaprobe.analyses.controls import PRIOR, PROBE, UNTRAINED
 from metaprobe.analyses.controls.differences import COLUMNS, compare_layers
 from metaprobe.analyses.controls.measures import Measured
 from metaprobe.analyses.controls.scored import Answers, Scored
+from metaprobe.analyses.controls.thresholds import threshold_columns
 from metaprobe.foundation.settings import Layer
+from metaprobe.learners.linear_weights import LinearWeights
 from metaprobe.report.tables import in_percent
 from metaprobe.statistics import comparisons
 from metaprobe.statistics.intervals import mean_interval
-from metaprobe.statistics.metrics import Interval
+from metaprobe.statistics.metrics import Examples, Interval
 from metaprobe.statistics.verdicts import Verdict, judge
 
 NEARLY_NONE = 0.02  # of the examples of a label
@@ -41,30 +43,41 @@ def summarise(
     for name, rows in methods.groupby("test", sort=False):
         scored = Scored(layers, str(name))
         metrics = [
-            _metrics(scored, scored.answers[key], role, fpr, positive)
-            for key, role in zip(_keys(rows), rows.role, strict=True)
+            _metrics(
+                scored,
+                scored.answers[key],
+                role,
+                fpr,
+                positive,
+                layers[key[0]].probe if is_stored else None,
+            )
+            for key, role, is_stored in zip(
+                keys_of(rows), rows.role, rows.is_stored.eq(True), strict=True
+            )
         ]
         rows = rows.join(pd.DataFrame(metrics, rows.index)).assign(tied_with_best=False)
         for _, own in rows[rows.role == PROBE].groupby("method"):
             differences.append(compare_layers(scored, own))
             below = comparisons.clearly_below_best(differences[-1])
-            rows.loc[own.index, "tied_with_best"] = [one not in below for one, _ in _keys(own)]
+            rows.loc[own.index, "tied_with_best"] = [one not in below for one, _ in keys_of(own)]
         models = [own for _, own in rows.groupby("model", sort=False)]
         tables += [own.join(_accuracy_leads(scored, own)) for own in models]
         verdicts += [_verdict(scored, own) for own in models]
-    table = pd.concat(tables).sort_index().drop(columns="works")
+    table = pd.concat(tables).sort_index().drop(columns=["works", "is_stored"])
     if "no_selectivity" in table and "selectivity" not in table:
         table = table.assign(**Interval().named("selectivity"))
     table = table[[*_NAMES, *table.columns.drop(_NAMES)]]
     compared = pd.concat([own for own in differences if len(own)] or differences, ignore_index=True)
     return Summary(
-        in_percent(table, "^selectivity", "^validation$", "^lead", "^over_chance", "^recall"),
+        in_percent(
+            table, "^selectivity", "^validation$", "^lead", "^over_chance", "^recall", "^threshold_"
+        ),
         in_percent(compared[COLUMNS], "^difference$", "^low$", "^high$"),
         in_percent(pd.DataFrame(verdicts)),
     )
 
 
-def _keys(rows: pd.DataFrame) -> Iterator[tuple[Layer, str]]:
+def keys_of(rows: pd.DataFrame) -> Iterator[tuple[Layer, str]]:
     return zip(map(Layer, rows.model, rows.layer), rows.method, strict=True)
 
 
@@ -76,7 +89,12 @@ def _by_validation(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _metrics(
-    scored: Scored, answers: Answers, role: str, fpr: float, positive: Collection[str]
+    scored: Scored,
+    answers: Answers,
+    role: str,
+    fpr: float,
+    positive: Collection[str],
+    probe: LinearWeights | None,
 ) -> dict:
     test, classes = scored.test, scored.classes
     found: dict = test.columns(answers.scores, answers.correct)
@@ -84,6 +102,9 @@ def _metrics(
         code = 0 if classes[0] in positive and classes[1] not in positive else 1
         found |= test.all.recall_at_fpr(answers.scores, code, fpr).named("recall_at_fpr")
         found |= {"fpr": fpr, "positive": classes[code]}
+        codes = np.where(test.all.is_known, test.all.codes == code, -1)
+        examples = Examples(codes, test.all.groups)
+        found |= threshold_columns(probe, code, fpr, examples, answers.scores[:, code])
     if role not in (PROBE, UNTRAINED):
         return found
     if not np.isnan(answers.memorised).any():
@@ -112,8 +133,8 @@ def _controls(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _accuracy_leads(scored: Scored, rows: pd.DataFrame) -> pd.DataFrame:
     controls, probes = _controls(rows), rows[rows.role == PROBE]
-    (best,) = _keys(controls.loc[[controls.accuracy.idxmax()]])
-    leads = (scored.answers[key].correct - scored.answers[best].correct for key in _keys(probes))
+    (best,) = keys_of(controls.loc[[controls.accuracy.idxmax()]])
+    leads = (scored.answers[key].correct - scored.answers[best].correct for key in keys_of(probes))
     found = [{"best_control": best[1], **_paired(scored, own).named("lead")} for own in leads]
     return pd.DataFrame(found, probes.index)
 
@@ -121,13 +142,13 @@ def _accuracy_leads(scored: Scored, rows: pd.DataFrame) -> pd.DataFrame:
 def _verdict(scored: Scored, rows: pd.DataFrame) -> dict:
     """That of the probe and the layer that validation chose, beside the other probe's."""
     controls = _controls(rows[rows.role != PRIOR])
-    rivals = {method: scored.placements(one, method) for one, method in _keys(controls)}
+    rivals = {method: scored.placements(one, method) for one, method in keys_of(controls)}
     works = dict(zip(controls.method, controls.works, strict=True))
 
     def verdict(one: Layer, method: str) -> Verdict:
         return judge(scored.test.unseen, scored.placements(one, method), rivals, works)
 
-    (one, method), *others = _keys(_by_validation(rows[rows.best_layer & (rows.role == PROBE)]))
+    (one, method), *others = keys_of(_by_validation(rows[rows.best_layer & (rows.role == PROBE)]))
     test, answers = scored.test, scored.answers[one, method]
     balanced = test.unseen.balanced_accuracy(answers.correct[~test.seen])
     return {

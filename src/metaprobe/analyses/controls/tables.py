@@ -9,10 +9,11 @@ import pandas as pd
 
 from metaprobe.analyses.controls import Plan
 from metaprobe.analyses.controls.measures import Measured
-from metaprobe.analyses.controls.summary import summarise
+from metaprobe.analyses.controls.targets import summarise
 from metaprobe.foundation.settings import Layer, Setting
+from metaprobe.learners.linear_weights import LinearWeights
 from metaprobe.pipeline.job import Job
-from metaprobe.report.tables import Tables, by_task, stack_tasks
+from metaprobe.report.tables import Tables, by_task, layers_of, stack_tasks
 
 DIRECTION = ["kind", "label", "other_label"]
 
@@ -20,13 +21,21 @@ DIRECTION = ["kind", "label", "other_label"]
 def controls(job: Job, plan: Plan) -> Tables:
     summaries, options = {}, plan.options
     for task, settings in by_task(plan.settings).items():
-        layers = {}
-        for setting in settings:
-            part = job.within(setting)
-            stored = Measured(part.table("controls"), part.table("probe_scores"))
-            layers[Layer(setting.model, setting.layer)] = stored
-        summaries[task] = summarise(layers, options.fpr, options.positive)
+        layers = {one: own for setting in settings for one, own in _stored(job, setting).items()}
+        summaries[task] = summarise(layers, job.study.target(task), options.fpr, options.positive)
     return stack_tasks(summaries, plan.tables["controls"])
+
+
+def _stored(job: Job, setting: Setting) -> dict[Layer, Measured]:
+    part = job.within(setting)
+    methods, scores = part.table("controls"), part.table("probe_scores")
+    if "head" not in methods:
+        probe = LinearWeights.from_arrays(part.arrays("linear_probe"))
+        return {Layer(setting.model, setting.layer): Measured(methods, scores, probe)}
+    return {
+        one: Measured(*(own[own["head"] == head].drop(columns="head") for own in (methods, scores)))
+        for head, one in enumerate(layers_of(setting, methods["head"].nunique()))
+    }
 
 
 def directions(job: Job, plan: Plan) -> Tables:
@@ -37,7 +46,7 @@ def directions(job: Job, plan: Plan) -> Tables:
 
     rows = [
         (*one, *other, *key, vector @ partner)
-        for one, other in _comparable(plan.settings)
+        for one, other in _comparable(plan.with_one_probe)
         for key, vector in stored(one).items()
         if len(partner := stored(other).get(key, ())) == len(vector)
     ]

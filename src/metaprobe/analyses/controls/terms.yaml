@@ -20,6 +20,21 @@ columns:
   validation_brier: Their Brier score, with the labels weighed equally. It settles ties in AUROC.
   recall_at_fpr: The percentage of the positive examples that are found, at the false-positive rate fpr.
   fpr: The share of the negative examples that may be taken for positive ones.
+  threshold: The linear probe's log odds above which the share fpr of training's held-out negatives lie.
+  threshold_fpr: The percentage of this test set's negatives that really lie above that threshold.
+  threshold_recall: The percentage of its positives that do.
+  label: The label or column of the target. “(mean)” is the mean over all of them.
+  spearman: The correlation between the ranks of the predicted and the true numbers.
+  r2: The share of the true numbers' variance that the predictions explain.
+  unseen_spearman: The Spearman correlation on the unseen test examples.
+  control_spearman: That control's Spearman correlation.
+  control_r2: That control's R².
+  spearman_lead: The Spearman correlation less that control's, on the same examples.
+  r2_lead: The R² less that control's, on the same examples.
+  spearman_difference: The first one's Spearman correlation less the other's.
+  r2_difference: The first one's R² less the other's.
+  validation_r2: The R² on training examples that were left out, which chooses the layer.
+  validation_error: The mean squared error on those, which settles ties.
   positive: The label that counts as positive.
   controls_verdicts.auroc: The AUROC on the unseen examples.
   controls_verdicts.balanced_accuracy: The balanced accuracy on the unseen examples.

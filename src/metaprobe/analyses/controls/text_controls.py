@@ -28,11 +28,17 @@ class TextControls:
         splits, texts = self.dataset.by_split, self.dataset.texts
         return {} if texts is None else {k: rows for k, rows in splits.items() if texts[rows[0]]}
 
-    def logits(self, control: str, train: np.ndarray) -> np.ndarray:
+    def scores(self, control: str, train: np.ndarray) -> np.ndarray:
         """(examples, labels), after learning from these rows. Examples with no text get zeros."""
-        found = np.zeros((len(self.dataset), len(self.dataset.classes)))
-        rows = np.concatenate(list(self.splits.values()))
-        found[rows] = TEXT_CONTROLS[control](self._with_texts, self._with_texts.codes, train)
+        found, own = np.zeros((len(self.dataset), len(self.dataset.classes))), self._with_texts
+        rows, features = (
+            np.concatenate(list(self.splits.values())),
+            TEXT_CONTROLS[control](own, train),
+        )
+        if own.target == "classes":
+            found[rows] = features.logits(own.codes, train)
+        else:
+            found[rows] = features.scores(own.values, train, own.target)
         return found
 
     @cached_property

@@ -21,7 +21,7 @@ class Plan(Analysis):
         """Every analysis's `noted_results`, after the tasks' examples and the vectors."""
         study = self.study
         found = {study.examples(task): task for task in study.tasks}
-        for setting in study.settings():
+        for setting in self.plans.embedded:
             found[study.paths([setting], "vectors.json")[0]] = f"{setting.task}/{setting.model}"
         for plan in self.plans.values():
             found |= plan.noted_results()

@@ -35,7 +35,7 @@ def data(job: Job, plan: Plan) -> Tables:
 def _unlike_poolings(study: Study) -> Iterator[tuple[str, str, str]]:
     """`auto` may pool two models differently, which looks like a difference between the models."""
     used: dict[str, dict[str, str]] = defaultdict(dict)
-    for setting in study.settings():
+    for setting in study.analyses.embedded:
         task, model, _ = setting
         if read_stamp(study.examples(task)).info["unit"] == "sentence":
             stamp = read_stamp(*study.paths([setting], "vectors.json"))

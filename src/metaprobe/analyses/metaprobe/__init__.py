@@ -10,7 +10,7 @@ from metaprobe.encoders.shapes import pools_start_token
 from metaprobe.foundation.artefacts import load_record, read_stamp
 from metaprobe.foundation.errors import InputError, at, require_file
 from metaprobe.foundation.schema import changed
-from metaprobe.foundation.settings import READY, Setting
+from metaprobe.foundation.settings import READY, Setting, site_of
 from metaprobe.learners.grid import Grid, Member, Training, split_into_shards
 from metaprobe.learners.metaprobe.optimisation import Optimisation, require_weights, weights_path
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
@@ -140,7 +140,8 @@ class Plan(Analysis):
                     "ensemble. Give `test`, or a `test_fraction` above 0. To fit on every example "
                     "with shipped weights, set `metaprobe: {weights: soft}`."
                 )
-            is_text = model != READY and self.study.unit(task) == "sentence"
+            is_text = model != READY and site_of(model) == "residual"
+            is_text = is_text and self.study.unit(task) == "sentence"
             if layer == 0 and is_text and pools_start_token(self.study.model(model)):
                 raise InputError(
                     f"{setting}: at layer 0 an encoder's first token is the same for every "

@@ -94,6 +94,8 @@ def _with_examples(
         "targets": [[edge for span in spans for edge in span] for spans in targets],
         "gold": list(dataset.columns["labels"][rows]),
     }
+    if dataset.ids is not None:
+        described["id"] = list(dataset.ids[rows])
     parts = [pd.DataFrame(described), explanation]
     if votes is not None:
         parts.append(pd.DataFrame(votes, columns=dataset.classes).add_prefix("votes:"))

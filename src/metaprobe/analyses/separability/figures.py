@@ -1,16 +1,23 @@
 """The figures of one task's separability, for the notebook and the report."""
 
+from typing import cast
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from metaprobe.foundation.settings import place_name
 from metaprobe.foundation.style import band, heat_map, legend, look, panels, shorten, side_by_side
+from metaprobe.report.head_maps import head_maps
 from metaprobe.report.labels import MAX_LABELS
 from metaprobe.report.methods import METHODS
+from metaprobe.report.places import has_heads
 
 
 def by_layer(table: pd.DataFrame) -> Figure:
-    """The score and the margin ratio, with a curve for each model."""
+    """The score and the margin ratio, with a curve for each model; or a map of the heads."""
+    if has_heads(table.layer):
+        return head_maps(table, "score", "separability score")
     has_ratio = table.margin_ratio.notna().any()
     figure, axes = panels(1 + has_ratio, size=(3.3, 2.5), sharex=True)
     table = table.rename(columns={"low": "score_low", "high": "score_high"})
@@ -41,7 +48,7 @@ def by_pair(pairs: pd.DataFrame) -> Figure:
         matrix[one, other] = matrix[other, one] = rows.score
         names = list(map(str, labels))
         image = heat_map(panel, pd.DataFrame(matrix, names, names), vmin=0, vmax=top)
-        panel.set_title(f"{shorten(model)}, layer {layer}")
+        panel.set_title(f"{shorten(model)}, {place_name(cast(int, layer))}")
     figure.colorbar(image, ax=axes, shrink=0.7, label="separability score")
     return figure
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 from metaprobe.analyses.separability import Options
-from metaprobe.analyses.separability.measures import measure
+from metaprobe.analyses.separability.measures import Measures, measure
 from metaprobe.analyses.separability.sampling import draw_samples
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.grouping import alike_vectors, copies_among, group_examples
@@ -36,7 +36,8 @@ def measure_separability(job: Job) -> None:
     # Paraphrases may be near copies in this layer, though their words are not.
     copies, rows = np.zeros(len(codes), int), np.unique(samples.rows)
     copies[rows] = copies_among(alike_vectors(examples(rows), vectors[rows]), codes[rows])
-    found = measure(vectors, samples, seed, copies=copies)
-    job.notes += [*samples.notes, *found.notes(samples.per_label)]
+    parts = [measure(own, samples, seed, copies=copies) for own in job.by_head(vectors)]
+    job.notes += [*samples.notes, *{note for own in parts for note in own.notes(samples.per_label)}]
+    found = Measures(*map(np.concatenate, zip(*parts, strict=True)))  # each head's pairs in turn
     arrays = {"rows": samples.rows, "labels": samples.labels, "pairs": samples.pairs}
     job.save_arrays("separability", arrays | found._asdict(), classes=dataset.classes)

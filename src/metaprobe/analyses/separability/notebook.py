@@ -11,7 +11,7 @@ from metaprobe.analyses.separability import Options
 from metaprobe.analyses.separability.measures import Measures, measure
 from metaprobe.analyses.separability.sampling import Samples, draw_samples
 from metaprobe.analyses.separability.sentences import describe
-from metaprobe.analyses.separability.summary import summarise
+from metaprobe.analyses.separability.summary import Summary, summarise
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.grouping import alike_vectors, group_examples
 from metaprobe.foundation import arguments
@@ -20,9 +20,10 @@ from metaprobe.foundation.errors import InputError, require
 from metaprobe.foundation.estimator import seed_from
 from metaprobe.foundation.progress import progress
 from metaprobe.foundation.schema import parse
-from metaprobe.foundation.settings import Layer
+from metaprobe.foundation.settings import Layer, place_name
 from metaprobe.geometry.interrupts import interruptible
 from metaprobe.report.notebook import Result, as_sentences
+from metaprobe.report.places import for_analysis, for_readers
 from metaprobe.report.wording import layer_list
 
 if TYPE_CHECKING:
@@ -69,19 +70,23 @@ class Separability(Result):
         from metaprobe.foundation.style import styled
 
         require("plot", "kind", kind, ["layers", "pairs"])
-        known = list(map(Layer, self.table.model, self.table.layer))
-        models = [model] if model else self.table.model.unique()
+        table = for_analysis(self.table)
+        known = list(map(Layer, table.model, table.layer))
+        models = [model] if model else table.model.unique()
         chosen = [one for name in models for one in arguments.choose_layer(known, name, layer)]
-        table = self.table[[one in chosen for one in known]]
+        table = table[[one in chosen for one in known]]
         shown = table if layer is None else table.assign(best_layer=True)
-        if not len(pairs := figures.at_best_layers(shown, self.pairs)) and kind == "pairs":
+        if (
+            not len(pairs := figures.at_best_layers(shown, for_analysis(self.pairs)))
+            and kind == "pairs"
+        ):
             raise InputError("No layer has a score to draw. `notes` says why.")
         with styled():
             return figures.by_layer(table) if kind == "layers" else figures.by_pair(pairs)
 
     def _overview(self) -> pd.DataFrame:
-        shown = ["model", "layer", "score", "low", "high", "critical_dimension", "chance"]
-        return self.table[[*shown, "margin_ratio", "tied_with_best"]]
+        shown = ["model", "layer", "head", "score", "low", "high", "critical_dimension", "chance"]
+        return self.table.filter([*shown, "margin_ratio", "tied_with_best"])
 
 
 def separability(
@@ -186,7 +191,9 @@ def separability(
     pairs = [[labels[code] for code in pair] for pair in samples.labels[samples.pairs]]
     summary = summarise(found, pairs, samples.per_label)
     notes = [f"{note.detail}." for note in samples.notes] + _layer_notes(found, samples.per_label)
-    return Separability(*summary, as_sentences(describe(summary)), tuple(notes))
+    return Separability(
+        *Summary(*map(for_readers, summary)), as_sentences(describe(summary)), tuple(notes)
+    )
 
 
 @interruptible
@@ -198,7 +205,7 @@ def _measure_all(matrices: Layers, samples: Samples, seed: int) -> dict[Layer, M
 
 
 def _place(one: Layer) -> str:
-    return f"{one.model}'s layer {one.layer}"
+    return f"{one.model}'s {place_name(one.layer)}"
 
 
 def _layer_notes(found: dict[Layer, Measures], per_label: int) -> list[str]:

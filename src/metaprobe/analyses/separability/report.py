@@ -7,6 +7,7 @@ import pandas as pd
 from metaprobe.analyses.separability import Plan, figures
 from metaprobe.analyses.separability.sentences import describe
 from metaprobe.analyses.separability.summary import Summary
+from metaprobe.foundation.settings import site_of
 from metaprobe.foundation.style import Drawing, finish
 from metaprobe.report.comparison_sentences import between_models, noting_poolings
 from metaprobe.report.findings import Finding, Question
@@ -44,7 +45,12 @@ def drawings(task: str, summary: Summary) -> Iterator[Drawing]:
         f"{task}: separability by layer, with 95% intervals from {first.rounds} rounds of "
         f"{first.samples} samples of {first.per_label} examples a label."
     )
-    yield finish(figures.by_layer(summary.table), f"separability-{task}", caption)
+    of_heads = summary.table.model.map(site_of) == "heads"
+    if not of_heads.all():
+        yield finish(figures.by_layer(summary.table[~of_heads]), f"separability-{task}", caption)
+    if of_heads.any():
+        figure = figures.by_layer(summary.table[of_heads])
+        yield finish(figure, f"separability-heads-{task}", f"{task}: each head's separability.")
     best = figures.at_best_layers(summary.table, summary.pairs)
     if first.pairs > 1 and len(best):
         caption = f"{task}: the score of each two labels, at each model's best layer."

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from metaprobe.analyses.separability.summary import Summary
+from metaprobe.foundation.settings import place_name
 from metaprobe.report.comparison_sentences import between_models, describe_models, describe_ties
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question
 from metaprobe.report.verdict_sentences import ONLY_CHANCE
@@ -16,8 +17,8 @@ def describe(summary: Summary) -> Iterator[Finding]:
     """First what differs between models, and then each model's best layer against chance."""
     between = between_models(summary.differences)
     for (model, other), rows in between.groupby(["model", "other_model"], sort=False):
-        (found,) = describe_models(rows, "separability", _amount)
-        yield found._replace(text=found.text + _layout_change(summary, rows, model, other))
+        for found in describe_models(rows, "separability", _amount):
+            yield found._replace(text=found.text + _layout_change(summary, rows, model, other))
     for model, rows in summary.table.groupby("model", sort=False):
         ties = describe_ties(summary.differences, str(model)) if rows.above_chance.any() else ""
         text, answer = _against_chance(rows, summary) + ties, YES if rows.above_chance.any() else ""
@@ -41,7 +42,7 @@ def _against_chance(rows: pd.DataFrame, summary: Summary) -> str:
     if not rows.best_layer.any():
         return f"{model} has no score, because too many different examples have the same vector."
     best = rows[rows.best_layer].iloc[0]
-    where = f" at layer {best.layer}" if len(rows) > 1 else ""
+    where = f" at {place_name(best.layer)}" if len(rows) > 1 else ""
     if pd.isna(best.low):
         return f"{model} scores {best.score:.2f}{where}, where chance is 0. It has no interval."
     score = f"{best.score:.2f} (95% interval {best.low:.2f} to {best.high:.2f})"
@@ -78,7 +79,7 @@ def _layout_change(summary: Summary, rows: pd.DataFrame, model: str, other: str)
 
     if not len(alike := there(summary.similarity)):
         return ""
-    where = f"layer {largest.layer}" if largest.kind == "models" else "their best layers"
+    where = place_name(largest.layer) if largest.kind == "models" else "their best layers"
     moved = there(summary.moved[(summary.moved.kind == largest.kind) & summary.moved.different])
     named = [
         f"{row.label} with {row.other_label} ({row.difference:+.2f})"

@@ -7,18 +7,19 @@ from metaprobe.analyses.separability.measures import Measures
 from metaprobe.analyses.separability.summary import summarise
 from metaprobe.foundation.settings import Layer
 from metaprobe.pipeline.job import Job
-from metaprobe.report.tables import Tables, by_task, stack_tasks
+from metaprobe.report.tables import Tables, by_task, layers_of, stack_tasks
 
 
 def separability(job: Job, plan: Plan) -> Tables:
     summaries = {}
     for task, settings in by_task(plan.settings).items():
-        layers = {}
+        layers: dict[Layer, Measures] = {}
         for setting in settings:
             part = job.within(setting)
             arrays, classes = part.arrays("separability"), part.info("separability")["classes"]
-            found = Measures(*(arrays[name] for name in Measures._fields))
-            layers[Layer(setting.model, setting.layer)] = found
+            count = len(arrays["chance"]) // len(arrays["pairs"])
+            parts = map(Measures, *(np.split(arrays[name], count) for name in Measures._fields))
+            layers |= dict(zip(layers_of(setting, count), parts, strict=True))
         pairs = np.array(classes, object)[arrays["labels"][arrays["pairs"]]]
         summaries[task] = summarise(layers, pairs.tolist(), arrays["rows"].shape[-1])
     return stack_tasks(summaries, plan.tables["separability"])

@@ -18,7 +18,9 @@ class Plan(Analysis):
 
     def scored(self, analysis: str) -> list[Setting]:
         """Those of an analysis's settings whose task has further test sets."""
-        return [s for s in self.study.settings(analysis) if self.study.has_further_tests(s.task)]
+        study = self.study
+        own = (s for s in study.settings(analysis) if study.target(s.task) == "classes")
+        return [setting for setting in own if study.has_further_tests(setting.task)]
 
     @property
     def hulls_only(self) -> list[Setting]:

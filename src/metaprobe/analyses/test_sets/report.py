@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from metaprobe.foundation.settings import place_name
 from metaprobe.foundation.style import Drawing, finish, heat_map, panels
 from metaprobe.report.findings import Finding, Question
 from metaprobe.report.methods import method_name
@@ -29,7 +30,7 @@ def findings(tables: Tables) -> Iterator[Finding]:
 
 def matrices(scores: pd.DataFrame) -> Iterator[Drawing]:
     for model, rows in at_one_layer(scores).groupby("model", sort=False):
-        layers = (f", layer {layer}" for layer in rows.layer)
+        layers = (f", {place_name(layer)}" for layer in rows.layer)
         is_control = rows.method.isin(CONTROLS)
         names = rows.method.map(method_name) + pd.Series(layers, rows.index).mask(is_control, "")
         matrix = rows.assign(name=rows.task + ": " + names).pivot_table(

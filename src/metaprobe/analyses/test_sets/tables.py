@@ -6,6 +6,7 @@ from metaprobe.analyses.test_sets import Plan
 from metaprobe.foundation.artefacts import load_table, read_stamp
 from metaprobe.foundation.settings import Setting
 from metaprobe.pipeline.job import Job
+from metaprobe.report.places import for_analysis
 from metaprobe.report.tables import Tables, in_percent, stack
 from metaprobe.statistics.metrics import Interval
 
@@ -20,7 +21,9 @@ OTHERS = [
 def test_sets(job: Job, plan: Plan) -> Tables:
     parts = []
     if probed := {setting.task for setting in plan.scored("controls")}:
-        probes, verdicts = (load_table(path, "table")[0] for path in job.inputs["controls"])
+        probes, verdicts = (
+            for_analysis(load_table(path, "table")[0]) for path in job.inputs["controls"]
+        )
         verdicts = verdicts[[*FITTED, "test", "verdict", "reason"]]
         parts.append(probes[probes.task.isin(probed)].merge(verdicts, how="left"))
     for kind, settings in (("scores", plan.scored("metaprobe")), ("hull_scores", plan.hulls_only)):

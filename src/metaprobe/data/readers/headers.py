@@ -32,7 +32,11 @@ def numbered_header(source: str, width: int, first_row: list[str], spec: TaskSpe
     """The names of the columns of a table that has no header."""
     header = [str(number) for number in range(1, width + 1)]
     required = spec.wanted_columns if spec.labelled else []
-    if wrong := [name for name in required if name not in header and name != spec.columns.group]:
+    if wrong := [
+        name
+        for name in required
+        if name not in header and name not in (spec.columns.group, spec.columns.id)
+    ]:
         raise InputError(
             f"{source} has no header and {width} column(s), so there is no column {wrong[0]!r}. "
             f"Number them from 1, as in `columns: {{text: {width}, label: 1}}`. Its first row is "

@@ -13,6 +13,7 @@ from metaprobe.data.cells import as_text, printed_list
 from metaprobe.data.example import Span, Unit, is_word_list
 from metaprobe.data.labels import several_labels
 from metaprobe.data.readers.records import Record
+from metaprobe.data.readers.value_cells import values_in
 from metaprobe.data.spec import TaskSpec
 from metaprobe.foundation.errors import InputError
 
@@ -48,7 +49,7 @@ def layout_of(records: Sequence[Record], spec: TaskSpec) -> Layout:
     has_index = first.has(named(first, "index", spec))
     if spec.unit == "token" and spec.offsets == "words" and not has_index:
         return _tagged_words
-    may_be_tags = spec.unit is None and any(len(cell) > 1 for cell in lists)
+    may_be_tags = spec.unit is None and not spec.has_values and any(len(cell) > 1 for cell in lists)
     if may_be_tags and (is_word_list(text) or all(_tags_each_word(r, spec) for r in records)):
         return _tagged_words
     return _one_example
@@ -72,7 +73,8 @@ def _contrasted(_: Record, spec: TaskSpec) -> list[Part]:
 
 
 def _one_example(record: Record, spec: TaskSpec) -> list[Part]:
-    if isinstance(label := _label_cell(record, spec), list):
+    label = values_in(record, spec) if spec.has_values else _label_cell(record, spec)
+    if isinstance(label, list):
         if len(label) > 1:
             tags = " If they are tags, give one for each word, and set `unit: token`."
             raise InputError(several_labels(record.origin, label) + tags)

@@ -23,7 +23,7 @@ def fasttext_rows(path: Path, spec: TaskSpec) -> Iterator[Record]:
     """A word that starts with `__label__` is a label, wherever in the line it stands."""
     for record in plain_rows(path, spec):
         labels = _LABEL.findall(line := record.values[0])
-        if spec.labelled and not labels:
+        if spec.labelled and not labels and spec.target != "multilabel":
             raise InputError(
                 f"{record.origin} has no label such as __label__good, which every line of a "
                 f"fastText file needs. If it is another kind, set `format` to one of "

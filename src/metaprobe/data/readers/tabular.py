@@ -99,6 +99,8 @@ def _fitted_to(records: list[Record], spec: TaskSpec) -> tuple[TaskSpec, list[No
         detail = f"{spec.train} has no column {columns.group!r}, so each text is its own group"
         columns = columns.model_copy(update={"group": None})
         notes.append(Note("no groups", detail))
+    if spec.is_test and columns.id and not first.has(columns.id):
+        columns = columns.model_copy(update={"id": None})
     if spec.column(TEXT) == TEXT and not first.has(TEXT):
         found = next(filter(first.has, conversations.COLUMNS), TEXT)
         columns = columns.model_copy(update={TEXT: found})
@@ -202,6 +204,8 @@ def _example(record: Record, part: Part, spec: TaskSpec) -> Example:
         extras["trimmed"] = tuple((role, *_outer_space(cell)) for role, cell in changed.items())
     if columns.group or spec.contrast:
         extras["group"] = _group(record, columns.group) if columns.group else origin
+    if columns.id:
+        extras["id"] = _cell(record, columns.id).strip()
     if columns.split:
         extras["split"] = split_named(record.get(columns.split), columns.split, origin, spec)
     return replace(example, **extras) if extras else example

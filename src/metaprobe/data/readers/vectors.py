@@ -1,5 +1,6 @@
 """Ready vectors with labels, from any kind of model."""
 
+import json
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -48,6 +49,8 @@ def read_vectors(path: Path, spec: TaskSpec) -> Dataset:
     origins = origins or [f"{path}, row {number}" for number in range(1, file.examples + 1)]
     if (name := spec.columns.group) and (name in arrays or not spec.is_test):
         columns["groups"] = _beside(path, arrays, name, file.examples, spec)
+    if (name := spec.columns.id) and (name in arrays or not spec.is_test):
+        columns["ids"] = _beside(path, arrays, name, file.examples, spec)
     if name := spec.columns.split or _own_split_array(path, arrays, file.examples, spec):
         assert isinstance(name, str)
         named = zip(_beside(path, arrays, name, file.examples, spec), origins, strict=True)
@@ -176,10 +179,18 @@ def _labels(path: Path, arrays: dict[str, Any], spec: TaskSpec) -> tuple[list[st
     own = Path(spec.train_labels) if spec.train_labels else None
     if own is not None and own.suffix.lower() not in ARRAY_SUFFIXES:
         labels = read_lines(own, spec.encoding)
-        _refuse_row_numbers(labels, own)
+        if not spec.has_values:
+            _refuse_row_numbers(labels, own)
+        elif spec.target == "multilabel":
+            labels = [line.strip() or "[]" for line in labels]
+        else:
+            labels = [_numbers_in(line) for line in labels]
         return labels, [place(own, number) for number in range(1, len(labels) + 1)]
     holder, keys = (open_arrays(own), (*_LABEL_KEYS, "vectors")) if own else (arrays, _LABEL_KEYS)
     stored = next((holder[key] for key in keys if key in holder), None)
+    if spec.has_values and stored is not None and len(stored.shape) == 2:
+        labels = _rows_as_text(as_numpy(stored), own or path, spec)
+        return labels, [f"{path}, row {number}" for number in range(1, len(labels) + 1)]
     if stored is None or not stored.shape or tuple(stored.shape[1:]) not in ((), (1,)):
         raise InputError(
             f"{own or path} has no list of labels, with one for each example. Store one as "
@@ -188,6 +199,21 @@ def _labels(path: Path, arrays: dict[str, Any], spec: TaskSpec) -> tuple[list[st
         )
     labels = _as_text(as_numpy(stored).reshape(-1), own or path, spec)
     return labels, [f"{path}, row {number}" for number in range(1, len(labels) + 1)]
+
+
+def _numbers_in(line: str) -> str:
+    """Commas stand between numbers only where those have decimal points."""
+    cells = re.split(r"[\s;,]+" if "." in line else r"[\s;]+", line.strip())
+    return json.dumps(cells) if len(cells) > 1 else line
+
+
+def _rows_as_text(matrix: np.ndarray, path: Path, spec: TaskSpec) -> list[str]:
+    """A row of numbers; or of 0 and 1, whose columns are the labels 0, 1, 2 and so on."""
+    if spec.target == "continuous":
+        return ["nan" if np.isnan(row).any() else json.dumps(row.tolist()) for row in matrix]
+    if not np.isin(matrix, (0, 1)).all():
+        raise InputError(f"{path}: give the labels as a matrix of 0 and 1, with a column for each.")
+    return [json.dumps(np.flatnonzero(row).tolist()) for row in matrix]
 
 
 def _beside(path: Path, arrays: dict[str, Any], name: str, count: int, spec: TaskSpec) -> list[str]:

@@ -1,6 +1,6 @@
 """MetaProbe as a scikit-learn estimator."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -113,6 +113,7 @@ class MetaProbe(Classifier):
     """
 
     _soft: SoftModel | None = None
+    _suspects: Collection[int] = ()  # the training rows that a study's audit suspects
     _texts: Sequence[str] | None = None  # those of the training examples, if a study has them
 
     def __init__(
@@ -275,7 +276,9 @@ class MetaProbe(Classifier):
                     f"training_texts has {len(texts)} texts, but there were {n_train} training "
                     "vectors. Give one for each of those, in the order that `fit` had them."
                 )
-            return explain_soft(self._soft, self._check_vectors(X), self.classes_.tolist(), texts)
+            return explain_soft(
+                self._soft, self._check_vectors(X), self.classes_.tolist(), texts, self._suspects
+            )
         if training_texts is not None:
             raise InputError('Only weights="soft" quotes training_texts. Leave them out.')
         features, ties = self._measure(X)
@@ -305,11 +308,18 @@ class MetaProbe(Classifier):
         return fitted
 
     @classmethod
-    def _from_soft(cls, model: SoftModel, classes: Sequence[str], texts: Sequence[str]) -> Self:
+    def _from_soft(
+        cls,
+        model: SoftModel,
+        classes: Sequence[str],
+        texts: Sequence[str],
+        suspects: Collection[int],
+    ) -> Self:
         """A fitted estimator, from the soft geometry that a study has stored."""
         fitted = cls(weights="soft")
         fitted.classes_, fitted.n_features_in_ = np.array(classes), len(model.scaling.centre)
         fitted.probe_, fitted._soft, fitted._texts = None, model, texts
+        fitted._suspects = suspects
         return fitted
 
     def _state(self) -> State:

@@ -1,6 +1,6 @@
 """Why the soft weights predict what they do, in words and training examples."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,11 @@ QUOTE = 200  # characters of a training text
 
 
 def explain_soft(
-    model: SoftModel, vectors: np.ndarray, classes: Sequence[Any], texts: Sequence[str] | None
+    model: SoftModel,
+    vectors: np.ndarray,
+    classes: Sequence[Any],
+    texts: Sequence[str] | None,
+    suspects: Collection[int] = (),
 ) -> pd.DataFrame:
     """The data frame that `MetaProbe.explain` describes. `texts` are the training examples'."""
     features = model.features(vectors)
@@ -35,7 +39,11 @@ def explain_soft(
         shares = probabilities[row, pair]
         sides = list(zip(names, pulls[row], strict=True))[: 1 + (shares[1] >= RIVAL)]
         sentences = [describe_votes(names, shares), _place(names, positions[row], parts)]
-        sentences += [_pull(name, rows[0], texts) for name, rows in sides if rows]
+        for name, rows in sides:
+            sentences += [_pull(name, own, texts) for own in rows[:1]]
+            sentences += [
+                "The audit suspects that example's label." for own in rows[:1] if own in suspects
+            ]
         reasons.append(" ".join(sentences))
     details = {
         "position": positions,

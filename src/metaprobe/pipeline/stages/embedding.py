@@ -54,9 +54,11 @@ def embed_into(job: Job, names: Names) -> None:
 
 def _prepare(job: Job, dataset: Dataset, names: Names) -> tuple[Encoder, dict[str, Stamp]]:
     """The model, and the stamp of each matrix by its name."""
-    spec, provenance = _recorded_model(job, dataset.prompt.chat or dataset.messages is not None)
+    spec, provenance = recorded_model(job, dataset.prompt.chat or dataset.messages is not None)
     poolings = {pooling for pooling, _ in names} if dataset.unit == "sentence" else set()
     encoder = load_encoder(spec, job.devices, job.params["random_seed"], "auto" in poolings)
+    encoder.use_site(job.params.get("site", "residual"))
+    provenance |= {"heads": encoder.heads} if encoder.site == "heads" else {}
     provenance |= {"dtype": encoder.dtype, "device": job.device}
     provenance |= encoder.describe_chats(dataset.passages)
     pools_last = "last" in map(encoder.pooled_end, poolings)
@@ -83,7 +85,7 @@ def _matrices(
         yield outputs
 
 
-def _recorded_model(job: Job, for_chat: bool) -> tuple[ModelSpec, dict[str, Any]]:
+def recorded_model(job: Job, for_chat: bool) -> tuple[ModelSpec, dict[str, Any]]:
     """The very model that `fetch_model` recorded, on this machine; and what identifies it."""
     record, stamp = load_record(job.input("model"), "model")
     spec, local = ModelSpec(**job.params["model"]), record["local"]

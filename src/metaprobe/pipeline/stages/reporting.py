@@ -19,23 +19,26 @@ def list_results(job: Job) -> None:
 
 def tabulate(job: Job) -> None:
     from metaprobe.report.formats import to_latex, to_tsv
+    from metaprobe.report.places import for_readers
 
     family = job.params["family"]
     plan = job.study.analyses.families[family]
     built = getattr(import_module(f"{plan.__module__}.tables"), family)(job, plan)
     for name, path in zip(plan.tables[family], map(Path, job.outputs["tables"]), strict=True):
-        artefacts.save_table(path, built[name], job.stamp("table", name))
-        artefacts.write_text(path.with_suffix(".tsv"), to_tsv(built[name]))
-        latex = to_latex(built[name], job.study.analyses.captions[name])
+        artefacts.save_table(path, table := for_readers(built[name]), job.stamp("table", name))
+        artefacts.write_text(path.with_suffix(".tsv"), to_tsv(table))
+        latex = to_latex(table, job.study.analyses.captions[name])
         artefacts.write_text(path.with_suffix(".tex"), latex)
 
 
 def write_report(job: Job) -> None:
     from metaprobe.pipeline.stages.provenance import about
     from metaprobe.report.page import render
+    from metaprobe.report.places import for_analysis
 
     plans = job.study.analyses
     tables = {Path(p).stem: artefacts.load_table(p, "table")[0] for p in job.inputs["tables"]}
+    tables = {name: for_analysis(table) for name, table in tables.items()}
     for plan in plans.values():
         for kind, paths in plan.report_inputs().items():
             for path in map(Path, paths):

@@ -24,6 +24,7 @@ from metaprobe.foundation import artefacts
 from metaprobe.foundation.artefacts import Stamp
 from metaprobe.foundation.errors import InputError
 from metaprobe.freshness.steps import origins, short_digest
+from metaprobe.pipeline.earlier_vectors import EXAMPLES, earlier_folder, forget
 from metaprobe.pipeline.job import Job
 
 WORTH_WAITING = 0.01  # two tasks take turns if they have this share of their passages in common
@@ -49,7 +50,11 @@ class Sharing:
         self.layers = job.study.layers_by_task(self.model)
         own, texts = set(dataset.passages), set(dataset.columns["texts"])
         self.related: dict[str, tuple[Dataset, Stamp]] = {}
-        self.rivals = [self.task]
+        self.rivals, self.own_layers = [self.task], job.wildcards["layers"].split("_")
+        self.earlier_folder = earlier_folder(self.folder, self.task, self.model)
+        self.earlier: list[tuple[Dataset, Stamp]] = []  # its examples before they changed, if any
+        with suppress(FileNotFoundError, InputError):
+            self.earlier.append(Dataset.load(self.earlier_folder / EXAMPLES))
         for task in self.layers.keys() - {self.task}:
             with suppress(FileNotFoundError, InputError):  # its own jobs will report that
                 with artefacts.reading(
@@ -72,6 +77,7 @@ class Sharing:
                 locks.enter_context(FileLock(self.cache / f"{task}.lock"))
             yield
             shutil.rmtree(self.cache / "for" / self.task, ignore_errors=True)
+            forget(self.earlier_folder, self.own_layers)
 
     def copy_known(self, layer: int, out: np.ndarray) -> np.ndarray:
         """Fill in the rows that other passes have made. Return the mask of those rows."""
@@ -114,11 +120,13 @@ class Sharing:
         """Matrices of this layer that may have some of the examples, with their rows' keys."""
         for path in sorted((self.cache / "for" / self.task).glob(f"*/{layer}.npy")):
             yield np.load(path.with_name("keys.npy")), path
-        for task, (other, examples) in sorted(self.related.items()):
-            for path in self._stored(task, layer)[:1]:
-                stamp = artefacts.stored_stamp(path)
-                if stamp and _was_made_from(stamp, examples):
-                    yield _keys(other), path.with_suffix(".npy")
+        stored = [(self.earlier_folder / f"{layer}.json", own) for own in self.earlier]
+        for task, own in sorted(self.related.items()):
+            stored += [(path, own) for path in self._stored(task, layer)[:1]]
+        for path, (other, examples) in stored:
+            stamp = artefacts.stored_stamp(path)
+            if stamp and _was_made_from(stamp, examples):
+                yield _keys(other), path.with_suffix(".npy")
 
     def _stored(self, task: str, layer: int) -> list[Path]:
         """The stamps of a task's layer: in its pass, and in its setting's folder."""

@@ -1,0 +1,196 @@
+"""What `probe_layers` returns."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from metaprobe.analyses.controls import PRIOR, PROBE
+from metaprobe.analyses.controls.inputs import Inputs
+from metaprobe.analyses.controls.values.sentences import main_measure, overall
+from metaprobe.foundation.arguments import choose_layer
+from metaprobe.foundation.errors import InputError
+from metaprobe.foundation.origins import origin_of
+from metaprobe.foundation.settings import Layer
+from metaprobe.geometry.cloud import Cloud
+from metaprobe.geometry.directions import Direction, Directions, Kind, NoDirection, along_column
+from metaprobe.learners.linear_probe import LinearProbe
+from metaprobe.learners.linear_weights import LinearWeights
+from metaprobe.report.methods import MEASURES
+from metaprobe.report.notebook import Result
+from metaprobe.report.places import for_analysis, for_readers
+from metaprobe.report.wording import layer_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ProbedLayers(Result):
+    """What `probe_layers` found. docs/probes.md describes every column.
+
+    It refers to `X` without copying it, and reads it again to find a direction.
+
+    Attributes
+    ----------
+    verdicts : a row for each model and test set, with the `layer` that validation chose, and the
+        `verdict` there: "yes", "unclear" or "inverted".
+    table : a row for each model, layer, method and test set. Accuracies are in percent.
+    scores : each test example's log odds or predicted numbers, by model, layer and method.
+    differences : paired differences between models at a layer, between their best layers, and
+        from each model's best layer. Intervals are corrected for the number compared.
+    train_rows : the rows of `X` that the probes learned from. The others were held out as "test".
+    findings : what the tables say, in sentences.
+    notes : what was unusual about the data.
+    """
+
+    table: pd.DataFrame
+    differences: pd.DataFrame
+    verdicts: pd.DataFrame
+    scores: pd.DataFrame
+    train_rows: np.ndarray
+    findings: tuple[str, ...]
+    notes: tuple[str, ...]
+    _inputs: Inputs
+    _probes: dict[Layer, LinearWeights | None]
+    _seed: int
+
+    def probe(
+        self, layer: int | None = None, *, head: int | None = None, model: str | None = None
+    ) -> LinearProbe:
+        """The linear probe that was trained on a layer, by default the best one by validation."""
+        one, dataset = self._chosen(model, layer, head), self._inputs.dataset
+        if (weights := self._probes[one]) is None:
+            raise InputError('No linear probe was trained. Put "linear" among the `probes`.')
+        probe = LinearProbe(target=dataset.target, random_state=self._seed)
+        return probe._trained_as(
+            weights, self._classes, origin_of(self._inputs.parts[0].layers[one])
+        )
+
+    def direction(
+        self,
+        label: Hashable = None,
+        other: Hashable = None,
+        layer: int | None = None,
+        kind: Kind = "logistic",
+        *,
+        head: int | None = None,
+        model: str | None = None,
+    ) -> Direction:
+        """The direction from `label` to `other` in the training examples, in X's own coordinates.
+
+        `kind` is "logistic" for the linear probe's weights, "mean" for the difference of the means,
+        or "max_margin" for the widest separating plane. `layer` is by default the best one, by the
+        validation of the first probe. For a continuous or multilabel target, give only the `label`
+        or column, and it is the direction in which the probe's score of that rises.
+        """
+        return self._direction(self._chosen(model, layer, head), label, other, kind)
+
+    def cosines(
+        self,
+        label: Hashable = None,
+        other: Hashable = None,
+        kind: Kind = "logistic",
+        *,
+        against: "ProbedLayers | None" = None,
+    ) -> pd.DataFrame:
+        """The cosines between the layers' directions, with rows and columns by model and layer.
+
+        With `against`, the columns are that result's, such as one for another dataset. A cosine is
+        NaN where a layer has no such direction, or the widths differ.
+        """
+        rows = self._every_direction(label, other, kind)
+        columns = against._every_direction(label, other, kind) if against else rows
+        cosines = [
+            [a @ b if len(a) == len(b) > 0 else np.nan for b in columns.values()]
+            for a in rows.values()
+        ]
+        places = (for_readers(pd.DataFrame(list(own))) for own in (rows, columns))
+        index, header = map(pd.MultiIndex.from_frame, places)
+        return pd.DataFrame(cosines, index, header)
+
+    def plot(self, *, model: str | None = None) -> "Figure":
+        """Draw the probes and controls by layer, with 95% bands, for one model or else for all.
+
+        The result is a matplotlib figure, which `savefig` writes as SVG or PDF.
+        """
+        from metaprobe.analyses.controls.figures import by_layer
+        from metaprobe.foundation.style import styled
+
+        table = for_analysis(self.table)
+        if model is not None:
+            choose_layer(list(self._probes), model, None)
+        with styled():
+            return by_layer(table if model is None else table[table.model == model])
+
+    def plot_predictions(
+        self,
+        layer: int | None = None,
+        *,
+        head: int | None = None,
+        model: str | None = None,
+        test: str | None = None,
+    ) -> "Figure":
+        """Draw a continuous target's predictions against its true values, on one test set."""
+        from metaprobe.analyses.controls.values.figures import predictions
+        from metaprobe.foundation.style import styled
+
+        tests, one = list(self._inputs.dataset.test_sets), self._chosen(model, layer, head)
+        if self._inputs.dataset.target != "continuous" or (test := test or tests[0]) not in tests:
+            raise InputError(f'This needs target="continuous", and a `test` among {tests}.')
+        scores, methods = for_analysis(self.scores), self.table.method[self.table.role == PROBE]
+        rows = (scores.model == one.model) & (scores.layer == one.layer) & (scores.test == test)
+        with styled():
+            return predictions(scores[rows & scores.method.isin(methods)], layer_of(*one))
+
+    @property
+    def _classes(self) -> list[Hashable]:
+        return [self._inputs.labels[text] for text in self._inputs.dataset.classes]
+
+    def _chosen(self, model: str | None, layer: int | None, head: int | None) -> Layer:
+        (one, *others) = choose_layer(list(self._probes), model, layer, head)
+        if others and (layer, head) != (None, None):
+            raise InputError("These vectors are those of heads, so give both `layer` and `head`.")
+        if not others:
+            return one
+        table = for_analysis(self.table)
+        best = table[table.best_layer & (table.model == one.model) & (table.role == PROBE)]
+        return one._replace(layer=int(best.sort_values("method").layer.iloc[0]))
+
+    def _direction(self, one: Layer, label: Hashable, other: Hashable, kind: Kind) -> Direction:
+        dataset, classes, probe = self._inputs.dataset, self._classes, self._probes[one]
+        vectors = self._inputs.parts[0].layers[one][self.train_rows]
+        if dataset.target == "classes":
+            cloud = Cloud.from_vectors(vectors, dataset.codes[dataset.train])
+            return Directions(cloud, classes, probe and probe.logits).between(label, other, kind)
+        label = classes[0] if label is None and len(classes) == 1 else label
+        if label not in classes or other is not None or kind != "logistic" or probe is None:
+            raise InputError(f"Give one of {classes[:20]}, with no other label and no `kind`.")
+        values = dataset.values[dataset.train, column := classes.index(label)]
+        return along_column(vectors, values, probe.logits[column], label, dataset.target)
+
+    def _every_direction(
+        self, label: Hashable, other: Hashable, kind: Kind
+    ) -> dict[Layer, np.ndarray]:
+        found = {}
+        for one in self._probes:
+            try:
+                found[one] = self._direction(one, label, other, kind).vector
+            except NoDirection:
+                found[one] = np.empty(0)
+        return found
+
+    def _overview(self) -> pd.DataFrame:
+        """The verdict's measure on the unseen examples, with a column for each method."""
+        rows = for_analysis(overall(self.table) if "label" in self.table else self.table)
+        index, measure = ["test", "model", "layer"], f"unseen_{main_measure(rows)}"
+        wide = rows[rows.role != PRIOR].pivot_table(measure, index, "method", sort=False)
+        return for_readers(wide.reset_index().rename_axis(columns=None))
+
+    def _paragraphs(self) -> list[str]:
+        measure = main_measure(self.table)
+        chance = 0.5 if measure == "auroc" else 0
+        heading = f"{MEASURES[measure]} on the unseen test examples, where chance is {chance}:"
+        return [*super()._paragraphs(), heading]

@@ -1,0 +1,113 @@
+"""Continuous and multilabel targets in files, ids, and lists of corrections."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from metaprobe import InputError
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.spec import TaskSpec
+from metaprobe.data.tasks import read_task
+from metaprobe.foundation.artefacts import Stamp
+from metaprobe.foundation.schema import parse
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def read(name, content=None, **keys):
+    if content is not None:
+        Path(name).write_text(content)
+    spec = parse(TaskSpec, {"train": name, "test_fraction": 0, **keys})
+    return read_task("own", spec, corpora=None, seed=0)
+
+
+def test_numbers_in_columns_lists_and_arrays():
+    expected, keys = [[1.5, -2], [1234, 0.25]], {"target": "continuous"}
+    columns = {"columns": {"label": ["x", "y"]}}
+    np.savez("a.npz", X=np.eye(2), y=expected)
+    found = [
+        read("a.csv", "text,x,y\na,1.5,-2\nb,1234,.25\n", **columns, **keys),
+        read("a.csv", "text;x;y\na;1,5;\N{MINUS SIGN}2\nb;1234;0,25\n", **columns, **keys),
+        read("a.jsonl", '{"text":"a","label":[1.5,-2]}\n{"text":"b","label":[1234,0.25]}', **keys),
+        read("a.npz", **keys),
+    ]
+    found[0].save("a.parquet", Stamp("examples"))
+    for dataset in [*found, Dataset.load("a.parquet")[0]]:
+        assert dataset.values.tolist() == expected
+    assert found[0].classes == ["x", "y"]
+
+
+@pytest.mark.parametrize("cell", ['"1,234"', "12 km", "inf"])
+def test_a_doubtful_number_is_refused(cell):
+    with pytest.raises(InputError, match=r"line 3: the label .* is not a number"):
+        read("a.csv", f"text,label\na,2\nb,{cell}\n", target="continuous")
+
+
+def test_a_missing_number_is_refused_unless_it_is_to_be_left_out():
+    with pytest.raises(InputError, match=r"line 3.*`ignore_labels: \[null\]`"):
+        read("a.csv", "text,label\na,2\nb,NA\nc,3\nd,-99\n", target="continuous")
+    assert read("a.csv", target="continuous", ignore_labels=[None, -99]).values.tolist() == [
+        [2],
+        [3],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "keys"),
+    [
+        ("a.tsv", "text\tlabel\na\tjoy, fear\nb\t\nc\tjoy\n", {}),
+        ("a.csv", "text,label\na,\"['joy', 'fear']\"\nb,[]\nc,['joy']\n", {}),
+        ("a.csv", "text,fear,joy\na,1,1\nb,0,0\nc,0,1\n", {"columns": {"label": ["joy", "fear"]}}),
+        ("a.txt", "__label__joy __label__fear a\nb\n__label__joy c\n", {}),
+    ],
+)
+def test_several_labels_in_every_layout(name, content, keys):
+    found = read(name, content, target="multilabel", **keys)
+    assert (found.classes, found.values.tolist()) == (["fear", "joy"], [[1, 1], [0, 0], [0, 1]])
+
+
+TABLE = "ticket,text,label\n" + "".join(f"0{n},=text {n},{'ab'[n % 2]}\n" for n in range(6))
+
+
+def reviewed(name="r.tsv", **columns):
+    frame = pd.DataFrame(columns)
+    frame.to_excel(name) if name.endswith("xlsx") else frame.to_csv(name, sep="\t")
+    return name
+
+
+@pytest.mark.parametrize("name", ["r.tsv", "r.xlsx"])
+def test_decisions_keep_drop_or_relabel(name):
+    origins = [f"a.csv, line {n + 2}" for n in range(5)]
+    decisions = ["B", " Drop", "keep", None, "label: c"]
+    reviewed(name, origin=origins, text=[f"'=text {n}" for n in range(5)], decision=decisions)
+    found = read("a.csv", TABLE, corrections=name)
+    assert (
+        list(found.labels) == list("babcb")
+        and "changed 2 label(s), and dropped 1" in found.notes[0].detail
+    )
+
+
+def test_ids_find_rows_that_have_moved():
+    name = reviewed(id=["03"], origin=["a.csv, line 2"], text=["=text 3"], decision=["a"])
+    found = read("a.csv", TABLE, corrections=name, columns={"id": "ticket"})
+    assert dict(zip(found.ids, found.labels, strict=True))["03"] == "a"
+    with pytest.raises(InputError, match=r"r\.tsv, line 2.*`columns\.id`"):
+        read("a.csv", corrections=name)
+
+
+@pytest.mark.parametrize(
+    ("decisions", "message"),
+    [
+        (["kep", ""], "nearest is 'keep'"),
+        (["b", "drop"], "decide differently"),
+        (["", ""], "no decision"),
+    ],
+)
+def test_doubtful_decisions_are_refused(decisions, message):
+    with pytest.raises(InputError, match=message):
+        read("a.csv", TABLE, corrections=reviewed(origin=["a.csv, line 2"] * 2, decision=decisions))
