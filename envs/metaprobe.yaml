@@ -7,6 +7,7 @@ dependencies:
   - pip
   - pip:
       - accelerate>=1.1
+      - concept-erasure>=0.2.4
       - filelock>=3.15
       - h5py>=3.11
       - huggingface-hub>=1.33

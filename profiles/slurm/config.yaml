@@ -24,3 +24,5 @@ set-resources:
   vote: *gpu
   probe_controls: *gpu
   probe_domains: *gpu
+  edit_site: *gpu
+  erase_layers: *gpu

@@ -1,4 +1,6 @@
 from .analyses.controls.notebook import probe_layers as probe_layers
+from .analyses.interventions.notebook import intervene as intervene
+from .analyses.interventions.steering import steer as steer
 from .analyses.separability.notebook import separability as separability
 from .encoders.notebook import embed as embed
 from .foundation.errors import InputError as InputError

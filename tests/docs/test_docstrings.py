@@ -23,7 +23,8 @@ def test_the_docstring_has_every_section_and_parameter(name):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=pytest.mark.slow) if n == "embed" else n for n in NAMES]
+    "name",
+    [pytest.param(n, marks=pytest.mark.slow) if n in ("embed", "intervene") else n for n in NAMES],
 )
 def test_the_examples_run(name, request, monkeypatch):
     if name in ("load_results", "load_setting"):

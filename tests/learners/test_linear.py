@@ -51,7 +51,7 @@ def test_dead_and_repeated_dimensions_change_nothing(random):
     padded = trained(np.c_[X, np.zeros(150), rounding], codes)
     np.testing.assert_allclose(padded.tested, trained(X, codes).tested, atol=1e-2)
     assert not padded.weights.logits[:, 6:-1].any()
-    assert np.isfinite(trained(np.tile(X, 40), codes).weights).all()
+    assert np.isfinite(trained(np.tile(X, 40), codes).weights.logits).all()
 
 
 def test_labels_that_some_folds_or_all_lack_get_small_finite_shares(random):

@@ -9,7 +9,7 @@ from metaprobe.data.example import Example, Unit
 from metaprobe.data.readers import public
 from metaprobe.data.readers.spert import read_spert
 from metaprobe.data.readers.tabular import table_examples
-from metaprobe.data.spec import TaskSpec
+from metaprobe.data.spec import Columns, TaskSpec
 from metaprobe.foundation.schema import parse
 
 BUNDLED = Path(__file__).with_name("bundled")
@@ -34,6 +34,7 @@ class Task(NamedTuple):
     sizes: tuple[int, int]  # train, and all the others
     splits: tuple[Split, ...] = ("train", "test")  # with no "test", part of training is held out
     columns: tuple[str, ...] = ()  # those of a continuous target
+    answers: tuple[tuple[str, str], ...] = ()  # what a model says for each label
 
 
 class Domain(NamedTuple):
@@ -104,10 +105,11 @@ def _places(root: Path, split: Split) -> Iterable[Example]:
     return (replace(own, split="train") for own in table_examples(path, spec) if own.split == split)
 
 
-def _bundled(name: str, unit: Unit, sizes: tuple[int, int]) -> Task:
+def _bundled(name: str, unit: Unit, sizes: tuple[int, int], group: str | None = None) -> Task:
     def read(_: Path, split: Split) -> Iterable[Example]:
         path = BUNDLED / f"{name}.{split}.tsv"
-        for example in table_examples(path, TaskSpec(train=str(path), unit=unit)):
+        spec = TaskSpec(train=str(path), unit=unit, columns=Columns(group=group))
+        for example in table_examples(path, spec):
             yield replace(example, origin=example.origin.replace(str(path), path.name))
 
     return Task(None, unit, read, sizes)
@@ -142,6 +144,9 @@ TASKS = {
     "truth-spanish": _truth("spanish", 354),
     "truth-larger": _truth("larger", 1980),
     "places": Task("places", "sentence", _places, (31668, 7917), columns=_COORDINATES),
+    "demo-agreement": _bundled("agreement", "sentence", (160, 120), "noun")._replace(
+        splits=("train", "test", "clauses"), answers=(("singular", " is"), ("plural", " are"))
+    ),
     "demo-senses": _bundled("senses", "token", (100, 50)),
     "demo-requests": _bundled("requests", "sentence", (80, 40)),
     "demo-styles": _bundled("requests", "sentence", (80, 64))._replace(

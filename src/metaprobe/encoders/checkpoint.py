@@ -44,7 +44,7 @@ def load_checkpoint(
         elif spec.base:
             model = _load_adapted(spec, **loading_options(config, devices))
         else:
-            kind = getattr(transformers, config.architectures[0]) if with_head else None
+            kind = _saved_class(config) if with_head else None
             model = _load_trained(spec, config, kind, **loading_options(config, devices))
     require_offsets(tokenizer, spec.name)
     return tokenizer, (model if with_head else text_part(model)).eval()
@@ -115,6 +115,12 @@ def _model_class(config: Any, whole: bool = False) -> Any:
     if not whole and config.model_type in ("t5", "mt5", "umt5"):
         return transformers.AutoModelForTextEncoding
     return transformers.AutoModel
+
+
+def _saved_class(config: Any) -> Any:
+    """The class with the head. That of a model with code of its own is taken for a decoder's."""
+    saved = (config.architectures or ["AutoModel"])[0]
+    return getattr(transformers, saved, transformers.AutoModelForCausalLM)
 
 
 def _dtype(spec: ModelSpec, config: Any) -> torch.dtype:

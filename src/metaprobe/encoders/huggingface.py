@@ -34,6 +34,8 @@ class HuggingFaceEncoder(Encoder):
     `embeds` says that it was trained to embed whole texts, which may rely on an end token.
     """
 
+    whole: Any = None  # the model with its head, if that was loaded
+
     def __init__(self, spec: ModelSpec, tokenizer: Any, model: Any, embeds: bool = False) -> None:
         self.spec, self.tokenizer, self.model = spec, tokenizer, model
         self.dtype = str(model.dtype).removeprefix("torch.")

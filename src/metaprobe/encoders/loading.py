@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -14,6 +14,9 @@ from metaprobe.encoders.shapes import model_shape
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.foundation.errors import InputError
 from metaprobe.foundation.gpus import choose_devices
+
+if TYPE_CHECKING:
+    from metaprobe.encoders.huggingface import HuggingFaceEncoder
 
 
 def load_encoder(
@@ -53,18 +56,42 @@ def load_encoder(
     return encoder
 
 
+def load_with_head(spec: ModelSpec, device: str | Sequence[str] | None) -> "HuggingFaceEncoder":
+    """An encoder whose `whole` is the model as it was saved, with the head that gives answers."""
+    from metaprobe.encoders.checkpoint import load_checkpoint
+    from metaprobe.encoders.placement import place
+
+    if not spec.source:
+        raise InputError("ELMo gives no answers. Use a Hugging Face model that has a head.")
+    devices = choose_devices(device)
+    tokenizer, model = load_checkpoint(spec, devices, None, with_head=True)
+    return _of_whole(spec, tokenizer, place(model, devices))
+
+
+def _of_whole(
+    spec: ModelSpec, tokenizer: Any, whole: Any, embeds: bool = False
+) -> "HuggingFaceEncoder":
+    from metaprobe.encoders.huggingface import HuggingFaceEncoder
+    from metaprobe.encoders.runner import text_part
+
+    encoder = HuggingFaceEncoder(spec, tokenizer, text_part(whole), embeds)
+    encoder.whole = whole
+    return encoder
+
+
 @contextmanager
 def held_encoder(
     model: Any, tokenizer: Any, spec: ModelSpec, random_seed: int | None, own_pooling: bool
-) -> Iterator[Encoder]:
+) -> Iterator["HuggingFaceEncoder"]:
     """The user's model, with its hooks, device and number format. It is left as it was found."""
     from metaprobe.encoders.checkpoint import require_offsets
-    from metaprobe.encoders.huggingface import HuggingFaceEncoder
     from metaprobe.encoders.runner import text_part
 
     whole = getattr(model, "_orig_mod", model)  # torch.compile would compile the hooks too
     is_sentence_model = hasattr(whole, "encode") and isinstance(whole, torch.nn.Sequential)
-    inner = _transformer(getattr(whole[0], "auto_model", whole[0]) if is_sentence_model else whole)
+    inner = transformer_in(
+        getattr(whole[0], "auto_model", whole[0]) if is_sentence_model else whole
+    )
     tokenizer = whole.tokenizer if tokenizer is None and is_sentence_model else tokenizer
     if not hasattr(tokenizer := getattr(tokenizer, "tokenizer", tokenizer), "is_fast"):
         raise InputError("A model that is loaded already needs its own `tokenizer` too.")
@@ -74,24 +101,31 @@ def held_encoder(
             torch.manual_seed(random_seed)
             fresh = type(inner)._from_config(deepcopy(inner.config), dtype=inner.dtype)
         inner = fresh.to(inner.device)
-    modes = {module: module.training for module in inner.modules()}
-    try:
-        body = text_part(inner.eval())
+    with evaluating(inner):
         if own_pooling and is_sentence_model and len(whole) > 1:
             from metaprobe.encoders.sentence_models import SentenceModelEncoder, SentenceSteps
 
             steps = SentenceSteps.of(whole)
             if random_seed is not None:
                 steps.reset(random_seed)
-            yield SentenceModelEncoder(spec, tokenizer, body, steps)
+            yield SentenceModelEncoder(spec, tokenizer, text_part(inner), steps)
         else:
-            yield HuggingFaceEncoder(spec, tokenizer, body, embeds=is_sentence_model)
+            yield _of_whole(spec, tokenizer, inner, embeds=is_sentence_model)
+
+
+@contextmanager
+def evaluating(model: Any) -> Iterator[None]:
+    """Turn dropout off within the block."""
+    modes = {module: module.training for module in model.modules()}
+    try:
+        model.eval()
+        yield
     finally:
         for module, is_training in modes.items():
             module.training = is_training
 
 
-def _transformer(model: Any) -> Any:
+def transformer_in(model: Any) -> Any:
     """The transformers model itself. An adapter's layers are inside it."""
     from transformers import PreTrainedModel
 

@@ -48,6 +48,10 @@ class Runner:
         return self._trial.starts_after_first_block
 
     @property
+    def blocks(self) -> list[Any]:
+        return self._trial.blocks
+
+    @property
     def n_heads(self) -> int:
         config = self.body.config.get_text_config()
         if not isinstance(heads := getattr(config, "num_attention_heads", None), int):

@@ -40,25 +40,25 @@ class HookPoint(NamedTuple):
 
         def before(_: Module, arguments: tuple, options: dict) -> tuple[tuple, dict]:
             if arguments:
-                return _edited(arguments, edit), options
-            return arguments, _edited(options, edit, "hidden_states")
+                return edited(arguments, edit), options
+            return arguments, edited(options, edit, "hidden_states")
 
         def after(_module: Module, _arguments: tuple, output: Any) -> Any:
-            return _edited(output, edit)
+            return edited(output, edit)
 
         if self.is_input:
             return self.module.register_forward_pre_hook(before, prepend=first, with_kwargs=True)
         return self.module.register_forward_hook(after, prepend=first)
 
 
-def _edited(values: Any, edit: Edit, key: str = "last_hidden_state") -> Any:
+def edited(values: Any, edit: Edit, key: str = "last_hidden_state") -> Any:
     """The states may be alone, first in a tuple or list, or under a key."""
     if isinstance(values, Tensor):
         return values if (new := edit(values)) is None else new
     if isinstance(values, dict) and key in values:
-        values[key] = _edited(values[key], edit)
+        values[key] = edited(values[key], edit)
     elif type(values) in (tuple, list) and values:
-        return type(values)([_edited(values[0], edit), *values[1:]])
+        return type(values)([edited(values[0], edit), *values[1:]])
     return values
 
 

@@ -12,6 +12,7 @@ from metaprobe.foundation.schema import Section
 
 SubwordPooling = Literal["mean", "first", "last", "max"]
 SentencePooling = Literal["auto", "first", "last", "mean", "sum", "max", "product"]
+Position = Literal["auto", "last", "span", "all"]  # the tokens that an edit changes
 Precision = Literal["float32", "auto", "bfloat16", "float16"]
 Layers = int | str | list[int | str]
 

@@ -29,7 +29,8 @@ class Tokenizing:
             Token(number, type=types[i] if any(types) else None)
             for i, number in enumerate(single["input_ids"])
         ]
-        self.prefix, self.suffix = tokens[: own[0]], [] if answers else tokens[own[-1] + 1 :]
+        self.prefix, self.appended = tokens[: own[0]], tokens[own[-1] + 1 :]
+        self.suffix = [] if answers else self.appended
         runs = [sequence for sequence, _ in groupby(tokenizer("a", "b").sequence_ids())]
         self.encodes_pairs = not is_causal and 1 in runs and runs[runs.index(1) - 1] is None
 

@@ -85,6 +85,11 @@ class Subjects:
         is_listed = not spec.train and task in TASKS and TASKS[task].columns
         return "continuous" if is_listed else spec.target or "classes"
 
+    def answers(self, task: str) -> dict[str, str] | None:
+        spec = self.task(task)
+        listed = dict(TASKS[task].answers) if task in TASKS and not spec.train else None
+        return spec.answers or listed or None
+
     def is_ready(self, name: str) -> bool:
         spec = self.task(name)
         return spec.file_format == "vectors" if spec.train else name == DIGITS

@@ -14,6 +14,7 @@ class Question(Enum):
     """In the order of the report."""
 
     REPRESENTED = "Does the model represent the task, and at which layer?"
+    USED = "Does the model use it?"
     MODELS = "Which model lays the task out better?"
     CARRIES_OVER = "Does it carry over to other test sets?"
     EXAMPLES = "Which examples hold two labels together, and which may be mislabelled?"

@@ -62,6 +62,9 @@ ensemble_majority:
 linear:
   - ["linear probe", "#332288", "o", "-"]
   - Logistic regression whose penalty and calibration come from cross-validation.
+asked:
+  - ["the model's own answers", "#222222", "D", "-"]
+  - The model's log-probability of each label's answer, or its own classifier's output.
 ridge:
   - ["ridge probe", "#332288", "o", "-"]
   - Ridge regression whose penalty predicts left-out examples best.

@@ -1,0 +1,91 @@
+"""Whether a model's own answers follow when the representation of a label is edited."""
+
+from functools import cached_property
+
+from pydantic import Field
+
+from metaprobe.encoders.spec import Position
+from metaprobe.foundation.errors import InputError
+from metaprobe.foundation.schema import Section
+from metaprobe.foundation.settings import READY, Setting, site_of
+from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
+from metaprobe.pipeline.core_plan import plan_embedding
+from metaprobe.pipeline.resources import size_of
+
+SWAP, ERASE = "swap", "erase"
+YES, NOT_HERE, OPPOSITE, UNCLEAR = "yes", "not here", "opposite", "unclear"
+
+
+class Options(Section):
+    position: Position = "auto"
+    controls: int = Field(default=20, ge=5)
+    max_examples: int = Field(default=200, ge=10)
+
+
+class Plan(Analysis):
+    options: Options
+    sections = {"interventions": Options}
+    per_setting = needs_test = True
+    needs_vectors = False
+    tables = {
+        "interventions": {
+            "interventions": "How far each edit shifts the log odds of the model's answers towards "
+            "the other label, with 95% intervals, beside edits along directions from shuffled "
+            "labels. The verdicts are corrected for the number of rows.",
+            "asked": "How well the model's own answers match the labels, beside a linear probe at "
+            "the site that validation chose.",
+        },
+    }
+
+    def check(self) -> None:
+        for task, model, _ in self.settings:
+            if model == READY or not self.study.model(model).source:
+                raise InputError(
+                    f"tasks.{task}: the analysis `interventions` needs texts and a Hugging Face "
+                    "model that gives answers."
+                )
+
+    @stage(version=1)
+    def edit_site(self, task: str, model: str, layer: str) -> JobPlan:
+        return self._plan(task, model, [int(layer)])
+
+    @stage(version=1)
+    def erase_layers(self, task: str, model: str) -> JobPlan:
+        return self._plan(task, model, self.erased_together.get((task, model), []))
+
+    def _plan(self, task: str, model: str, layers: list[int]) -> JobPlan:
+        size = size_of(self.study, task, model)
+        parameters, work = plan_embedding(self, model, size, len(layers))
+        given = {"answers": self.study.answers(task), "layers": layers, "seed": self.seed}
+        edits = (self.options.controls * 40 + 2 * self.options.max_examples) * 2
+        passes = 1 + edits * (1 if site_of(model) == "heads" else 0.1) / size.examples
+        work = work._replace(megabytes=work.megabytes + 1000, flops=work.flops * passes)
+        return JobPlan({**parameters, **given, **self.options.model_dump()}, work)
+
+    @cached_property
+    def erased_together(self) -> dict[tuple[str, str], list[int]]:
+        """The residual layers of each task and model that has several."""
+        found: dict[tuple[str, str], list[int]] = {}
+        for task, model, layer in self.settings:
+            if site_of(model) == "residual":
+                found.setdefault((task, model), []).append(layer)
+        return {key: layers for key, layers in found.items() if len(layers) > 1}
+
+    @cached_property
+    def shift_files(self) -> dict[str, Setting]:
+        """Each job's table of shifts, with a setting of its task and model."""
+        found = dict(zip(self.paths("shifts.parquet"), self.settings, strict=True))
+        for (task, model), layers in self.erased_together.items():
+            path = f"{self.study.folder}/erased/{task}/{model}/shifts.parquet"
+            found[path] = Setting(task, model, layers[0])
+        return found
+
+    def table_inputs(self) -> dict[str, Files]:
+        inputs = {"shifts": list(self.shift_files), "answers": self.paths("answers.parquet")}
+        return {"interventions": inputs} if self.settings else {}
+
+    def noted_results(self) -> dict[str, str]:
+        return {path: setting.task for path, setting in self.shift_files.items()}
+
+    def other_results(self) -> list[str]:
+        return [f"shifts/{setting}" for setting in self.settings]

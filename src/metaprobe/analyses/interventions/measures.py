@@ -1,0 +1,191 @@
+"""Asking a model, probing its sites, and keeping what each edit does to each example's answer."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+
+from metaprobe.analyses.interventions import ERASE, SWAP, Options
+from metaprobe.analyses.interventions.edits import Rows, SiteEdits
+from metaprobe.analyses.interventions.summary import ALL_LAYERS, ASKED, SCORE
+from metaprobe.data.dataset import TEST, VALIDATION, Dataset
+from metaprobe.data.grouping import overlap_with_training, training_groups
+from metaprobe.data.splits import assign_folds
+from metaprobe.encoders.answers import Answers
+from metaprobe.encoders.edited_passes import Batch, Passes
+from metaprobe.encoders.huggingface import HuggingFaceEncoder
+from metaprobe.encoders.sites import Site
+from metaprobe.foundation.errors import InputError, Note
+from metaprobe.foundation.progress import progress
+from metaprobe.foundation.settings import head_number
+from metaprobe.learners.probe_training import FOLDS, MIN_EXAMPLES, ProbeTraining
+from metaprobe.statistics.metrics import log_odds
+
+CONTROL_EXAMPLES = 40  # test examples on which each control is tried
+
+
+class Sweep(NamedTuple):
+    """Edits of one kind at these sites together. `numbers` has the layer's, or each head's."""
+
+    kind: str
+    sites: Mapping[Site, SiteEdits]
+    numbers: Sequence[int]
+
+
+class Experiment:
+    """One model on one task.
+
+    Attributes
+    ----------
+    fit : the training rows from which directions and probes are learned.
+    examples : a row for each example that is edited, with its `split`, `row`, `group` and `label`,
+        the `other` label that a swap gives it, and whether the controls are tried on it.
+    """
+
+    def __init__(
+        self,
+        encoder: HuggingFaceEncoder,
+        dataset: Dataset,
+        answers: Mapping[str, str] | None,
+        options: Options,
+        seed: int,
+    ) -> None:
+        self.dataset, self.options, self.seed = dataset, options, seed
+        self.notes: list[Note] = []
+        self._split(np.random.default_rng(seed))
+        self.passes = Passes(Answers(encoder, dataset, answers, options.position))
+
+    def measure(
+        self, sites: Sequence[Site], each: bool = True, together: bool = False
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The shifts; and the scores of the model's own answers and of a probe at `each` site.
+
+        `together` adds the erasure at all the sites at once.
+        """
+        rows, n = np.r_[self.fit, self.examples.row], len(self.fit)
+        training = ProbeTraining(
+            self.groups, self.dataset.codes[self.fit], len(self.dataset.classes), 1, self.seed, None
+        )
+        edits, sweeps, scores = {}, [], []
+        for site, found in zip(sites, self.passes.activations(rows, sites), strict=True):
+            edits[site] = SiteEdits(
+                found[:n], training.codes, self.groups, self.options.controls, self.seed
+            )
+            heads = range(found.shape[1]) if each else ()
+            numbers = [
+                head_number(site.layer, k) if site.kind == "heads" else site.layer for k in heads
+            ]
+            sweeps += [Sweep(kind, {site: edits[site]}, numbers) for kind in (SWAP, ERASE) if each]
+            for number, own in zip(numbers, found.unbind(1), strict=False):
+                scores.append(
+                    self._scores("linear", number, training.linear(own.numpy(), False).tested[0])
+                )
+        sweeps += [Sweep(ERASE, edits, [ALL_LAYERS])] if together else []
+        shifts, clean = self.run(sweeps)
+        return shifts, pd.concat(
+            [self._scores(ASKED, ALL_LAYERS, clean), *scores], ignore_index=True
+        )
+
+    def run(self, sweeps: Sequence[Sweep]) -> tuple[pd.DataFrame, np.ndarray]:
+        """A row for each edit of each example; and the examples' scores with no edit."""
+        clean = np.empty((len(self.examples), len(self.dataset.classes)))
+        parts: list[pd.DataFrame] = []
+        with progress("editing", total=len(sweeps) * len(clean)) as bar:
+            for places, batch in self.passes.batches(self.examples.row.to_numpy()):
+                clean[places] = batch.clean.numpy()
+                for sweep in sweeps:
+                    parts += self._edited(batch, self.examples.iloc[places], sweep)
+                    bar.update(len(places))
+        return pd.concat(parts, ignore_index=True), clean
+
+    def _edited(self, batch: Batch, examples: pd.DataFrame, sweep: Sweep) -> Iterator[pd.DataFrame]:
+        counts = 1 + self.options.controls * examples.has_controls.to_numpy()
+        tried = [(place, control) for place, count in enumerate(counts) for control in range(count)]
+        every = torch.tensor(
+            [(*own, head) for own, head in product(tried, range(len(sweep.numbers)))]
+        )
+        for part in every.tensor_split(math.ceil(len(every) / batch.capacity)):
+            places, controls, heads = part.T
+            own = examples.iloc[places.numpy()]
+            labels, others = (torch.tensor(own[name].to_numpy()) for name in ("label", "other"))
+            rows = Rows(labels, others, heads, controls)
+            changes = {
+                site: edits.edit(sweep.kind, rows).change for site, edits in sweep.sites.items()
+            }
+            before, after = batch.clean[places].numpy(), batch.scores(places, changes).numpy()
+            yield own.drop(columns=["other", "has_controls"]).assign(
+                layer=np.take(sweep.numbers, heads.numpy()),
+                edit=sweep.kind,
+                control=controls.numpy(),
+                before=_against(before, own, sweep.kind),
+                after=_against(after, own, sweep.kind),
+                was_right=before.argmax(axis=1) == own.label,
+                is_right=after.argmax(axis=1) == own.label,
+            )
+
+    def _scores(self, method: str, layer: int, logits: np.ndarray) -> pd.DataFrame:
+        columns = dict(
+            zip((SCORE + name for name in self.dataset.classes), log_odds(logits).T, strict=True)
+        )
+        return self.examples.drop(columns=["other", "has_controls"]).assign(
+            method=method, layer=layer, **columns
+        )
+
+    def _split(self, random: np.random.Generator) -> None:
+        """A fifth of the training rows is for validation. Test rows must be unseen."""
+        dataset, groups, overlap = (
+            self.dataset,
+            training_groups(self.dataset),
+            overlap_with_training(self.dataset),
+        )
+        order = np.argsort(random.permutation(groups.max() + 1)[groups], kind="stable")
+        is_held = assign_folds(dataset.codes[order], groups[order], FOLDS) == 0
+        self.fit, tested = np.sort(order[~is_held]), np.arange(len(dataset))[dataset.test]
+        self.groups = np.unique(groups[self.fit], return_inverse=True)[1]
+        counts = np.bincount(dataset.codes[self.fit], minlength=len(dataset.classes))
+        if len(self.fit) < MIN_EXAMPLES or self.groups.max() < 2 or counts.min() < 2:
+            raise InputError(
+                f"Directions need {MIN_EXAMPLES} training examples from 3 groups, with 2 of each "
+                f"label, besides those for validation. There are {len(self.fit)} from "
+                f"{self.groups.max() + 1}, and {counts.min()} of "
+                f"{dataset.classes[counts.argmin()]!r}."
+            )
+        usable = tested[~overlap.seen[tested] & (dataset.codes[tested] >= 0)]
+        if not len(usable):
+            raise InputError("Training has every test example's group or text. Give unseen ones.")
+        limit = self.options.max_examples
+        test, held = (
+            random.permutation(usable)[:limit],
+            random.permutation(order[is_held])[: limit // 2],
+        )
+        if len(test) < len(tested):
+            detail = (
+                f"{len(test)} of the {len(tested)} test examples were edited. {len(usable)} are "
+                f"unseen and have a training label, and `max_examples` is {limit}"
+            )
+            self.notes.append(Note("edited sample", detail))
+        labels, count = dataset.codes[rows := np.r_[test, held]], len(dataset.classes)
+        # The controls' examples take the labels in turn, so that a rare one is among them.
+        turns = pd.Series(labels[: len(test)]).groupby(labels[: len(test)]).cumcount()
+        self.examples = pd.DataFrame(
+            {
+                "split": [TEST] * len(test) + [VALIDATION] * len(held),
+                "row": rows,
+                "group": np.r_[overlap.groups[test], groups[held]],
+                "label": labels,
+                "other": (labels + random.integers(1, count, len(rows))) % count,
+                "has_controls": np.isin(range(len(rows)), turns.nsmallest(CONTROL_EXAMPLES).index),
+            }
+        )
+
+
+def _against(scores: np.ndarray, examples: pd.DataFrame, kind: str) -> np.ndarray:
+    """The log odds against each example's own answer: of the other label's, or of all the rest."""
+    rows, labels = np.arange(len(scores)), examples.label.to_numpy()
+    if kind == SWAP:
+        return scores[rows, examples.other.to_numpy()] - scores[rows, labels]
+    return -log_odds(scores)[rows, labels]

@@ -1,0 +1,40 @@
+"""The findings and figures of the interventions."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from metaprobe.analyses.interventions.figures import read_and_moved
+from metaprobe.analyses.interventions.sentences import describe
+from metaprobe.analyses.interventions.summary import Summary
+from metaprobe.foundation.settings import bare_model
+from metaprobe.foundation.style import Drawing, finish
+from metaprobe.report.findings import Finding
+from metaprobe.report.tables import Tables
+
+SHOWN = 12  # edits in the first table
+
+
+def summaries(tables: Tables) -> Iterator[tuple[str, str, Summary]]:
+    table, asked = (tables[name] for name in ("interventions", "asked"))
+    for (task, model), own in table.groupby(["task", table.model.map(bare_model)], sort=False):
+        rows = asked[(asked.task == task) & (asked.model.map(bare_model) == model)]
+        yield str(task), str(model), Summary(own, rows)
+
+
+def findings(tables: Tables) -> Iterator[Finding]:
+    for task, model, summary in summaries(tables):
+        yield describe(summary).about(task, f"figure-interventions-{task}-{model}")
+
+
+def strongest(summary: Summary) -> pd.DataFrame:
+    rows = summary.table.nlargest(SHOWN, "validation_shift")
+    return rows.filter(regex="^(model|layer|edit|shift|flipped|control_|verdict)")
+
+
+def drawing(task: str, model: str, summary: Summary) -> Drawing:
+    caption = (
+        f"{task} with {model}: where a linear probe reads the label, and how far editing it there "
+        "shifts the answers towards the other label, with 95% intervals."
+    )
+    return finish(read_and_moved(summary.table), f"interventions-{task}-{model}", caption)

@@ -1,0 +1,76 @@
+"""What the interventions on one task and model show, in words."""
+
+import pandas as pd
+
+from metaprobe.analyses.interventions import OPPOSITE, SWAP, UNCLEAR, YES
+from metaprobe.analyses.interventions.summary import Summary
+from metaprobe.foundation.settings import place_name, site_of
+from metaprobe.report.findings import CANNOT_TELL, Finding, Question
+from metaprobe.report.verdict_sentences import with_interval
+from metaprobe.report.wording import layer_list, listing, model_name, possessive
+from metaprobe.statistics.intervals import MIN_GROUPS
+
+_PARTS = {"attention": "the attention of ", "mlp": "the MLP of "}
+
+
+def place_of(row: pd.Series) -> str:
+    if pd.isna(row.layer):
+        return "all layers together"
+    return _PARTS.get(site_of(row.model), "") + place_name(row.layer)
+
+
+def can_answer(asked: pd.Series) -> bool:
+    return asked.verdict == YES
+
+
+def describe(summary: Summary) -> Finding:
+    table, (asked, probe) = summary.table, (row for _, row in summary.asked.iterrows())
+    best = table[table.best_site].iloc[0]
+    text = (
+        f"{possessive(model_name(asked.model))} own answers match the labels with an AUROC of "
+        f"{with_interval(asked, 'auroc')}, and a balanced accuracy of "
+        f"{asked.balanced_accuracy:.0f}%. A probe at {place_of(probe)} gets an AUROC of "
+        f"{probe.auroc:.2f}."
+    )
+    if (table.verdict == UNCLEAR).all():
+        text = f"the edits cannot be judged, because that takes {MIN_GROUPS} independent test examples."
+        return Finding(Question.USED, CANNOT_TELL, text, subject=asked.model)
+    if best.verdict == YES:
+        verdict = f"Yes, at {place_of(best)}."
+        text += _strongest(best) + _sites(table, YES, "Edits move the answers")
+    else:
+        verdict = "Not here."
+        text += (
+            " No edit moves the answers clearly more than its controls do. That does not show that "
+            "the label is unused: the model may read it at other tokens or sites, or by another "
+            "direction."
+        )
+    text += _sites(table, OPPOSITE, "They move the other way")
+    if not can_answer(asked):
+        verdict = "The model cannot clearly do the task."
+        verdict += (
+            f" Its answers move all the same, at {place_of(best)}." if best.verdict == YES else ""
+        )
+    return Finding(Question.USED, verdict, text, subject=asked.model)
+
+
+def _strongest(row: pd.Series) -> str:
+    action = "Swapping" if row.edit == SWAP else "Erasing"
+    share = (
+        "" if pd.isna(row.share) else f", which is {row.share:.0%} of the way between the labels"
+    )
+    flips = "" if pd.isna(row.flipped) else f" It flips {row.flipped:.0f}% of the right answers."
+    return (
+        f" {action} the label at {place_of(row)}, which validation chose, shifts their log odds by "
+        f"{with_interval(row, 'shift')}{share}.{flips} Directions from shuffled labels shift them "
+        f"by {row.control_low:z.2f} to {row.control_high:z.2f}."
+    )
+
+
+def _sites(table: pd.DataFrame, verdict: str, opening: str) -> str:
+    rows = table[(table.verdict == verdict) & table.layer.notna()]
+    parts = [
+        _PARTS.get(site_of(str(model)), "") + layer_list(own.layer)
+        for model, own in rows.groupby("model", sort=False)
+    ]
+    return f" {opening} at {listing(parts)}." if parts else ""

@@ -1,0 +1,88 @@
+"""`steer`, which adds a direction to a model's activations while it generates."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from metaprobe.encoders.loading import evaluating, transformer_in
+from metaprobe.encoders.runner import Runner
+from metaprobe.encoders.sites import Site
+from metaprobe.encoders.spec import last_layer, select_layers
+from metaprobe.foundation.arrays import from_torch
+from metaprobe.foundation.errors import InputError, require
+from metaprobe.foundation.settings import SITES, SiteKind
+
+
+@contextmanager
+def steer(
+    model: Any,
+    direction: Any,
+    layer: int,
+    strength: float = 1.0,
+    *,
+    site: SiteKind = "residual",
+    head: int | None = None,
+) -> Iterator[None]:
+    """Within a `with` block, add a direction to every token's activation at one site.
+
+    The model is left as it was found, even after an error.
+
+    Parameters
+    ----------
+    model : a loaded model
+        One of transformers or PEFT. Call it, or its `generate`, inside the block.
+    direction : Direction, or array-like of shape (width,)
+        From `ProbedLayers.direction`, or any vector.
+    layer : int
+        The layer that the direction was found at, numbered as in `embed`.
+    strength : float, default=1
+        In units of the direction's `gap`, so that 1 moves one label's mean to the other's. A plain
+        vector is multiplied by it.
+    site : {"residual", "attention", "mlp", "heads"}, default="residual"
+        As for `embed`.
+    head : int, optional
+        The head, if the site is "heads".
+
+    Returns
+    -------
+    context manager
+        It gives nothing to `as`.
+
+    References
+    ----------
+    docs/interventions.md shows it with a probe's direction.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from transformers import GPT2Config, GPT2LMHeadModel
+    >>> from metaprobe import steer
+    >>> model = GPT2LMHeadModel(GPT2Config(n_embd=4, n_layer=2, n_head=1)).eval()
+    >>> before = model(ids := torch.tensor([[5, 6]])).logits
+    >>> with steer(model, [1, 0, 0, 0], layer=1):
+    ...     during = model(ids).logits
+    >>> torch.equal(during, before), torch.equal(model(ids).logits, before)
+    (False, True)
+    """
+    require("steer", "site", str(site), SITES)
+    inner = transformer_in(getattr(model, "_orig_mod", model))
+    ids = torch.tensor([[5, 6, 7]], device=inner.device)
+    with evaluating(inner):
+        runner = Runner(inner, {"input_ids": ids, "attention_mask": torch.ones_like(ids)})
+    (number, *others) = select_layers(layer, last_layer(runner.depth, site))
+    heads = runner.n_heads if site == "heads" else 1
+    if others or head not in (range(heads) if site == "heads" else [None]):
+        raise InputError('Give one `layer`; and with site="heads" alone, the number of a `head`.')
+    vector = np.asarray(from_torch(direction), np.float64) * getattr(direction, "gap", 1) * strength
+    if vector.shape != (width := runner.width(Site(site, number)) // heads,):
+        raise InputError(
+            f"The direction has the shape {vector.shape}, and this site has {width} dimensions. "
+            "Give one that was found in this model, at this site."
+        )
+    added = torch.zeros(heads, width)
+    added[head or 0] = torch.from_numpy(vector)
+    with runner.editing({Site(site, number): lambda states: states + added.to(states)}):
+        yield

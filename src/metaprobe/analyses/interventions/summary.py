@@ -1,0 +1,105 @@
+"""The tables of one task and model, from the shifts and scores that an `Experiment` keeps."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from metaprobe.analyses.interventions import NOT_HERE, OPPOSITE, SWAP, UNCLEAR, YES
+from metaprobe.data.dataset import TEST, VALIDATION
+from metaprobe.foundation.settings import bare_model
+from metaprobe.report.tables import in_percent
+from metaprobe.statistics.estimates import Estimate
+from metaprobe.statistics.metrics import Examples, TestSet
+from metaprobe.statistics.verdicts import judge
+
+ALL_LAYERS = -1  # in place of a layer's number
+ASKED, SCORE = "asked", "score:"
+ROUNDING = 1e-3  # a smaller shift in log odds is none
+
+
+class Summary(NamedTuple):
+    """The tables, in the order of `Plan.tables`."""
+
+    table: pd.DataFrame
+    asked: pd.DataFrame
+
+
+def summarise(shifts: pd.DataFrame, scores: pd.DataFrame) -> Summary:
+    """Both have the column `model`, which names one model at any of its sites."""
+    own_answers = scores[scores.method == ASKED].drop_duplicates(["split", "row"])
+    asked = {"model": bare_model(scores.model.iloc[0]), "method": ASKED, "layer": None} | _metrics(
+        own_answers
+    )
+    places = scores[scores.method != ASKED].groupby(["model", "layer"], sort=False)
+    probes = pd.DataFrame(
+        {"model": model, "method": "linear", "layer": layer} | _metrics(own)
+        for (model, layer), own in places
+    )
+    edits = shifts.groupby(["model", "layer", "edit"], sort=False)
+    table = pd.DataFrame(
+        {"model": model, "layer": layer, "edit": edit} | _effect(own, len(edits))
+        for (model, layer, edit), own in edits
+    )
+    real = shifts[(shifts.edit == SWAP) & (shifts.control == 0) & (shifts.split == TEST)]
+    asked["gap"] = -2 * _balanced(real, real.before)
+    table.insert(6, "share", table["shift"] / asked["gap"] if asked["verdict"] == YES else np.nan)
+    table = table.merge(probes[["model", "layer", "auroc", "auroc_low", "auroc_high"]], how="left")
+    table["layer"] = table.layer.astype("Int64").mask(table.layer == ALL_LAYERS)
+    # Of the edits that work, or else of all, validation chooses the one to name.
+    order = table.assign(works=table.verdict == YES).sort_values(["works", "validation_shift"])
+    table["best_site"] = table.index == order.index[-1]
+    best = probes.loc[[probes.validation_auroc.fillna(0).idxmax()]]
+    both = pd.concat([pd.DataFrame([asked]), best], ignore_index=True).astype({"layer": "Int64"})
+    return Summary(in_percent(table, "^flipped$"), in_percent(both))
+
+
+def _metrics(scores: pd.DataFrame) -> dict:
+    def judged(split: str) -> tuple[TestSet, np.ndarray]:
+        rows = scores[scores.split == split]
+        test = TestSet(rows.label.to_numpy(), rows.group.to_numpy(), np.zeros(len(rows), bool))
+        return test, rows.loc[:, rows.columns.str.startswith(SCORE)].to_numpy()
+
+    (test, own), (held, held_scores) = judged(TEST), judged(VALIDATION)
+    columns = test.columns(own, own.argmax(axis=1) == test.all.codes)
+    return {name: value for name, value in columns.items() if "seen" not in name} | {
+        "verdict": judge(test.all, test.placements(own), {}).verdict,
+        "examples": len(own),
+        "validation_auroc": held.all.auroc(held.placements(held_scores)).value,
+    }
+
+
+def _balanced(rows: pd.DataFrame, values: pd.Series) -> float:
+    """A mean in which every label weighs the same."""
+    return float(values.groupby(rows.label).mean().mean())
+
+
+def _effect(rows: pd.DataFrame, comparisons: int) -> dict:
+    """One edit's row. It works if it is clear of 0 over examples, and clear of its controls."""
+    shifts, is_real = rows.after - rows.before, rows.control == 0
+    test, held = (rows[is_real & (rows.split == split)] for split in (TEST, VALIDATION))
+    examples, own = (
+        Examples(test.label.to_numpy(), test.group.to_numpy()),
+        shifts[test.index].to_numpy(float),
+    )
+    influences, _, freedom = examples.variance_parts(own)
+    small_sample = np.sqrt(examples.n_groups / max(examples.n_groups - examples.n_labels, 1))
+    influences = influences * small_sample / examples.n_labels
+    estimate = Estimate(examples.balanced_mean(own), influences, freedom=freedom)
+    by_label = shifts[~is_real].groupby([rows.control, rows.label]).mean()
+    controls = by_label.groupby("control").mean().to_numpy()
+    # A control is as likely to point one way as the other, so their mean is known to be 0.
+    spread = np.sqrt(np.mean(controls**2))
+    needed = max(ROUNDING, stdtrit(len(controls), 1 - 0.025 / comparisons) * spread)
+    corrected = estimate.interval(comparisons)
+    side = corrected.side_of() if abs(estimate.value) > needed else 0
+    return estimate.interval().named("shift") | {
+        "flipped": 1 - test.is_right[test.was_right].mean(),
+        "control_low": controls.min(),
+        "control_high": controls.max(),
+        "verdict": UNCLEAR
+        if np.isnan(corrected.low)
+        else {1: YES, 0: NOT_HERE, -1: OPPOSITE}[side],
+        "validation_shift": _balanced(held, shifts[held.index]),
+    }

@@ -1,0 +1,19 @@
+words:
+  activation: The vector that a model holds for a token at some place.
+  log odds: The logarithm of one answer's probability over another's.
+  site: A place in a model, such as a layer's residual stream or one attention head.
+columns:
+  edit: A swap moves an activation to the other label's mean. An erasure moves it to the middle.
+  shift: How far the edit moves the log odds of the model's answers, towards the other label.
+  share: The shift, as a share of the gap between the two labels' log odds.
+  flipped: The percentage of the right answers that become wrong.
+  control_low: The least shift by a direction from shuffled labels.
+  control_high: The largest shift by a direction from shuffled labels.
+  verdict: >-
+    Of an edit, whether it clearly moves the answers: yes, opposite, or not here. Of answers, whether
+    they are clearly better than chance.
+  validation_shift: The shift on training examples that were held out, which chooses the site to name.
+  validation_auroc: The AUROC on those examples.
+  best_site: Whether validation chose this edit.
+  interventions.auroc: The AUROC of a linear probe on this site's activations.
+  gap: How far apart the log odds of the two labels' examples are, with no edit.

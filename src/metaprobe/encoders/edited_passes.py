@@ -1,0 +1,243 @@
+"""A model's answers after many edits, without computing again what an edit cannot change.
+
+There are three shortcuts. The tokens before the first edited one keep their keys and values. The
+blocks before the edited site give their stored outputs. The head computes only the logits that are
+read. Each is used only if it gives the plain pass's answers, on the longest examples.
+"""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import linear
+
+from metaprobe.encoders.alignment import Token
+from metaprobe.encoders.answers import Answers
+from metaprobe.encoders.runner import restoring_modules
+from metaprobe.encoders.sites import Site, edited
+from metaprobe.foundation.devices import tensor_cores
+from metaprobe.foundation.errors import InputError, is_device_failure
+
+SHORTCUTS = ("logits", "blocks", "cache")
+MAX_ROWS = 256  # in one pass, each of which has a copy of its example's keys and values
+MAX_CACHED_TOKENS = 8192
+
+Change = Callable[[Tensor], Tensor]  # float32 states → what to add to them at the edited tokens
+
+
+class Passes:
+    """Runs one model on some of the `answers`' questions. No batch has padding."""
+
+    def __init__(self, answers: Answers) -> None:
+        self.answers, self.encoder = answers, answers.encoder
+        self.shortcuts = self._sound_shortcuts()
+
+    def activations(self, rows: np.ndarray, sites: Sequence[Site]) -> list[Tensor]:
+        """At each site, (rows, heads, width): the mean over the tokens that an edit changes."""
+        parts: list[tuple[np.ndarray, list[Tensor]]] = []
+        for own in self._alike(rows, by_start=False):
+            inputs, mask = _inputs(self.answers, rows[own], ())
+            with tensor_cores(False):
+                read = self.encoder.runner.read(inputs, sites)
+            by_head = (
+                states.reshape(*mask.shape, -1, states.shape[-1]).float().cpu() for states in read
+            )
+            shares = mask.cpu() / mask.cpu().sum(1, keepdim=True)
+            parts.append((own, [torch.einsum("bt,bthw->bhw", shares, s) for s in by_head]))
+        order = np.argsort(np.concatenate([own for own, _ in parts]))
+        return [torch.cat(own)[order] for own in zip(*(found for _, found in parts), strict=True)]
+
+    def batches(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, "Batch"]]:
+        """Each batch, with its examples' places among `rows`."""
+        for own in self._alike(rows, by_start="cache" in self.shortcuts):
+            yield own, Batch(self.answers, rows[own], self.shortcuts)
+
+    def _alike(self, rows: np.ndarray, by_start: bool) -> Iterator[np.ndarray]:
+        alike = defaultdict(list)
+        for place, row in enumerate(rows):
+            question = self.answers.questions[row]
+            alike[len(question.tokens), question.edited[0] if by_start else 0].append(place)
+        for (length, _), places in alike.items():
+            size = max(1, self.encoder.batcher.tokens // length)
+            yield from np.split(np.array(places), range(size, len(places), size))
+
+    def _sound_shortcuts(self) -> set[str]:
+        questions, runner = self.answers.questions, self.encoder.runner
+        rows = np.array([max(range(len(questions)), key=lambda row: len(questions[row].tokens))])
+        site, twice = Site("residual", runner.depth // 2), torch.zeros(2, dtype=torch.long)
+
+        def change(states: Tensor) -> Tensor:
+            return states.roll(1, -1) * states.new_tensor([0.1, 0.3]).view(2, 1, 1)
+
+        def tried(shortcuts: set[str]) -> Tensor:
+            scores = Batch(self.answers, rows, shortcuts).scores(twice, {site: change})
+            return scores - scores.mean(1, keepdim=True)
+
+        plain, sound = tried(set()), set[str]()
+        if not plain.isfinite().all():
+            raise InputError(
+                f"The answers of {self.encoder.spec.name} are not finite. Its checkpoint may lack "
+                "its head's weights, or its `precision` may be too low."
+            )
+        rounding = max(1e-3, 8 * torch.finfo(self.encoder.model.dtype).eps)
+        for name in SHORTCUTS:
+            try:
+                if torch.allclose(tried(sound | {name}), plain, rtol=rounding, atol=rounding):
+                    sound.add(name)
+            except Exception as error:  # a model that cannot take a shortcut may fail in any way
+                if is_device_failure(error):
+                    raise
+        return sound
+
+
+class Batch:
+    """Examples of one length, with what the edits of them can reuse.
+
+    Attributes
+    ----------
+    clean : (examples, labels): their scores with no edit.
+    capacity : how many rows to give `scores` at once.
+    """
+
+    def __init__(self, answers: Answers, rows: np.ndarray, shortcuts: set[str]) -> None:
+        self.answers = answers
+        self._passes = [_Pass(answers, rows, stem, shortcuts) for stem in answers.stems]
+        self.clean = self._scores([own.clean for own in self._passes])
+        length, start = self._passes[0].mask.shape[1], self._passes[0].start
+        by_tokens = answers.encoder.batcher.tokens // length
+        self.capacity = max(1, min(MAX_ROWS, by_tokens, MAX_CACHED_TOKENS // max(start, 1)))
+
+    def scores(self, examples: Tensor, changes: Mapping[Site, Change]) -> Tensor:
+        """(rows, labels). Each row is one of the examples, which may be repeated."""
+        return self._scores([own.logits(examples, changes) for own in self._passes])
+
+    def _scores(self, logits: list[Tensor]) -> Tensor:
+        return (logits[0][:, 0] if self.answers.are_single else self.answers.scores(logits)).cpu()
+
+
+class _Pass:
+    """A batch, followed by the beginning of an answer. It keeps only the tokens from `start`."""
+
+    def __init__(
+        self, answers: Answers, rows: np.ndarray, stem: tuple[int, ...], shortcuts: set[str]
+    ) -> None:
+        self.answers, self.shortcuts, self.encoder = answers, shortcuts, answers.encoder
+        self.inputs, mask = _inputs(answers, rows, stem)
+        questions = [answers.questions[row] for row in rows]
+        self.start, self.cache = 0, None
+        if "cache" in shortcuts and self.encoder.is_causal and questions[0].edited[0]:
+            self.start = questions[0].edited[0]
+            prefix = {name: own[:, : self.start] for name, own in self.inputs.items()}
+            with torch.no_grad(), tensor_cores(False):
+                self.cache = self.encoder.model(**prefix, use_cache=True).past_key_values
+        self.mask = mask[:, self.start :]
+        first = mask.new_tensor(
+            [own.answered_at - self.start for own in questions], dtype=torch.long
+        )
+        self.read_at = first[:, None] + torch.arange(len(stem) + 1, device=mask.device)
+        self.outputs: dict[Any, Any] = {}  # each block's, before any hook
+        with ExitStack() as hooks:
+            for block in self.encoder.runner.blocks if "blocks" in shortcuts else ():
+                hooks.enter_context(block.register_forward_hook(self._keep, prepend=True))
+            self.clean = self.logits(torch.arange(len(rows)), {})
+
+    @torch.no_grad()
+    def logits(self, rows: Tensor, changes: Mapping[Site, Change]) -> Tensor:
+        """(rows, stem + 1, vocabulary); or only the answers' logits, if they are single tokens."""
+        whole, rows = self.encoder.whole, rows.to(self.mask.device)
+        first = min((site.layer for site in changes), default=0) if self.outputs else 0
+        inputs: dict[str, Any] = {
+            name: own[rows, self.start :] for name, own in self.inputs.items()
+        }
+        inputs["attention_mask"] = self.inputs["attention_mask"][rows]
+        if self.cache is not None:
+            inputs |= {"past_key_values": _cache_of(self.cache, rows, first), "use_cache": True}
+        head, read_at = whole.get_output_embeddings(), self.read_at[rows]
+        ids = [own[0] for own in self.answers.ids] if self.answers.are_single else slice(None)
+        is_narrow = "logits" in self.shortcuts and type(head) is torch.nn.Linear
+        edits = {site: partial(_add, change, self.mask[rows]) for site, change in changes.items()}
+        with ExitStack() as stack:
+            for context in (
+                restoring_modules(whole),
+                self.encoder.runner.editing(edits),
+                tensor_cores(False),
+            ):
+                stack.enter_context(context)
+            if skipped := self.encoder.runner.blocks[:first]:
+                stored = edited(
+                    self.outputs[skipped[-1]], lambda states: states[rows.to(states.device)]
+                )
+                for block in skipped:
+                    stack.enter_context(_setting(block, "forward", lambda *_, **__: stored))
+            if is_narrow:
+                stack.enter_context(_setting(head, "forward", partial(_logits, head, read_at, ids)))
+            if self.answers.way == "classifier":  # a decoder's refuses a batch if it has no padding
+                stack.enter_context(_setting(whole.config, "pad_token_id", -1))
+            logits = whole(**inputs, return_dict=True).logits.float()
+        if self.answers.way == "classifier":
+            return logits[:, None, ids]
+        return logits if is_narrow else _at(logits, read_at)[..., ids]
+
+    def _keep(self, block: Any, _arguments: tuple, output: Any) -> None:
+        self.outputs[block] = edited(output, torch.clone)
+
+
+def _inputs(
+    answers: Answers, rows: np.ndarray, stem: tuple[int, ...]
+) -> tuple[dict[str, Tensor], Tensor]:
+    """The model's inputs, and the mask of the tokens that an edit changes."""
+    questions = [answers.questions[row] for row in rows]
+    inputs = answers.encoder.inputs([own.tokens + list(map(Token, stem)) for own in questions])
+    mask = torch.zeros_like(inputs["input_ids"], dtype=torch.bool)
+    for row, question in zip(mask, questions, strict=True):
+        row[question.edited] = True
+    return inputs, mask
+
+
+def _add(change: Change, mask: Tensor, states: Tensor) -> Tensor:
+    mask = mask.to(states.device).view(*mask.shape, *[1] * (states.ndim - 2))
+    return torch.where(mask, states + change(states.float()).to(states.dtype), states)
+
+
+def _at(states: Tensor, positions: Tensor) -> Tensor:
+    rows = torch.arange(len(states), device=states.device)
+    return states[rows[:, None], positions.to(states.device)]
+
+
+def _logits(head: Any, positions: Tensor, ids: Any, states: Tensor) -> Tensor:
+    bias = None if head.bias is None else head.bias[ids]
+    return linear(_at(states, positions), head.weight[ids], bias)
+
+
+def _cache_of(cache: Any, rows: Tensor, first: int) -> Any:
+    """A cache for these rows that a pass may add to. Layers before `first` give only a length."""
+    own = copy.copy(cache)
+    own.layers = list(map(copy.copy, cache.layers))
+    for number, layer in enumerate(own.layers):
+        for name in ("keys", "values"):
+            held = getattr(layer, name)
+            is_read = number >= first
+            setattr(
+                layer,
+                name,
+                held[rows.to(held.device)] if is_read else held[:1].expand(len(rows), -1, -1, -1),
+            )
+    return own
+
+
+@contextmanager
+def _setting(owner: Any, name: str, value: Any) -> Iterator[None]:
+    """Give an object an attribute of its own within the block."""
+    before = vars(owner).copy()
+    vars(owner)[name] = value
+    try:
+        yield
+    finally:
+        del vars(owner)[name]
+        vars(owner).update({name: before[name]} if name in before else {})
