@@ -6,6 +6,7 @@ read. Each is used only if it gives the plain pass's answers, on the longest exa
 """
 
 import copy
+import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -131,11 +132,14 @@ class _Pass:
         self.inputs, mask = _inputs(answers, rows, stem)
         questions = [answers.questions[row] for row in rows]
         self.start, self.cache = 0, None
+        # transformers 5.27 gave this argument its shorter name.
+        takes = inspect.signature(self.encoder.model.forward).parameters
+        self.cache_name = "cache" if "cache" in takes else "past_key_values"
         if "cache" in shortcuts and self.encoder.is_causal and questions[0].edited[0]:
             self.start = questions[0].edited[0]
             prefix = {name: own[:, : self.start] for name, own in self.inputs.items()}
             with torch.no_grad(), tensor_cores(False):
-                self.cache = self.encoder.model(**prefix, use_cache=True).past_key_values
+                self.cache = self.encoder.model(**prefix, use_cache=True)[self.cache_name]
         self.mask = mask[:, self.start :]
         first = mask.new_tensor(
             [own.answered_at - self.start for own in questions], dtype=torch.long
@@ -157,7 +161,7 @@ class _Pass:
         }
         inputs["attention_mask"] = self.inputs["attention_mask"][rows]
         if self.cache is not None:
-            inputs |= {"past_key_values": _cache_of(self.cache, rows, first), "use_cache": True}
+            inputs |= {self.cache_name: _cache_of(self.cache, rows, first), "use_cache": True}
         head, read_at = whole.get_output_embeddings(), self.read_at[rows]
         ids = [own[0] for own in self.answers.ids] if self.answers.are_single else slice(None)
         is_narrow = "logits" in self.shortcuts and type(head) is torch.nn.Linear

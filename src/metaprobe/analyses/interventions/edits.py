@@ -2,6 +2,7 @@
 
 Every edit reads some coordinates of an activation, and adds a vector that moves them to a level. A
 control reads the same, and takes a step of the same length along a direction from shuffled labels.
+Lengths are in each dimension's standard deviations, so that a few huge dimensions do not set them.
 """
 
 from functools import cached_property
@@ -22,23 +23,32 @@ class Rows(NamedTuple):
     other: Tensor  # the label that a swap moves it to
     head: Tensor
     control: Tensor
+    real: Tensor  # the row whose steps it takes: its own, unless earlier edits have moved it
 
 
 class Edit(NamedTuple):
-    """For each row, the (coordinates, width) that it reads and writes, and their levels."""
+    """For each row, the (coordinates, width) that it reads and writes, and their levels.
+
+    What it writes is in units of `scale`.
+    """
 
     head: Tensor
+    real: Tensor
     reads: Tensor
     levels: Tensor
     real_writes: Tensor
     writes: Tensor
+    scale: Tensor
 
     def change(self, states: Tensor) -> Tensor:
         """What to add to states of (rows, tokens, width) or (rows, tokens, heads, width)."""
-        head, reads, levels, real_writes, writes = (own.to(states.device) for own in self)
+        head, real, reads, levels, real_writes, writes, scale = (
+            own.to(states.device) for own in self
+        )
         rows, by_head = torch.arange(len(states), device=states.device), states.ndim == 4
-        steps = levels[:, None] - (states[rows, :, head] if by_head else states) @ reads.mT
-        change = normalize(steps @ writes, dim=2) * (steps @ real_writes).norm(dim=2, keepdim=True)
+        steps = levels[:, None] - (states[real, :, head] if by_head else states[real]) @ reads.mT
+        lengths = (steps @ real_writes).norm(dim=2, keepdim=True)
+        change = normalize(steps @ writes, dim=2) * lengths * scale
         if not by_head:
             return change
         whole = torch.zeros_like(states)
@@ -50,7 +60,7 @@ class SiteEdits:
     """`activations` is (rows, heads, width), where a site other than the heads has one head.
 
     A shuffle exchanges the sides of a random half of the groups. It acts on what is left once each
-    label's mean is taken out, so that no share of the real direction leaks into a control.
+    label's mean is taken out, so that an uneven shuffle leaks no share of the real direction.
     """
 
     def __init__(
@@ -63,20 +73,35 @@ class SiteEdits:
         shuffled = torch.from_numpy(signs[:, groups]).float()[:, :, None] * shares
         by_chance = torch.einsum("mnk,nhw->mkhw", shuffled, activations - means[codes])
         self.means = torch.cat([means[None], by_chance])  # (1 + controls, labels, heads, width)
+        spread = activations.std(0)
+        self.scale = spread.clamp(min=1e-3 * spread.mean(1, keepdim=True) + 1e-12)
 
     def edit(self, kind: str, rows: Rows) -> Edit:
+        scale, is_real = self.scale[rows.head, None], (rows.control == 0)[:, None, None]
         if kind != SWAP and self.labels.shape[1] > 2:
             reads, levels, writes = (own[rows.head] for own in self._leace)
-            is_real = (rows.control == 0)[:, None, None]
-            own_writes = torch.where(is_real, writes, self.means[rows.control, :, rows.head])
-            return Edit(rows.head, reads, levels, writes, own_writes)
-        start, end = (self.means[0, codes, rows.head] for codes in (rows.label, rows.other))
-        starts, ends = (self.means[rows.control, k, rows.head] for k in (rows.label, rows.other))
-        # Means that differ only by rounding, as before any attention, have no direction.
-        is_apart = (end - start).norm(dim=1, keepdim=True) > 1e-5 * end.norm(dim=1, keepdim=True)
-        direction = (normalize(end - start) * is_apart)[:, None]
-        level = direction @ (end if kind == SWAP else (start + end) / 2)[..., None]
-        return Edit(rows.head, direction, level[:, 0], direction, normalize(ends - starts)[:, None])
+            controls = self._leace_controls[rows.control, rows.head]
+        else:
+            start, end, starts, ends = (
+                self.means[control, codes, rows.head, None]
+                for control in (0, rows.control)
+                for codes in (rows.label, rows.other)
+            )
+            # Means that differ only by rounding, as before any attention, have no direction.
+            is_apart = _size(end - start) > 1e-5 * _size(end)
+            reads = writes = normalize(end - start, dim=2) * is_apart
+            levels = (reads * (end if kind == SWAP else (start + end) / 2)).sum(2)
+            real = (end - start) / scale
+            controls = _lengthened((ends - starts) / scale, real, normalize(real, dim=2))
+        own = torch.where(is_real, writes / scale, controls)
+        return Edit(rows.head, rows.real, reads, levels, writes / scale, own, scale)
+
+    @cached_property
+    def _leace_controls(self) -> Tensor:
+        """(1 + controls, heads, labels, width)."""
+        means = ((self.means - self.means.mean(1, keepdim=True)) / self.scale).transpose(1, 2)
+        basis = torch.linalg.svd(means[0], full_matrices=False).Vh[:, : means.shape[2] - 1]
+        return _lengthened(means, means[0], basis)
 
     @cached_property
     def _leace(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -88,3 +113,21 @@ class SiteEdits:
         parts = ((own.proj_right, own.proj_right @ own.bias, own.proj_left.T) for own in erasers)
         reads, levels, writes = (torch.stack(own).float() for own in zip(*parts, strict=True))
         return reads, levels, writes
+
+
+def _lengthened(chance: Tensor, real: Tensor, basis: Tensor) -> Tensor:
+    """The differences between means that a shuffle gives, in units of the real ones' length.
+
+    Only the part outside the real ones' `basis` is stretched to reach that length. Examples vary
+    most along a direction that the model uses, so a control that was stretched as a whole would be
+    mostly the real edit again.
+    """
+    inside = chance @ basis.mT @ basis
+    outside, tiny = chance - inside, torch.finfo(chance.dtype).tiny
+    inside = inside / torch.maximum(_size(real), _size(inside)).clamp(min=tiny)
+    rest = (1 - _size(inside) ** 2).clamp(min=0).sqrt()
+    return inside + rest * outside / _size(outside).clamp(min=tiny)
+
+
+def _size(vectors: Tensor) -> Tensor:
+    return torch.linalg.matrix_norm(vectors, keepdim=True)

@@ -109,10 +109,15 @@ class Experiment:
             [(*own, head) for own, head in product(tried, range(len(sweep.numbers)))]
         )
         for part in every.tensor_split(math.ceil(len(every) / batch.capacity)):
+            real, added = torch.arange(len(part)), 0
+            if len(sweep.sites) > 1:  # a control takes the steps of its real edit, in the same pass
+                added = int(part[0, 1] > 0)
+                part = torch.cat([part[:added] * torch.tensor([1, 0, 1]), part])
+                real = (torch.arange(len(part)) * (part[:, 1] == 0)).cummax(0).values
             places, controls, heads = part.T
             own = examples.iloc[places.numpy()]
             labels, others = (torch.tensor(own[name].to_numpy()) for name in ("label", "other"))
-            rows = Rows(labels, others, heads, controls)
+            rows = Rows(labels, others, heads, controls, real)
             changes = {
                 site: edits.edit(sweep.kind, rows).change for site, edits in sweep.sites.items()
             }
@@ -125,7 +130,7 @@ class Experiment:
                 after=_against(after, own, sweep.kind),
                 was_right=before.argmax(axis=1) == own.label,
                 is_right=after.argmax(axis=1) == own.label,
-            )
+            )[added:]
 
     def _scores(self, method: str, layer: int, logits: np.ndarray) -> pd.DataFrame:
         columns = dict(

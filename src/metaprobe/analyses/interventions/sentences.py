@@ -33,7 +33,7 @@ def describe(summary: Summary) -> Finding:
         f"{probe.auroc:.2f}."
     )
     if (table.verdict == UNCLEAR).all():
-        text = f"the edits cannot be judged, because that takes {MIN_GROUPS} independent test examples."
+        text = f"judging the edits takes {MIN_GROUPS} independent test examples."
         return Finding(Question.USED, CANNOT_TELL, text, subject=asked.model)
     if best.verdict == YES:
         verdict = f"Yes, at {place_of(best)}."

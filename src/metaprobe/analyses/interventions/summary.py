@@ -50,8 +50,9 @@ def summarise(shifts: pd.DataFrame, scores: pd.DataFrame) -> Summary:
     # Of the edits that work, or else of all, validation chooses the one to name.
     order = table.assign(works=table.verdict == YES).sort_values(["works", "validation_shift"])
     table["best_site"] = table.index == order.index[-1]
-    best = probes.loc[[probes.validation_auroc.fillna(0).idxmax()]]
-    both = pd.concat([pd.DataFrame([asked]), best], ignore_index=True).astype({"layer": "Int64"})
+    best = probes.fillna({"validation_auroc": 0}).nlargest(1, ["validation_auroc", "margin"])
+    both = pd.concat([pd.DataFrame([asked]), best], ignore_index=True)
+    both = both.astype({"layer": "Int64"}).drop(columns="margin")
     return Summary(in_percent(table, "^flipped$"), in_percent(both))
 
 
@@ -67,6 +68,8 @@ def _metrics(scores: pd.DataFrame) -> dict:
         "verdict": judge(test.all, test.placements(own), {}).verdict,
         "examples": len(own),
         "validation_auroc": held.all.auroc(held.placements(held_scores)).value,
+        # Where several sites rank every example rightly, the surest of them is named.
+        "margin": np.take_along_axis(held_scores, held.all.codes[:, None], 1).mean(),
     }
 
 

@@ -1,0 +1,109 @@
+"""`intervene` and `steer` on a model whose workings are known, and on GPT-2."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
+
+from benchmarks import indirect_object
+from metaprobe import InputError, embed, intervene, probe_layers, steer
+from tests.encoders.test_runner import hooks_of
+from tests.tiny import save_tiny_decoder
+
+LETTERS = np.array(list("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"))
+USED, UNUSED = np.arange(len(LETTERS)) % 2, np.arange(len(LETTERS)) // 2 % 2
+ANSWERS = {0: ".", 1: "!"}
+
+
+@pytest.fixture(scope="module")
+def tokenizer(tmp_path_factory):
+    return AutoTokenizer.from_pretrained(save_tiny_decoder(tmp_path_factory.mktemp("decoder")))
+
+
+@pytest.fixture(scope="module")
+@torch.no_grad()
+def model(tokenizer):
+    """Each letter's embedding holds two features. The head reads only the first."""
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+    model = LlamaForCausalLM(LlamaConfig(vocab_size=257, num_hidden_layers=2, **sizes)).eval()
+    table = model.get_input_embeddings().weight.normal_(0, 0.1)
+    features = torch.tensor(np.c_[USED, UNUSED] * 2.0 - 1).float()
+    table[tokenizer.convert_tokens_to_ids(LETTERS.tolist()), :2] += features
+    head = model.lm_head.weight.normal_(0, 0.05)
+    head[:, :2] = 0
+    head[tokenizer.convert_tokens_to_ids([".", "!"]), 0] = torch.tensor([-0.5, 0.5])
+    return model
+
+
+def edited(model, tokenizer, labels, **options):
+    options = {"tokenizer": tokenizer, "test_fraction": 0.35} | options
+    return intervene([f"x {letter}" for letter in LETTERS], labels, model, ANSWERS, **options)
+
+
+def test_a_used_feature_is_yes_and_an_unused_one_is_not_here(model, tokenizer):
+    used, unused = (edited(model, tokenizer, labels) for labels in (USED, UNUSED))
+    assert set(used.table.verdict) == {"yes"} and set(unused.table.verdict) == {"not here"}
+    swaps = used.table[used.table.edit == "swap"]
+    assert np.allclose(swaps.share, 1, atol=0.1) and (swaps.flipped == 100).all()
+    assert np.allclose(used.table[used.table.edit == "erase"].share, 0.5, atol=0.1)
+    assert (unused.table.auroc.dropna() == 1).all() and used.table.layer.isna().sum() == 1
+    assert used.findings[0].startswith("Yes, at layer")
+    assert unused.findings[0].startswith("The model cannot clearly do the task.")
+    assert "does not show that the label is unused" in unused.findings[0]
+    assert [axes.get_ylabel() for axes in used.plot().axes] == [
+        "a probe's AUROC",
+        "shift in log odds",
+    ]
+
+
+def test_shuffled_labels_seldom_get_yes_at_any_site(model, tokenizer):
+    found = [
+        edited(
+            model, tokenizer, np.random.default_rng(seed).permutation(USED), random_state=seed
+        ).table.verdict
+        for seed in range(40)
+    ]
+    assert sum("yes" in set(verdicts) for verdicts in found) <= 2
+
+
+def test_the_size_of_a_pass_changes_nothing(model, tokenizer, monkeypatch):
+    whole = edited(model, tokenizer, USED, site=["residual", "heads"], controls=5).table
+    monkeypatch.setattr("metaprobe.encoders.edited_passes.MAX_ROWS", 17)
+    parts = edited(model, tokenizer, USED, site=["residual", "heads"], controls=5).table
+    columns = ["shift", "control_low", "control_high"]
+    pd.testing.assert_frame_equal(whole[columns], parts[columns], atol=1e-4)
+    assert whole.query("site == 'heads'")[["layer", "head"]].drop_duplicates().shape == (4, 2)
+
+
+def test_too_few_test_groups_give_no_verdict(model, tokenizer):
+    found = edited(model, tokenizer, USED, groups=np.arange(len(USED)) // 8, test_fraction=0.2)
+    assert set(found.table.verdict) == {"unclear"} and "independent test" in found.findings[0]
+
+
+def test_steering_by_one_gap_gives_the_other_answer_and_leaves_nothing(model, tokenizer):
+    texts, options = [f"x {letter}" for letter in LETTERS], {"tokenizer": tokenizer}
+    vectors = embed(texts, model, layer="all", **options)
+    direction = probe_layers(vectors, USED).direction(0, 1, layer=1)
+    inputs, before = tokenizer("x a", return_tensors="pt"), hooks_of(model)
+
+    def answer():
+        return tokenizer.decode(model.generate(**inputs, max_new_tokens=1, do_sample=False)[0, -1])
+
+    with steer(model, direction, layer=1):
+        assert answer() == "!"
+    with pytest.raises(ZeroDivisionError), steer(model, direction, layer=1):
+        raise ZeroDivisionError
+    assert answer() == "." and hooks_of(model) == before and not model.training
+    with pytest.raises(InputError, match="has 32 dimensions"), steer(model, [1, 2], layer=1):
+        pass
+
+
+@pytest.mark.slow
+def test_gpt2s_strongest_heads_are_those_of_the_published_circuit():
+    texts, labels = indirect_object.examples()
+    found = intervene(texts, labels, "gpt2", indirect_object.ANSWERS, site="heads", controls=5)
+    shifts = found.table[found.table.edit == "swap"].set_index(["layer", "head"])["shift"]
+    assert len(set(shifts.abs().nlargest(10).index) & indirect_object.CIRCUIT) >= 8
+    assert set(shifts.nsmallest(2).index) == {(10, 7), (11, 10)}
