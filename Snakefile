@@ -1,4 +1,5 @@
 from metaprobe.pipeline.snakemake_adapter import Adapter, was_given_a_config
+from metaprobe.pipeline.stages.reporting import closing_summary
 
 # Snakemake merges config files key by key, so the demo is read only when no other is given.
 if not was_given_a_config(workflow):
@@ -52,9 +53,8 @@ onstart:
 onsuccess:
     adapter.reruns.record_plan()  # a run that found the folder locked may have recorded its own
     if Path(REPORT).exists() and Path(REPORT).stat().st_mtime >= STARTED:
-        findings = Path(FINDINGS).read_text(encoding="utf-8")
         # Print at exit, so that this comes after Snakemake's last lines.
-        atexit.register(print, f"\n{findings}\nReport: {REPORT}")
+        atexit.register(print, closing_summary(OUT))
 
 
 onerror:

@@ -1,41 +1,42 @@
-# The demo: small model-written tasks and scikit-learn's digits. It downloads two small models.
-# README.md in this folder describes every key.
+# The demo. To continue "the keys near the door", a model must know that the subject is plural.
+# Does it know that, and does it use it? The last noun's number, which should not matter, is the
+# comparison. The sentences are model-written. README.md in this folder describes every key.
 study: demo
 
+tasks:
+  digits: { max_train: 200, max_test: 100 }
+
 models:
-  # To compare two models, pool their sentences alike.
-  distilbert-mean: { source: distilbert/distilbert-base-uncased, sentence_pooling: mean }
-  minilm-mean: { source: sentence-transformers/all-MiniLM-L6-v2, sentence_pooling: mean }
+  distilgpt2: { source: distilbert/distilgpt2 }
+  pythia-70m: { source: EleutherAI/pythia-70m }
 
 settings:
-  # MetaProbe learns from each setting alone, and also transfers from one group to the other.
-  - group: train
-    tasks: [digits, demo-requests] # ready vectors, and sentences
-    models: [distilbert]
-  - group: test
-    tasks: [demo-senses] # tokens
-    models: [distilbert]
-  # How the layout changes with depth, whether a probe beats its controls, and suspect labels.
-  - tasks: [demo-senses]
-    models: [distilbert]
-    layers: [1, 3, 6]
-    analyses: [separability, geometry, controls, audit]
-  # Which of two models is better, and whether its probe carries over to informal messages.
-  - tasks: [demo-styles]
-    models: [distilbert-mean, minilm-mean]
-    layers: [6]
-    analyses: [separability, controls]
+  # Where is each number represented, and do the model's answers follow when it is edited?
+  - tasks: [demo-subject, demo-other-noun]
+    models: [distilgpt2]
+    layers: [0, 2, 4, 6]
+    analyses: [controls]
+  - tasks: [demo-subject, demo-other-noun]
+    models: [distilgpt2]
+    layers: [3, 5]
+    analyses: [interventions]
+  # Does another model do better? Is any sentence mislabelled?
+  - { tasks: [demo-subject], models: [pythia-70m], layers: [0, 2, 4, 6], analyses: [controls] }
+  - { tasks: [demo-subject], models: [distilgpt2], layers: [4], analyses: [geometry, audit] }
+  # On which sentences would classifiers disagree? MetaProbe can learn that from images alone.
+  - { group: train, tasks: [digits], analyses: [metaprobe, separability] }
+  - { group: test, tasks: [demo-subject], models: [distilgpt2] }
 
-ensemble:
-  hidden: [[], [128], [256], [128, 128]]
-  activations: [sigmoid, tanh, relu]
-  seeds: 2
-
-metaprobe:
-  points: 1000
-
+# The rest only makes the demo quick. A real study can leave it out.
+controls: { seeds: 1, description_length: false, selectivity: false }
+interventions: { controls: 10, max_examples: 80 }
+ensemble: { hidden: [[], [128], [128, 128]], activations: [tanh, relu], seeds: 2 }
+metaprobe: { points: 500 }
+low_data: { tasks: [demo-subject], percents: [10, 25], draws: 5 }
 ambiguity:
   domains: [demo-lexical, demo-structural]
-  models: [distilbert]
-  poolings: [mean, product]
-  repeats: 2
+  models: [pythia-70m]
+  poolings: [mean]
+  layers: [3, 6]
+  repeats: 1
+  random_model: false

@@ -65,6 +65,10 @@ class Folder:
         self.environment = {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         }
+        if (
+            may_use_gpus
+        ):  # so that its GPU jobs have their own processes, even on a machine with none
+            self.environment["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0")
 
     def fill(self):
         save_tiny_model(self.path / "model")

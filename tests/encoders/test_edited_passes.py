@@ -97,7 +97,8 @@ def test_a_decoders_next_tokens(bytes_tokenizer, kind, answers, position, site):
 @torch.no_grad()
 def test_a_mask_and_a_classifier(letters, head, site):
     model, expected = built(head, KINDS["bert"][1]), []
-    texts, is_masked = [f"{text} [MASK] ." for text in TEXTS], head == "BertForMaskedLM"
+    is_masked = head == "BertForMaskedLM"
+    texts = [f"{text} [MASK] ." for text in TEXTS] if is_masked else TEXTS
     for text in texts:
         inputs = letters(text, return_tensors="pt")
         with plainly_hooked(model, "bert", site, -3 if is_masked else 0):

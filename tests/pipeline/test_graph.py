@@ -44,10 +44,8 @@ def per_task(jobs):
 def test_the_whole_graph_runs_and_makes_every_table(finished):
     tables = load_results(finished.results)
     families = [family for plan in ANALYSES for family in plan.tables.values()]
-    further = {
-        "test_matrix",
-        "test_scores",
-    }  # tests/prediction/test_setting.py has the study with those
+    # tests/prediction/test_setting.py and test_interventions.py have the studies with these.
+    further = {"test_matrix", "test_scores", "interventions", "asked"}
     assert set(tables) | further == {name for family in families for name in family} | {
         "directions/own/small/1",
         "probe_scores/own/small/1",
@@ -243,7 +241,7 @@ def test_elmo_runs_through_the_whole_graph(tmp_path, data):
 
 
 @pytest.mark.parametrize(
-    ("name", "settings"), [("paper", 20), ("laptop", 12), ("ambiguity", 0), ("directprobe", 2)]
+    ("name", "settings"), [("paper", 20), ("laptop", 15), ("ambiguity", 0), ("directprobe", 2)]
 )
 def test_the_shipped_studies_resolve_without_the_demo_leaking_in(tmp_path, name, settings):
     output = Folder(tmp_path).run("--dry-run", "--configfile", str(ROOT / f"config/{name}.yaml"))

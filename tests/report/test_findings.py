@@ -170,7 +170,7 @@ def test_ambiguity(tables):
     table = tables["ambiguity_verdicts"]
     assert (table.beats_baseline == (table.auroc_lead_low > 1e-9)).all()
     total, *each = ambiguity.findings(tables)
-    assert f"in {table.beats_baseline.sum()} of 4 cases" in total.verdict
+    assert f"{table.beats_baseline.sum()} of 4 probes" in total.verdict
     assert [found.verdict == "Yes." for found in each] == table.beats_baseline.tolist()
     assert f"AUROC of {table.auroc[0]:.2f}" in each[0].text
 
@@ -232,8 +232,8 @@ def test_suspects_and_warnings(tables):
         return found.verdict
 
     assert verdict(agreement=51, majority=50) == CANNOT_TELL
-    assert verdict(agreement=90, suspects=0) == "No label looks wrong."
-    assert verdict(agreement=90).startswith(f"{len(tables['suspects'])} label")
+    assert verdict(agreement=90, suspects=0) == "No example looks mislabelled."
+    assert verdict(agreement=90).startswith(f"{len(tables['suspects'])} example")
     (found,) = audit.findings(tables | {"audit": tables["audit"].assign(agreement=90)})
     worst = tables["suspects_by_label"].sort_values("share", kind="stable", ascending=False).iloc[0]
     share = 100 * (tables["suspects"].label == worst.label).sum() / worst.examples

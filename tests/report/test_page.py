@@ -1,8 +1,11 @@
 """The report in a browser, on a desktop and a phone. Every control is worked by keyboard."""
 
+import base64
+import gzip
 import io
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,6 +16,7 @@ import pytest
 from metaprobe import DirectProbe, load_results
 from metaprobe.report.methods import METHODS
 from tests import pages
+from tests.tex import typeset
 
 SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("demo", "large")]
 MENU = "document.querySelector('nav').getBoundingClientRect().bottom"
@@ -74,9 +78,39 @@ def download(page, button):
     return saved.value.suggested_filename, Path(saved.value.path()).read_text()
 
 
-def test_it_opens_with_answers_whose_links_show_the_evidence(page, study):
-    assert page.locator("main p").first.inner_text().startswith("This study asks how")
-    links = page.locator(".answer a:visible")
+def test_it_opens_with_the_verdicts_that_the_terminal_and_a_notebook_show(page, study, results):
+    table = page.locator("main :is(table, p)").first
+    assert table.get_attribute("class") == "verdicts" and table.bounding_box()["y"] < 150
+    printed = repr(results).partition("\n\n")[0]
+    assert (study.results / "findings.txt").read_text().startswith(printed)
+    shown = table.locator("td:not([data-heading='by layer'])").all_inner_texts()
+    assert set(" ".join(shown).split()) <= set(printed.replace(";", "").split())
+    assert results._repr_html_().count("<svg") == table.locator("svg").count()
+    rows = {
+        tuple(row.locator("td").all_inner_texts()[:4]) for row in table.locator("tbody tr").all()
+    }
+    for row in (
+        results.get("controls_verdicts", pd.DataFrame(columns=["test"]))
+        .query("test == 'test'")
+        .itertuples()
+    ):
+        (cells,) = (own for own in rows if own[:2] == (row.task, row.model))
+        assert cells[2].startswith(row.verdict) and f"{row.auroc:.2f}" in cells[2]
+        assert (str(row.layer) in re.findall(r"\d+", cells[3])) == (row.verdict == "yes")
+    tasks = page.locator(".tasks").inner_text()
+    first = results["label_examples"].groupby("task").head(6).query("text != ''")
+    assert all(f"{row.label}: {row.text}" in tasks for row in first.itertuples())
+
+
+def test_a_verdict_leads_to_its_sentences_and_they_to_the_evidence(page):
+    for link in page.locator(".verdicts a").all():
+        link.press("Enter")
+        finding = page.locator(link.get_attribute("href"))
+        assert finding.is_visible() and page.evaluate(MENU) <= finding.bounding_box()["y"] < 800
+        if (word := link.locator("b").inner_text()) in ("yes", "inverted"):
+            assert finding.inner_text().lower().startswith(word)
+    page.locator(".answer").evaluate_all("all => all.forEach(one => one.open = true)")
+    links = page.locator(".answer a")
     assert links.count() > 5 and page.locator(".answer h2").count() >= 4
     missing = "links => links.filter(a => !document.getElementById(a.hash.slice(1))).length"
     assert page.locator("a").evaluate_all(missing) == 0
@@ -85,8 +119,59 @@ def test_it_opens_with_answers_whose_links_show_the_evidence(page, study):
         target = page.locator(f'[id="{link.get_attribute("href")[1:]}"]')
         assert page.evaluate(MENU) <= target.bounding_box()["y"] < 700
         assert target.locator("table, img").first.is_visible()
-    first = page.locator(".answer strong").first.inner_text()
-    assert first in (study.results / "findings.txt").read_text()
+
+
+def test_an_evidence_link_shows_the_pair_that_it_names_whatever_was_chosen(page):
+    page.locator(".answer").evaluate_all("all => all.forEach(one => one.open = true)")
+    finding = page.locator(".answer li", has_text="The closest labels are").first
+    finding.locator("a").press("Enter")
+    viewer = page.locator("#geometry .panel:visible .margin-viewer")
+    viewer.locator("svg").wait_for()
+    choose(viewer.locator("select"), 2)
+    choose(page.locator("#geometry select").first, 1)
+    finding.locator("a").press("Enter")
+    pair = viewer.locator("select").input_value()
+    assert f"The closest labels are {pair}." in finding.inner_text()
+    assert " and ".join(viewer.locator("svg text").all_text_contents()[-2:]) == pair
+    assert f"On {viewer.get_attribute('data-name').split('/')[0]}," in finding.inner_text()
+
+
+def test_the_first_key_press_can_skip_the_menu(page):
+    page.goto(page.url.partition("#")[0])
+    page.keyboard.press("Tab")
+    assert page.locator(".skip:focus").bounding_box()["y"] >= 0
+    page.keyboard.press("Enter")
+    page.keyboard.press("Tab")
+    assert page.evaluate("!!document.activeElement.closest('.verdicts')")
+
+
+def test_figures_fit_and_row_names_stay_in_view(page):
+    width = page.viewport_size["width"]
+    edges = "all => all.map(one => one.getBoundingClientRect().right)"
+    assert max(page.locator("img:visible, .verdicts td").evaluate_all(edges)) <= width
+    rows = page.locator("#table-geometry .rows")
+    rows.evaluate("rows => rows.scrollLeft = 2000")
+    name = rows.locator("td.row-name").first
+    assert name.is_visible() == (width < 600)
+    if name.is_visible():
+        assert rows.evaluate("rows => rows.scrollLeft") > 100 and 0 <= name.bounding_box()["x"] < 30
+        assert (
+            name.inner_text().split(", ")
+            == rows.locator("tr").nth(1).locator(".naming").all_text_contents()
+        )
+
+
+def test_every_latex_file_fits_a_paper(browser, study, tmp_path):
+    packed = re.findall(
+        r'data-name="([^"]*\.tex)" data-gzip="([^"]*)"', (study.results / "report.html").read_text()
+    )
+    files = {name: gzip.decompress(base64.b64decode(text)).decode() for name, text in packed}
+    assert len(files) == len(packed) > 20
+    files |= {str(path): path.read_text() for path in (study.results / "tables").glob("*.tex")}
+    too_wide, _ = typeset(files, tmp_path)
+    assert not too_wide
+    if study.config["study"] == "demo":
+        assert not [name for name, text in files.items() if text.count(r"\toprule") > 1]
 
 
 def test_nothing_hides_under_the_menu_or_is_too_small_to_read(page):
@@ -103,12 +188,16 @@ def test_nothing_hides_under_the_menu_or_is_too_small_to_read(page):
         )
         assert top + min(height, 700) > page.evaluate(MENU) + 10
     images = page.locator("img:visible")
-    assert images.evaluate_all("all => all.every(i => i.naturalWidth && i.width >= i.naturalWidth)")
+    assert images.evaluate_all(
+        "all => all.every(i => i.naturalWidth && i.width >= Math.min(i.naturalWidth, 350))"
+    )
 
 
 def test_choosing_a_pair_shows_its_margin_and_the_examples_that_set_it(page, study, results):
     chooser = page.locator("#geometry .chooser")
-    choose(select := chooser.locator("select").first, 1)
+    options = chooser.locator("select").first.locator("option").all_text_contents()
+    several = next(k for k, name in enumerate(options) if not name.startswith("demo-"))
+    choose(select := chooser.locator("select").first, several)
     setting = select.input_value().removeprefix("setting-")
     viewer = chooser.locator(".panel:visible .margin-viewer")
     viewer.locator("svg").wait_for()
@@ -153,14 +242,18 @@ def test_the_explorer_filters_and_searches_the_text_alone(page):
     check(expected := every)
     page.locator(".more").press("Enter")
     assert cards.count() == 20 and page.evaluate("document.activeElement.matches('.card')")
-    for name, index in (("setting", 2), ("gold", 2), ("predicted", 2)):
-        choose(select := form.locator(f"[name={name}]"), index)
+    for name in ("gold", "predicted"):
+        choose(select := form.locator(f"[name={name}]"), 2)
         check(every[every[name] == select.input_value()])
-        expected = expected[expected[name] == select.input_value()]
         choose(select, 0)
-    for name in ("setting", "gold", "predicted"):
-        choose(form.locator(f"[name={name}]"), 2)
-    check(expected)
+    choose(select := form.locator("[name=setting]"), 2)
+    check(expected := every[every.setting == select.input_value()])
+    own = expected
+    for name in ("gold", "predicted"):
+        select = form.locator(f"[name={name}]")
+        assert set(select.locator("option").all_text_contents()[1:]) == set(own[name])
+        choose(select, 1)
+        check(expected := expected[expected[name] == select.input_value()])
     for name in ("setting", "gold", "predicted"):
         choose(form.locator(f"[name={name}]"), 0)
     for words in ("is", "VECTORS", "<script>", "row 1", ""):
@@ -170,7 +263,9 @@ def test_the_explorer_filters_and_searches_the_text_alone(page):
         has_words = [all(w in text.lower() for w in words.lower().split()) for text in every.text]
         check(every[has_words])
     reasons = " ".join(page.locator(".reason").all_text_contents())
-    assert not re.search(r"x_cdis|c_dis|x_mhd", reasons) and "of classifiers should" in reasons
+    assert not re.search(r"x_cdis|c_dis|x_mhd", reasons) and re.search(
+        "should choose|ensemble votes", reasons
+    )
     assert "The doubt is" in page.locator("#examples > p").inner_text()
 
 
@@ -190,18 +285,24 @@ def test_tables_sort_and_everything_downloads(page, study):
     table = page.locator("#table-geometry")
     for descending in (False, True):
         table.get_by_role("button", name="radius").press("Enter")
-        radii = list(map(float, table.locator("td:nth-child(8)").all_text_contents()))
+        radii = list(map(float, table.locator("td:nth-child(9)").all_text_contents()))
         assert radii == sorted(radii, reverse=descending) and len(set(radii)) > 1
     name, sheet = download(page, table.get_by_role("button", name="TSV"))
     assert sheet == (study.results / "tables" / name).read_text()
     _, latex = download(page, page.locator("#table-accuracy").get_by_role("button", name="LaTeX"))
-    assert "MetaProbe (soft weights)" in latex and latex.endswith("\\end{tabular}\n")
+    assert "(soft" in latex and latex == (study.results / "tables/accuracy.tex").read_text()
     assert latex.count(r"\\") == 1 + page.locator("#table-accuracy tbody tr").count()
-    name, picture = download(page, page.locator("#figure-accuracy button"))
+    name, picture = download(page, page.locator("#figure-accuracy button").first)
     assert picture == (study.results / "figures" / name).read_text()
+    with page.expect_download() as saved:
+        page.locator("#figure-accuracy button").last.press("Enter")
+    stored = (study.results / "figures" / saved.value.suggested_filename).read_bytes()
+    assert Path(saved.value.path()).read_bytes() == stored and stored.startswith(b"%PDF")
     count = page.locator
-    assert count("table").count() * 2 == count("button[data-gzip]").count()
-    assert count("figure").count() == count("figure button[data-name$='.svg']").count()
+    names = count("button[data-name]").evaluate_all("all => all.map(one => one.dataset.name)")
+    suffixes = Counter(name.rpartition(".")[2] for name in set(map(str.casefold, names)))
+    assert suffixes.total() == len(names) and suffixes["pdf"] == count("figure img").count()
+    assert suffixes["tsv"] == suffixes["tex"] == count("table").count()
     (summary := count("#table-label_distances > summary")).press("Enter")
     _, sheet = download(page, count("#table-label_distances").get_by_role("button", name="TSV"))
     summary.press("Enter")
@@ -213,8 +314,10 @@ def test_tables_sort_and_everything_downloads(page, study):
 
 
 def test_it_stands_alone(page, study, results):
-    undefined = page.locator("details:not(#table-test_matrix) th[title='']").all_text_contents()
-    assert not undefined
+    assert not page.locator("th[title='']").all_text_contents()
+    has_empty_column = """tables => tables.filter(table => [...table.rows[0].cells].some((_, k) =>
+        [...table.tBodies[0].rows].every(row => !row.cells[k].textContent))).length"""
+    assert page.locator(".table table").evaluate_all(has_empty_column) == 0
     text, terms = page.locator("main").text_content(), page.locator("#terms dt").all_text_contents()
     assert not re.search(r"docs/|\.md\b|>\s*nan\b", text)
     assert {m.name for m in METHODS.values() if f">{m.name}<" in page.content()} <= set(terms)

@@ -14,16 +14,16 @@ from metaprobe.analyses import (
 from metaprobe.analyses.metaprobe import low_data, transfer, weights
 
 ANALYSES = (
+    controls.Plan,
+    interventions.Plan,
+    test_sets.Plan,
     separability.Plan,
     geometry.Plan,
+    audit.Plan,
     metaprobe.Plan,
     transfer.Plan,
     low_data.Plan,
     weights.Plan,
-    controls.Plan,
-    interventions.Plan,
-    test_sets.Plan,
-    audit.Plan,
     ambiguity.Plan,
     datasets.Plan,
 )

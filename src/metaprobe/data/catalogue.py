@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import yaml
 
 from metaprobe.data.example import Example, Unit
 from metaprobe.data.readers import public
@@ -105,14 +107,20 @@ def _places(root: Path, split: Split) -> Iterable[Example]:
     return (replace(own, split="train") for own in table_examples(path, spec) if own.split == split)
 
 
-def _bundled(name: str, unit: Unit, sizes: tuple[int, int], group: str | None = None) -> Task:
+def _bundled(name: str, unit: Unit, sizes: tuple[int, int], **columns: Any) -> Task:
     def read(_: Path, split: Split) -> Iterable[Example]:
         path = BUNDLED / f"{name}.{split}.tsv"
-        spec = TaskSpec(train=str(path), unit=unit, columns=Columns(group=group))
+        spec = TaskSpec(train=str(path), unit=unit, columns=Columns(**columns))
         for example in table_examples(path, spec):
             yield replace(example, origin=example.origin.replace(str(path), path.name))
 
     return Task(None, unit, read, sizes)
+
+
+def _agreement(label: str, group: str) -> Task:
+    task = _bundled("agreement", "sentence", (160, 240), label=label, group=group)
+    answers = ("singular", " is"), ("plural", " are")
+    return task._replace(splits=("train", "test", "clauses"), answers=answers)
 
 
 def _curated(root: Path) -> Iterable[Example]:
@@ -144,9 +152,8 @@ TASKS = {
     "truth-spanish": _truth("spanish", 354),
     "truth-larger": _truth("larger", 1980),
     "places": Task("places", "sentence", _places, (31668, 7917), columns=_COORDINATES),
-    "demo-agreement": _bundled("agreement", "sentence", (160, 120), "noun")._replace(
-        splits=("train", "test", "clauses"), answers=(("singular", " is"), ("plural", " are"))
-    ),
+    "demo-subject": _agreement("subject_number", "subject"),
+    "demo-other-noun": _agreement("other_number", "other"),
     "demo-senses": _bundled("senses", "token", (100, 50)),
     "demo-requests": _bundled("requests", "sentence", (80, 40)),
     "demo-styles": _bundled("requests", "sentence", (80, 64))._replace(
@@ -165,3 +172,10 @@ DOMAINS = {
     "demo-lexical": _bundled_domain("lexical"),
     "demo-structural": _bundled_domain("structural"),
 }
+
+
+def description(task: str) -> str:
+    if task.startswith(DOMAIN_TASK):
+        return "Is a sentence ambiguous?"
+    listed = Path(__file__).with_name("descriptions.yaml").read_text(encoding="utf-8")
+    return yaml.safe_load(listed)[task]

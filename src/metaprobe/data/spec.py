@@ -16,7 +16,8 @@ from metaprobe.foundation.schema import Name, Names, Section
 FormatName: Any = Literal[tuple(FORMATS)]
 
 _OPTIONAL_ROLES = ("text_pair", "group", "split", "id")
-_CATALOGUE_KEYS = {"max_train", "max_test", "tests", "corrections", "answers", *Prompt._fields}
+_CATALOGUE_KEYS = {"max_train", "max_test", "tests", "corrections", "answers", "description"}
+_CATALOGUE_KEYS |= set(Prompt._fields)
 # The splits, and the other columns of the table that has a column for each test set.
 _TAKEN_NAMES = ("train", "validation", "test", "task", "model", "layer", "method")
 
@@ -92,6 +93,7 @@ class TaskSpec(Section):
 
     _label: str | None = PrivateAttr(None)
 
+    description: str | None = None
     train: Files | None = None
     test: Files | None = None
     tests: dict[Name, Annotated[TestFile, _path_alone]] = Field(default={})

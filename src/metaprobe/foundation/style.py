@@ -18,6 +18,8 @@ from matplotlib.ticker import MaxNLocator
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#333333"]
 MARKERS = "os^DvPX*"
 
+PAGE_WIDTH = 6.5  # inches, as of a paper's text. Such a figure is also legible on a phone
+
 STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -35,6 +37,7 @@ class Drawing(NamedTuple):
     name: str
     caption: str
     svg: str
+    pdf: bytes
 
 
 def styled() -> AbstractContextManager:
@@ -62,9 +65,10 @@ def look(index: int) -> dict[str, Any]:
 def panels(
     count: int, columns: int = 4, size: tuple[float, float] = (2.7, 2.3), **shared: Any
 ) -> tuple[Figure, list[Axes]]:
-    columns = min(count, columns)
+    columns = min(count, columns, max(1, int(PAGE_WIDTH / size[0] + 0.25)))
     rows = math.ceil(count / columns)
-    figure = StyledFigure((max(size[0] * columns, 5), size[1] * rows + 0.4), layout="constrained")
+    width = min(max(size[0] * columns, 5), max(size[0], PAGE_WIDTH))
+    figure = StyledFigure((width, size[1] * rows + 0.4), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for unused in axes[count:]:
         unused.remove()
@@ -84,7 +88,13 @@ def legend(
             entries[label] = artist
             artist.set_gid("")
     names = list(entries) if whole else list(map(shorten, entries))
-    figure.legend(list(entries.values()), names, loc=place, ncols=columns)
+    for count in range(columns, 0, -1):  # the most columns that fit
+        drawn = figure.legend(list(entries.values()), names, loc=place, ncols=count)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")
+            if count == 1 or drawn.get_window_extent().width <= figure.bbox.width:
+                return
+        drawn.remove()
 
 
 def heat_map(axes: Axes, matrix: pd.DataFrame, *, cmap: str = "cividis", **limits: Any) -> Any:
@@ -138,11 +148,19 @@ def label_rows(axes: Any, names: Collection[str]) -> None:
 
 
 def finish(figure: Figure, name: str, caption: str) -> Drawing:
-    stream = io.StringIO()
+    svg, pdf = io.StringIO(), io.BytesIO()
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
-        figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
-    return Drawing(name.replace("/", "_"), caption, stream.getvalue())
+        warnings.filterwarnings("ignore", "Glyph")  # a browser draws the text, with its own fonts
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+        figure.set_layout_engine("none")  # it is laid out now
+        figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})
+    return Drawing(name.replace("/", "_"), caption, svg.getvalue(), pdf.getvalue())
+
+
+def mark_points(axes: Axes, x: Any, y: Any, meaning: str) -> None:
+    """Ring some points of a curve. The legend gives their `meaning`."""
+    if len(x):
+        axes.plot(x, y, "o", ms=7, mfc="none", mec="black", mew=0.7, gid=meaning)
 
 
 def shorten(label: Any) -> str:

@@ -19,6 +19,7 @@ def margin_matrix(distances: np.ndarray, classes: Sequence) -> Figure:
     figure = StyledFigure((side + 0.8, side), layout="constrained")
     between = np.where(np.eye(len(classes)), np.nan, distances)
     image = heat_map(axes := figure.subplots(), pd.DataFrame(between, names, names))
+    axes.set(xlabel="label", ylabel="label")
     figure.colorbar(image, ax=axes, shrink=0.6, label="distance between hulls")
     return figure
 

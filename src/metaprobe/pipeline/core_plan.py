@@ -76,7 +76,7 @@ class CorePlan(Analysis):
         spec, domain = study.task(task), study.domain(study.domain_of(task))
         seed = self.seed if study.is_sampled(task) else None  # so that a new seed embeds nothing
         held = size.examples / 200 + (4 * size.vectors_mb if study.is_ready(task) else 0)
-        read = changed(spec, set(type(spec).model_fields) - {"answers"})
+        read = changed(spec, set(type(spec).model_fields) - {"answers", "description"})
         parameters = {"seed": seed, "task": read, "domain": changed(domain)}
         return JobPlan(parameters, Work(NUMBA + held))
 
@@ -100,7 +100,7 @@ class CorePlan(Analysis):
     def list_results(self) -> JobPlan:
         return JobPlan({"results": self.plans.results})
 
-    @stage(version=5, module="reporting")
+    @stage(version=6, module="reporting")
     def write_report(self) -> JobPlan:
         shown = {key: value for key, value in changed(self.study.config).items() if value != {}}
         return JobPlan({"config": shown}, Work(2 * NUMBA + 20 * len(self.study.settings()), 1e11))

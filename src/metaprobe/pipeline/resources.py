@@ -78,7 +78,8 @@ def size_of(study: Subjects, task: str, model: str = READY) -> Size:
     size, spec = stored_size(study.examples(task)), study.task(task)
     if not size and task in TASKS and not spec.train:
         train, test = TASKS[task].sizes
-        size = Size(train, test, 25 * (train + test), 2 if TASKS[task].unit == "span_pair" else 1)
+        tokens = (25 if TASKS[task].corpus else 8) * (train + test)
+        size = Size(train, test, tokens, 2 if TASKS[task].unit == "span_pair" else 1)
     if not size:
         n_bytes = sum(Path(path).stat().st_size for path in spec.files) or 2_000_000
         rows = n_bytes // (4096 if study.is_ready(task) else 500 if not spec.train else 50)

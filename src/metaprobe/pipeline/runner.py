@@ -21,6 +21,7 @@ from metaprobe.pipeline.analysis import Analysis
 from metaprobe.pipeline.job import Job
 
 _FAILED = "\nError in "
+_noted: set[str] = set()  # what this process has shown already, as for another layer
 
 
 class Usage(NamedTuple):
@@ -69,8 +70,9 @@ def run(job: Job) -> Usage | None:
             return None
         # Logged warnings have been shown already.
         for line in one_line_a_kind(note for note in job.notes if note.kind != "warning"):
-            for stream in (sys.stdout, terminal):
+            for stream in (sys.stdout,) if line in _noted else (sys.stdout, terminal):
                 _show(f"Note from {job.rule}: {line}", stream)
+            _noted.add(line)
         usage = Usage(time.perf_counter() - started, peak_megabytes())
         print(
             f"\nFinished on {job.device} in {usage.seconds:.1f} s of "

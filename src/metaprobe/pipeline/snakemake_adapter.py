@@ -10,11 +10,13 @@ import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cache, partial
+from importlib.metadata import version
 from pathlib import Path
 from threading import Lock
 from types import SimpleNamespace
 from typing import Any
 
+import pynvml
 from snakemake.cli import get_argument_parser
 from snakemake.exceptions import WorkflowError
 from snakemake.io import ancient, is_flagged
@@ -145,7 +147,8 @@ class Adapter:
             job = job_of(SimpleNamespace(**named, config=self._config), self._analyses)
             is_deployed = self._workflow.deployment_settings.deployment_method
             with self._turn:
-                if job.threads > 1 or gpus_given(job) or is_deployed or named["shadow_dir"]:
+                may_use_gpu = gpus_given(job) and _may_have_gpu()
+                if job.threads > 1 or may_use_gpu or is_deployed or named["shadow_dir"]:
                     return run_script(*arguments)
                 if not (usage := run_in_worker(job)):
                     raise WorkflowError(f"The cause is above, and in {job.log}.")
@@ -162,6 +165,19 @@ class Adapter:
         self._workflow.group_settings.group_components.setdefault(group, MAX_GROUP)
         self._workflow.register_resource("in_turn", 1)
         return group
+
+
+@cache
+def _may_have_gpu() -> bool:
+    """Whether this machine may have one, which is found without starting torch."""
+    is_given = os.environ.get("CUDA_VISIBLE_DEVICES") or "METAPROBE_GPUS" in os.environ
+    if is_given or "SLURM_JOB_ID" in os.environ or "rocm" in version("torch"):
+        return True
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError:  # there is no driver
+        return False
+    return True
 
 
 def _has_option(name: str) -> bool:

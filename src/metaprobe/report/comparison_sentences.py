@@ -113,3 +113,13 @@ def describe_ties(differences: pd.DataFrame, model: str) -> str:
     if len(above := rows[rows.verdict == HIGHER]):
         text += f" {layer_list(above.layer).capitalize()} did clearly better on this test."
     return text
+
+
+def clear_leads(differences: pd.DataFrame) -> set[tuple[str, int]]:
+    """Each model and layer that is clearly above another model at the same layer."""
+    rows = differences[differences.kind == "models"]
+    higher, lower = (rows[rows.verdict == side] for side in (HIGHER, LOWER))
+    return {
+        *zip(higher.model, higher.layer, strict=True),
+        *zip(lower.other_model, lower.other_layer, strict=True),
+    }

@@ -6,7 +6,9 @@ from functools import partial
 from textwrap import fill
 from typing import NamedTuple
 
-SHOWN = 6  # findings under each question, before the rest are folded away
+from metaprobe.report.wording import printable
+
+HEADING = "Findings\n========\n"  # in findings.txt, after the table of verdicts
 CANNOT_TELL = "The study cannot tell."
 
 
@@ -23,6 +25,29 @@ class Question(Enum):
     DATA = "Is anything unusual about the data?"
 
 
+class Curve(NamedTuple):
+    """A measure by layer, scaled so that chance is 0 and a perfect score is 1.
+
+    `control` is the level of the best control, and `best` marks the layers that are named as best.
+    """
+
+    layers: list[int]
+    heights: list[float]
+    best: list[bool]
+    control: float = 0.0
+
+
+class Brief(NamedTuple):
+    """A finding as the table of verdicts gives it: a `word` such as "yes", and what follows it."""
+
+    model: str
+    word: str
+    detail: str = ""
+    test: str = ""
+    layers: str = ""
+    curve: Curve | None = None
+
+
 class Finding(NamedTuple):
     """One answer to a question.
 
@@ -37,6 +62,7 @@ class Finding(NamedTuple):
     rank : of the findings on one subject, the one with the highest rank gives the verdict.
     caveat : sentences that end the text, and are said once when findings are combined.
     opening : words such as "On this task, ", which a study of several tasks needs.
+    brief : its entry in the table of verdicts, if it has one.
     """
 
     question: Question
@@ -49,6 +75,7 @@ class Finding(NamedTuple):
     rank: int = 0
     caveat: str = ""
     opening: str = ""
+    brief: Brief | None = None
 
     def about(self, task: str, evidence: str, start: str = "On") -> "Finding":
         """A finding whose text was written to follow "On this task, ", placed in the report."""
@@ -76,7 +103,9 @@ def _combine(findings: Sequence[Finding]) -> Finding:
     further = (f" As further evidence, {other.text}" for other in others)
     text = "".join([first.text, *further, first.caveat])
     if first.answer and any(other.answer not in ("", first.answer) for other in others):
-        first = first._replace(verdict="Mixed: the measures clearly disagree.", answer="")
+        verdict, brief = "Mixed: the measures clearly disagree.", first.brief
+        brief = brief and brief._replace(word="mixed", detail=": the measures disagree")
+        first = first._replace(verdict=verdict, answer="", brief=brief)
     return first._replace(text=text, caveat="")
 
 
@@ -87,19 +116,12 @@ def by_question(findings: Iterable[Finding], tasks: Sequence[str]) -> dict[Quest
     return {question: own for question, own in grouped.items() if own}
 
 
-def as_text(subject: str, answers: dict[Question, list[Finding]]) -> str:
-    """For the terminal. Control characters in users' labels become spaces."""
-    wrap = partial(fill, width=100, break_on_hyphens=False)
-
-    def item(text: str) -> str:
-        text = "".join(character if character.isprintable() else " " for character in text)
-        return wrap(text, initial_indent="  - ", subsequent_indent="    ")
-
-    blocks = [wrap(subject)]
+def as_text(answers: dict[Question, list[Finding]]) -> str:
+    wrap = partial(fill, width=100, initial_indent="  - ", subsequent_indent="    ")
+    blocks = [HEADING.rstrip()]
     for question, findings in answers.items():
-        lines = [question.value]
-        lines += (item(f"{found.verdict} {found.sentences}") for found in findings[:SHOWN])
-        if rest := len(findings[SHOWN:]):
-            lines.append(item(f"The report has {rest} more."))
-        blocks.append("\n".join(lines))
+        items = (printable(f"{found.verdict} {found.sentences}") for found in findings)
+        blocks.append(
+            "\n".join([question.value, *(wrap(i, break_on_hyphens=False) for i in items)])
+        )
     return "\n\n".join(blocks) + "\n"

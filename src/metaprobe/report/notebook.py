@@ -1,24 +1,25 @@
 """How the result of an analysis prints, in a terminal and in a notebook."""
 
-from collections.abc import Iterable
 from html import escape
 from textwrap import fill
 
 import pandas as pd
 
 from metaprobe.report.findings import Finding
-
-
-def as_sentences(findings: Iterable[Finding]) -> tuple[str, ...]:
-    return tuple(f"{finding.verdict} {finding.sentences}" for finding in findings)
+from metaprobe.report.markup import verdict_table
+from metaprobe.report.overview import as_text, verdict_rows
 
 
 class Result:
-    """Shows its findings, its notes, and the main columns of its table."""
+    """Shows its verdicts, its findings, its notes, and the main columns of its table."""
 
     table: pd.DataFrame
-    findings: tuple[str, ...]
     notes: tuple[str, ...]
+    _found: tuple[Finding, ...]
+
+    @property
+    def findings(self) -> tuple[str, ...]:
+        return tuple(f"{finding.verdict} {finding.sentences}" for finding in self._found)
 
     def _overview(self) -> pd.DataFrame:
         raise NotImplementedError
@@ -28,8 +29,10 @@ class Result:
 
     def __repr__(self) -> str:
         table = self._overview().round(3).to_string(index=False, max_rows=80, na_rep="")
-        return "\n\n".join([*(fill(text, 100) for text in self._paragraphs()), table])
+        paragraphs = (fill(text, 100) for text in self._paragraphs())
+        return "\n\n".join([as_text(verdict_rows(self._found)), *paragraphs, table])
 
     def _repr_html_(self) -> str:
         table = self._overview().round(3).to_html(index=False, max_rows=80, na_rep="", border=0)
-        return "".join(f"<p>{escape(text)}</p>" for text in self._paragraphs()) + table
+        paragraphs = "".join(f"<p>{escape(text)}</p>" for text in self._paragraphs())
+        return verdict_table(verdict_rows(self._found)) + paragraphs + table

@@ -2,59 +2,47 @@
 
 import base64
 import gzip
-from collections.abc import Collection
 from typing import NamedTuple
 
 import pandas as pd
 
-from metaprobe.report.formats import heading, is_numeric, shown_cells, to_latex, to_tsv
-from metaprobe.report.methods import METHODS, method_name
+from metaprobe.report.columns import METHOD_COLUMNS, Column, shown_columns
+from metaprobe.report.formats import to_tsv
+from metaprobe.report.latex import to_latex
+from metaprobe.report.methods import METHODS
 from metaprobe.report.terms import Terms
 
 MAX_SHOWN = 200  # rows in the page
-MAX_SAVED = 20_000  # rows in its downloads, so that the page stays small enough to send
-METHOD_COLUMNS = ("method", "control", "best_control", "best_baseline")
-TEXT_COLUMNS = ("text", "where", "detail", "meaning", "no_selectivity")
-
-
-class Column(NamedTuple):
-    heading: str
-    meaning: str | None
-    style: str  # its cells' class in report.css
+MAX_SAVED = 20_000  # rows in its TSV, so that the page stays small enough to send
 
 
 class PageTable(NamedTuple):
-    """`files` has each download by its suffix, compressed with gzip and in base 64."""
+    """`files` has each download by its suffix, `packed`.
+
+    On a narrow page, the columns whose numbers are in `naming` become one, which stays in view.
+    """
 
     columns: list[Column]
-    rows: list[list[str]]
+    naming: list[int]
+    rows: list[tuple[str, ...]]
     length: int
     saved: int
     files: dict[str, str]
     methods: set[str]
 
 
-def page_table(
-    table: pd.DataFrame, name: str, caption: str, terms: Terms, verbatim: Collection[str] = ()
-) -> PageTable:
-    """`verbatim` lists the columns that have a user's names. The TSV keeps the stored keys."""
-    saved, columns = table.head(MAX_SAVED), []
-    methods: set[str] = set()
-    for key in table.columns:
-        style = "number" if is_numeric(table[key]) else "text" if key in TEXT_COLUMNS else ""
-        if key in verbatim:
-            columns.append(Column(key, None, style))
-            continue
-        method = terms.method(name, key)
-        title = METHODS[method].name if method else heading(key)
-        columns.append(Column(title, terms.meaning(name, key), style))
-        methods |= set(table[key]) if key in METHOD_COLUMNS else {method or key}
-    named = saved.assign(**saved.filter(METHOD_COLUMNS).map(method_name))
-    latex = to_latex(named, caption, [column.heading for column in columns])
-    files = {"tsv": _packed(to_tsv(saved)), "tex": _packed(latex)}
-    rows = shown_cells(named.head(MAX_SHOWN))
-    return PageTable(columns, rows, len(table), len(saved), files, methods & METHODS.keys())
+def page_table(table: pd.DataFrame, name: str, caption: str, terms: Terms) -> PageTable:
+    saved, columns = table.head(MAX_SAVED), shown_columns(table.head(MAX_SHOWN), name, terms)
+    naming = [k for k, own in enumerate(columns) if own.names_rows and len(set(own.cells)) > 1]
+    methods = {terms.method(name, key) for key in table.columns}
+    methods |= set(table.filter(METHOD_COLUMNS).to_numpy().flat)
+    texts = {"tsv": to_tsv(saved), "tex": to_latex(table, name, caption, terms)}
+    files = {suffix: packed(text.encode()) for suffix, text in texts.items()}
+    rows = list(zip(*(column.cells for column in columns), strict=True))
+    used = {key for key in METHODS if key in methods}
+    return PageTable(columns, naming or [0], rows, len(table), len(saved), files, used)
 
 
-def _packed(text: str) -> str:
-    return base64.b64encode(gzip.compress(text.encode(), mtime=0)).decode()
+def packed(content: bytes) -> str:
+    """Compressed with gzip, and in base 64."""
+    return base64.b64encode(gzip.compress(content, mtime=0)).decode()

@@ -1,17 +1,41 @@
 """Reading a finished study."""
 
 import warnings
+from collections.abc import Sequence
+from html import escape
+from textwrap import fill
 
 import pandas as pd
+from pydantic import TypeAdapter
 
-from metaprobe.foundation.artefacts import PathLike, load_table
+from metaprobe.foundation.artefacts import PathLike, load_record, load_table
 from metaprobe.foundation.errors import InputError
 from metaprobe.freshness.stored_study import StoredStudy
+from metaprobe.report.markup import verdict_table
+from metaprobe.report.overview import Row, as_text
+from metaprobe.report.wording import listing
 
 _REMEDY = "Run the study to its end, or pass allow_stale=True to read what is stored."
 
 
-def load_results(folder: PathLike, *, allow_stale: bool = False) -> dict[str, pd.DataFrame]:
+class Results(dict[str, pd.DataFrame]):
+    """A study's tables by name. It prints as the table of verdicts, if the report is current."""
+
+    _rows: Sequence[Row] = ()
+
+    def _names(self) -> str:
+        return f"Tables: {listing([name for name in self if '/' not in name] or list(self))}."
+
+    def __repr__(self) -> str:
+        return "\n\n".join(
+            [*([as_text(self._rows)] if self._rows else []), fill(self._names(), 100)]
+        )
+
+    def _repr_html_(self) -> str:
+        return (verdict_table(self._rows) if self._rows else "") + f"<p>{escape(self._names())}</p>"
+
+
+def load_results(folder: PathLike, *, allow_stale: bool = False) -> Results:
     """Read the current tables of a study.
 
     A table is current if it was made from the config that the study last ran with, and from your
@@ -29,7 +53,8 @@ def load_results(folder: PathLike, *, allow_stale: bool = False) -> dict[str, pd
     -------
     dict of str to pandas.DataFrame
         Each table by its name, such as "geometry". A setting's explanations, directions and
-        suspects have names such as "explanations/trec-6/roberta-base/12".
+        suspects have names such as "explanations/trec-6/roberta-base/12". The dict prints as the
+        report's table of verdicts.
 
     Examples
     --------
@@ -56,11 +81,15 @@ def load_results(folder: PathLike, *, allow_stale: bool = False) -> dict[str, pd
         remedy = "Run the study to its end." if allow_stale else f"They are left out. {_REMEDY}"
         message = f"These tables of {folder} are stale: {', '.join(stale)}. {cause}. {remedy}"
         warnings.warn(message, stacklevel=2)
-    return {
-        name: load_table(study.folder / path, name.split("/")[0] if "/" in name else "table")[0]
+    results = Results(
+        (name, load_table(study.folder / path, name.split("/")[0] if "/" in name else "table")[0])
         for name, path in paths.items()
         if allow_stale or name not in stale
-    }
+    )
+    if (report := study.folder / "report.json").exists() and not study.fault(report.name):
+        rows = load_record(report, "report")[0].get("verdicts", [])
+        results._rows = TypeAdapter(list[Row]).validate_python(rows)
+    return results
 
 
 def _path_of(name: str) -> str:

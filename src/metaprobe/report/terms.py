@@ -17,21 +17,30 @@ class Terms(NamedTuple):
     words : the meaning of each term that a section or a finding uses.
     columns : the meaning of each column, by its name or by "table.name".
     methods : for a table, the method of each column that is not named by its method's key.
+    paper : for a table, the measures that a paper would print, with spaces between them.
+    named_by_users : for a table whose columns have users' names, what those columns hold.
     """
 
     words: dict[str, str]
     columns: dict[str, str]
     methods: dict[str, dict[str, str]]
+    paper: dict[str, str]
+    named_by_users: dict[str, str]
 
     @classmethod
     def of(cls, *packages: str) -> "Terms":
         """A later package's definitions replace an earlier one's."""
-        found = cls({}, {}, {})
+        found = cls({}, {}, {}, {}, {})
         for path in (files(package) / "terms.yaml" for package in packages):
             if path.is_file():
                 for part, entries in yaml.safe_load(path.read_text(encoding="utf-8")).items():
                     getattr(found, part).update(entries)
         return found
+
+    def printed(self, table: str) -> list[str]:
+        """A part of a table, such as "suspects-trec", has the entry that its name starts with."""
+        starts = (key for key in self.paper if f"{table}-".startswith(f"{key}-"))
+        return next((self.paper[key].split() for key in starts), [])
 
     def method(self, table: str, column: str) -> str | None:
         """The key of the method that a column is about, if it is about one."""

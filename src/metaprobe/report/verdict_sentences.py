@@ -2,14 +2,17 @@
 
 import pandas as pd
 
-from metaprobe.report.findings import CANNOT_TELL, Finding, Question
+from metaprobe.foundation.settings import READY
+from metaprobe.report.findings import CANNOT_TELL, Brief, Finding, Question
 from metaprobe.report.methods import MEASURES, method_name
-from metaprobe.report.wording import layer_of
+from metaprobe.report.wording import layer_of, signed
 from metaprobe.statistics import verdicts
 from metaprobe.statistics.intervals import MIN_GROUPS
 from metaprobe.statistics.metrics import CHANCE
 
 ONLY_CHANCE = "Yes, beyond chance."
+SHORT_MEASURES = {"auroc": "AUROC", "spearman": "Spearman"}
+_ENDS = ("", "_low", "_high")
 _HEADLINES = {
     verdicts.ABOVE_CONTROLS: "Yes.",
     verdicts.LIKE_CONTROL: "Unclear: it is not clearly beyond a control.",
@@ -24,9 +27,25 @@ def headline(row: pd.Series) -> str:
     return _HEADLINES[row.reason]
 
 
-def with_interval(row: pd.Series, measure: str, form: str = ".2f", level: str = "95% ") -> str:
-    value, low, high = (format(row[measure + end], form) for end in ("", "_low", "_high"))
+def with_interval(row: pd.Series, measure: str, form: str = "z.2f", level: str = "95% ") -> str:
+    value, low, high = (format(row[measure + end], form) for end in _ENDS)
     return f"{value} ({level}interval {low} to {high})"
+
+
+def difference(row: pd.Series, measure: str, digits: int = 3, level: str = "95% ") -> str:
+    value, low, high = (signed(row[measure + end], digits) for end in _ENDS)
+    return f"{value} ({level}interval {low} to {high})"
+
+
+def in_brief(row: pd.Series, measure: str = "auroc") -> Brief:
+    """The entry of a row of verdicts. `measure` names its column that has the figure."""
+    if row.reason == verdicts.TOO_FEW:
+        return Brief(row.model, "cannot tell", ": too few examples", row.get("test", ""))
+    detail = f" ({SHORT_MEASURES[measure]} {row[measure]:z.2f})"
+    if row.verdict == verdicts.UNCLEAR:
+        side = "below" if row.reason == verdicts.BELOW_CONTROL else "not clearly above"
+        detail = f": {side} {method_name(row.control)}{detail}"
+    return Brief(row.model, row.verdict, detail, row.get("test", ""))
 
 
 def evidence(row: pd.Series, where: str = "", measure: str = "auroc") -> str:
@@ -47,7 +66,7 @@ def evidence(row: pd.Series, where: str = "", measure: str = "auroc") -> str:
     return (
         f"{text}, which is {comparison} the best control ({method_name(row.control)}, "
         f"{row[f'control_{measure}']:.2f}). The paired difference is "
-        f"{with_interval(row, f'{measure}_lead', '+z.3f')}.{_overlap(row)}"
+        f"{difference(row, f'{measure}_lead')}.{_overlap(row)}"
     )
 
 
@@ -57,9 +76,13 @@ def against_chance_alone(row: pd.Series, question: Question, where: str = "") ->
     judged = pd.Series({**row, **unseen, "control": "chance", "examples": row.examples - row.seen})
     subject = f"{method_name(row.method)} at {layer_of(row.model, row.layer)}"
     text = f"{subject} {evidence(judged, where)}"
+    brief = in_brief(judged)._replace(
+        layers="" if row.model == READY else f"only {row.layer} was judged"
+    )
     if row.verdict != verdicts.YES:
-        return Finding(question, headline(row), text)
-    return Finding(question, ONLY_CHANCE, f"{text} No stricter control was run.")
+        return Finding(question, headline(row), text, brief=brief._replace(layers=""))
+    brief = brief._replace(detail=f", beyond chance{brief.detail}")
+    return Finding(question, ONLY_CHANCE, f"{text} No stricter control was run.", brief=brief)
 
 
 def _overlap(row: pd.Series) -> str:

@@ -1,5 +1,6 @@
 """Lists, counts and quotations as they are written in a sentence."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from metaprobe.foundation.settings import (
     site_of,
 )
 
+SMALLEST = 1e-9  # a number that is nearer to 0 than this is the rounding error of a 0
 QUOTED = 200  # characters of an example that a sentence or a list quotes
 
 
@@ -69,3 +71,15 @@ def possessive(name: str) -> str:
 
 def excerpt(text: str) -> str:
     return text if len(text) <= QUOTED else f"{text[:QUOTED]}…"
+
+
+def printable(text: str) -> str:
+    """For a terminal, the control characters in users' text become spaces."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def signed(value: float, digits: int) -> str:
+    """A difference, with more digits if it would round to 0, since an interval's signs count."""
+    if not abs(value) > SMALLEST:
+        return format(value, f"z.{digits}f")
+    return format(value, f"+.{max(digits, -math.floor(math.log10(abs(value))))}f")

@@ -3,17 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
-from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
+from transformers import AutoTokenizer
 
 from benchmarks import indirect_object
 from metaprobe import InputError, embed, intervene, probe_layers, steer
+from tests.analyses.interventions.known_model import ANSWERS, TEXTS, UNUSED, USED, build
 from tests.encoders.test_runner import hooks_of
 from tests.tiny import save_tiny_decoder
-
-LETTERS = np.array(list("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"))
-USED, UNUSED = np.arange(len(LETTERS)) % 2, np.arange(len(LETTERS)) // 2 % 2
-ANSWERS = {0: ".", 1: "!"}
 
 
 @pytest.fixture(scope="module")
@@ -22,24 +18,13 @@ def tokenizer(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-@torch.no_grad()
 def model(tokenizer):
-    """Each letter's embedding holds two features. The head reads only the first."""
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
-    model = LlamaForCausalLM(LlamaConfig(vocab_size=257, num_hidden_layers=2, **sizes)).eval()
-    table = model.get_input_embeddings().weight.normal_(0, 0.1)
-    features = torch.tensor(np.c_[USED, UNUSED] * 2.0 - 1).float()
-    table[tokenizer.convert_tokens_to_ids(LETTERS.tolist()), :2] += features
-    head = model.lm_head.weight.normal_(0, 0.05)
-    head[:, :2] = 0
-    head[tokenizer.convert_tokens_to_ids([".", "!"]), 0] = torch.tensor([-0.5, 0.5])
-    return model
+    return build(tokenizer)
 
 
 def edited(model, tokenizer, labels, **options):
     options = {"tokenizer": tokenizer, "test_fraction": 0.35} | options
-    return intervene([f"x {letter}" for letter in LETTERS], labels, model, ANSWERS, **options)
+    return intervene(TEXTS, labels, model, ANSWERS, **options)
 
 
 def test_a_used_feature_is_yes_and_an_unused_one_is_not_here(model, tokenizer):
@@ -83,9 +68,8 @@ def test_too_few_test_groups_give_no_verdict(model, tokenizer):
 
 
 def test_steering_by_one_gap_gives_the_other_answer_and_leaves_nothing(model, tokenizer):
-    texts, options = [f"x {letter}" for letter in LETTERS], {"tokenizer": tokenizer}
-    vectors = embed(texts, model, layer="all", **options)
-    direction = probe_layers(vectors, USED).direction(0, 1, layer=1)
+    vectors = embed(TEXTS, model, layer="all", pooling="last", tokenizer=tokenizer)
+    direction = probe_layers(vectors, USED).direction(0, 1, layer=1, kind="mean")
     inputs, before = tokenizer("x a", return_tensors="pt"), hooks_of(model)
 
     def answer():

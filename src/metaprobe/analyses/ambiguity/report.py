@@ -19,12 +19,10 @@ def findings(tables: Tables) -> Iterator[Finding]:
         within, across = (best.auroc[(best.train == best.test) == same] for same in (True, False))
         elsewhere = f", and {across.mean():.2f} on the others" if len(across) else ""
         text = (
-            f"A case is a model and a domain. The probe's AUROC averages {within.mean():.2f} on "
-            f"the domain that it learned from{elsewhere}. Chance is 0.5."
+            f"A probe was trained for each model on each source of sentences. Its AUROC averages "
+            f"{within.mean():.2f} on the source that it learned from{elsewhere}. Chance is 0.5."
         )
-        verdict = (
-            f"It beats its baselines in {verdicts.beats_baseline.sum()} of {len(verdicts)} cases."
-        )
+        verdict = f"{verdicts.beats_baseline.sum()} of {len(verdicts)} probes beat their baselines."
         yield Finding(Question.AMBIGUITY, verdict, text, evidence)
     for _, row in verdicts.iterrows():
         yield Finding(Question.AMBIGUITY, headline(row), row.statement, evidence)
@@ -73,14 +71,18 @@ def figures(scores: pd.DataFrame, transfer: pd.DataFrame) -> Iterator[Drawing]:
     means = transfer[transfer.layer.str.isdecimal()].astype({"layer": int})
     if len(means):
         groups = means.groupby(["model", "train"], sort=False)
-        figure, axes = style.panels(len(groups), columns=len(domains), size=(2.1, 1.9), sharey=True)
+        figure, axes = style.panels(len(groups), columns=len(domains), size=(3.2, 1.9), sharey=True)
         for panel, ((model, source), rows) in zip(axes, groups, strict=True):
             for index, (pooling, line) in enumerate(rows.groupby("pooling", sort=False)):
                 panel.plot(
-                    line.layer, line.mean_accuracy, gid=pooling, markersize=3, **style.look(index)
+                    line.layer,
+                    line.mean_accuracy,
+                    gid=f"{pooling} pooling",
+                    markersize=3,
+                    **style.look(index),
                 )
             levels(panel, pd.Series({"chance": 0.5}))
-            panel.set(title=f"{model} from {source}", xlabel="layer")
+            panel.set(title=f"{model} from {source}", xlabel="layer", ylabel="mean accuracy")
         style.legend(figure)
         yield style.finish(figure, "ambiguity-mean-transfer", "Mean accuracy on the other domains.")
 
@@ -88,15 +90,17 @@ def figures(scores: pd.DataFrame, transfer: pd.DataFrame) -> Iterator[Drawing]:
 def _by_layer(rows: pd.DataFrame, name: str, caption: str) -> Drawing:
     order = sorted(rows.groupby(["model", "test"], sort=False), key=lambda group: group[0][0])
     columns = rows.test.nunique()
-    figure, axes = style.panels(len(order), columns, size=(max(2.1, 7 / columns), 2.3), sharey=True)
+    figure, axes = style.panels(len(order), columns, size=(max(3.2, 6.5 / columns), 2), sharey=True)
     for panel, ((model, test), own) in zip(axes, order, strict=True):
         for index, (pooling, line) in enumerate(own.groupby("pooling", sort=False)):
-            style.band(panel, line.layer, line, "accuracy", gid=pooling, **style.look(index))
+            style.band(
+                panel, line.layer, line, "accuracy", gid=f"{pooling} pooling", **style.look(index)
+            )
             if "random_model" in line:
                 colour = style.look(index)["color"]
-                label = f"{pooling}, untrained model"
+                label = f"{pooling} pooling, untrained model"
                 panel.plot(line.layer, line.random_model, lw=0.9, ls=":", color=colour, gid=label)
         levels(panel, own.iloc[0])
-        panel.set(title=f"{model} on {test}", xlabel="layer")
-    style.legend(figure, 5 if columns > 3 else 3)
+        panel.set(title=f"{model} on {test}", xlabel="layer", ylabel="accuracy")
+    style.legend(figure, 3)
     return style.finish(figure, name, f"{caption} Bands are 95% intervals.")

@@ -30,3 +30,7 @@ columns:
   left_out_to_balance: How many were left out to make the two classes equally large.
   kept: How many were used.
   shared_with: How many also occur in each other domain.
+paper:
+  ambiguity_scores: accuracy auroc
+  ambiguity_verdicts: auroc control auroc_lead verdict
+  ambiguity_audit: read repeats both_labels left_out_to_balance kept

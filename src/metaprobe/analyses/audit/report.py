@@ -33,14 +33,15 @@ def findings(tables: Tables) -> Iterator[Finding]:
         if judge.agreement - judge.majority < MIN_GAIN * (100 - judge.majority):
             verdict = CANNOT_TELL
             text = (
-                f"{start} cannot judge the labels: it predicts {judge.agreement:.0f}% of them from "
-                f"the other examples, and the commonest label alone gets {judge.majority:.0f}%."
+                f"{start} cannot tell which examples are mislabelled: it gets "
+                f"{judge.agreement:.0f}% of them right from the others, and the commonest label "
+                f"alone gets {judge.majority:.0f}%."
             )
         elif not judge.suspects:
-            verdict = "No label looks wrong."
-            text = f"{start} finds no suspect among the {judge.examples} training labels."
+            verdict = "No example looks mislabelled."
+            text = f"{start} finds no suspect among the {judge.examples} training examples."
         else:
-            verdict = f"{counted(judge.suspects, 'label')} may be wrong, or only hard."
+            verdict = f"{counted(judge.suspects, 'example')} may be mislabelled, or only hard."
             text, evidence = f"{start} {_suspects(tables, judge)}", f"table-suspects-{judge.task}"
         yield Finding(Question.EXAMPLES, verdict, text).about(judge.task, evidence)
 
@@ -50,7 +51,7 @@ def _suspects(tables: Tables, judge: pd.Series) -> str:
     is_other = worst.suggested != worst.label
     doubt = f"and looks like {worst.suggested}" if is_other else "which the others barely predict"
     return (
-        f"finds {judge.suspects} of {judge.examples} training labels suspect "
+        f"finds {judge.suspects} of {judge.examples} training examples suspect "
         f"({judge.suspects / judge.examples:.1%}). {_by_label(tables, judge)} The first is "
         f"{worst.origin}, which is labelled {worst.label}, {doubt}."
         f"{_opening(of_setting(tables['audit_margins'], judge))}"

@@ -3,7 +3,7 @@ words:
 columns:
   examples: The number of training examples.
   suspects: The number of suspect examples among them.
-  agreement: The percentage of the training labels that the other examples predict.
+  agreement: The percentage of the training examples whose label the others predict.
   majority: The percentage of the training examples that have the commonest label.
   share: The percentage of the label's examples that are suspect.
   row: The example's place among the training examples, counted from 0.
@@ -22,3 +22,7 @@ columns:
   pair: The two labels whose margin the example helps to set.
   weight: The example's share in its label's end of the margin.
   suspect: Whether the example is also a suspect.
+paper:
+  suspects: suggested score target text
+  support: pair weight text
+  audit_margins: margin suspects without_suspects without_random

@@ -36,7 +36,8 @@ def probe_controls(job: Job) -> None:
     if "no_selectivity" in found.methods:
         reasons = found.methods.groupby("test", sort=False).no_selectivity.first().dropna()
         for test, reason in reasons.items():
-            detail = reason if test == "test" else f"on {test}, {reason}"
+            where = "" if test == "test" else f" on {test}"
+            detail = f"selectivity could not be measured{where}, because {reason}"
             job.notes.append(Note("no selectivity", detail))
     job.notes += found.notes
     origin = _origin(job.loaded[job.input("vectors")], job.setting.layer)

@@ -19,7 +19,6 @@ from metaprobe.foundation.progress import progress
 from metaprobe.foundation.schema import parse
 from metaprobe.foundation.settings import Layer, layer_and_head
 from metaprobe.learners.probe_training import PROBES
-from metaprobe.report.notebook import as_sentences
 from metaprobe.report.places import for_readers
 
 
@@ -167,7 +166,7 @@ def probe_layers(
         *Summary(*map(for_readers, summary)),
         _all_scores(measured, inputs),
         inputs.rows[inputs.dataset.train],
-        as_sentences(describe(summary)),
+        tuple(describe(summary)),
         (*inputs.notes(), *notes),
         inputs,
         {one: found.probe for one, found in measured.items()},

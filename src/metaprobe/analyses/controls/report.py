@@ -61,10 +61,12 @@ def models(summary: Summary) -> pd.DataFrame:
     )
 
 
-def by_layer(task: str, table: pd.DataFrame) -> Iterator[Drawing]:
-    for model, rows in table.groupby("model", sort=False):
+def by_layer(task: str, summary: Summary) -> Iterator[Drawing]:
+    for model, rows in summary.table.groupby("model", sort=False):
         caption = f"{task} with {model}: probes and controls by layer, with 95% intervals."
-        yield finish(figures.by_layer(rows), f"controls-{task}-{model}", caption)
+        yield finish(
+            figures.by_layer(rows, summary.differences), f"controls-{task}-{model}", caption
+        )
 
 
 def predictions(task: str, summary: Summary, tables: Tables) -> Iterator[Drawing]:

@@ -18,6 +18,7 @@ from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.directions import Direction, Directions, Kind, NoDirection, along_column
 from metaprobe.learners.linear_probe import LinearProbe
 from metaprobe.learners.linear_weights import LinearWeights
+from metaprobe.report.findings import Finding
 from metaprobe.report.methods import MEASURES
 from metaprobe.report.notebook import Result
 from metaprobe.report.places import for_analysis, for_readers
@@ -51,7 +52,7 @@ class ProbedLayers(Result):
     verdicts: pd.DataFrame
     scores: pd.DataFrame
     train_rows: np.ndarray
-    findings: tuple[str, ...]
+    _found: tuple[Finding, ...]
     notes: tuple[str, ...]
     _inputs: Inputs
     _probes: dict[Layer, LinearWeights | None]
@@ -123,7 +124,8 @@ class ProbedLayers(Result):
         if model is not None:
             choose_layer(list(self._probes), model, None)
         with styled():
-            return by_layer(table if model is None else table[table.model == model])
+            shown = table if model is None else table[table.model == model]
+            return by_layer(shown, for_analysis(self.differences))
 
     def plot_predictions(
         self,

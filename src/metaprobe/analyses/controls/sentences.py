@@ -8,10 +8,16 @@ from metaprobe.analyses.controls import TEXT_ALONE, UNTRAINED
 from metaprobe.analyses.controls.summary import Summary
 from metaprobe.foundation.settings import place_name
 from metaprobe.report.comparison_sentences import describe_models, describe_ties
-from metaprobe.report.findings import Finding, Question, combined
+from metaprobe.report.findings import Brief, Finding, Question, combined
 from metaprobe.report.methods import method_name
-from metaprobe.report.verdict_sentences import evidence, headline, with_interval
-from metaprobe.report.wording import model_name, possessive
+from metaprobe.report.overview import with_layers
+from metaprobe.report.verdict_sentences import (
+    difference,
+    evidence,
+    headline,
+    in_brief,
+)
+from metaprobe.report.wording import model_name, possessive, signed
 from metaprobe.statistics.intervals import side_of_zero
 from metaprobe.statistics.verdicts import INVERTED, TOO_FEW, UNCLEAR, YES
 
@@ -38,7 +44,7 @@ def _finding(row: pd.Series, methods: pd.DataFrame, ties: str | None) -> Finding
         f"{possessive(model_name(row.model))} best probe by validation ({method_name(row.method)}, "
         f"{place_name(row.layer)}) {evidence(row, where)}"
     )
-    verdict = headline(row)
+    verdict, brief = headline(row), probe_brief(row, methods)
     if row.verdict == YES and row.control == "chance" and row.controls:
         text += " No control is clearly better than chance."
     if row.reason != TOO_FEW:
@@ -50,19 +56,38 @@ def _finding(row: pd.Series, methods: pd.DataFrame, ties: str | None) -> Finding
     if row.verdict == YES:
         if row.balanced_accuracy_low <= 100 / row.labels:
             verdict = "Yes in its ranking, but its answers are not clearly better than chance."
+            brief = brief._replace(detail=f", in its ranking only{brief.detail}")
         elif ties is not None and _is_unselective(probe):
             verdict = "Yes, but the probe is not clearly selective."
+            brief = brief._replace(detail=f", but not selective{brief.detail}")
     if row.other_probe_verdict in {YES, INVERTED} - {row.verdict}:
         side = "beats every control" if row.other_probe_verdict == YES else "is below chance"
         text += f" The other kind of probe, at its own best layer, {side}."
-        verdict = verdict if row.verdict == UNCLEAR else "Mixed: the two probes disagree."
+        if row.verdict != UNCLEAR:
+            verdict = "Mixed: the two probes disagree."
+            brief = brief._replace(word="mixed", detail=": the two probes disagree")
     if ties is None:
-        return Finding(Question.CARRIES_OVER, verdict, text + _threshold(methods) + missing)
+        text += _threshold(methods) + missing
+        return Finding(Question.CARRIES_OVER, verdict, text, brief=brief)
     text += (
         (ties if row.verdict == YES else "") + _selectivity(probe) + _threshold(methods) + missing
     )
     answer = "" if row.verdict == UNCLEAR else row.verdict
-    return Finding(Question.REPRESENTED, verdict, text, subject=row.model, answer=answer, rank=1)
+    return Finding(
+        Question.REPRESENTED, verdict, text, subject=row.model, answer=answer, rank=1, brief=brief
+    )
+
+
+def probe_brief(row: pd.Series, methods: pd.DataFrame, measure: str = "auroc") -> Brief:
+    """A verdict's entry, with its probe's curve. `methods` has its model's rows on its test set."""
+    own, chance = (
+        methods[methods.method == row.method].set_index("layer"),
+        0.5 * (measure == "auroc"),
+    )
+    heights = (own[f"unseen_{measure}"] - chance) / (1 - chance)
+    control = (row[f"control_{measure}"] - chance) / (1 - chance)
+    is_best = own.tied_with_best | own.best_layer
+    return with_layers(in_brief(row, measure), heights, is_best, control if control > 0 else 0.0)
 
 
 def _between_models(differences: pd.DataFrame) -> Iterator[Finding]:
@@ -77,9 +102,11 @@ def _between_models(differences: pd.DataFrame) -> Iterator[Finding]:
 
 def _amount(row: pd.Series) -> str:
     if row.decided_by == "brier_gain":
-        gain = with_interval(row, "brier_gain", "+z.3f", level="")
-        return f"{row.auroc_difference:+z.3f}, and so near 1 the Brier score decides, by {gain}"
-    return with_interval(row, "auroc_difference", "+z.3f", level="")
+        gain = difference(row, "brier_gain", level="")
+        return (
+            f"{signed(row.auroc_difference, 3)}, and so near 1 the Brier score decides, by {gain}"
+        )
+    return difference(row, "auroc_difference", level="")
 
 
 def untested(roles: set[str], with_untrained: bool) -> str:
@@ -96,10 +123,10 @@ def _is_unselective(probe: pd.Series) -> bool:
 
 def _selectivity(probe: pd.Series) -> str:
     if pd.notna(reason := probe.get("no_selectivity")):
-        return f" It is given no selectivity, because {reason}."
+        return f" Its selectivity could not be measured, because {reason}."
     if pd.isna(probe.get("selectivity_low")):
         return ""
-    text = f" Its selectivity in points is {with_interval(probe, 'selectivity', '+z.1f')}"
+    text = f" Its selectivity in points is {difference(probe, 'selectivity', 1)}"
     if _is_unselective(probe):
         text += ", so it may learn random labels for words as well as it learns the task"
     return f"{text}."

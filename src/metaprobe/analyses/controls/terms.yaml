@@ -62,3 +62,10 @@ columns:
     How the direction was found: from the labels' means, by logistic regression, or across the widest
     margin.
   cosine: The cosine between the two settings' directions, which is 1 if they are the same.
+paper:
+  controls: auroc spearman r2 accuracy selectivity
+  controls_verdicts: auroc spearman r2 control control_auroc control_spearman verdict
+  probes-verdicts: auroc spearman r2 control control_auroc control_spearman verdict
+  controls_differences: auroc_difference spearman_difference verdict
+  probes-models: auroc_difference spearman_difference verdict
+  probes-best: auroc spearman r2 balanced_accuracy selectivity

@@ -7,7 +7,10 @@ from metaprobe.pipeline.analysis import Analysis, Files
 
 class Plan(Analysis):
     tables = {
-        "data": {"datasets": "The size of each task."},
+        "data": {
+            "datasets": "The size of each task.",
+            "label_examples": "A training example of each label, the commonest first.",
+        },
         "warnings": {"warnings": "Everything that was unusual about the data."},
     }
 
@@ -28,4 +31,4 @@ class Plan(Analysis):
         return found
 
     def targets(self) -> Files:
-        return {"statistics": self.table_files("datasets")}
+        return {"statistics": self.table_files(*self.tables["data"])}

@@ -6,9 +6,16 @@ from metaprobe.report.findings import Finding, Question
 from metaprobe.report.tables import Tables
 from metaprobe.report.wording import counted, listing
 
+QUOTED_WARNINGS = 3
+
 
 def findings(tables: Tables) -> Iterator[Finding]:
-    if len(kinds := tables["warnings"].kind.value_counts()):
-        verdict = f"There {'is' if kinds.sum() == 1 else 'are'} {counted(kinds.sum(), 'warning')}."
-        named = listing([f"{count} of the kind “{kind}”" for kind, count in kinds.items()], 6)
-        yield Finding(Question.DATA, verdict, f"The study recorded {named}.", "table-warnings")
+    if count := len(table := tables["warnings"]):
+        verdict = f"There {'is' if count == 1 else 'are'} {counted(count, 'warning')}."
+        quoted = table.drop_duplicates("kind").head(QUOTED_WARNINGS)
+        sentences = [
+            f"On {listing(row.where.split(', '), 1)}, {row.detail}." for row in quoted.itertuples()
+        ]
+        if rest := count - len(quoted):
+            sentences.append(f"The table of warnings has {rest} more.")
+        yield Finding(Question.DATA, verdict, " ".join(sentences), "table-warnings")

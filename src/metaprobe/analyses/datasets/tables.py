@@ -4,22 +4,29 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from metaprobe.analyses.datasets import Plan
+from metaprobe.data.dataset import Dataset
 from metaprobe.foundation.artefacts import read_stamp
 from metaprobe.freshness.steps import stamp_paths
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.study import Study
 from metaprobe.report import published
 from metaprobe.report.tables import Tables
+from metaprobe.report.wording import excerpt
+
+SHORT = 90  # characters
 
 
 def data(job: Job, plan: Plan) -> Tables:
-    study, rows = job.study, []
+    study, rows, examples = job.study, [], []
     standard = {setting.task for setting in study.settings() if study.is_standard(setting)}
     for task, path in zip(study.tasks, job.inputs["examples"], strict=True):
-        info = read_stamp(path).info
+        dataset, stamp = Dataset.load(path)
+        info = stamp.info
+        examples += [(task, *own) for own in _label_examples(dataset)]
         sizes = {split: info["size"][split] for split in ("train", "test")}
         others = {k: n for k, n in info.get("splits", {}).items() if k not in sizes}
         sizes["test"] -= sum(others.values())
@@ -29,7 +36,37 @@ def data(job: Job, plan: Plan) -> Tables:
         rows[-1] |= published.columns(sizes, figures)
         if others:
             rows[-1]["other_sets"] = ", ".join(f"{name}: {n}" for name, n in others.items())
-    return {"datasets": pd.DataFrame(rows).convert_dtypes()}
+    shown = pd.DataFrame(examples, columns=["task", "label", "examples", "text"])
+    return {"datasets": pd.DataFrame(rows).convert_dtypes(), "label_examples": shown}
+
+
+def _label_examples(dataset: Dataset) -> list[tuple[str, int, str]]:
+    """Each label, its count, and its first example that is short enough to read at a glance.
+
+    For numbers, there are three examples, and their values stand in place of a label.
+    """
+    quoted = [""] * dataset.n_train if dataset.texts is None else dataset.quoted[dataset.train]
+    order = np.argsort([max(len(text), SHORT) for text in quoted], kind="stable")
+    if dataset.target == "continuous":
+        named = (
+            [
+                f"{name} {value:.4g}"
+                for name, value in zip(dataset.classes[:4], dataset.values[row], strict=False)
+            ]
+            for row in order[:3]
+        )
+        return [
+            (", ".join(own), 1, excerpt(quoted[row]))
+            for own, row in zip(named, order, strict=False)
+        ]
+    found = []
+    for code, label in enumerate(dataset.classes):
+        has_it = (
+            dataset.codes == code if dataset.target == "classes" else dataset.values[:, code] > 0
+        )
+        rows = order[has_it[order]]
+        found.append((label, len(rows), excerpt(quoted[rows[0]])))
+    return sorted(found, key=lambda own: -own[1])
 
 
 def _unlike_poolings(study: Study) -> Iterator[tuple[str, str, str]]:

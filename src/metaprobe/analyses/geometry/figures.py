@@ -34,7 +34,7 @@ def by_layer(geometry: pd.DataFrame) -> Iterator[Drawing]:
         for panel, measure in zip(axes, measures, strict=True):
             for index, (model, line) in enumerate(rows.groupby("model", sort=False)):
                 panel.plot(line.layer, line[measure], gid=model, markersize=4, **look(index))
-            panel.set(title=LAYER_MEASURES[measure], xlabel="layer")
+            panel.set(ylabel=LAYER_MEASURES[measure], xlabel="layer")
             panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
             if measure == "clusters":
                 panel.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -55,8 +55,11 @@ def of_setting(name: str, pairs: pd.DataFrame, projection: pd.DataFrame) -> Iter
     if len(kept) < len(classes):
         limit = f" Only the {MAX_LABELS} labels that lie closest to another are drawn."
     labels, distances = list(classes[kept]), distances[np.ix_(kept, kept)]
-    figure = margin_matrix(distances, labels)
-    yield finish(figure, f"distances-{name}", f"{name}: the margin between each two labels.{limit}")
+    if len(labels) > 2:
+        figure = margin_matrix(distances, labels)
+        figure.axes[0].set_title(name)
+        caption = f"{name}: the margin between each two labels.{limit}"
+        yield finish(figure, f"distances-{name}", caption)
 
     columns = 1 + (len(kept) - 1) // 20
     figure = Figure((4.6 + 1.6 * columns, 4.6), layout="constrained")
@@ -65,7 +68,8 @@ def of_setting(name: str, pairs: pd.DataFrame, projection: pd.DataFrame) -> Iter
     for label, style in zip(labels, label_looks(distances), strict=True):
         x, y = shown.x[shown.label == label], shown.y[shown.label == label]
         axes.plot(x, y, ls="", ms=4, mew=0, alpha=0.75, gid=label, rasterized=True, **style)
-    axes.set(xticks=[], yticks=[], title="only a projection")
+    axes.set(xticks=[], yticks=[], title=f"{name}, only a projection")
+    axes.set(xlabel="direction in which the labels' means vary most", ylabel="the next direction")
     legend(figure, columns, "outside right center")
     caption = (
         f"{name}: {len(shown)} training examples, on the plane where the labels' "

@@ -58,7 +58,7 @@ def _closest_labels(row: pd.Series) -> Finding:
     text = f"their margin {where} is {margin}. "
     if pd.notna(row.margin_next):
         text += f"Next come {row.label_next} and {row.other_label_next}, at {row.margin_next:.3g}. "
-    text += "A margin rests on a few extreme examples, so wrong labels can change this order."
+    text += "A margin rests on a few extreme examples, so mislabelled ones can change this order."
     return Finding(Question.EXAMPLES, f"The closest labels are {pair}.", text)
 
 

@@ -18,3 +18,5 @@ columns:
   nearest_hull_accuracy: The percentage of the test examples whose nearest cluster has the right label.
   margin: The least distance between the two labels' clusters, in the vectors' own units.
   relative_margin: The margin, divided by the radius.
+paper:
+  geometry: clusters smallest_margin median_relative_margin nearest_hull_accuracy

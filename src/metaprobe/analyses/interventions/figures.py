@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from metaprobe.analyses.interventions import NOT_HERE, SWAP, UNCLEAR
 from metaprobe.foundation.settings import site_of
-from metaprobe.foundation.style import band, legend, look, panels
+from metaprobe.foundation.style import band, legend, look, mark_points, panels
 from metaprobe.report.head_maps import draw_heads
 from metaprobe.report.methods import METHODS
 from metaprobe.report.wording import model_name
@@ -16,7 +16,7 @@ def read_and_moved(table: pd.DataFrame) -> Figure:
     """A row of two panels for each site."""
     table = table.assign(is_clear=~table.verdict.isin([NOT_HERE, UNCLEAR]))
     sites = table.dropna(subset="layer").astype({"layer": int}).groupby("model", sort=False)
-    figure, axes = panels(2 * len(sites), 2, size=(3.5, 2.7))
+    figure, axes = panels(2 * len(sites), 2, size=(3.25, 2.6))
     for read, moved, (model, rows) in zip(axes[::2], axes[1::2], sites, strict=True):
         swaps = rows[rows.edit == SWAP].sort_values("layer")
         if site_of(str(model)) == "heads":
@@ -54,14 +54,5 @@ def _shifts(axes: Axes, rows: pd.DataFrame, swaps: pd.DataFrame) -> None:
     for index, (edit, own) in enumerate(rows.sort_values("layer").groupby("edit", sort=True)):
         band(axes, own.layer, own, "shift", gid=edit, **look(1 - index))
     clear = rows[rows.is_clear]
-    axes.plot(
-        clear.layer,
-        clear["shift"],
-        "o",
-        ms=7,
-        mfc="none",
-        mec="black",
-        mew=0.7,
-        gid="clear of the controls",
-    )
+    mark_points(axes, clear.layer, clear["shift"], "clear of the controls")
     axes.set(xlabel="layer", ylabel="shift in log odds")

@@ -28,7 +28,8 @@ from metaprobe.foundation.errors import InputError, require
 from metaprobe.foundation.estimator import seed_from
 from metaprobe.foundation.schema import parse
 from metaprobe.foundation.settings import SITES, UNNAMED, SiteKind, at_site
-from metaprobe.report.notebook import Result, as_sentences
+from metaprobe.report.findings import Finding
+from metaprobe.report.notebook import Result
 from metaprobe.report.places import for_readers
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ class Interventions(Result):
 
     table: pd.DataFrame
     asked: pd.DataFrame
-    findings: tuple[str, ...]
+    _found: tuple[Finding, ...]
     notes: tuple[str, ...]
     _summary: Summary
 
@@ -185,7 +186,7 @@ def intervene(
     summary = summarise(*(pd.concat(own, ignore_index=True) for own in zip(*parts, strict=True)))
     notes = tuple(f"{note.detail}." for note in experiment.notes)
     table, asked = map(_with_places, summary)
-    return Interventions(table, asked, as_sentences([describe(summary)]), notes, summary)
+    return Interventions(table, asked, (describe(summary),), notes, summary)
 
 
 def _labelled(dataset: Dataset, labels: Any, groups: Any, fraction: float, seed: int) -> Dataset:

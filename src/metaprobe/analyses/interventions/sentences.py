@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from metaprobe.analyses.interventions import OPPOSITE, SWAP, UNCLEAR, YES
+from metaprobe.analyses.interventions import NOT_HERE, OPPOSITE, SWAP, UNCLEAR, YES
 from metaprobe.analyses.interventions.summary import Summary
 from metaprobe.foundation.settings import place_name, site_of
-from metaprobe.report.findings import CANNOT_TELL, Finding, Question
-from metaprobe.report.verdict_sentences import with_interval
+from metaprobe.report.findings import CANNOT_TELL, Brief, Finding, Question
+from metaprobe.report.verdict_sentences import difference, with_interval
 from metaprobe.report.wording import layer_list, listing, model_name, possessive
 from metaprobe.statistics.intervals import MIN_GROUPS
 
@@ -16,7 +16,7 @@ _PARTS = {"attention": "the attention of ", "mlp": "the MLP of "}
 def place_of(row: pd.Series) -> str:
     if pd.isna(row.layer):
         return "all layers together"
-    return _PARTS.get(site_of(row.model), "") + place_name(row.layer)
+    return _PARTS.get(site_of(row.model), "") + place_name(int(row.layer))
 
 
 def can_answer(asked: pd.Series) -> bool:
@@ -34,12 +34,14 @@ def describe(summary: Summary) -> Finding:
     )
     if (table.verdict == UNCLEAR).all():
         text = f"judging the edits takes {MIN_GROUPS} independent test examples."
-        return Finding(Question.USED, CANNOT_TELL, text, subject=asked.model)
+        brief = Brief(asked.model, "cannot tell", ": too few examples")
+        return Finding(Question.USED, CANNOT_TELL, text, subject=asked.model, brief=brief)
     if best.verdict == YES:
         verdict = f"Yes, at {place_of(best)}."
+        brief = Brief(asked.model, YES, f", at {place_of(best)}{_flips(best)}")
         text += _strongest(best) + _sites(table, YES, "Edits move the answers")
     else:
-        verdict = "Not here."
+        verdict, brief = "Not here.", Brief(asked.model, NOT_HERE, ": no edit moved the answers")
         text += (
             " No edit moves the answers clearly more than its controls do. That does not show that "
             "the label is unused: the model may read it at other tokens or sites, or by another "
@@ -48,10 +50,16 @@ def describe(summary: Summary) -> Finding:
     text += _sites(table, OPPOSITE, "They move the other way")
     if not can_answer(asked):
         verdict = "The model cannot clearly do the task."
-        verdict += (
-            f" Its answers move all the same, at {place_of(best)}." if best.verdict == YES else ""
-        )
-    return Finding(Question.USED, verdict, text, subject=asked.model)
+        detail = ": its answers do not match these labels"
+        if best.verdict == YES:
+            verdict += f" Its answers move all the same, at {place_of(best)}."
+            detail += f", though an edit has some effect{_flips(best)}"
+        brief = Brief(asked.model, UNCLEAR, detail)
+    return Finding(Question.USED, verdict, text, subject=asked.model, brief=brief)
+
+
+def _flips(row: pd.Series) -> str:
+    return "" if pd.isna(row.flipped) else f" ({row.flipped:.0f}% of answers flip)"
 
 
 def _strongest(row: pd.Series) -> str:
@@ -62,7 +70,7 @@ def _strongest(row: pd.Series) -> str:
     flips = "" if pd.isna(row.flipped) else f" It flips {row.flipped:.0f}% of the right answers."
     return (
         f" {action} the label at {place_of(row)}, which validation chose, shifts their log odds by "
-        f"{with_interval(row, 'shift')}{share}.{flips} Directions from shuffled labels shift them "
+        f"{difference(row, 'shift', 2)}{share}.{flips} Directions from shuffled labels shift them "
         f"by {row.control_low:z.2f} to {row.control_high:z.2f}."
     )
 
@@ -70,7 +78,7 @@ def _strongest(row: pd.Series) -> str:
 def _sites(table: pd.DataFrame, verdict: str, opening: str) -> str:
     rows = table[(table.verdict == verdict) & table.layer.notna()]
     parts = [
-        _PARTS.get(site_of(str(model)), "") + layer_list(own.layer)
+        _PARTS.get(site_of(str(model)), "") + layer_list(own.layer.astype(int))
         for model, own in rows.groupby("model", sort=False)
     ]
     return f" {opening} at {listing(parts)}." if parts else ""

@@ -17,3 +17,7 @@ columns:
   best_site: Whether validation chose this edit.
   interventions.auroc: The AUROC of a linear probe on this site's activations.
   gap: How far apart the log odds of the two labels' examples are, with no edit.
+paper:
+  interventions: shift flipped control_high verdict
+  edits: shift flipped control_high verdict
+  asked: auroc balanced_accuracy verdict

@@ -205,7 +205,7 @@ class Plan(Analysis):
         points = self.n_points + size_of(self.study, task).test
         return JobPlan(self.optimisation, Work(NUMBA + 5 * points * self.point_mb, 1e6 * points))
 
-    @stage(version=8, module="evaluation_jobs")
+    @stage(version=9, module="evaluation_jobs")
     def evaluate(self, task: str, model: str, layer: str) -> JobPlan:
         size, parameters = size_of(self.study, task, model), {"seed": self.seed, **self.given}
         points = self.n_points + size.test

@@ -9,7 +9,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
 from metaprobe.analyses.metaprobe.jobs import load_features, load_weights
-from metaprobe.analyses.metaprobe.reasons import reasons
+from metaprobe.analyses.metaprobe.reasons import disputed_pairs, reasons
 from metaprobe.data.dataset import Dataset
 from metaprobe.foundation.artefacts import Arrays, read_stamp, write_text
 from metaprobe.geometry.features import Features
@@ -52,8 +52,6 @@ def evaluate(job: Job) -> None:
     scores = score_test_sets(dataset, vectors, distributions, guesses, shares, seed)
     job.save_table("scores", scores)
     table = _with_examples(explained.table, dataset, shares)
-    if "reason" not in table:
-        table["reason"] = reasons(table, dataset, vectors)
     job.save_table("explanations", table, method=explained.method, weights=explained.weights)
     write_text(job.output("sheet"), to_tsv(table))
 
@@ -80,6 +78,9 @@ def _from_clusters(
     guesses = {"nearest_hull": nearest_label(cloud, test.label_distances, ties)}
     method = "given" if "given" in models else "own_paper"
     table = explain(models[method], test, dataset.classes, ties)
+    pairs = disputed_pairs(distributions[method], votes.get("test"))
+    of_dispute = explain(models[method], test, dataset.classes, ties, pairs)
+    table["reason"] = reasons(of_dispute, votes.get("test"), test.label_distances, dataset, vectors)
     return distributions, guesses, Explained(method, models[method].record(), table)
 
 

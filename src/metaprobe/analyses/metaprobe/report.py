@@ -94,7 +94,7 @@ def mean_accuracies(table: pd.DataFrame, evidence: str, start: str = "") -> Find
     mean = table.filter(list(METHODS)).mean()
     forms = ["transferred_paper", "transferred_robust", "given", "own_paper", "soft", "own_robust"]
     first, *others = mean.filter(forms + COMPARED).index
-    verdict = f"{start}{METHODS[first].name} gets {mean[first]:.1f}% of the test labels right."
+    verdict = f"{start}{METHODS[first].name} gets {mean[first]:.1f}% of the test examples right."
     listed = listing([f"{METHODS[key].name} at {mean[key]:.1f}%" for key in others])
     text = f"Compare {listed}. The commonest label alone gets {mean.majority:.1f}%."
     if len(table) > 1:

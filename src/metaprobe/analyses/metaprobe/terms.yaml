@@ -40,3 +40,11 @@ columns:
   published_nearest: The accuracy of the nearest hull in MetaProbe's paper.
 methods:
   accuracy: { metaprobe: own_paper, robust: own_robust }
+paper:
+  accuracy: metaprobe given soft logistic_regression nearest_hull ensemble_mean
+  distributions: accuracy total_variation kl
+  disagreement: examples disputed accuracy_if_disputed
+  ensemble: members accuracy deviation
+  members: replicate accuracy epochs
+  against-chance: unseen_auroc verdict
+  match-to-votes: total_variation closer_by

@@ -7,18 +7,28 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from metaprobe.foundation.settings import place_name
-from metaprobe.foundation.style import band, heat_map, legend, look, panels, shorten, side_by_side
+from metaprobe.foundation.style import (
+    band,
+    heat_map,
+    legend,
+    look,
+    mark_points,
+    panels,
+    shorten,
+    side_by_side,
+)
+from metaprobe.report.comparison_sentences import clear_leads
 from metaprobe.report.head_maps import head_maps
 from metaprobe.report.labels import MAX_LABELS
 from metaprobe.report.methods import METHODS
 from metaprobe.report.places import has_heads
 
 
-def by_layer(table: pd.DataFrame) -> Figure:
+def by_layer(table: pd.DataFrame, differences: pd.DataFrame) -> Figure:
     """The score and the margin ratio, with a curve for each model; or a map of the heads."""
     if has_heads(table.layer):
         return head_maps(table, "score", "separability score")
-    has_ratio = table.margin_ratio.notna().any()
+    has_ratio, leads = table.margin_ratio.notna().any(), clear_leads(differences)
     figure, axes = panels(1 + has_ratio, size=(3.3, 2.5), sharex=True)
     table = table.rename(columns={"low": "score_low", "high": "score_high"})
     measures = [("score", "separability score", 0), ("margin_ratio", "margin ratio", 1)]
@@ -27,6 +37,8 @@ def by_layer(table: pd.DataFrame) -> Figure:
         for index, (model, rows) in enumerate(table.groupby("model", sort=False)):
             rows = rows.sort_values("layer")
             band(panel, rows.layer + shifts[index], rows, measure, gid=str(model), **look(index))
+            ahead = rows[[(model, layer) in leads and measure == "score" for layer in rows.layer]]
+            mark_points(panel, ahead.layer + shifts[index], ahead.score, "clearly ahead")
         panel.axhline(chance, lw=1, **METHODS["chance"].look)
         panel.set(xlabel="layer", ylabel=title)
     legend(figure)
@@ -48,7 +60,8 @@ def by_pair(pairs: pd.DataFrame) -> Figure:
         matrix[one, other] = matrix[other, one] = rows.score
         names = list(map(str, labels))
         image = heat_map(panel, pd.DataFrame(matrix, names, names), vmin=0, vmax=top)
-        panel.set_title(f"{shorten(model)}, {place_name(cast(int, layer))}")
+        title = f"{shorten(model)}, {place_name(cast(int, layer))}"
+        panel.set(title=title, xlabel="label", ylabel="label")
     figure.colorbar(image, ax=axes, shrink=0.7, label="separability score")
     return figure
 

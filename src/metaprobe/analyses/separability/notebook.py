@@ -22,7 +22,8 @@ from metaprobe.foundation.progress import progress
 from metaprobe.foundation.schema import parse
 from metaprobe.foundation.settings import Layer, place_name
 from metaprobe.geometry.interrupts import interruptible
-from metaprobe.report.notebook import Result, as_sentences
+from metaprobe.report.findings import Finding
+from metaprobe.report.notebook import Result
 from metaprobe.report.places import for_analysis, for_readers
 from metaprobe.report.wording import layer_list
 
@@ -51,7 +52,7 @@ class Separability(Result):
     differences: pd.DataFrame
     moved: pd.DataFrame
     similarity: pd.DataFrame
-    findings: tuple[str, ...]
+    _found: tuple[Finding, ...]
     notes: tuple[str, ...]
 
     def plot(
@@ -82,7 +83,9 @@ class Separability(Result):
         ):
             raise InputError("No layer has a score to draw. `notes` says why.")
         with styled():
-            return figures.by_layer(table) if kind == "layers" else figures.by_pair(pairs)
+            if kind == "pairs":
+                return figures.by_pair(pairs)
+            return figures.by_layer(table, for_analysis(self.differences))
 
     def _overview(self) -> pd.DataFrame:
         shown = ["model", "layer", "head", "score", "low", "high", "critical_dimension", "chance"]
@@ -192,7 +195,7 @@ def separability(
     summary = summarise(found, pairs, samples.per_label)
     notes = [f"{note.detail}." for note in samples.notes] + _layer_notes(found, samples.per_label)
     return Separability(
-        *Summary(*map(for_readers, summary)), as_sentences(describe(summary)), tuple(notes)
+        *Summary(*map(for_readers, summary)), tuple(describe(summary)), tuple(notes)
     )
 
 

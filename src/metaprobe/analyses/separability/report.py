@@ -47,9 +47,10 @@ def drawings(task: str, summary: Summary) -> Iterator[Drawing]:
     )
     of_heads = summary.table.model.map(site_of) == "heads"
     if not of_heads.all():
-        yield finish(figures.by_layer(summary.table[~of_heads]), f"separability-{task}", caption)
+        figure = figures.by_layer(summary.table[~of_heads], summary.differences)
+        yield finish(figure, f"separability-{task}", caption)
     if of_heads.any():
-        figure = figures.by_layer(summary.table[of_heads])
+        figure = figures.by_layer(summary.table[of_heads], summary.differences)
         yield finish(figure, f"separability-heads-{task}", f"{task}: each head's separability.")
     best = figures.at_best_layers(summary.table, summary.pairs)
     if first.pairs > 1 and len(best):

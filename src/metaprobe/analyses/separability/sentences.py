@@ -7,10 +7,11 @@ import pandas as pd
 from metaprobe.analyses.separability.summary import Summary
 from metaprobe.foundation.settings import place_name
 from metaprobe.report.comparison_sentences import between_models, describe_models, describe_ties
-from metaprobe.report.findings import CANNOT_TELL, Finding, Question
+from metaprobe.report.findings import CANNOT_TELL, Brief, Finding, Question
+from metaprobe.report.overview import with_layers
 from metaprobe.report.verdict_sentences import ONLY_CHANCE
-from metaprobe.report.wording import listing, model_name
-from metaprobe.statistics.verdicts import YES
+from metaprobe.report.wording import listing, model_name, signed
+from metaprobe.statistics.verdicts import UNCLEAR, YES
 
 
 def describe(summary: Summary) -> Iterator[Finding]:
@@ -22,19 +23,28 @@ def describe(summary: Summary) -> Iterator[Finding]:
     for model, rows in summary.table.groupby("model", sort=False):
         ties = describe_ties(summary.differences, str(model)) if rows.above_chance.any() else ""
         text, answer = _against_chance(rows, summary) + ties, YES if rows.above_chance.any() else ""
-        yield Finding(Question.REPRESENTED, _verdict(rows), text, subject=str(model), answer=answer)
+        verdict, brief = _verdict(rows)
+        yield Finding(
+            Question.REPRESENTED, verdict, text, subject=str(model), answer=answer, brief=brief
+        )
 
 
 def _amount(row: pd.Series) -> str:
-    return f"{row.difference:+z.2f} (interval {row.low:+z.2f} to {row.high:+z.2f})"
+    value, low, high = (signed(own, 2) for own in (row.difference, row.low, row.high))
+    return f"{value} (interval {low} to {high})"
 
 
-def _verdict(rows: pd.DataFrame) -> str:
+def _verdict(rows: pd.DataFrame) -> tuple[str, Brief]:
+    model, rows = rows.model.iloc[0], rows.set_index("layer")
+    score = f"(separability {rows.score.max():z.2f})"
     if rows.low[rows.best_layer].isna().all():
-        return CANNOT_TELL
-    if rows.above_chance.any():
-        return ONLY_CHANCE
-    return "Unclear: it is not clearly beyond chance."
+        verdict, brief = CANNOT_TELL, Brief(model, "cannot tell")
+    elif rows.above_chance.any():
+        verdict, brief = ONLY_CHANCE, Brief(model, YES, f", beyond chance {score}")
+    else:
+        verdict = "Unclear: it is not clearly beyond chance."
+        brief = Brief(model, UNCLEAR, f": not clearly above chance {score}")
+    return verdict, with_layers(brief, rows.score, rows.tied_with_best | rows.best_layer)
 
 
 def _against_chance(rows: pd.DataFrame, summary: Summary) -> str:
@@ -56,15 +66,14 @@ def _against_chance(rows: pd.DataFrame, summary: Summary) -> str:
             "would find."
         )
     text = (
-        f"{model} separates the labels better than chance, with a score of {score}{where}: "
-        f"{best.per_label} examples of each of two labels need "
-        f"{best.critical_dimension:.1f} random dimensions to stay separable, and random labels "
-        f"need {best.chance:.1f}."
+        f"{model} separates the labels better than chance{where}. Its separability is {score}, on "
+        "a scale where random labels get 0, and labels that lie very far apart get 1."
     )
     if best.pairs > 1:
         pairs = summary.pairs.query("model == @best.model and layer == @best.layer")
         worst = pairs.loc[pairs.score.idxmin()]
-        text += f" Its lowest pair is {worst.label} and {worst.other_label}, at {worst.score:.2f}."
+        hardest = f"{worst.label} and {worst.other_label}"
+        text += f" The hardest to separate are {hardest}, at {worst.score:.2f}."
     return text
 
 
@@ -82,7 +91,7 @@ def _layout_change(summary: Summary, rows: pd.DataFrame, model: str, other: str)
     where = place_name(largest.layer) if largest.kind == "models" else "their best layers"
     moved = there(summary.moved[(summary.moved.kind == largest.kind) & summary.moved.different])
     named = [
-        f"{row.label} with {row.other_label} ({row.difference:+.2f})"
+        f"{row.label} with {row.other_label} ({signed(row.difference, 2)})"
         for _, row in moved.head(3).iterrows()
     ]
     return (

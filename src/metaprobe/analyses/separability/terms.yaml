@@ -20,3 +20,9 @@ columns:
   rounds: The number of times that those samples were drawn.
   pairs: The number of pairs of labels that were measured.
   similarity: The correlation between the two settings' margins, over the pairs of labels.
+paper:
+  separability-models: difference verdict
+  separability: score critical_dimension margin_ratio
+  separability_pairs: score margin_ratio
+  separability_differences: difference verdict
+  moved_pairs: difference

@@ -42,7 +42,7 @@ def matrices(scores: pd.DataFrame) -> Iterator[Drawing]:
             image = heat_map(axes, part, cmap="RdBu_r", vmin=0, vmax=1, aspect="auto")
             axes.set_yticks(range(len(part)), part.index)
             axes.tick_params(axis="x", rotation=0 if max(map(len, part)) < 10 else 45)
-            axes.set(xlabel="tested on", ylabel="trained on")
+            axes.set(xlabel="tested on", ylabel="trained on", title=str(model))
             figure.colorbar(image, label="AUROC (chance is 0.5)")
             caption = (
                 f"{model} on each test set's unseen examples; “test” is each task's own. The "

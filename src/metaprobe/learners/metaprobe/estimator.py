@@ -212,7 +212,7 @@ class MetaProbe(Classifier):
         features, ties = self._measure(X)
         return self._weights.predict_proba(features, ties)
 
-    def explain(self, X: Any, training_texts: Any = None) -> pd.DataFrame:
+    def explain(self, X: Any, training_texts: Any = None, *, labels: Any = None) -> pd.DataFrame:
         """Show each vector's predicted distribution, and which features led to it.
 
         Parameters
@@ -222,6 +222,10 @@ class MetaProbe(Classifier):
         training_texts : array-like of shape (n_samples,), optional
             The text of each training example, for the soft weights' `reason` to quote. By default
             it gives their row numbers.
+        labels : pair of labels, or array-like of shape (n_queries, 2), optional
+            The two labels to set against each other, such as those that an ensemble disputes. The
+            contributions, `position`, the pulls and `reason` are then about the first in place of
+            the predicted label, and the second in place of the runner-up.
 
         Returns
         -------
@@ -267,6 +271,8 @@ class MetaProbe(Classifier):
         >>> soft.explain([[0.4, 1]], texts).reason[0].split(". ")[2]
         'The strongest pull towards “bad” is from “hail”'
         """
+        vectors = self._check_vectors(X)
+        pairs = None if labels is None else self._pairs(labels, len(vectors))
         if self._soft:
             texts = self._texts
             if training_texts is not None:
@@ -277,12 +283,25 @@ class MetaProbe(Classifier):
                     "vectors. Give one for each of those, in the order that `fit` had them."
                 )
             return explain_soft(
-                self._soft, self._check_vectors(X), self.classes_.tolist(), texts, self._suspects
+                self._soft, vectors, self.classes_.tolist(), texts, self._suspects, pairs
             )
         if training_texts is not None:
             raise InputError('Only weights="soft" quotes training_texts. Leave them out.')
         features, ties = self._measure(X)
-        return explain(self._weights, features, self.classes_.tolist(), ties)
+        return explain(self._weights, features, self.classes_.tolist(), ties, pairs)
+
+    def _pairs(self, labels: Any, count: int) -> np.ndarray:
+        given, known = np.asarray(labels, object), self.classes_.tolist()
+        if given.shape not in ((2,), (count, 2)):
+            raise InputError(
+                f"`labels` must be two labels, or two for each of the {count} vectors."
+            )
+        if unknown := [label for label in given.flat if label not in known]:
+            raise InputError(f"There is no label {unknown[0]!r}. Give two of {known[:20]}.")
+        codes = np.array([known.index(label) for label in given.flat]).reshape(-1, 2)
+        if (codes[:, 0] == codes[:, 1]).any():
+            raise InputError("The two `labels` are the same. Give two different ones.")
+        return np.broadcast_to(codes, (count, 2))
 
     def _measure(self, X: Any) -> tuple[Features, np.ndarray]:
         vectors = self._check_vectors(X)

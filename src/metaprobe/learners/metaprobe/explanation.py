@@ -15,26 +15,35 @@ CONFUSABLE = 0.05  # a label other than the first is confusable from this probab
 
 
 def explain(
-    weights: Weights, features: Features, classes: Sequence[Any], ties: np.ndarray
+    weights: Weights,
+    features: Features,
+    classes: Sequence[Any],
+    ties: np.ndarray,
+    pairs: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """The data frame that `MetaProbe.explain` describes, with a row for each point.
 
-    A row's contributions sum to the predicted label's score minus the runner-up's. They are all 0
-    if the runner-up is masked, and so has no score. They are also 0 at a training vector that has
-    several labels, because the prediction there comes from counts and not from features.
+    A row's contributions sum to the first label's score minus the second's, of its pair of codes.
+    They are all 0 if either is masked, and so has no score. They are also 0 at a training vector
+    that has several labels, because the prediction there comes from counts and not from features.
     """
     probabilities = weights.predict_proba(features, ties)
-    ranking = np.argsort(-probabilities, axis=1, kind="stable")
+    compared = leading_pairs(probabilities) if pairs is None else pairs
     built = design(features, weights.variant, weights.names)
 
     def row_of(rank: int) -> np.ndarray:
-        return np.einsum("mk,mkf->mf", built.labels == ranking[:, [rank]], built.rows)
+        return np.einsum("mk,mkf->mf", built.labels == compared[:, [rank]], built.rows)
 
-    has_two_scores = (built.labels == ranking[:, [1]]).any(axis=1) | (built.n_zero > 0)
+    has_slots = (built.labels[:, :, None] == compared[:, None]).any(axis=1).all(axis=1)
+    has_two_scores = has_slots | (built.n_zero > 0)
     has_two_scores &= ~on_conflicting_vector(features, ties)
     contributions = (row_of(0) - row_of(1)) * weights.values * has_two_scores[:, None]
     details = {"nearest_clusters": [ids[ids >= 0].tolist() for ids in features.clusters]}
     return explanation_table(probabilities, classes, details, contributions, weights.names)
+
+
+def leading_pairs(shares: np.ndarray) -> np.ndarray:
+    return np.argsort(-shares, axis=1, kind="stable")[:, :2]
 
 
 def explanation_table(

@@ -9,7 +9,7 @@ from sklearn.utils import gen_batches
 
 from metaprobe.foundation.arguments import row_digests
 from metaprobe.foundation.arrays import first_seen
-from metaprobe.learners.metaprobe.explanation import explanation_table
+from metaprobe.learners.metaprobe.explanation import explanation_table, leading_pairs
 from metaprobe.learners.metaprobe.soft import FEATURES, SoftModel
 from metaprobe.learners.scaling import BATCH
 
@@ -24,11 +24,13 @@ def explain_soft(
     classes: Sequence[Any],
     texts: Sequence[str] | None,
     suspects: Collection[int] = (),
+    pairs: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """The data frame that `MetaProbe.explain` describes. `texts` are the training examples'."""
     features = model.features(vectors)
     probabilities = model.weights.distribution(features)
-    pairs = np.argsort(-probabilities, axis=1, kind="stable")[:, :2]
+    is_asked = pairs is not None
+    pairs = leading_pairs(probabilities) if pairs is None else pairs
     first, second = (features[np.arange(len(pairs)), own] for own in pairs.T)
     contributions, positions = (first - second) * model.weights.values, (first - second)[:, 0]
     pulls = strongest_pulls(model, model.scaling.apply(vectors), pairs)
@@ -37,8 +39,13 @@ def explain_soft(
         names = [f"“{classes[code]}”" for code in pair]
         parts = dict(zip(FEATURES, contributions[row], strict=True))
         shares = probabilities[row, pair]
-        sides = list(zip(names, pulls[row], strict=True))[: 1 + (shares[1] >= RIVAL)]
-        sentences = [describe_votes(names, shares), _place(names, positions[row], parts)]
+        sides = list(zip(names, pulls[row], strict=True))
+        has_rival = is_asked or shares[1] >= RIVAL
+        sides, lead = sides if has_rival else sides[:1], int(shares[1] > shares[0])
+        if lead:  # the place is described from the side of the likelier label
+            parts = {name: -part for name, part in parts.items()}
+        place = _place([names[lead], names[1 - lead]], (-1) ** lead * positions[row], parts)
+        sentences = [describe_votes(names, shares, has_rival), place]
         for name, rows in sides:
             sentences += [_pull(name, own, texts) for own in rows[:1]]
             sentences += [
@@ -89,10 +96,10 @@ def strongest_pulls(
     return found
 
 
-def describe_votes(names: list[str], shares: np.ndarray) -> str:
-    """A sentence on the two leading labels, which have these `names` and `shares`."""
+def describe_votes(names: list[str], shares: np.ndarray, has_rival: bool) -> str:
+    """A sentence on two labels, which have these `names` and `shares`."""
     lead = f"About {shares[0]:.0%} of classifiers should choose {names[0]}"
-    if shares[1] < RIVAL:
+    if not has_rival:
         return f"{lead}. It has no real rival: the next label, {names[1]}, has under {RIVAL:.0%}."
     return f"{lead}, and {shares[1]:.0%} {names[1]}."
 

@@ -8,20 +8,37 @@ from pathlib import Path
 import pandas as pd
 
 from metaprobe import __version__
+from metaprobe.data.catalogue import description
 from metaprobe.foundation.artefacts import load_record, read_stamp
 from metaprobe.foundation.settings import READY
 from metaprobe.pipeline.study import Study
 from metaprobe.report.page import About
-from metaprobe.report.wording import layer_list, listing, plural
+from metaprobe.report.wording import counted, layer_list, listing, plural
 
-MAX_NAMED = 10  # tasks in one clause of the opening sentence
-MAX_SIZED = 4  # tasks in a study whose opening sentence gives their sizes
+MAX_NAMED = 10  # tasks in one clause of the sentence on what was studied
+_UNITS = {"sentence": "text", "token": "word", "span_pair": "span pair"}
 _PACKAGES = ("snakemake", "numpy", "numba", "scikit-learn", "torch", "transformers")
 
 
 def about(study: Study, config: dict) -> About:
     costs, captions = stage_costs(Path(study.folder, "benchmarks")), study.analyses.captions
-    return About(config, subject(study), study.tasks, captions, dict(versions(study)), costs)
+    tasks = {task: described(study, task) for task in study.tasks}
+    rows = [(task, s.model) for task in tasks for s in study.settings() if s.task == task]
+    return About(config, subject(study), tasks, rows, captions, dict(versions(study)), costs)
+
+
+def described(study: Study, task: str) -> str:
+    """The user's or the catalogue's words for a task, and then its size."""
+    spec, info = study.task(task), read_stamp(study.examples(task)).info
+    words = (spec.description or ("" if spec.train else description(task))).strip()
+    if words and words[-1] not in ".?!":
+        words += "."
+    unit = _UNITS.get(info["unit"], info["unit"])
+    kind = counted(
+        len(info["classes"]), "column" if study.target(task) == "continuous" else "label"
+    )
+    size = f"It has {kind}, and {counted(info['size']['train'], f'training {unit}')}."
+    return f"{words} {size}".lstrip()
 
 
 def subject(study: Study) -> str:
@@ -30,24 +47,19 @@ def subject(study: Study) -> str:
     if embedded := [setting for setting in settings if setting.model != READY]:
         tasks, models = (list(dict.fromkeys(own)) for own in list(zip(*embedded, strict=True))[:2])
         layers = (layer_list(s.layer for s in embedded if s.model == model) for model in models)
-        described = [f"{model} ({own})" for model, own in zip(models, layers, strict=True)]
+        named = [f"{model} ({own})" for model, own in zip(models, layers, strict=True)]
         verb = "lays" if len(models) == 1 else "lay"
-        clauses.append(f"how {listing(described)} {verb} out {_tasks(study, tasks)}")
+        clauses.append(f"how {listing(named)} {verb} out {_tasks(tasks)}")
     if ready := list(dict.fromkeys(s.task for s in settings if s.model == READY)):
-        clauses.append(f"how the supplied vectors lay out {_tasks(study, ready)}")
+        clauses.append(f"how the supplied vectors lay out {_tasks(ready)}")
     clauses += filter(None, (plan.subject() for plan in study.analyses.values()))
     if len(clauses) > 1:
         clauses[-1] = f"and {clauses[-1]}"
     return f"This study asks {'; '.join(clauses)}."
 
 
-def _tasks(study: Study, names: list[str]) -> str:
-    described = []
-    for name in names:
-        info = read_stamp(study.examples(name)).info
-        size = f" ({len(info['classes'])} labels, {info['size']['train']} training examples)"
-        described.append(f"“{name}”{size}" if len(study.tasks) <= MAX_SIZED else f"“{name}”")
-    return f"the {plural('task', len(names))} {listing(described, MAX_NAMED)}"
+def _tasks(names: list[str]) -> str:
+    return f"the {plural('task', len(names))} {listing([f'“{n}”' for n in names], MAX_NAMED)}"
 
 
 def stage_costs(benchmarks: Path) -> pd.DataFrame:

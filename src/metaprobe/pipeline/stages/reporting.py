@@ -18,16 +18,19 @@ def list_results(job: Job) -> None:
 
 
 def tabulate(job: Job) -> None:
-    from metaprobe.report.formats import to_latex, to_tsv
+    from metaprobe.report.formats import to_tsv
+    from metaprobe.report.latex import to_latex
     from metaprobe.report.places import for_readers
+    from metaprobe.report.terms import Terms
 
     family = job.params["family"]
     plan = job.study.analyses.families[family]
     built = getattr(import_module(f"{plan.__module__}.tables"), family)(job, plan)
+    terms = Terms.of("metaprobe.report", plan.__module__)
     for name, path in zip(plan.tables[family], map(Path, job.outputs["tables"]), strict=True):
         artefacts.save_table(path, table := for_readers(built[name]), job.stamp("table", name))
         artefacts.write_text(path.with_suffix(".tsv"), to_tsv(table))
-        latex = to_latex(table, job.study.analyses.captions[name])
+        latex = to_latex(table, name, job.study.analyses.captions[name], terms)
         artefacts.write_text(path.with_suffix(".tex"), latex)
 
 
@@ -46,8 +49,19 @@ def write_report(job: Job) -> None:
     packages = dict.fromkeys(plan.__module__ for plan in plans.families.values())
     report = render(about(job.study, job.params["config"]), tables, packages)
     job.output("figures").mkdir(exist_ok=True)
-    for drawing in report.drawings:
-        artefacts.write_text(job.output("figures") / f"{drawing.name}.svg", drawing.svg)
+    for name, drawing in report.drawings.items():
+        artefacts.write_text(job.output("figures") / f"{name}.svg", drawing.svg)
+        (job.output("figures") / f"{name}.pdf").write_bytes(drawing.pdf)
     artefacts.write_text(job.output("findings"), report.findings)
     artefacts.write_text(job.output("page"), report.page)
-    artefacts.save_record(job.output("stamp"), {}, job.stamp("report"))
+    artefacts.save_record(job.output("stamp"), {"verdicts": report.verdicts}, job.stamp("report"))
+
+
+def closing_summary(folder: str) -> str:
+    """What the terminal shows once a study has made its report: all that precedes the findings."""
+    from metaprobe.report.findings import HEADING
+
+    text = Path(folder, "findings.txt").read_text(encoding="utf-8")
+    verdicts, _, findings = text.rpartition(HEADING)
+    where = f"The report, with the reasons for each verdict, is {folder}/report.html"
+    return f"\n{verdicts or findings.lstrip()}{where}"

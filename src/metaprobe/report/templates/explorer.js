@@ -9,6 +9,18 @@ function setUp(explorer) {
   const texts = cards.map((card) => card.querySelector(".text").textContent.toLowerCase());
   let limit = PAGE;
 
+  // Each filter of labels offers only those that the chosen setting has.
+  function offerLabels() {
+    const setting = form.elements.setting;
+    const own = cards.filter((card) => !setting.selectedIndex || card.dataset.setting === setting.value);
+    for (const select of [form.elements.gold, form.elements.predicted]) {
+      const chosen = select.selectedIndex ? select.value : undefined;
+      const labels = [...new Set(own.map((card) => card.dataset[select.name]))].sort();
+      const options = labels.map((label) => new Option(label, label, false, label === chosen));
+      select.replaceChildren(new Option("all"), ...options);
+    }
+  }
+
   function update() {
     const words = form.elements.words.value.toLowerCase().split(/\s+/);
     const filters = [...form.querySelectorAll("select")].filter((select) => select.selectedIndex > 0);
@@ -26,7 +38,8 @@ function setUp(explorer) {
   }
 
   form.addEventListener("submit", (event) => event.preventDefault());
-  form.addEventListener("input", () => {
+  form.addEventListener("input", (event) => {
+    if (event.target === form.elements.setting) offerLabels();
     limit = PAGE;
     update();
   });
@@ -36,6 +49,7 @@ function setUp(explorer) {
     update()[firstNew].focus();
   });
   addEventListener("pageshow", update);
+  offerLabels();
   update();
 }
 

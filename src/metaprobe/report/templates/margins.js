@@ -40,6 +40,7 @@ function plot(holder, view, width) {
     add(svg, "line", { x1: place(distance), x2: place(distance), y1: floor, y2: floor + 4, stroke: "black" });
     add(svg, "text", { x: place(distance), y: floor + 17, "text-anchor": anchor }, rounded(distance));
   }
+  add(svg, "text", { x: width - RIGHT, y: 14, "text-anchor": "end", fill: "#535e6d" }, holder.closest(".margin-viewer").dataset.name);
   const centred = { "text-anchor": "middle" };
   add(svg, "text", { x: LEFT + across / 2, y: HEIGHT - 8, ...centred }, "distance from the separating plane");
   add(svg, "text", { transform: `translate(12 ${HEIGHT / 2}) rotate(-90)`, ...centred }, "largest remaining variation");
@@ -55,6 +56,8 @@ function show(viewer, view) {
   support.replaceChildren();
   viewer.querySelector(".about").textContent = view.about;
   viewer.querySelector(".downloads").hidden = !view.margin;
+  const pair = `${viewer.querySelector("select").selectedIndex + 1}-${view.labels.join("-")}`;
+  viewer.querySelector(".downloads button").dataset.name = `margin-${viewer.dataset.name}-${pair}.svg`.replaceAll("/", "_");
   if (view.margin) plot(holder, view, Math.min(480, document.querySelector("#findings").clientWidth));
   view.labels.forEach((label, side) => {
     add(support, "h4", {}, `The examples of ${label} with the most weight`);

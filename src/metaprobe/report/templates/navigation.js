@@ -12,6 +12,11 @@ function reveal(hash) {
     if (part.matches(".panel")) {
       part.parentElement.querySelector("select").value = part.id;
       showChosen(part.parentElement);
+      // A finding names the closest pair of labels, which is the first.
+      for (const pairs of part.querySelectorAll(".margin-viewer select")) {
+        pairs.selectedIndex = 0;
+        pairs.dispatchEvent(new Event("change"));
+      }
     }
   }
 }

@@ -4,7 +4,7 @@ const PAPER_WIDTH = 680; // in pixels, which suits both A4 and Letter
 const collator = new Intl.Collator(undefined, { numeric: true });
 
 // A p-value that is shown as "<0.001" sorts before every other.
-const numberOf = (text) => (text.startsWith("<") ? 0 : Number(text));
+const numberOf = (text) => (text.startsWith("<") ? 0 : parseFloat(text.replace("−", "-")));
 const compareNumbers = (one, other) => numberOf(one) - numberOf(other);
 
 function sortBy(heading) {
@@ -19,7 +19,7 @@ function sortBy(heading) {
   body.append(...keyed.map(([, row]) => row));
 }
 
-for (const heading of document.querySelectorAll("th")) {
+for (const heading of document.querySelectorAll(".table th")) {
   heading.addEventListener("click", () => sortBy(heading));
 }
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from metaprobe.analyses.controls import MEAN, TEXT_ALONE
-from metaprobe.analyses.controls.sentences import untested
+from metaprobe.analyses.controls.sentences import probe_brief, untested
 from metaprobe.analyses.controls.summary import Summary
 from metaprobe.foundation.settings import place_name
 from metaprobe.report.comparison_sentences import describe_models, describe_ties
 from metaprobe.report.findings import Finding, Question
 from metaprobe.report.methods import MEASURES, method_name
-from metaprobe.report.verdict_sentences import evidence, headline, with_interval
+from metaprobe.report.verdict_sentences import difference, evidence, headline, with_interval
 from metaprobe.report.wording import listing, model_name, possessive
 from metaprobe.statistics.verdicts import TOO_FEW, UNCLEAR, YES
 
@@ -37,23 +37,30 @@ def describe_values(summary: Summary) -> Iterator[Finding]:
             f"({method_name(row.method)}, {place_name(row.layer)}) {evidence(row, where, measure)}"
             f"{_explained(row, methods)}{_each_column(rows[rows.label != MEAN])}"
         )
-        verdict = headline(row)
+        verdict, brief = headline(row), probe_brief(row, methods, measure)
         if row.verdict == YES:
             text += describe_ties(differences, str(model)) if test == usual else ""
             text += untested(set(methods.role), test == usual)
             if row.get("r2_high", 1) < 0:
                 verdict = "Yes in its ranking, but its numbers are further off than their mean is."
+                brief = brief._replace(detail=f", in its ranking only{brief.detail}")
         if test != usual:
-            yield Finding(Question.CARRIES_OVER, verdict, text)
+            yield Finding(Question.CARRIES_OVER, verdict, text, brief=brief)
             continue
         answer = "" if row.verdict == UNCLEAR else row.verdict
         yield Finding(
-            Question.REPRESENTED, verdict, text, subject=str(model), answer=answer, rank=1
+            Question.REPRESENTED,
+            verdict,
+            text,
+            subject=str(model),
+            answer=answer,
+            rank=1,
+            brief=brief,
         )
     yield from describe_models(
         differences,
         MEASURES[measure],
-        lambda row: with_interval(row, f"{measure}_difference", "+z.3f", ""),
+        lambda row: difference(row, f"{measure}_difference", level=""),
     )
 
 

@@ -8,7 +8,7 @@ from metaprobe.foundation.style import Drawing, band, finish, legend, panels
 from metaprobe.report.findings import Finding, Question
 from metaprobe.report.methods import METHODS
 from metaprobe.report.tables import Tables, setting_names
-from metaprobe.report.wording import counted
+from metaprobe.report.wording import counted, signed
 from metaprobe.statistics.intervals import side_of_zero
 
 
@@ -28,12 +28,12 @@ def findings(tables: Tables) -> Iterator[Finding]:
             f"On {name}, it is clearly ahead at {ahead} and clearly behind at "
             f"{behind} of {counted(len(rows), 'size')} of training set, the largest of which has "
             f"{rows.examples.max()} examples. Its mean lead is "
-            f"{rows.difference.mean():+.1f} points."
+            f"{signed(rows.difference.mean(), 1)} points."
         )
         own = tables["low_data"][setting_names(tables["low_data"]) == name]
         leads = own.groupby("method").difference.mean().filter(like="transferred")
         for method, lead in leads.items():
-            text += f" That of {METHODS[str(method)].name} is {lead:+.1f}."
+            text += f" That of {METHODS[str(method)].name} is {signed(lead, 1)}."
         verdict = f"With little data, {METHODS['soft'].name} {outcome}."
         yield Finding(Question.VOTES, verdict, text, "figure-low-data")
 
@@ -45,7 +45,9 @@ def low_data(table: pd.DataFrame) -> Drawing:
         for method, line in rows.groupby("method"):
             band(panel, line.percent, line, "difference", **METHODS[str(method)].look)
         panel.axhline(0, color="black", lw=0.8)
-        panel.set(title=name, xlabel="percent of the training set", ylabel="lead (points)")
+        panel.set(
+            title=name, xlabel="percent of the training set", ylabel="lead in accuracy (points)"
+        )
     legend(figure, 2, whole=True)
     caption = "The lead in accuracy over logistic regression, with 95% intervals over the draws."
     return finish(figure, "low-data", caption)

@@ -4,3 +4,5 @@ columns:
   linear_accuracy: The accuracy of logistic regression on the same draws.
   difference: The accuracy less logistic regression's, in points.
   p_value: The chance of a difference this large if the two were equally good, by a paired t-test over the draws.
+paper:
+  low_data: accuracy difference p_value

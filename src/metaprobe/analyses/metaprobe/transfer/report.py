@@ -7,7 +7,7 @@ import pandas as pd
 
 from metaprobe.analyses.metaprobe.figures import comparison
 from metaprobe.analyses.metaprobe.report import mean_accuracies
-from metaprobe.foundation.style import Drawing, finish, label_rows, legend, panels
+from metaprobe.foundation.style import PAGE_WIDTH, Drawing, finish, label_rows, legend, panels
 from metaprobe.report.findings import Finding
 from metaprobe.report.methods import METHODS
 from metaprobe.report.tables import Tables, setting_names
@@ -27,7 +27,7 @@ def accuracy(table: pd.DataFrame) -> Drawing:
 
 
 def ablation(table: pd.DataFrame) -> Drawing:
-    figure, (axes,) = panels(1, size=(8, 1.1 + 0.5 * len(table)))
+    figure, (axes,) = panels(1, size=(PAGE_WIDTH, 1.3 + 0.5 * len(table)))
     for index, column in enumerate(table.filter(regex="^without")):
         y = np.arange(len(table)) + 0.25 * (index - 1)
         method = METHODS[f"transferred_{column.replace('_', '-')}"]
@@ -35,5 +35,5 @@ def ablation(table: pd.DataFrame) -> Drawing:
     axes.axvline(0, color="black", lw=0.8)
     label_rows(axes, setting_names(table))
     axes.set_xlabel("change in transferred accuracy (points)")
-    legend(figure, 2, whole=True)
+    legend(figure, 1, whole=True)
     return finish(figure, "ablation", "Leaving out each group of features.")

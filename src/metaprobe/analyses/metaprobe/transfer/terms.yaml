@@ -13,3 +13,5 @@ methods:
     metaprobe: transferred_paper
     robust: transferred_robust
     with_published_weights: transferred_published
+paper:
+  transfer: metaprobe with_published_weights robust logistic_regression ensemble_mean

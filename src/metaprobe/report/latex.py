@@ -1,0 +1,137 @@
+"""A table for a paper: the few columns that one would print, within a 6.5-inch text block."""
+
+import re
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import compress
+from math import fsum
+from pathlib import Path
+
+import pandas as pd
+from matplotlib import get_data_path
+from matplotlib.ft2font import FT2Font, LoadFlags
+
+from metaprobe.report.columns import MINUS, Column, shown_columns
+from metaprobe.report.terms import Terms
+from metaprobe.report.wording import excerpt, printable
+
+TEXT_WIDTH, FONT_SIZE, PADDING = 465, 9, 4  # in points. 6.5 inches are 469.8
+NARROWEST = 48  # points. Rather than wrap text in less, a table is split into parts
+MAX_ROWS = 300  # TeX cannot hold a box of very many more
+
+_ESCAPED = str.maketrans(
+    {
+        **{character: f"\\{character}" for character in "&%$#_{}"},
+        **{"~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\\": r"\textbackslash{}"},
+        **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "‖": r"\textbardbl{}"},
+        **{"[": "{[}", "]": "{]}", "*": "{*}"},  # after \\ these would be its arguments
+        **{"`": r"\textasciigrave{}", '"': r'\texttt{"}', MINUS: "$-$", "²": "$^2$"},
+    }
+)
+
+
+def to_latex(table: pd.DataFrame, name: str, caption: str, terms: Terms) -> str:
+    """It needs only the booktabs package, and sets its own font size, on which its width rests."""
+    columns, printed = shown_columns(table.head(MAX_ROWS), name, terms), terms.printed(name)
+    names = [column for column in columns if column.names_rows]
+    measures = [column for column in columns if not column.names_rows]
+    measures = [own for own in measures if own.key in printed] or measures
+    is_same = [len(table) > 1 and table[own.key].nunique(dropna=False) == 1 for own in names]
+    same = [f"{own.heading} is {own.cells[0]}" for own in compress(names, is_same)]
+    names = [own for own, is_left_out in zip(names, is_same, strict=True) if not is_left_out]
+    notes = [caption, f"In every row, {', '.join(same)}." if same else ""]
+    notes.append(r"This needs \usepackage{booktabs}. The TSV file has every column.")
+    lines = [f"% {printable(note)}" for note in notes if note]
+    lines.append(rf"\begingroup\fontsize{{{FONT_SIZE}}}{{{FONT_SIZE + 2}}}\selectfont")
+    lines.append(rf"\setlength{{\tabcolsep}}{{{PADDING}pt}}")
+    lines.append("\n\\par\\medskip\n".join(map(_tabular, _parts(names, measures))))
+    if len(table) > MAX_ROWS:
+        lines.append(rf"\par These are the first {MAX_ROWS} of {len(table)} rows.\par")
+    return "\n".join([*lines, r"\endgroup", ""])
+
+
+def _parts(names: list[Column], measures: list[Column]) -> Iterator[list[Column]]:
+    """As few tables as will hold the measures. Each repeats the columns that name the rows."""
+    count = len(measures)
+    while count > 1 and _widest_text([*names, *measures[:count]]) < NARROWEST:
+        count -= 1
+    yield [*names, *measures[:count]]
+    if measures[count:]:
+        yield from _parts(names, measures[count:])
+
+
+def _widths(columns: Sequence[Column], limit: float) -> list[float]:
+    """Headings and text are wrapped at the limit. Numbers never are."""
+    found = []
+    for column in columns:
+        cells = max(map(_width, map(excerpt, column.cells)), default=0)
+        wrapped = min(limit, max(cells, _width(column.heading)))
+        found.append(max(cells, wrapped) if column.style == "number" else wrapped)
+    return found
+
+
+def _widest_text(columns: Sequence[Column]) -> int:
+    """The largest limit at which the columns fit."""
+    room = TEXT_WIDTH - 2 * PADDING * (len(columns) - 1)
+    limits = range(FONT_SIZE, TEXT_WIDTH)
+    return FONT_SIZE + bisect(limits, room, key=lambda limit: fsum(_widths(columns, limit))) - 1
+
+
+def _tabular(columns: Sequence[Column]) -> str:
+    widths = _widths(columns, _widest_text(columns))
+    sides = ["r" if column.style == "number" else "l" for column in columns]
+
+    def row(cells: Sequence[str], edge: str = "t") -> str:
+        parts = zip(map(excerpt, cells), widths, sides, strict=True)
+        return " & ".join(_cell(*own, edge) for own in parts) + r" \\"
+
+    lines = [
+        rf"\noindent\begin{{tabular}}{{@{{}}{''.join(sides) or 'l'}@{{}}}}",
+        r"\toprule",
+        row([column.heading for column in columns], "b"),
+        r"\midrule",
+        *map(row, zip(*(column.cells for column in columns), strict=True)),
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines)
+
+
+def _cell(text: str, width: float, side: str, edge: str) -> str:
+    if _width(text) <= width:
+        return _escaped(text)
+    words = (r"\allowbreak{}".join(map(_escaped, _pieces(w, width))) for w in text.split())
+    ragged = r"\raggedleft" if side == "r" else r"\raggedright"
+    return rf"\parbox[{edge}]{{{width:.1f}pt}}{{{ragged}\strut {' '.join(words)}\strut}}"
+
+
+def _pieces(word: str, width: float) -> Iterator[str]:
+    """A word that is wider than its column may break after punctuation, or else anywhere."""
+    for piece in [word] if _width(word) <= width else re.findall(r"[^/_-]*[/_-]|[^/_-]+", word):
+        yield from [piece] if _width(piece) <= width else piece
+
+
+def _escaped(text: str) -> str:
+    # Two hyphens or apostrophes would become a dash or a quotation mark.
+    return re.sub(r"([-'])(?=\1)", r"\1{}", printable(text).translate(_ESCAPED))
+
+
+@lru_cache(maxsize=100_000)
+def _width(text: str) -> float:
+    """In Computer Modern, which is wider than Times, and which is wider still in a small size."""
+    return 1.04 * FONT_SIZE * sum(map(_character_width, text))
+
+
+@cache
+def _character_width(character: str) -> float:
+    if character == " ":
+        return 0.45  # as after a full stop
+    if not character.isascii() or character in '<>\\|{}~^_`"':
+        return 0.8 if ord(character) < 0x2E80 and not character.isupper() else 1.05
+    return _font().load_char(ord(character), LoadFlags.NO_SCALE).horiAdvance / _font().units_per_EM
+
+
+@cache
+def _font() -> FT2Font:
+    return FT2Font(str(Path(get_data_path(), "fonts/ttf/cmr10.ttf")))

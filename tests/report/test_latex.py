@@ -1,0 +1,65 @@
+"""Tables for a paper: their cells, and their width once TeX has set them."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from metaprobe.report.columns import shown_columns
+from metaprobe.report.latex import to_latex
+from metaprobe.report.terms import Terms
+from tests.studies import HOSTILE
+from tests.tex import typeset
+
+TERMS = Terms.of("metaprobe.report", "metaprobe.analyses.controls")
+
+
+def cells(**columns):
+    return {own.key: own.cells for own in shown_columns(pd.DataFrame(columns), "table", TERMS)}
+
+
+def test_an_estimate_and_its_interval_share_a_cell_and_a_column_has_even_decimals():
+    found = cells(
+        lead=[0.25, 8.9e-16, np.nan],
+        lead_low=[-0.0002, -0.5, np.nan],
+        lead_high=[0.5, 0.5, np.nan],
+        accuracy=[100.0, 7.25, 50.04],
+        p_value=[3e-20, 0.03, np.nan],
+        margin=[0.0, 0.001, 5.0],
+        unmeasured=np.nan,
+    )
+    assert found == {
+        "lead": ["0.250 [−0.000, 0.500]", "0.000 [−0.500, 0.500]", ""],
+        "accuracy": ["100.0", "7.2", "50.0"],
+        "p_value": ["<0.001", "0.030", ""],
+        "margin": ["0.00", "<0.01", "5.00"],
+    }
+
+
+def test_a_paper_gets_a_few_columns_and_true_minus_signs():
+    table = pd.DataFrame({"task": "t", "layer": [1, 2], "selectivity": [-1.5, 2], "seen": 3})
+    lines = to_latex(table, "controls", "A caption.", TERMS).splitlines()
+    assert {r"layer & selectivity \\", r"1 & $-$1.50 \\", "% In every row, task is t."} <= set(
+        lines
+    )
+
+
+def test_awkward_tables_fit_and_users_text_stays_text(tmp_path, random):
+    texts = [*HOSTILE, "[x] --a ''b'' `c` \"d\" ~^|{}", "é “quoted” … ‖"]
+    long = {
+        name: ["W" * 90, "some-org/a-very-long-name " * 9] for name in ("task", "model", "label")
+    }
+    wide = pd.DataFrame(random.normal(size=(2, 30))).add_prefix("a long heading ")
+    tables = {
+        "texts": pd.DataFrame({"label": texts}),
+        "wide": wide.assign(**long),
+        "tall": pd.DataFrame({"label": range(5000), "score": 0.5}),
+        "empty": pd.DataFrame(columns=["where", "kind"]),
+    }
+    files = {name: to_latex(table, name, "100%\nof it", TERMS) for name, table in tables.items()}
+    too_wide, printed = typeset(files | {"rule": r"\noindent\rule{6.6in}{1pt}"}, tmp_path)
+    assert (
+        too_wide == ["rule"] and len(set(re.findall(r"-?\d\.\d\d", printed.replace("−", "-")))) > 45
+    )
+    assert {"<script>alert(1)</script>", "PRP$", "=1+1", "--a"} <= set(printed.split())
+    assert "first 300 of 5000 rows" in printed
