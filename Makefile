@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run install test check format docs bench
+.PHONY: run install test check format docs gallery bench
 
 run: $(INSTALLED)
 	@$(BIN)/metaprobe run --configfile config/config.yaml --cores $(CORES)
@@ -39,12 +39,20 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/snakefmt Snakefile rules
 
-# docs/api.md is generated from the docstrings, and a test fails while it is out of date.
 docs: $(INSTALLED)
-	$(BIN)/python docs/make_api.py
+	$(BIN)/mkdocs build
+	@echo "Open site/index.html in a browser."
+
+# Redraws the pictures that the manual opens with.
+gallery: $(INSTALLED)
+	folder=$$(mktemp -d) && cd $$folder && metaprobe init . && \
+		for script in $(CURDIR)/docs/gallery/*.py; do python $$script || exit 1; done && \
+		cp *.png $(CURDIR)/docs/gallery && rm -r $$folder
 
 # BENCH picks benchmarks by name. DIRECTPROBE is a checkout of the authors' code, to time beside
-# ours, and DIRECTPROBE_PYTHON an interpreter that has its requirements.
+# ours, and DIRECTPROBE_PYTHON an interpreter that has its requirements. LENS_PYTHON is one that
+# has TransformerLens.
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(BENCH) $(if $(DIRECTPROBE),--directprobe $(DIRECTPROBE)) \
-		$(if $(DIRECTPROBE_PYTHON),--python $(DIRECTPROBE_PYTHON))
+		$(if $(DIRECTPROBE_PYTHON),--python $(DIRECTPROBE_PYTHON)) \
+		$(if $(LENS_PYTHON),--transformer-lens $(LENS_PYTHON))

@@ -6,9 +6,12 @@ from benchmarks import (
     coverage,
     ensemble,
     extraction,
+    first_call,
     geometry,
+    heads,
     interrupt,
     linear,
+    monitors,
     overlap,
     scale,
     separability,
@@ -30,6 +33,10 @@ BENCHMARKS = {
     "verdicts": verdicts.rates,
     "seeds": verdicts.seeds,
     "linear": linear.speed,
+    "ridge": monitors.ridge,
+    "thresholds": monitors.thresholds,
+    "heads": heads.sweep,
+    "first_call": first_call.compilation,
     "coverage": coverage.intervals,
     "separability": separability.speed,
     "suspects": suspects.precision,
@@ -50,6 +57,7 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("names", nargs="*", help=f"from {', '.join(BENCHMARKS)}; the default is all")
 parser.add_argument("--directprobe", type=Path, help="a checkout of the authors' DirectProbe")
 parser.add_argument("--python", default="python", help="the interpreter that can run that checkout")
+parser.add_argument("--transformer-lens", help="an interpreter that has TransformerLens")
 options = parser.parse_args()
 if unknown := set(options.names) - set(BENCHMARKS):
     parser.error(f"there is no benchmark {unknown.pop()!r}")

@@ -30,3 +30,10 @@ def redraw_bars() -> None:
     with tqdm.get_lock():
         for bar in list(_bars):
             bar.update(0)
+
+
+def remark_on_bars(remark: str) -> None:
+    """Put these words at the end of every bar, in place of any earlier ones."""
+    with tqdm.get_lock():
+        for bar in list(_bars):
+            bar.set_postfix_str(remark, refresh=False)

@@ -100,6 +100,7 @@ class Centroids:
             return None
         changed = self.history[known.time : self.created[cluster]]
         listed = _candidates(known.clusters, changed, self.group_of, self.group_of[cluster])
+        listed.sort()
         _, (others, distances) = self._search(listed, cluster, count, excluded)
         moved = np.sqrt(squared_distance(known.centroid, self.vectors[cluster]))
         reach = np.sqrt(distances[-1]) if len(others) == count else np.inf
@@ -162,7 +163,7 @@ def _sketch(centroid: np.ndarray, mean: np.ndarray, axes: np.ndarray, sketch: np
 def _candidates(
     neighbours: np.ndarray, changed: np.ndarray, group_of: np.ndarray, group: int
 ) -> np.ndarray:
-    """The neighbours, and the changed clusters of their group, each once and in ascending order."""
+    """The neighbours, and the changed clusters of their group, each once."""
     is_listed = np.zeros(len(group_of), np.bool_)
     listed, count = np.empty(len(neighbours) + len(changed), np.int64), 0
     for clusters in (neighbours, changed):
@@ -170,7 +171,7 @@ def _candidates(
             listed[count] = cluster
             count += not is_listed[cluster] and group_of[cluster] == group
             is_listed[cluster] = True
-    return np.sort(listed[:count])
+    return listed[:count]
 
 
 @kernel

@@ -17,7 +17,15 @@ from typing import NamedTuple
 import numpy as np
 
 from metaprobe.geometry import factor
-from metaprobe.geometry.kernels import delete, dot, kernel, unsigned
+from metaprobe.geometry.kernels import (
+    ONE,
+    ZERO,
+    delete,
+    dot,
+    inner_kernel,
+    part_of_kernel,
+    unsigned,
+)
 
 MAX_BLOCK = 64  # the most points that are admitted in one iteration
 GROUP = 16  # and the most that share one pass over the members and the factor
@@ -41,19 +49,19 @@ class Corral(NamedTuple):
     scratch: np.ndarray
 
 
-@kernel
+@inner_kernel
 def new_state(capacity: int) -> np.ndarray:
     """The memory for a corral, as one array, which passes quickly to and from compiled code."""
     return np.empty((9 + GROUP + capacity, capacity))
 
 
-@kernel
+@inner_kernel
 def as_corral(state: np.ndarray) -> Corral:
     members, products, upper = state[0].view(np.int64), state[9 : 9 + GROUP], state[9 + GROUP :]
     return Corral(members, state[1], state[2], products, upper, state[3], state[4:6], state[6:9])
 
 
-@kernel
+@part_of_kernel
 def resume(corral: Corral, earlier: Corral, members: np.ndarray) -> int:
     """Copy an earlier corral, under new names for its members, and return the size.
 
@@ -74,7 +82,7 @@ def resume(corral: Corral, earlier: Corral, members: np.ndarray) -> int:
     return size if normalise(corral.weights, corral.sides, size) else 0
 
 
-@kernel
+@inner_kernel
 def block_size(size: int) -> int:
     """How many points to admit at once, when the corral has `size` members.
 
@@ -83,13 +91,13 @@ def block_size(size: int) -> int:
     return min(MAX_BLOCK, 4 + size // 3)
 
 
-@kernel
+@inner_kernel
 def slack(squared_distance: float) -> float:
     """How far a score may fall short before its point counts as being on the wrong side."""
     return 1e-10 * squared_distance + 1e-15
 
 
-@kernel
+@inner_kernel
 def admit(corral: Corral, size: int, count: int) -> int:
     """Add up to `GROUP` points, except any that depend affinely on the rest; return the new size.
 
@@ -123,7 +131,7 @@ def admit(corral: Corral, size: int, count: int) -> int:
     return size
 
 
-@kernel
+@part_of_kernel
 def make_room(corral: Corral, size: int) -> tuple[int, float]:
     """Drop a member in favour of the one point that `admit` has just rejected as dependent.
 
@@ -132,7 +140,7 @@ def make_room(corral: Corral, size: int) -> tuple[int, float]:
     """
     shares, weights = corral.products[0], corral.weights
     factor.backward(corral.upper, size, shares)
-    taken, leaving = np.inf, 0
+    taken, leaving = np.inf, ZERO
     for i in range(size):
         if shares[i] > 1e-6 and weights[i] / shares[i] < taken:
             taken, leaving = weights[i] / shares[i], i
@@ -141,7 +149,7 @@ def make_room(corral: Corral, size: int) -> tuple[int, float]:
     return _drop(corral, size, leaving), taken
 
 
-@kernel
+@part_of_kernel
 def descend(corral: Corral, size: int) -> int:
     """Move to the best weights on the members, dropping any that reach 0; return the new size."""
     arrived = False
@@ -150,7 +158,7 @@ def descend(corral: Corral, size: int) -> int:
     return size
 
 
-@kernel
+@inner_kernel
 def step_towards(corral: Corral, size: int, target: np.ndarray) -> tuple[int, bool]:
     """Move the weights towards `target` until one reaches 0, and drop that member.
 
@@ -162,7 +170,7 @@ def step_towards(corral: Corral, size: int, target: np.ndarray) -> tuple[int, bo
             size = _drop(corral, size, i)
     if size < before:
         return size, False
-    step, blocking = 1.0, -1
+    step, blocking = 1.0, -ONE
     for i in range(size):
         if target[i] <= 0 and weights[i] / (weights[i] - target[i]) <= step:
             step, blocking = weights[i] / (weights[i] - target[i]), i
@@ -171,7 +179,7 @@ def step_towards(corral: Corral, size: int, target: np.ndarray) -> tuple[int, bo
     return (size, True) if blocking < 0 else (_drop(corral, size, blocking), False)
 
 
-@kernel
+@part_of_kernel
 def refined_minimiser(corral: Corral, size: int, scores: np.ndarray) -> np.ndarray:
     """The affine minimiser, found as a correction to the current weights.
 
@@ -182,7 +190,7 @@ def refined_minimiser(corral: Corral, size: int, scores: np.ndarray) -> np.ndarr
     on_plus, on_minus = scores[np.argmax(sides[:size])], scores[np.argmin(sides[:size])]
     for i in range(size):
         residual[0, i] = scores[i] - (on_plus if sides[i] > 0 else on_minus)
-    factor.forward(corral.upper, size, residual, 1)
+    factor.forward(corral.upper, size, residual, ONE)
     reduced, carried = residual[0], corral.carried
     target = _blend(corral, size, dot(reduced, carried[0]), dot(reduced, carried[1]))
     for i in range(size):
@@ -194,7 +202,7 @@ def refined_minimiser(corral: Corral, size: int, scores: np.ndarray) -> np.ndarr
     return target
 
 
-@kernel
+@part_of_kernel
 def _affine_minimiser(corral: Corral, size: int) -> np.ndarray:
     """The weights of any sign that minimise λᵀMλ with each side summing to 1.
 
@@ -208,7 +216,7 @@ def _affine_minimiser(corral: Corral, size: int) -> np.ndarray:
     return target
 
 
-@kernel
+@inner_kernel
 def _blend(corral: Corral, size: int, plus_sum: float, minus_sum: float) -> np.ndarray:
     """The blend of `carried`'s rows that `factor.backward` turns into weights with these sums."""
     plus, minus, pivots = corral.carried[0], corral.carried[1], corral.pivots
@@ -226,7 +234,7 @@ def _blend(corral: Corral, size: int, plus_sum: float, minus_sum: float) -> np.n
     return blend
 
 
-@kernel
+@inner_kernel
 def normalise(weights: np.ndarray, sides: np.ndarray, size: int) -> bool:
     """Scale each side's weights to sum to 1, and return whether both sums were positive."""
     on_plus = on_minus = 0.0
@@ -238,7 +246,7 @@ def normalise(weights: np.ndarray, sides: np.ndarray, size: int) -> bool:
     return on_plus > 0 and on_minus > 0
 
 
-@kernel
+@inner_kernel
 def _drop(corral: Corral, size: int, position: int) -> int:
     factor.remove(corral.upper, corral.pivots, corral.carried, size, position, corral.scratch)
     members, sides, weights = corral.members, corral.sides, corral.weights

@@ -9,18 +9,23 @@ import numpy as np
 from numba import njit
 from threadpoolctl import ThreadpoolController
 
+from metaprobe.geometry.compiling import report_compilation
 from metaprobe.geometry.interrupts import raise_if_stopped, stop_flag, thread_pool
 
 OVERLAP = 1e-6  # hulls count as overlapping if closer than this share of the data's RMS radius
 
 # With unsigned indexes numba skips its check for negative ones, which would prevent vectorisation.
 unsigned = np.uint64
+# numba compiles a kernel again for each plain constant that it is given, but not for these.
+ZERO, ONE = np.int64(0), np.int64(1)
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+report_compilation()
 
-def kernel(function: Callable) -> Any:
+
+def kernel(function: Callable, **further: Any) -> Any:
     """Compile a function with numba, so that it runs without the interpreter's lock.
 
     The compiler may reorder sums in order to vectorise them. Infinities and NaN keep their meaning.
@@ -31,13 +36,24 @@ def kernel(function: Callable) -> Any:
     options: dict[str, Any] = {
         "nogil": True,
         "forceinline": True,
+        "no_cfunc_wrapper": True,
         "error_model": "numpy",
         "fastmath": {"reassoc", "contract", "nsz"},
-    }
+    } | further
     try:
         return njit(cache=True, **options)(function)
     except RuntimeError:  # no folder for the cache is writable
         return njit(**options)(function)
+
+
+def inner_kernel(function: Callable) -> Any:
+    """A kernel that only other kernels may call, which makes it quicker to compile."""
+    return kernel(function, no_cpython_wrapper=True)
+
+
+def part_of_kernel(function: Callable) -> Any:
+    """A long step with one caller, into which it is copied so that it is compiled only once."""
+    return kernel(function, inline="always")
 
 
 def float32_error(width: int) -> float:
@@ -83,7 +99,7 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-@kernel
+@inner_kernel
 def dot(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -91,20 +107,20 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
     return total
 
 
-@kernel
+@inner_kernel
 def add_scaled(total: np.ndarray, scale: float, term: np.ndarray) -> None:
     for i in range(len(total)):
         total[i] += scale * term[i]
 
 
-@kernel
+@inner_kernel
 def delete(values: np.ndarray, size: int, position: int) -> None:
     """Close the gap at `position` among the first `size` values."""
     for i in range(unsigned(position), unsigned(size - 1)):
         values[i] = values[i + unsigned(1)]
 
 
-@kernel
+@inner_kernel
 def row_products(
     matrix: np.ndarray, rows: np.ndarray, vectors: np.ndarray, products: np.ndarray
 ) -> None:
@@ -132,7 +148,7 @@ def scores(matrix: np.ndarray, rows: np.ndarray, vector: np.ndarray) -> np.ndarr
     return products[0]
 
 
-@kernel
+@inner_kernel
 def combine_rows(
     total: np.ndarray, matrix: np.ndarray, rows: np.ndarray, scales: np.ndarray
 ) -> None:
@@ -150,7 +166,7 @@ def combine_rows(
         add_scaled(total, scales[r], matrix[rows[r]])
 
 
-@kernel
+@inner_kernel
 def lowest(values: np.ndarray, below: float, chosen: np.ndarray) -> int:
     """Fill `chosen` with the positions of the lowest values under `below`, lowest first.
 

@@ -95,9 +95,10 @@ class Merger:
         candidates = self.separators.not_separated(kept, absorbed, rivals)
         if len(candidates) > 1:
             centroids = self.centroids.vectors
-            candidates = _likely_blockers_first(
+            keys = _blocking_order(
                 candidates, centroids, self.cluster_of, self.last_blocker, kept, absorbed
             )
+            candidates = candidates[keys.argsort(kind="stable")]
         solved, joining = [], self.members[absorbed]
         while len(candidates):
             rival, candidates = int(candidates[0]), candidates[1:]
@@ -135,7 +136,7 @@ def _rivals(
 
 
 @kernel
-def _likely_blockers_first(
+def _blocking_order(
     candidates: np.ndarray,
     centroids: np.ndarray,
     cluster_of: np.ndarray,
@@ -143,7 +144,7 @@ def _likely_blockers_first(
     one: int,
     other: int,
 ) -> np.ndarray:
-    """Sort the rivals that might block the merge of `one` and `other`, likeliest first.
+    """Keys that sort the rivals that might block the merge of `one` and `other`, likeliest first.
 
     Those that last blocked either cluster lead. The rest follow by the sum of their centroid's
     distances to the two centroids.
@@ -155,4 +156,4 @@ def _likely_blockers_first(
         for blocker in (last_blocker[one], last_blocker[other]):
             if blocker >= 0 and cluster_of[blocker] == candidate:
                 keys[i] = -1
-    return candidates[np.argsort(keys)]
+    return keys

@@ -21,7 +21,18 @@ from metaprobe.geometry.corral import (
 )
 from metaprobe.geometry.hulls import is_tight, separation
 from metaprobe.geometry.interrupts import raise_if_stopped, stop_flag
-from metaprobe.geometry.kernels import OVERLAP, combine_rows, dot, kernel, lowest, unsigned
+from metaprobe.geometry.kernels import (
+    ONE,
+    OVERLAP,
+    ZERO,
+    combine_rows,
+    dot,
+    inner_kernel,
+    kernel,
+    lowest,
+    part_of_kernel,
+    unsigned,
+)
 from metaprobe.geometry.wolfe import QUERY
 
 GRAM_LIMIT = 6144  # the most points in one Gram matrix, which then takes 300 MB
@@ -111,7 +122,7 @@ def _project_all(
             supports[row, i] = corral.members[i + 1]
 
 
-@kernel
+@part_of_kernel
 def _project(
     corral: Corral,
     gram: np.ndarray,
@@ -127,7 +138,7 @@ def _project(
     the distance.
     """
     corral.members[0], corral.sides[0], corral.products[0, 0] = QUERY, -1.0, norm
-    size = _admit(corral, admit(corral, 0, 1), gram, cross, start[start >= 0].astype(np.int64))
+    size = _admit(corral, admit(corral, ZERO, ONE), gram, cross, start[start >= 0].astype(np.int64))
     if size == 1:
         chosen[0] = np.argmax(cross)
         size = _admit(corral, size, gram, cross, chosen[:1])
@@ -155,7 +166,7 @@ def _project(
         size = _admit(corral, size, gram, cross, chosen[:count])
 
 
-@kernel
+@inner_kernel
 def _admit(
     corral: Corral, size: int, gram: np.ndarray, cross: np.ndarray, points: np.ndarray
 ) -> int:

@@ -7,7 +7,7 @@ parts. If the intervals of two clusters are apart along any one direction, their
 
 import numpy as np
 
-from metaprobe.geometry.kernels import OVERLAP, dot, kernel
+from metaprobe.geometry.kernels import ONE, OVERLAP, ZERO, dot, kernel, part_of_kernel, unsigned
 
 MAX_DIRECTIONS = 2048
 MAX_INTERVALS = 2**26  # of 8 bytes each
@@ -58,13 +58,18 @@ class SeparatorCache:
 def _fill_intervals(
     points: np.ndarray, cluster_of: np.ndarray, direction: np.ndarray, block: np.ndarray, lane: int
 ) -> None:
+    # A lane's entries lie far apart in memory, so only the live clusters' are written, and once.
+    ends = np.empty((len(points), 2))
     for point in range(len(points)):
-        block[point, 0, lane], block[point, 1, lane] = np.inf, -np.inf
+        ends[point, 0], ends[point, 1] = np.inf, -np.inf
     for point in range(len(points)):
-        score, cluster = dot(points[point], direction), cluster_of[point]
+        score, cluster = dot(points[point], direction), unsigned(cluster_of[point])
         pad = OVERLAP / 2 + 2e-7 * abs(score)  # half the tolerance, and float32's rounding
-        block[cluster, 0, lane] = min(block[cluster, 0, lane], score - pad)
-        block[cluster, 1, lane] = max(block[cluster, 1, lane], score + pad)
+        ends[cluster, 0] = min(ends[cluster, 0], score - pad)
+        ends[cluster, 1] = max(ends[cluster, 1], score + pad)
+    for point in range(len(points)):
+        if cluster_of[point] == point:
+            block[point, 0, lane], block[point, 1, lane] = ends[point, 0], ends[point, 1]
 
 
 @kernel
@@ -91,7 +96,7 @@ def _not_separated(
             for lane in range(_LANES):
                 union[block, 0, end, lane] = intervals[block, one, end, lane]
                 union[block, 1, end, lane] = intervals[block, other, end, lane]
-    _merge(union, 0, 1)
+    _merge(union, ZERO, ONE)
     found, count = np.empty(len(rivals), np.int64), 0
     for rival in rivals:
         slot = _separating(intervals, union, rival, hints[rival])
@@ -103,7 +108,7 @@ def _not_separated(
     return found[:count]
 
 
-@kernel
+@part_of_kernel
 def _separating(intervals: np.ndarray, union: np.ndarray, rival: int, hint: int) -> int:
     """The slot of a direction that separates the rival from the union, or -1 if none does.
 

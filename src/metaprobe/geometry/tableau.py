@@ -20,7 +20,17 @@ import numpy as np
 
 from metaprobe.geometry import factor
 from metaprobe.geometry.interrupts import raise_if_stopped, stop_flag
-from metaprobe.geometry.kernels import add_scaled, combine_rows, delete, kernel, lowest
+from metaprobe.geometry.kernels import (
+    ONE,
+    ZERO,
+    add_scaled,
+    combine_rows,
+    delete,
+    inner_kernel,
+    kernel,
+    lowest,
+    part_of_kernel,
+)
 
 MAX_CHANGES = 1024
 MAX_ROUNDS = 60
@@ -166,15 +176,15 @@ def _resolve_all(
     return coefficients, normals, dual_sums
 
 
-@kernel
+@part_of_kernel
 def _pivot(table: Table, changes: Changes, free: np.ndarray, ranks: np.ndarray) -> int:
     """Fill `changes` with the points that change roles. Return their number, or 0 on failure."""
     slot = len(free)
-    size = _change(table, changes, 0, slot)
+    size = _change(table, changes, ZERO, slot)
     if size == 0:  # the query depends affinely on the support, so one member must leave first
         for j in range(table.n_support):
             ranks[j] = table.priorities[slot] * table.effects[slot, j] / table.base[j]
-        size = _change(table, changes, 0, np.argmin(ranks[: table.n_support]))
+        size = _change(table, changes, ZERO, np.argmin(ranks[: table.n_support]))
         size = _change(table, changes, size, slot)
     chosen = np.empty(MAX_BLOCK, np.int64)
     n_checked = min(slot, 2 * table.n_support + 64)
@@ -198,7 +208,7 @@ def _pivot(table: Table, changes: Changes, free: np.ndarray, ranks: np.ndarray) 
     return 0
 
 
-@kernel
+@inner_kernel
 def _violations(
     table: Table,
     changes: Changes,
@@ -223,7 +233,7 @@ def _violations(
     return lowest(ranks[: len(free)], 0.0, block)
 
 
-@kernel
+@inner_kernel
 def _change(table: Table, changes: Changes, size: int, point: int) -> int:
     """Release a point's held quantity, unless that is singular, and return the new size."""
     if size == len(changes.points):
@@ -236,7 +246,7 @@ def _change(table: Table, changes: Changes, size: int, point: int) -> int:
         else:
             column[i] = sign * effects[points[i], point]
     diagonal = effects[point, point]
-    factor.forward(changes.upper, size, changes.scratch, 1)
+    factor.forward(changes.upper, size, changes.scratch, ONE)
     column[size], changes.carried[0, size] = sign * diagonal, -sign * table.base[point]
     pivot = sign * factor.append(changes.upper, changes.pivots, changes.carried, size, column)
     if not pivot > DEPENDENT * max(diagonal, 1.0):
@@ -245,7 +255,7 @@ def _change(table: Table, changes: Changes, size: int, point: int) -> int:
     return size + 1
 
 
-@kernel
+@part_of_kernel
 def _undo_wrong_changes(table: Table, changes: Changes, size: int) -> int:
     """Solve for the released quantities, undoing changes until all have the right sign."""
     points, amounts, upper, pivots, carried, scratch = changes

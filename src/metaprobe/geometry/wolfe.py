@@ -26,11 +26,14 @@ from metaprobe.geometry.corral import (
 from metaprobe.geometry.interrupts import raise_if_stopped, stop_flag
 from metaprobe.geometry.kernels import (
     OVERLAP,
+    ZERO,
     add_scaled,
     combine_rows,
     dot,
+    inner_kernel,
     kernel,
     lowest,
+    part_of_kernel,
     row_products,
 )
 
@@ -84,10 +87,10 @@ def _nearest_points(
     corral = as_corral(state)
     found = _positions(np.concatenate((start, near)), indexes, len(points))
     positions, shortlist = found[: len(start)], found[len(start) :]
-    size = resume(corral, as_corral(earlier), positions) if len(earlier) else 0
+    size = resume(corral, as_corral(earlier), positions) if len(earlier) else ZERO
     if size == 0:
         positions = _with_both_sides(positions, split)
-        size = _admit(corral, 0, points, query, indexes, split, positions, stop)
+        size = _admit(corral, ZERO, points, query, indexes, split, positions, stop)
     size, difference, gap, shortlist = _minimise(
         corral, size, points, query, indexes, split, shortlist[shortlist >= 0], goal, stop
     )
@@ -97,7 +100,7 @@ def _nearest_points(
     return support, weights, difference, gap, state, indexes[shortlist]
 
 
-@kernel
+@inner_kernel
 def _positions(wanted: np.ndarray, indexes: np.ndarray, n_points: int) -> np.ndarray:
     """Where each wanted point is in `indexes`, or -1."""
     places = np.empty(n_points + 1, np.int64)  # the last is the query's
@@ -108,7 +111,7 @@ def _positions(wanted: np.ndarray, indexes: np.ndarray, n_points: int) -> np.nda
     return places[wanted]
 
 
-@kernel
+@part_of_kernel
 def _minimise(
     corral: Corral,
     size: int,
@@ -158,7 +161,7 @@ def _minimise(
             size = _exchange(corral, size, points, query, indexes, split, block[:1], stop)
 
 
-@kernel
+@part_of_kernel
 def _descend(
     corral: Corral,
     size: int,
@@ -184,7 +187,7 @@ def _descend(
         size, arrived = step_towards(corral, size, refined_minimiser(corral, size, scores))
 
 
-@kernel
+@inner_kernel
 def _difference(
     corral: Corral, size: int, points: np.ndarray, query: np.ndarray, indexes: np.ndarray
 ) -> np.ndarray:
@@ -198,7 +201,7 @@ def _difference(
     return difference
 
 
-@kernel
+@inner_kernel
 def _scores(
     points: np.ndarray,
     query: np.ndarray,
@@ -215,7 +218,7 @@ def _scores(
     return scores[0]
 
 
-@kernel
+@inner_kernel
 def _level(scores: np.ndarray, positions: np.ndarray, split: int, members: np.ndarray) -> float:
     """Subtract from each score that of its side's members, which are `scores[members]`.
 
@@ -238,7 +241,7 @@ def _level(scores: np.ndarray, positions: np.ndarray, split: int, members: np.nd
     return least_first + least_second
 
 
-@kernel
+@inner_kernel
 def _shortlist(scores: np.ndarray, size: int) -> np.ndarray:
     """The points of lowest score, which is estimated from a sample; or none, if all are few."""
     wanted = size + size // 3 + 128 + len(scores) // 64
@@ -250,7 +253,7 @@ def _shortlist(scores: np.ndarray, size: int) -> np.ndarray:
     return np.flatnonzero(scores <= sample[chosen[-1]])
 
 
-@kernel
+@inner_kernel
 def _with_anchors(
     shortlist: np.ndarray, members: np.ndarray, split: int, n_points: int
 ) -> np.ndarray:
@@ -266,7 +269,7 @@ def _with_anchors(
     return positions[:count]
 
 
-@kernel
+@inner_kernel
 def _with_both_sides(start: np.ndarray, split: int) -> np.ndarray:
     """Reorder `start` so that it begins with one position from each hull.
 
@@ -284,7 +287,7 @@ def _with_both_sides(start: np.ndarray, split: int) -> np.ndarray:
     return positions[:count]
 
 
-@kernel
+@inner_kernel
 def _admit(
     corral: Corral,
     size: int,
@@ -313,7 +316,7 @@ def _admit(
     return size
 
 
-@kernel
+@part_of_kernel
 def _exchange(
     corral: Corral,
     size: int,
@@ -328,17 +331,19 @@ def _exchange(
 
     A point that is barely on the wrong side can depend on the members, to within rounding errors.
     """
-    if _admit(corral, size, points, query, indexes, split, position, stop) > size:
-        return size + 1
-    size, taken = make_room(corral, size)
-    place = size
-    size = _admit(corral, size, points, query, indexes, split, position, stop)
+    taken, place = 0.0, size
+    for attempt in range(2):  # a loop, since each call of `_admit` is compiled anew
+        size = _admit(corral, place, points, query, indexes, split, position, stop)
+        if attempt == 0:
+            if size > place:
+                return size
+            place, taken = make_room(corral, size)
     corral.weights[place] = taken
     normalise(corral.weights, corral.sides, size)
     return size
 
 
-@kernel
+@inner_kernel
 def _products(
     points: np.ndarray,
     query: np.ndarray,
