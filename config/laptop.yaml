@@ -1,5 +1,5 @@
 # 15 of the MetaProbe paper's 20 settings (all but ELMo's), with full training and test sets, cut
-# down to run on two cores: 21 classifiers in place of 1010, and 3000 sampled points in place of
+# down to run on two cores: 11 classifiers in place of 1010, and 3000 sampled points in place of
 # 20,000. paper.yaml has the full grid.
 study: laptop
 
@@ -12,7 +12,8 @@ settings:
     models: [distilbert]
 
 ensemble:
-  grid: reduced
+  hidden:
+    [[], [128], [256], [512], [1024], [128, 128], [128, 256], [256, 128], [256, 256], [512, 128], [512, 256]]
   epochs: converged
 
 metaprobe:

@@ -1,4 +1,4 @@
-"""The package as users install it, and the examples in the docs."""
+"""The package as users install it."""
 
 import re
 import shutil
@@ -7,14 +7,13 @@ import sys
 import sysconfig
 import tomllib
 import venv
-from contextlib import chdir
 
 import pandas as pd
 import pytest
 import yaml
 
-from metaprobe import __version__, load_results
-from tests.studies import ROOT, blocks
+from metaprobe import LinearProbe, __version__, embed, load_results
+from tests.studies import ROOT
 
 
 def test_the_conda_environment_lists_the_librarys_dependencies():
@@ -36,7 +35,9 @@ def test_an_installed_package_runs_a_study(tmp_path, tiny_model, source):
 
     copy = tmp_path / "copy"
     shutil.copytree(
-        ROOT, copy, ignore=shutil.ignore_patterns(".[a-fh-z]*", ".git", "results", "__pycache__")
+        ROOT,
+        copy,
+        ignore=shutil.ignore_patterns(".[a-fh-z]*", ".git", "results", "site", "__pycache__"),
     )
     if source == "wheel":
         call(sys.executable, "-m", "build", "--outdir", "dist", "copy")
@@ -81,8 +82,29 @@ def test_an_installed_package_runs_a_study(tmp_path, tiny_model, source):
         found = pd.read_parquet(tmp_path / "labelled.parquet").set_index("text").loc[expected.index]
         same = ["predicted", *expected.filter(regex="^p:")]
         pd.testing.assert_frame_equal(found[same], expected[same], atol=1e-3)
-        with chdir(tmp_path / "study"):
-            exec(*blocks("docs/predict.md", "python"), {})
+        _check_saved_probes(results, tiny_model, lambda code: call(python, "-c", code), tmp_path)
+
+
+def _check_saved_probes(results, model, run, folder):
+    """A study's probe and a notebook's give the same scores in the installed package."""
+    shutil.copy(
+        results / "settings/requests/my-model/2/linear_probe.safetensors", folder / "study.probe"
+    )
+    texts = [f"{word} {number}" for number in range(20) for word in ("cat", "horse")]
+    LinearProbe().fit(embed(texts, model, layer=1, pooling="mean"), [0, 1] * 20).save(
+        folder / "own.probe"
+    )
+    probes = [LinearProbe.load(folder / name) for name in ("study.probe", "own.probe")]
+    expected = [probe.predict_proba(probe.embed(["a cat"]))[0].tolist() for probe in probes]
+    shutil.rmtree(results)
+    printed = run(
+        "from metaprobe import LinearProbe\n"
+        "for probe in map(LinearProbe.load, ['study.probe', 'own.probe']):\n"
+        "    print(*probe.predict_proba(probe.embed(['a cat']))[0])"
+    )
+    assert list(map(float, printed.split())) == pytest.approx(
+        [*expected[0], *expected[1]], abs=1e-4
+    )
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def test_a_run_shows_its_progress_then_its_findings_and_logs_the_paths(study):
     with pytest.raises(OSError, match="Input/output"):  # which is how a terminal ends
         while True:
             shown += os.read(main, 4096)
-    display, _, findings = shown.decode().replace("\r\n", "\n").partition("This study asks")
+    display, _, findings = shown.decode().replace("\r\n", "\n").partition("\ntask ")
     assert process.wait() == 0, shown
     (line,) = (line for line in display.split("\n") if " jobs |" in line)
     done, _, total, *_ = line.split("\r")[-1].split()

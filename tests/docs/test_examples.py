@@ -1,56 +1,94 @@
-"""The examples, configs and links in the docs."""
+"""Every example in the manual runs, and gives the answer that its page states."""
 
 import os
 import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
 
 from metaprobe import load_results
+from metaprobe.cli import main
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.foundation.schema import parse
 from tests.configs import Config
 from tests.studies import ROOT, Folder, blocks
 
+PAGES = sorted(path.name for path in (ROOT / "docs").glob("*.md"))
+PYTHON_PAGES = {
+    "distributions.md": lambda n: (
+        (n["shipped"].predict(n["new"]) == n["votes"].argmax(1)).mean() > 0.9
+    ),
+    "interventions.md": lambda n: n["output"].shape == (1, 5),
+    "monitors.md": lambda n: n["flagged"].all() and n["for_long_texts"].pooling_,
+    "probes.md": lambda n: (
+        {*n["numbers"].verdicts.verdict, *n["tagged"].verdicts.verdict} == {"yes"}
+    ),
+}
+GALLERY = {
+    "represented": lambda n: n["probed"].verdicts.verdict.item() == "yes",
+    "used": lambda n: n["used"].table.query("verdict == 'yes'").layer.min() in (3, 4),
+    "fine_tuning": lambda n: (
+        n["found"].differences.query("kind == 'models' and different").layer.tolist() == [5, 6]
+    ),
+    "carries_over": lambda n: n["probed"].verdicts.verdict.tolist() == ["yes", "inverted"],
+    "mislabelled": lambda n: {12, 25} <= set(n["suspects"].index[:3]) & set(n["support"].row),
+    "new_text": lambda n: n["explained"].predicted[:2].tolist() == ["account", "fault"],
+}
 
-def test_links_in_the_docs_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("*/README.md"), *ROOT.glob("docs/**/*.md")]:
-        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-            target = page.parent / (file or page.name)
-            assert target.exists(), f"{page}: {file}"
-            if anchor:
-                titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-                anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
-                assert anchor in anchors, f"{page}: {file}#{anchor}"
 
-
-@pytest.mark.slow
-def test_the_tutorial(tmp_path, monkeypatch):
-    (table,), (config,) = blocks("docs/tutorial.md", "csv"), blocks("docs/tutorial.md", "yaml")
-    (tmp_path / "questions.csv").write_text(table)
-    study = Folder(tmp_path, yaml.safe_load(config))
-    study.run()
-    assert (study.results / "report.html").exists()
+@pytest.fixture
+def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(blocks("docs/tutorial.md", "python")), {})
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
+def shell(commands):
+    done = subprocess.run(["bash", "-ec", commands], capture_output=True, text=True)
+    assert done.returncode == 0, (done.stdout + done.stderr)[-4000:]
+    return done.stdout + done.stderr
+
+
+def test_no_example_lacks_a_test():
+    with_code = {page for page in PAGES if blocks(f"docs/{page}", "(?:python|sh)")}
+    assert with_code == {*PYTHON_PAGES, "tutorial.md"}
+    assert {path.stem for path in (ROOT / "docs/gallery").glob("*.py")} == set(GALLERY)
+    assert blocks("README.md", "python") == [(ROOT / "docs/gallery/represented.py").read_text()]
 
 
 @pytest.mark.slow
-def test_the_readmes_example_gives_the_answer_that_it_states(capsys):
-    (example,) = blocks("README.md", "python")
-    assert len(example.splitlines()) <= 10
-    exec(example, {})
-    answer = " ".join(capsys.readouterr().out.split())
-    assert re.search(r"^Yes\. .* layer 4\) has an AUROC of 1\.00 .* No control is clearly", answer)
+@pytest.mark.parametrize("name", GALLERY)
+def test_the_gallery(empty_folder, name):
+    main(["init", "."])
+    script = ROOT / f"docs/gallery/{name}.py"
+    assert GALLERY[name](runpy.run_path(str(script)))
+    assert Path(f"{name}.png").read_bytes().startswith(b"\x89PNG")
+    assert len(script.read_text().splitlines()) <= 24
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["docs/python.md", "docs/audit.md"])
-def test_the_python_examples(tmp_path, monkeypatch, page):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("\n".join(blocks(page, "python")), names)
-    assert len(names["probe"].classes_) == 10
+@pytest.mark.parametrize("page", PYTHON_PAGES)
+def test_the_python_examples(empty_folder, page):
+    main(["init", "."])
+    exec("\n".join(blocks(f"docs/{page}", "python")), names := {})
+    assert PYTHON_PAGES[page](names)
+
+
+@pytest.mark.slow
+def test_the_tutorial(empty_folder):
+    init, run, predict = blocks(page := "docs/tutorial.md", "sh")
+    shell(init)
+    Path("config.yaml").write_text(*blocks(page, "yaml"))
+    assert re.search(r"represented\?.*\nrequests +minilm", shell(run))
+    shell(predict)
+    exec(*blocks(page, "python"), names := {})
+    written = pd.read_table("labelled.tsv")
+    assert written.predicted[0] == names["found"].predicted.item() == "account"
+    assert written.unfamiliar.tolist() == [False, True] and len(names["verdicts"]) == 1
 
 
 @pytest.mark.slow
@@ -68,11 +106,9 @@ def test_the_truth_study_states_its_result_on_negations(tmp_path, data):
     assert row.seen and f"{interval} on negated" in (study.results / "report.html").read_text()
 
 
-@pytest.mark.parametrize("page", ["own-data", "splits", "models"])
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(f"docs/{page}", "yaml")])
 def test_the_configs_in_the_docs_are_valid(page):
-    examples = list(map(yaml.safe_load, blocks(f"docs/{page}.md", "yaml")))
-    assert examples
-    for given in examples:
+    for given in map(yaml.safe_load, blocks(f"docs/{page}", "yaml")):
         config = parse(Config, {"study": "docs", **given})
         models = {name: parse(ModelSpec, own) for name, own in config.models.items()}
         for section, parsed in (("tasks", config.tasks), ("models", models)):

@@ -66,6 +66,7 @@ KEYS = [
     ("geometry.solver", "highs", None, ["*/clusters.*", *FEATURES]),
     ("geometry.max_memory_gb", 32, None, NOTHING),
     ("ensemble.epochs", 15, 10, MEMBERS),
+    ("ensemble.precision", "float32", None, MEMBERS),
     ("ensemble.hidden", [[], [4], [8]], [[], [8]], MEMBERS),
     ("ensemble.learning_rate", 0.01, None, MEMBERS),
     ("ensemble.shards", 2, None, MEMBERS),

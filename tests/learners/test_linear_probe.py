@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 from scipy.stats import norm
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
+from sklearn.preprocessing import scale
 
 from metaprobe import InputError, LinearProbe, embed, probe_layers
 from metaprobe.data.tokens import TokenVectors
-from metaprobe.learners.linear import fit_linear
-from metaprobe.learners.logistic import Basis
+from metaprobe.learners.linear import apply_logits, fit_linear
+from metaprobe.learners.logistic import Basis, solve
 from tests.tiny import blobs, save_tiny_decoder
 
 QUICK = {"probes": "linear", "description_length": False}
@@ -33,7 +36,14 @@ def test_labels_that_are_solved_together_equal_those_solved_alone(random):
     splits = list(KFold(5).split(X))
     for own, fit in zip(y.T, fit_linear(Basis.of(X), y.T, splits, 2), strict=True):
         (alone,) = fit_linear(Basis.of(X), own[None], splits, 2)
-        np.testing.assert_allclose(fit.logits, alone.logits, atol=0.05)
+        # Where two penalties are about as good, the search may end at either.
+        found = [softmax(apply_logits(one.logits, X), axis=1) for one in (fit, alone)]
+        assert np.abs(found[0] - found[1]).mean() < 0.02
+    basis, start = Basis.of(X), np.zeros((3, 1, 11))
+    solved = solve(basis, y.T, np.ones((3, 300), bool), np.ones(3), start, 1e-9)
+    for own, weights in zip(y.T, solved, strict=True):
+        expected = LogisticRegression(tol=1e-8).fit(scale(X), own).decision_function(scale(X))
+        np.testing.assert_allclose(weights[0] @ basis.coordinates, expected, atol=0.01)
     lists = [np.array(["a", "b", "c"])[row > 0].tolist() for row in y]
     for given in (lists, list(map(", ".join, lists)), y.tolist()):
         again = LinearProbe(target="multilabel").fit(X, given)

@@ -48,7 +48,7 @@ def test_a_new_analysis_reaches_the_config_the_tables_and_the_report(project):
     assert load_results(study.results)["lengths"].length.item() == pytest.approx(expected)
     page = (study.results / "report.html").read_text()
     assert f"measured.</strong> The longest vectors average {expected:.1f}." in page
-    assert '<a href="#spread">Spread</a>' in page and f">{expected:.2f}</td>" in page
+    assert '<a href="#spread">Spread</a>' in page and f">{expected:.1f}</td>" in page
     assert 'id="figure-lengths"' in page
     assert "digits/vectors/0" in (study.results / "figures/lengths.svg").read_text()
     study.config["spread"]["order"] = 2

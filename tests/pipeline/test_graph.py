@@ -215,7 +215,7 @@ def test_soft_weights_need_no_clusters_and_equal_the_notebooks(study):
     assert setting.metaprobe.explain(test).reason.tolist() == explained.reason.tolist()
     assert setting.predict(dataset.texts[dataset.test][:1]).reason[0] == explained.reason[0]
     report = (study.results / "report.html").read_text()
-    assert "The strongest pull towards" in report and "those of MetaProbe (soft weights)" in report
+    assert "The strongest pull towards" in report and "that of MetaProbe (soft weights)" in report
 
 
 @pytest.mark.slow

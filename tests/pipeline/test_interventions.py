@@ -50,7 +50,7 @@ def test_a_study_gives_the_notebooks_verdicts_and_names_each_head(study):
         heads = results[name].query("site == 'heads'")[["layer", "head"]].drop_duplicates()
         assert sorted(heads.to_numpy().tolist()) == [[0, 0], [0, 1], [1, 0], [1, 1]]
     chosen = results["interventions"].query("best_site").layer.item()
-    assert f"yes, at layer {chosen} (" in repr(results)
+    assert f"yes, at layer {chosen:.0f} (" in repr(results)
     figures = {path.stem for path in (study.results / "figures").iterdir()}
     assert {"interventions-letters-small", "controls-letters-small+heads"} <= figures
 
@@ -58,6 +58,8 @@ def test_a_study_gives_the_notebooks_verdicts_and_names_each_head(study):
 def test_it_resumes_by_site_and_only_its_jobs_follow_the_answers(study, tmp_path):
     study = study.copy_to(tmp_path)
     (study.results / "settings/letters/small+heads/1/shifts.parquet").unlink()
+    for path in [*study.results.glob("tables/*"), *study.results.glob("report.*")]:
+        path.unlink()  # as if the run had stopped before them
     assert study.run("--dry-run").count("rule edit_site:") == 1
     study.config["tasks"]["letters"] |= {"answers": {0: "!", 1: "."}, "description": "Which?"}
     assert {job for job in study.planned() if " " in job} == {

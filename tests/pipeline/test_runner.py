@@ -35,7 +35,8 @@ def test_cuda_is_hidden_from_a_job_that_has_no_gpu(tmp_path):
         "from metaprobe.pipeline.runner import Job, run\n"
         "def stage(job): open('seen', 'a').write(repr(os.environ['CUDA_VISIBLE_DEVICES']))\n"
         "for gpus in (1, 0):\n"
-        "    run(Job({}, {}, {}, {}, {}, {'gpu': gpus}, function='__main__:stage', log='log'))\n"
+        "    run(Job({}, {}, {}, {}, {}, resources={'gpu': gpus}, function='__main__:stage',"
+        " log='log'))\n"
     )
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": "0"}
     subprocess.run([sys.executable, "-c", program], check=True, cwd=tmp_path, env=environment)

@@ -165,3 +165,13 @@ def test_the_smallest_study_has_a_report(tmp_path):
     page = (study.results / "report.html").read_text()
     assert "does not clearly separate" in page and "cannot judge the labels" in page
     assert load_results(study.results)["audit_margins"].margin.tolist() == [0]
+
+
+def test_a_changed_corpus_is_refused_until_it_is_listed(tmp_path):
+    (tmp_path / "copies/lava").mkdir(parents=True)
+    (tmp_path / "copies/lava/lava.json").write_text("[]")
+    study = Folder(tmp_path, {"study": "s", "ambiguity": {"domains": ["lava"]}})
+    study.environment["METAPROBE_DATA"] = str(tmp_path / "copies")
+    assert "`modified_corpora: [lava]`" in study.run("results/s/corpora/lava", fails=True)
+    study.config["modified_corpora"] = ["lava"]
+    assert "differs from the pinned file" in study.run("results/s/corpora/lava")

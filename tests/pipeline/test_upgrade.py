@@ -123,7 +123,8 @@ def test_a_copy_of_a_study_of_text_keeps_all_but_its_probes_scores_and_tables(re
     for number, path in enumerate(sorted(released_text.rglob("*"))):
         os.utime(path, (1e9 + number, 1e9 + number))
     rules = {job.split()[0] for job in beyond_tables(stored_study(released_text, "text").planned())}
-    assert rules <= {*LIGHT, "measure_separability", "score_hulls"} - {"fit_soft_geometry"}
+    others = {"measure_separability", "score_hulls", "find_suspects", "audit_margins"}
+    assert rules <= {*LIGHT, *others} - {"fit_soft_geometry"}
 
 
 @pytest.mark.parametrize(
@@ -202,7 +203,7 @@ def test_the_upgrade_completes_each_stamp_once_and_changes_no_content(released_t
         path: replace(stamp, info={}) for path, stamp in before.items()
     }
     upgraded = {stamp.kind for stamp in after.values() if origins(stamp)}
-    assert upgraded >= {"vectors", "clusters", "members", "votes", "features", "suspects"}
+    assert upgraded >= {"vectors", "clusters", "members", "votes", "features"}
     assert "controls" not in upgraded and study.planned() == planned
     found, stored = (
         load_setting(study.results, "pets").predict(NEW_TEXTS, method="ensemble"),

@@ -123,7 +123,7 @@ def embed(
 
     References
     ----------
-    The section "Vectors" of docs/method.md defines the alignment and each pooling.
+    The section "Vectors" of docs/models.md defines the alignment and each pooling.
     """
     require("embed", "site", str(site), SITES)
     dataset = read_texts(texts, spans, text_pairs, prompt := Prompt(template, chat, special_tokens))

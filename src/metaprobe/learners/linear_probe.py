@@ -70,7 +70,7 @@ class LinearProbe(Classifier):
 
     References
     ----------
-    docs/monitors.md shows its uses, and docs/method.md defines its training.
+    docs/monitors.md shows its uses, and docs/probes.md defines its training.
 
     Examples
     --------

@@ -73,7 +73,7 @@ def _widths(columns: Sequence[Column], limit: float) -> list[float]:
 
 def _widest_text(columns: Sequence[Column]) -> int:
     """The largest limit at which the columns fit."""
-    room = TEXT_WIDTH - 2 * PADDING * (len(columns) - 1)
+    room: float = TEXT_WIDTH - 2 * PADDING * (len(columns) - 1)
     limits = range(FONT_SIZE, TEXT_WIDTH)
     return FONT_SIZE + bisect(limits, room, key=lambda limit: fsum(_widths(columns, limit))) - 1
 

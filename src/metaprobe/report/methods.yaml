@@ -63,16 +63,16 @@ linear:
   - ["linear probe", "#332288", "o", "-"]
   - Logistic regression whose penalty and calibration come from cross-validation.
 asked:
-  - ["the model's own answers", "#222222", "D", "-"]
+  - ["the model's own answers", "#222222", "*", "-"]
   - The model's log-probability of each label's answer, or its own classifier's output.
 ridge:
-  - ["ridge probe", "#332288", "o", "-"]
+  - ["ridge probe", "#332288", "D", "-"]
   - Ridge regression whose penalty predicts left-out examples best.
 ridge, random model:
-  - ["ridge probe, untrained model", "#88CCEE", "v", "--"]
+  - ["ridge probe, untrained model", "#88CCEE", "d", "--"]
   - The same probe on the same model with random weights.
 mean:
-  - ["training mean", "#555555", "", ":"]
+  - ["training mean", "#222222", "", ":"]
   - Always answering with the mean of the training examples.
 mlp:
   - ["MLP probe", "#AA4499", "s", "-"]
@@ -95,7 +95,7 @@ characters:
   - A linear model of the TF-IDF of the example's runs of 2 to 4 characters. It uses no model.
 length:
   - ["length alone", "#1B7837", "", "-."]
-  - A linear model of the example's numbers of words and characters, and on the places of its
+  - A linear model of the example's numbers of words and characters, and of the places of its
     targets.
 surface:
   - ["surface features", "#555555", "", "-."]

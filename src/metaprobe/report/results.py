@@ -67,7 +67,7 @@ def load_results(folder: PathLike, *, allow_stale: bool = False) -> Results:
 
     References
     ----------
-    docs/outputs.md lists the tables and their columns.
+    The page "Tables and terms" of the manual lists the tables and their columns.
     """
     study = StoredStudy(folder, watch_models=True)
     paths = {name: _path_of(name) for name in study.plan["results"]}

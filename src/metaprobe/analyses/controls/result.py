@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ProbedLayers(Result):
-    """What `probe_layers` found. docs/probes.md describes every column.
+    """What `probe_layers` found. docs/probes.md explains it.
 
     It refers to `X` without copying it, and reads it again to find a direction.
 

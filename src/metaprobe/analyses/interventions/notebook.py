@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Interventions(Result):
-    """What `intervene` found. docs/interventions.md describes every column.
+    """What `intervene` found. docs/interventions.md explains it.
 
     Attributes
     ----------

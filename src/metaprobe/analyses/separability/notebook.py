@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Separability(Result):
-    """What `separability` found. docs/separability.md describes every column.
+    """What `separability` found. docs/separability.md explains it.
 
     Attributes
     ----------
