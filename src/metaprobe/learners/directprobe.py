@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier):
     """Cluster labelled vectors so that the convex hulls of different labels are disjoint.
 
-    DirectProbe [1]_ describes how a representation lays out a task, without training a classifier.
+    DirectProbe [1] describes how a representation lays out a task, without training a classifier.
     It starts with a cluster for each point. It then merges clusters of the same label, closest
     first, unless the merged convex hull would overlap a cluster of another label.
 
@@ -73,7 +73,7 @@ class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier)
 
     References
     ----------
-    .. [1] Yichu Zhou and Vivek Srikumar. "DirectProbe: Studying Representations without
+    - [1] Yichu Zhou and Vivek Srikumar. "DirectProbe: Studying Representations without
        Classifiers". Proceedings of NAACL-HLT 2021, pages 5070-5083.
 
     Examples
@@ -359,7 +359,7 @@ class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier)
 def geometric_features(probe: DirectProbe, X: Any, k: int = 10) -> Features:
     """Describe each vector by its geometric relation to the nearest clusters of a `DirectProbe`.
 
-    These are the features that `MetaProbe` learns from [1]_. Clusters of one example are ignored,
+    These are the features that `MetaProbe` learns from [1]. Clusters of one example are ignored,
     and the rest are ranked by the distance from the vector to their hulls. Each of the `k` nearest
     gets three groups of features: those of the cluster alone, those of its distance to the vector,
     and those of how its margins would change if the vector joined it. docs/method.md defines each
@@ -392,7 +392,7 @@ def geometric_features(probe: DirectProbe, X: Any, k: int = 10) -> Features:
 
     References
     ----------
-    .. [1] Yichu Zhou and Vivek Srikumar. "METAPROBE: A Representation- and Task-Agnostic Probe".
+    - [1] Yichu Zhou and Vivek Srikumar. "METAPROBE: A Representation- and Task-Agnostic Probe".
        Proceedings of the 6th BlackboxNLP Workshop: Analyzing and Interpreting Neural Networks for
        NLP, 2023. doi:10.18653/v1/2023.blackboxnlp-1.18
 

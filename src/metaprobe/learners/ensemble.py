@@ -16,7 +16,7 @@ class ClassifierEnsemble(Classifier):
 
     The members differ in their hidden layers, activations and random seeds. Their votes show where
     classifiers trained on the same vectors agree and where they do not. This is the predicted label
-    distribution of [1]_, which `MetaProbe` learns to imitate. Each member is trained with AdamW on
+    distribution of [1], which `MetaProbe` learns to imitate. Each member is trained with AdamW on
     the cross-entropy, and the vectors are not standardised first.
 
     Parameters
@@ -61,7 +61,7 @@ class ClassifierEnsemble(Classifier):
 
     References
     ----------
-    .. [1] Yichu Zhou and Vivek Srikumar. "METAPROBE: A Representation- and Task-Agnostic Probe".
+    - [1] Yichu Zhou and Vivek Srikumar. "METAPROBE: A Representation- and Task-Agnostic Probe".
        Proceedings of the 6th BlackboxNLP Workshop: Analyzing and Interpreting Neural Networks for
        NLP, 2023. doi:10.18653/v1/2023.blackboxnlp-1.18
 

@@ -33,7 +33,7 @@ BATCH = 4096
 def suspect_labels(X: Any, y: Any, groups: Any = None, *, random_state: Any = 0) -> pd.DataFrame:
     """Rank the examples by how strongly the others speak against their label.
 
-    Each example is predicted by kernel ridge regression on all the others [1]_, which gives every
+    Each example is predicted by kernel ridge regression on all the others [1], which gives every
     label a value of about 0 to 1. The score is the best other label's value less the given label's,
     plus a third of what is left for all the remaining labels. A suspect is worth reading, but may
     be a hard example that is rightly labelled.
@@ -60,7 +60,7 @@ def suspect_labels(X: Any, y: Any, groups: Any = None, *, random_state: Any = 0)
 
     References
     ----------
-    .. [1] Rifkin and Lippert. "Notes on Regularized Least Squares". MIT-CSAIL-TR-2007-025, 2007.
+    - [1] Rifkin and Lippert. "Notes on Regularized Least Squares". MIT-CSAIL-TR-2007-025, 2007.
 
     Examples
     --------

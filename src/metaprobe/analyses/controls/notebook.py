@@ -48,7 +48,7 @@ def probe_layers(
 
     This is a study's `controls` analysis, on arrays. The probes are a logistic regression and a
     small MLP. The controls are chance, the words, the characters, the length, the untrained model,
-    selectivity [1]_ and description length [2]_. Penalties and best layers are chosen by
+    selectivity [1] and description length [2]. Penalties and best layers are chosen by
     cross-validation on the training examples, and never by a test set. Each verdict is by AUROC, on
     the test examples that have no group, text or near copy in training.
 
@@ -107,8 +107,8 @@ def probe_layers(
 
     References
     ----------
-    .. [1] Hewitt and Liang. "Designing and Interpreting Probes with Control Tasks". EMNLP 2019.
-    .. [2] Voita and Titov. "Information-Theoretic Probing with Minimum Description Length". EMNLP
+    - [1] Hewitt and Liang. "Designing and Interpreting Probes with Control Tasks". EMNLP 2019.
+    - [2] Voita and Titov. "Information-Theoretic Probing with Minimum Description Length". EMNLP
        2020.
 
     Examples

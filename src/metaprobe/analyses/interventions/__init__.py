@@ -58,7 +58,8 @@ class Plan(Analysis):
         parameters, work = plan_embedding(self, model, size, len(layers))
         given = {"answers": self.study.answers(task), "layers": layers, "seed": self.seed}
         edits = (self.options.controls * 40 + 2 * self.options.max_examples) * 2
-        passes = 1 + edits * (1 if site_of(model) == "heads" else 0.1) / size.examples
+        # An edit runs about a tenth of a text's tokens through half of the blocks, for each head.
+        passes = 1 + edits * (0.6 if site_of(model) == "heads" else 0.05) / size.examples
         work = work._replace(megabytes=work.megabytes + 1000, flops=work.flops * passes)
         return JobPlan({**parameters, **given, **self.options.model_dump()}, work)
 

@@ -104,7 +104,7 @@ def intervene(
 
     A direction is the difference between two labels' mean activations in the training examples. On
     unseen ones, a *swap* moves the activation along it to the other label's mean. An *erasure*
-    moves it to the midpoint or, with more than two labels, is LEACE [1]_. Each is compared with
+    moves it to the midpoint or, with more than two labels, is LEACE [1]. Each is compared with
     steps of the same length along directions from shuffled labels.
 
     Parameters
@@ -146,7 +146,7 @@ def intervene(
 
     References
     ----------
-    .. [1] Belrose and others. "LEACE: Perfect Linear Concept Erasure in Closed Form". NeurIPS 2023.
+    - [1] Belrose and others. "LEACE: Perfect Linear Concept Erasure in Closed Form". NeurIPS 2023.
 
     Examples
     --------

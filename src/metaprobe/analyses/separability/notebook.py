@@ -107,8 +107,8 @@ def separability(
     """Measure how well each layer and model separates the labels, against chance.
 
     The *critical dimension* of two labels is the number of dimensions of a random projection at
-    which they stay separable half of the time [1]_. For n examples with random labels it is
-    (n - 1) / 2 to within a fraction of a dimension, whatever the vectors [2]_. So
+    which they stay separable half of the time [1]. For n examples with random labels it is
+    (n - 1) / 2 to within a fraction of a dimension, whatever the vectors [2]. So
 
         score = 1 - critical dimension / chance
 
@@ -148,9 +148,9 @@ def separability(
 
     References
     ----------
-    .. [1] Amelunxen, Lotz, McCoy and Tropp. "Living on the edge: phase transitions in convex
+    - [1] Amelunxen, Lotz, McCoy and Tropp. "Living on the edge: phase transitions in convex
        programs with random data". Information and Inference 3(3), 2014.
-    .. [2] Cover. "Geometrical and statistical properties of systems of linear inequalities with
+    - [2] Cover. "Geometrical and statistical properties of systems of linear inequalities with
        applications in pattern recognition". IEEE Transactions on Electronic Computers 14(3), 1965.
 
     Examples

@@ -27,8 +27,8 @@ from metaprobe.learners.metaprobe.weights import VotedFeatures, Weights, fit_wei
 class MetaProbe(Classifier):
     """Predict an ensemble's label distribution from the geometry of the training vectors.
 
-    MetaProbe [1]_ predicts how classifiers would vote on a vector, rather than its true label. It
-    clusters the training vectors with `DirectProbe` [2]_, and describes a new vector by its
+    MetaProbe [1] predicts how classifiers would vote on a vector, rather than its true label. It
+    clusters the training vectors with `DirectProbe` [2], and describes a new vector by its
     `geometric_features`. A linear function of those features scores each label, and a softmax turns
     the scores into a distribution. The weights of that function are either learned, by minimising
     the KL divergence from an ensemble's votes, or loaded from a file.
@@ -41,7 +41,7 @@ class MetaProbe(Classifier):
     ----------
     weights : str or path-like, default=None
         The weights to use instead of learning them. Three sets ship with the package: "soft";
-        "universal", for the "robust" variant; and "published", the ten largest that the paper [1]_
+        "universal", for the "robust" variant; and "published", the ten largest that the paper [1]
         reports. Anything else is the path of a file that a study wrote. No ensemble is then
         trained, and `variant`, `k`, `n_points`, `ensemble`, `optimizer` and `penalty` have no
         effect. With "soft", nor have `probe` and `random_state`.
@@ -81,10 +81,10 @@ class MetaProbe(Classifier):
 
     References
     ----------
-    .. [1] Yichu Zhou and Vivek Srikumar. "METAPROBE: A Representation- and Task-Agnostic Probe".
+    - [1] Yichu Zhou and Vivek Srikumar. "METAPROBE: A Representation- and Task-Agnostic Probe".
        Proceedings of the 6th BlackboxNLP Workshop: Analyzing and Interpreting Neural Networks for
        NLP, 2023. doi:10.18653/v1/2023.blackboxnlp-1.18
-    .. [2] Yichu Zhou and Vivek Srikumar. "DirectProbe: Studying Representations without
+    - [2] Yichu Zhou and Vivek Srikumar. "DirectProbe: Studying Representations without
        Classifiers". Proceedings of NAACL-HLT 2021, pages 5070-5083.
 
     Examples
