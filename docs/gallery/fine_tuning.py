@@ -13,6 +13,6 @@ tuned = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 models = {"base": "distilbert", "fine-tuned": tuned}
 # Layer 0 is left out, since every sentence has the same first token there.
 X = {name: embed(texts, model, layer="1-6") for name, model in models.items()}
-found = separability(X, is_praise, layers=range(1, 7))
+found = separability(X, is_praise)
 print(found)
 found.plot().savefig("fine_tuning.png")

@@ -111,3 +111,12 @@ def test_ids_find_rows_that_have_moved():
 def test_doubtful_decisions_are_refused(decisions, message):
     with pytest.raises(InputError, match=message):
         read("a.csv", TABLE, corrections=reviewed(origin=["a.csv, line 2"] * 2, decision=decisions))
+
+
+def test_an_id_may_have_lost_its_leading_zero():
+    Path("r.csv").write_text("id,text,decision\n3,=text 3,a\n")
+    found = read("t.csv", TABLE, columns={"id": "ticket"}, corrections="r.csv")
+    assert dict(zip(found.ids, found.labels, strict=True))["03"] == "a"
+    Path("r.csv").write_text("id,text,decision\n3,another text,a\n")
+    with pytest.raises(InputError, match="0 examples with the id '3'"):
+        read("t.csv", columns={"id": "ticket"}, corrections="r.csv")

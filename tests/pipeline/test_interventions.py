@@ -76,3 +76,13 @@ def test_a_notebook_maps_the_heads(study):
         assert set(result.table["head"]) == {0, 1} and "head" in repr(result).splitlines()[1]
         assert result.plot().axes[0].get_xlabel() == "head"
     assert probed.probe(layer=1, head=0).score(X[1, :, 0], known.USED) > 0.9
+
+
+def test_the_layers_keep_the_numbers_that_embed_gave_them(study):
+    X, y = embed(known.TEXTS, str(study.path / "model"), layer=[1, 2]), known.USED
+    copied = {"copied": {"X": X.copy(), "y": y, "untrained": X}}
+    probed = probe_layers(X, y, tests=copied, untrained=X.copy(), probes="linear")
+    assert set(probed.table.layer) == set(separability(X, y).table.layer) == {1, 2}
+    assert probed.probe(layer=1).origin_["layer"] == 1
+    plain = probe_layers(X.copy(), y, tests={"own": (X, y)}, probes="linear")
+    assert set(plain.table.layer) == {0, 1}

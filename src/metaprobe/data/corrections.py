@@ -112,11 +112,16 @@ class _Finder:
         for role, column in (("id", "ids"), ("origin", "origins")):
             for row, key in enumerate(dataset.columns.get(column, ())):
                 self.rows[role, key].append(row)
+                if key.isdecimal():  # a spreadsheet drops an id's leading zeros
+                    self.rows["number", key.lstrip("0")].append(row)
 
     def row_of(self, record: Record) -> int:
         role = "id" if self.dataset.ids is not None and _cell(record, "id") else "origin"
         rows = self.rows.get((role, key := _cell(record, role)), [])
-        if (text := _cell(record, "text")) and (role == "origin" or len(rows) > 1):
+        if role == "id" and key.isdecimal() and not key.startswith("0"):
+            rows = self.rows.get(("number", key), [])
+        is_exact = role == "id" and len(rows) == 1 and (role, key) in self.rows
+        if (text := _cell(record, "text")) and not is_exact:
             rows = [row for row in rows if _plain(self.dataset.shown[row]) == _plain(text)]
         if (place := _cell(record, "characters")) and self.positions:
             rows = [row for row in rows if self.positions[row] == place]

@@ -36,6 +36,12 @@ def read_task(
     dataset = _with_near_copies(read_examples(name, spec, corpora, seed, domain))
     if TEST not in dataset.by_split and spec.test_fraction:
         dataset = hold_out(dataset, training_groups(dataset), spec.test_fraction, random)
+        if spec.corrections:
+            detail = (
+                "the random test set is drawn from the corrected labels, so it has changed. To "
+                "compare scores before and after, give `test` or a column of splits"
+            )
+            dataset = dataset.with_notes([Note("corrected", detail)])
     dataset = cap(dataset, spec.max_train, spec.max_test, random)
     if spec.columns.split and not dataset.test_sets:
         raise InputError(

@@ -10,7 +10,7 @@ from sklearn.utils.validation import column_or_1d
 
 from metaprobe.foundation.arrays import as_list, first_seen, from_torch
 from metaprobe.foundation.errors import InputError, Note, suggest
-from metaprobe.foundation.origins import holds_heads, is_from_embed
+from metaprobe.foundation.origins import holds_heads, is_from_embed, origin_of
 from metaprobe.foundation.placeholders import refuse_placeholders
 from metaprobe.foundation.settings import UNNAMED, Layer, head_number, layer_and_head
 from metaprobe.foundation.token_axis import why_tokens
@@ -19,8 +19,17 @@ Layers = dict[Layer, np.ndarray]  # each is (examples, width)
 _LISTS = (list, set, np.ndarray)
 
 
-def read_layers(X: Any, n: int, numbers: Sequence[int] | None = None, name: str = "X") -> Layers:
-    """Split `X` into matrices, without copying it. `numbers` are those of its layers."""
+def read_layers(
+    X: Any,
+    n: int,
+    numbers: Sequence[int] | None = None,
+    name: str = "X",
+    like: Layers | None = None,
+) -> Layers:
+    """Split `X` into matrices, without copying it. `numbers` are those of its layers.
+
+    `like` has other vectors of the same models and layers, such as the training set's.
+    """
     models = X if isinstance(X, Mapping) else {UNNAMED: X}
     if not models:
         raise InputError(f"{name} is an empty dict. Give it an array for each model's name.")
@@ -37,7 +46,11 @@ def read_layers(X: Any, n: int, numbers: Sequence[int] | None = None, name: str 
                 "tokens, pool each text's tokens into one vector first."
             )
         stack = array if array.ndim == 3 else array[None]
-        own = range(len(stack)) if numbers is None else np.atleast_1d(numbers).tolist()
+        if numbers is None:
+            others = {one: own for one, own in (like or {}).items() if one.model == str(model)}
+            own = _layer_numbers(stack, others)
+        else:
+            own = np.atleast_1d(numbers).tolist()
         if not len(stack) == len(own) == len(set(own)) or {type(k) for k in own} != {int}:
             raise InputError(
                 f"{place} has {len(stack)} layer(s), and `layers` is {numbers!r}. Give a different "
@@ -62,6 +75,15 @@ def read_layers(X: Any, n: int, numbers: Sequence[int] | None = None, name: str 
             for head in range(heads.shape[2]):
                 found[Layer(str(model), head_number(layer, head))] = heads[index, :, head]
     return found
+
+
+def _layer_numbers(stack: np.ndarray, others: Layers) -> list[int]:
+    """Those that `embed` gave these vectors, or else those of the others, or else from 0."""
+    given = [origin_of(matrix).get("layer", -1) for matrix in stack]
+    if min(given) >= 0 and given == sorted(set(given)) and all(map(origin_of, others.values())):
+        return given
+    theirs = sorted({layer_and_head(one.layer)[0] for one in others})
+    return theirs if len(theirs) == len(stack) else list(range(len(stack)))
 
 
 def _by_head(array: np.ndarray, n: int) -> np.ndarray | None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -17,7 +17,7 @@ OVERLAP = 1e-6  # hulls count as overlapping if closer than this share of the da
 # With unsigned indexes numba skips its check for negative ones, which would prevent vectorisation.
 unsigned = np.uint64
 # numba compiles a kernel again for each plain constant that it is given, but not for these.
-ZERO, ONE = np.int64(0), np.int64(1)
+ZERO, ONE = cast(int, np.int64(0)), cast(int, np.int64(1))
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

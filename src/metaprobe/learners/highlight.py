@@ -52,7 +52,7 @@ class Highlighted:
         reach = float(np.quantile(np.abs(self.table.score - self._middle), 0.95)) or 1.0
         parts = [
             f"<p>Orange tokens score above {self._middle:.3g} for the label that is named, and "
-            f"blue ones below. The colour is full at {reach:.3g} from there.</p>"
+            f"blue ones below. The strongest colour is for a difference of {reach:.3g} or more.</p>"
         ]
         for pieces, (_, rows) in zip(
             self._pieces[:limit], self.table.groupby("text"), strict=False

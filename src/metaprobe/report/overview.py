@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pydantic import TypeAdapter
 
+from metaprobe.foundation.artefacts import PathLike, load_record
 from metaprobe.foundation.settings import UNNAMED, bare_model, layer_and_head
 from metaprobe.report.findings import Brief, Curve, Finding, Question
 from metaprobe.report.places import has_heads
@@ -118,3 +120,13 @@ def _bars(curve: Curve | None) -> str:
         return ""
     steps = np.rint(np.clip(curve.heights, 0, 1) * (len(BARS) - 1)).astype(int)
     return f"{curve.layers[0]} {''.join(BARS[step] for step in steps)} {curve.layers[-1]}"
+
+
+def stored_rows(report: PathLike) -> list[Row]:
+    """The rows that a study's `report.json` holds."""
+    rows = load_record(report, "report")[0].get("verdicts", [])
+    return TypeAdapter(list[Row]).validate_python(rows)
+
+
+def has_verdict(row: Row) -> bool:
+    return any(cell.finding is not None for cell in (row.represented, row.used, *row.carries_over))

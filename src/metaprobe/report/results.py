@@ -6,13 +6,12 @@ from html import escape
 from textwrap import fill
 
 import pandas as pd
-from pydantic import TypeAdapter
 
-from metaprobe.foundation.artefacts import PathLike, load_record, load_table
+from metaprobe.foundation.artefacts import PathLike, load_table
 from metaprobe.foundation.errors import InputError
 from metaprobe.freshness.stored_study import StoredStudy
 from metaprobe.report.markup import verdict_table
-from metaprobe.report.overview import Row, as_text
+from metaprobe.report.overview import Row, as_text, stored_rows
 from metaprobe.report.wording import listing
 
 _REMEDY = "Run the study to its end, or pass allow_stale=True to read what is stored."
@@ -87,8 +86,7 @@ def load_results(folder: PathLike, *, allow_stale: bool = False) -> Results:
         if allow_stale or name not in stale
     )
     if (report := study.folder / "report.json").exists() and not study.fault(report.name):
-        rows = load_record(report, "report")[0].get("verdicts", [])
-        results._rows = TypeAdapter(list[Row]).validate_python(rows)
+        results._rows = stored_rows(report)
     return results
 
 

@@ -108,7 +108,7 @@ def read_inputs(
     for name in sorted(tests, key=lambda name: name != "test"):
         with at(f"tests[{name!r}]"):
             parts[str(name)] = _read_part(
-                _by_key(tests[name]), numbers, ignore_labels, names, target
+                _by_key(tests[name]), numbers, ignore_labels, names, target, parts[TRAIN].layers
             )
             _check_alike(parts[str(name)], parts[TRAIN], names)
     whole, listed = _join(parts), list(parts.values())
@@ -158,7 +158,12 @@ def _by_key(given: Any) -> Mapping[str, Any]:
 
 
 def _read_part(
-    given: Mapping[str, Any], numbers: Sequence[int] | None, ignored: Any, names: dict, target: str
+    given: Mapping[str, Any],
+    numbers: Sequence[int] | None,
+    ignored: Any,
+    names: dict,
+    target: str,
+    like: Layers | None = None,
 ) -> Part:
     """Labels become text, as in a study, and `names` keeps the text of each."""
     if target == "classes":
@@ -172,9 +177,9 @@ def _read_part(
         rows, columns = np.arange(len(values.matrix)), _as_text(values.names, names)
         named = as_labels(values.matrix, columns, target)
     n = len(named)
-    layers, untrained = arguments.read_layers(given["X"], n, numbers), {}
+    layers, untrained = arguments.read_layers(given["X"], n, numbers, like=like), {}
     if given.get("untrained") is not None:
-        untrained = arguments.read_layers(given["untrained"], n, numbers, "untrained")
+        untrained = arguments.read_layers(given["untrained"], n, numbers, "untrained", layers)
         if untrained.keys() != layers.keys():
             raise InputError("`untrained` must have the same models and layers as X.")
     for one, matrix in [*layers.items(), *untrained.items()]:

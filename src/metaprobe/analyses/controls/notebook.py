@@ -78,7 +78,8 @@ def probe_layers(
     untrained : like `X`, optional
         The vectors of the same models with random weights, to probe as a control.
     layers : sequence of int, optional
-        The numbers of the layers in `X`. By default they count from 0.
+        The numbers of the layers in `X`. An array from `embed`, or a slice of one, knows its own.
+        Those of any other count from 0.
     test_fraction : float, default=0.2
         The share of the examples that is held out as "test". With `tests`, it may be 0.
     ignore_labels : list, optional

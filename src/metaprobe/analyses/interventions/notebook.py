@@ -71,6 +71,7 @@ class Interventions(Result):
             "edit",
             "auroc",
             "shift",
+            "share",
             "flipped",
             "control_high",
             "verdict",

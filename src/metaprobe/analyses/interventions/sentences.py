@@ -9,6 +9,7 @@ from metaprobe.report.findings import CANNOT_TELL, Brief, Finding, Question
 from metaprobe.report.verdict_sentences import difference, with_interval
 from metaprobe.report.wording import layer_list, listing, model_name, possessive
 from metaprobe.statistics.intervals import MIN_GROUPS
+from metaprobe.statistics.verdicts import INVERTED
 
 _PARTS = {"attention": "the attention of ", "mlp": "the MLP of "}
 
@@ -41,16 +42,18 @@ def describe(summary: Summary) -> Finding:
         brief = Brief(asked.model, YES, f", at {place_of(best)}{_flips(best)}")
         text += _strongest(best) + _sites(table, YES, "Edits move the answers")
     else:
-        verdict, brief = "Not here.", Brief(asked.model, NOT_HERE, ": no edit moved the answers")
+        verdict, brief = "Not here.", Brief(asked.model, NOT_HERE, ": the answers follow no edit")
         text += (
-            " No edit moves the answers clearly more than its controls do. That does not show that "
-            "the label is unused: the model may read it at other tokens or sites, or by another "
-            "direction."
+            " No edit moves the answers towards the other label clearly more than its controls do. "
+            "That does not show that the label is unused: the model may read it at other tokens "
+            "or sites, or by another direction."
         )
     text += _sites(table, OPPOSITE, "They move the other way")
     if not can_answer(asked):
         verdict = "The model cannot clearly do the task."
         detail = ": its answers do not match these labels"
+        if asked.verdict == INVERTED:
+            text += " Its answers are the wrong way round, so check that `answers` is not reversed."
         if best.verdict == YES:
             verdict += f" Its answers move all the same, at {place_of(best)}."
             detail += f", though an edit has some effect{_flips(best)}"

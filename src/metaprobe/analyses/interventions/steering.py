@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,8 @@ def steer(
     (False, True)
     """
     require("steer", "site", str(site), SITES)
+    if isinstance(model, str | PathLike):
+        raise InputError("`steer` edits a model that you run. Load it with transformers first.")
     inner = transformer_in(getattr(model, "_orig_mod", model))
     ids = torch.tensor([[5, 6, 7]], device=inner.device)
     with evaluating(inner):

@@ -126,7 +126,8 @@ def separability(
         Examples that depend on each other, such as those about one subject or from one sentence.
         A sample has only one example of each group, and one of any equal or nearly equal rows.
     layers : sequence of int, optional
-        The numbers of the layers in `X`. By default they count from 0.
+        The numbers of the layers in `X`. An array from `embed`, or a slice of one, knows its own.
+        Those of any other count from 0.
     per_label : int, optional
         The examples of each label in one sample. By default it is 100, or fewer if that is needed
         for six disjoint samples. Set it to compare scores between datasets.

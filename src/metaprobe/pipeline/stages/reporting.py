@@ -58,10 +58,12 @@ def write_report(job: Job) -> None:
 
 
 def closing_summary(folder: str) -> str:
-    """What the terminal shows once a study has made its report: all that precedes the findings."""
+    """What the terminal shows after a study's report: its verdicts, or else its findings."""
     from metaprobe.report.findings import HEADING
+    from metaprobe.report.overview import has_verdict, stored_rows
 
     text = Path(folder, "findings.txt").read_text(encoding="utf-8")
-    verdicts, _, findings = text.rpartition(HEADING)
+    if any(map(has_verdict, stored_rows(Path(folder, "report.json")))):
+        text = text.rpartition(HEADING)[0]
     where = f"The report, with the reasons for each verdict, is {folder}/report.html"
-    return f"\n{verdicts or findings.lstrip()}{where}"
+    return f"\n{text.strip()}\n\n{where}"

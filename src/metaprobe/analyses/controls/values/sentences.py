@@ -81,4 +81,4 @@ def _each_column(rows: pd.DataFrame) -> str:
         f"{verdict} for {listing(own.label.tolist(), 5)}"
         for verdict, own in rows.groupby("verdict")
     ]
-    return f" Those are means over {len(rows)} labels. One by one, it is {'; '.join(parts[::-1])}."
+    return f" Each figure is a mean of {len(rows)}. One by one, it is {'; '.join(parts[::-1])}."
