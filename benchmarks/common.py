@@ -20,7 +20,7 @@ from metaprobe.foundation.artefacts import load_matrix
 
 LAPTOP = Path("config/laptop.yaml")
 PROBES = Path("benchmarks/probes.yaml")
-RELEASE = "3b0d7bf"
+RELEASE = "41a039c"
 
 
 class Vectors(NamedTuple):

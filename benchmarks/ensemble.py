@@ -115,7 +115,6 @@ def precision(_: Namespace) -> Iterator[str]:
     """How far bfloat16 products move the reduced grid's votes, beside another seed."""
     settings = [("trec-6", "roberta-base", 12, LAPTOP), ("ps-func", "roberta-large", 24, LAPTOP)]
     settings += [("conll04", "distilbert", 6, LAPTOP), ("conll04", "gpt2", 8, PROBES)]
-    settings += [("truth", "smollm2-instruct", 16, Path("config/truth.yaml"))]
     for setting in settings:
         data = real_vectors(*setting)
         exact, rounded, reseeded = (

@@ -1,4 +1,4 @@
-"""Clusters and features against the first release's, above all where the labels overlap."""
+"""Clusters and features against the last release's, above all where the labels overlap."""
 
 import os
 import subprocess

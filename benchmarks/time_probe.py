@@ -2,7 +2,7 @@
 
     python benchmarks/time_probe.py INPUT.npz OUTPUT.npz
 
-It uses only the first release's public names, so that both versions run the same program.
+It uses only the release's public names, so that both versions run the same program.
 """
 
 import sys

@@ -120,3 +120,10 @@ def test_an_id_may_have_lost_its_leading_zero():
     Path("r.csv").write_text("id,text,decision\n3,another text,a\n")
     with pytest.raises(InputError, match="0 examples with the id '3'"):
         read("t.csv", columns={"id": "ticket"}, corrections="r.csv")
+
+
+def test_a_row_of_totals_is_not_an_example():
+    rows = "text,label\nOslo,1.5\nLima,2\nRome,4\nTotal,{}\n"
+    assert len(read("t.csv", rows.format(3), target="continuous")) == 4
+    with pytest.raises(InputError, match=r"t\.csv, line 5 holds the sums"):
+        read("t.csv", rows.format(7.5), target="continuous")

@@ -1,6 +1,7 @@
 """Notes on a task's labels and settings that are usable, but may not be what the user meant."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 
@@ -43,6 +44,17 @@ def require_variation(dataset: Dataset, place: str) -> None:
             f"{place} has the same value of {names or 'its labels'} in every training example, so "
             "there is nothing to learn. Check its labels."
         )
+
+
+def refuse_totals(dataset: Dataset) -> None:
+    """A spreadsheet's last row of sums would be a huge outlier among the numbers to predict."""
+    for rows in dataset.by_split.values():
+        if len(rows) > 2 and re.search(r"\b(total|sum)", dataset.shown[last := rows[-1]], re.I):
+            sums = dataset.values[rows[:-1]].sum(axis=0)
+            if sums.any() and np.allclose(dataset.values[last], sums, rtol=1e-3):
+                raise InputError(
+                    f"{dataset.origins[last]} holds the sums of the rows above it. Delete that row."
+                )
 
 
 def _review_values(dataset: Dataset) -> list[Note]:

@@ -18,7 +18,7 @@ from metaprobe.data.readers.records import SPLIT_COLUMN
 from metaprobe.data.readers.split_column import IGNORE_SPLITS
 from metaprobe.data.readers.vectors import vector_dataset
 from metaprobe.data.ready import ReadyVectors, VectorFile
-from metaprobe.data.review import require_variation, review
+from metaprobe.data.review import refuse_totals, require_variation, review
 from metaprobe.data.spec import Columns, DomainSpec, TaskSpec, TestFile
 from metaprobe.data.splits import cap, hold_out, without_labels
 from metaprobe.data.values import listed_labels, listed_numbers
@@ -95,7 +95,10 @@ def _with_values(dataset: Dataset, spec: TaskSpec) -> Dataset:
         if (width := labels[0].count(",") + 1) != len(names):
             names = [f"{names[0]} {column}" for column in range(width)]
     listed = np.array(labels, object)
-    return replace(dataset, labels=listed, target=str(spec.target), target_names=tuple(names))
+    dataset = replace(dataset, labels=listed, target=str(spec.target), target_names=tuple(names))
+    if spec.target == "continuous" and dataset.texts is not None:
+        refuse_totals(dataset)
+    return dataset
 
 
 def _with_checked_labels(dataset: Dataset, name: str, spec: TaskSpec) -> Dataset:

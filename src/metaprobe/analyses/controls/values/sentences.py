@@ -81,4 +81,5 @@ def _each_column(rows: pd.DataFrame) -> str:
         f"{verdict} for {listing(own.label.tolist(), 5)}"
         for verdict, own in rows.groupby("verdict")
     ]
-    return f" Each figure is a mean of {len(rows)}. One by one, it is {'; '.join(parts[::-1])}."
+    noun = "columns" if main_measure(rows) == "spearman" else "labels"
+    return f" Those are means over {len(rows)} {noun}. One by one, it is {'; '.join(parts[::-1])}."
