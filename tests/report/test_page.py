@@ -6,6 +6,7 @@ import io
 import re
 import shutil
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -36,7 +37,13 @@ def browser():
 def study(browser, request, tmp_path_factory):
     if request.param == "tiny":
         return request.getfixturevalue("finished")
-    folder = getattr(pages, request.param)(tmp_path_factory.mktemp(request.param))
+    return finished_study(request.param, tmp_path_factory)
+
+
+@cache
+def finished_study(name, tmp_path_factory):
+    """pytest sets a fixture up again whenever its parameter changes, as it does between tests."""
+    folder = getattr(pages, name)(tmp_path_factory.mktemp(name))
     folder.run(calm=True)
     return folder
 
@@ -171,7 +178,9 @@ def test_every_latex_file_fits_a_paper(browser, study, tmp_path):
     too_wide, _ = typeset(files, tmp_path)
     assert not too_wide
     if study.config["study"] == "demo":
-        assert not [name for name, text in files.items() if text.count(r"\toprule") > 1]
+        # Only this table needs so many columns to name a row that it comes in two parts.
+        parted = {Path(name).stem for name, text in files.items() if text.count(r"\toprule") > 1}
+        assert parted <= {"controls_differences"}
 
 
 def test_nothing_hides_under_the_menu_or_is_too_small_to_read(page):
