@@ -3,6 +3,7 @@
 import subprocess
 from argparse import Namespace
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,7 +20,7 @@ from metaprobe import embed
 from metaprobe.analyses.interventions import SWAP, Options
 from metaprobe.analyses.interventions.edits import SiteEdits
 from metaprobe.analyses.interventions.measures import Experiment, Sweep
-from metaprobe.data.dataset import Dataset
+from metaprobe.data.in_memory import read_texts
 from metaprobe.encoders.arguments import spec_of
 from metaprobe.encoders.loading import held_encoder
 from metaprobe.encoders.sites import Site
@@ -31,7 +32,7 @@ def sweep(options: Namespace) -> Iterator[str]:
     model = AutoModelForCausalLM.from_pretrained("gpt2").eval()
     tokenizer = AutoTokenizer.from_pretrained("gpt2")
     texts, labels = indirect_object.examples()
-    dataset = Dataset.from_columns("sentence", texts, labels=labels)
+    dataset = replace(read_texts(texts, None), labels=np.array(labels, object))
     dataset = dataset.select(train=np.arange(64), test=np.arange(64, 80))
     with held_encoder(model, tokenizer, spec_of(model, tokenizer, None, {}), None, False) as held:
         no_controls = Options.model_construct(controls=0)

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.stats import norm
 from sklearn.linear_model import RidgeCV
-from sklearn.preprocessing import scale
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from benchmarks.common import timed
 from metaprobe import LinearProbe, probe_layers
@@ -24,12 +25,16 @@ def ridge(_: Namespace) -> Iterator[str]:
     probe_layers(X[:1, :200], y[:200], target="continuous")  # imports what it needs
     ours, probed = timed(lambda: probe_layers(X, y, target="continuous"))
     rows = probed.train_rows
-    theirs, fits = timed(lambda: [RidgeCV(PENALTIES).fit(scale(x[rows]), y[rows]) for x in X])
-    gap = probed.probe(12).predict(X[12, rows]) - fits[12].predict(scale(X[12, rows]))
+    theirs, fits = timed(lambda: [_ridge_cv().fit(x[rows], y[rows]) for x in X])
+    gap = probed.probe(12).predict(X[12, rows]) - fits[12].predict(X[12, rows])
     yield (
         f"25 layers of 10,000 × 768: {ours:.1f} s, against {theirs:.1f} s for RidgeCV: "
         f"{ours / theirs:.2f} of its time; predictions differ by at most {np.abs(gap).max():.0e}"
     )
+
+
+def _ridge_cv() -> Pipeline:
+    return make_pipeline(StandardScaler(), RidgeCV(PENALTIES))
 
 
 def thresholds(_: Namespace) -> Iterator[str]:

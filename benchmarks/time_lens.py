@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from transformer_lens import HookedTransformer
+from transformer_lens.model_bridge import TransformerBridge
 
 HOOKS = {
     "residual": "hook_resid_pre",
@@ -23,7 +23,8 @@ HOOKS = {
 
 @torch.no_grad()
 def main(given: str, found: str) -> None:
-    model, case = HookedTransformer.from_pretrained_no_processing("gpt2"), torch.load(given)
+    model, case = TransformerBridge.boot_transformers("gpt2", device="cpu"), torch.load(given)
+    model.enable_compatibility_mode(no_processing=True)
 
     def swap(layer: int, head: int, heads: Tensor, hook: Any) -> None:
         states, direction = heads[:, -1, head], case["directions"][layer, :, head]

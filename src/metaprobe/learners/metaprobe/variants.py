@@ -87,9 +87,6 @@ def _paper_column(features: Features, name: str) -> np.ndarray:
     """(m, k): a stored feature, or one that follows from those."""
     if name == "x_mergeable":
         return 1 - _paper_column(features, "x_not_mergeable")
-    if name == "c_num_near":
-        shares = _paper_column(features, "c_num")
-        return shares / shares.sum(axis=1, keepdims=True)
     return features.values[..., features.names.index(name)]
 
 
