@@ -97,8 +97,9 @@ def _plain_loop(member: Member, inputs: torch.Tensor, codes: torch.Tensor, epoch
 
 
 def reduced_grid(_: Namespace) -> Iterator[str]:
+    data = real_vectors("conll04", "distilbert", 6)
+    small = ClassifierEnsemble().fit(data.train, data.codes).predict_proba(data.test)
     name = "settings/conll04/distilbert/6/votes.safetensors"
-    small = load_arrays(made(name), "votes")[0]["test"]
     votes, stamp = load_arrays(made(name, Path("benchmarks/full_grid.yaml")), "votes")
     large, members = votes["test"], pd.DataFrame(stamp.info["members"])
     single = 1 - np.take_along_axis(large.T, votes["test_by_member"], axis=0).mean()

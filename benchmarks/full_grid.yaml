@@ -1,5 +1,5 @@
-# All 1010 classifiers on CoNLL04, for `python -m benchmarks grid`. With another seed than the laptop
-# study's, they share no member with its reduced grid.
+# All 1010 classifiers on CoNLL04, for `python -m benchmarks grid`. With another seed than the default,
+# they share no member with the reduced grid.
 study: full-grid
 seed: 1
 

@@ -25,6 +25,7 @@ def against_release(_: Namespace) -> Iterator[str]:
             if not np.array_equal(ours["ids"], theirs["ids"]):
                 raise SystemExit(f"{name}: the partition differs from {RELEASE}'s.")
             (fit, features), (old_fit, old_features) = ours["seconds"], theirs["seconds"]
+            yield f"{name}: {ours['peak'] / theirs['peak']:.2f} times the peak memory"
             if overlaps:
                 forecast = merging_seconds(len(np.unique(problem[0], axis=0)), problem[0].shape[1])
                 yield (
@@ -52,6 +53,7 @@ def _problems() -> Iterator[tuple[str, Problem, bool]]:
     static = real_vectors("pos", "bert-cased", 0)
     yield "pos, layer 0", (static.train, static.codes, np.empty(0)), True
     yield "trec-6", _with_queries(real_vectors("trec-6", "roberta-base", 12), 2500), False
+    yield "trec-50", _with_queries(real_vectors("trec-50", "roberta-base", 12), 2500), False
     yield "pos", _with_queries(pos, 2500), False
     points, codes = np.random.default_rng(0).normal(size=(1500, 4096)), np.arange(1500) % 2
     points[:, 4:] += 0.1 * codes[:, None]

@@ -1,4 +1,4 @@
-# The vectors that `python -m benchmarks linear seeds separability` needs.
+# The vectors that `python -m benchmarks linear seeds separability precision` needs.
 study: probes
 
 models:
@@ -8,4 +8,5 @@ settings:
   - { tasks: [sst2-unseen], models: [distilbert, fine-tuned], layers: 1-6, analyses: [separability] }
   - { tasks: [conll04], models: [distilbert], layers: 1-6, analyses: [separability] }
   - { tasks: [atis, scierc-rel, ps-role], models: [distilbert], analyses: [separability] }
+  - { tasks: [conll04], models: [gpt2], layers: [8], analyses: [separability] }
   - { tasks: [trec-6], models: [roberta-base], analyses: [separability] }

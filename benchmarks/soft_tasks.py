@@ -1,7 +1,7 @@
 """The tasks that the soft weights were developed on, and the fresh ones that score them.
 
-Each comes with the votes of the reduced ensemble on its test set. Those that the laptop study has
-not stored are trained once, and kept under results/soft.
+Each comes with the votes of the reduced ensemble on its test set. It is trained once, and its votes
+are kept under results/soft.
 """
 
 from collections.abc import Callable
@@ -13,9 +13,8 @@ from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.model_selection import train_test_split
 
-from benchmarks.common import LAPTOP, Vectors, made, real_vectors
+from benchmarks.common import LAPTOP, Vectors, real_vectors
 from benchmarks.suspects import flip
-from metaprobe.foundation.artefacts import load_arrays
 
 OTHERS = Path("benchmarks/soft.yaml")
 
@@ -99,9 +98,6 @@ def load(name: str) -> tuple[Vectors, np.ndarray]:
     """A task's vectors, and the ensemble's votes on its test set."""
     _, setting, alter, config = (DEVELOPMENT | FRESH)[name]
     data = _digits() if setting is None else real_vectors(*setting, config)
-    if setting is not None and alter is None and config == LAPTOP:
-        path = made("settings/{}/{}/{}/votes.safetensors".format(*setting))
-        return data, load_arrays(path, "votes")[0]["test"]
     data = alter(data) if alter else data
     if not (path := Path(f"results/soft/votes/{name}.npy")).exists():
         from metaprobe import ClassifierEnsemble

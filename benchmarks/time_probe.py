@@ -5,9 +5,11 @@
 It uses only the release's public names, so that both versions run the same program.
 """
 
+import re
 import sys
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 
@@ -31,7 +33,9 @@ def main(given: str, found: str) -> None:
     fitted = time.perf_counter()
     values = geometric_features(probe, queries).values if len(queries) else np.zeros(1)
     seconds = fitted - started, time.perf_counter() - fitted
-    np.savez(found, seconds=seconds, ids=probe.cluster_ids_, values=values)
+    # getrusage would report the parent's peak too, which a child inherits.
+    peak = int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0])
+    np.savez(found, seconds=seconds, ids=probe.cluster_ids_, values=values, peak=peak)
 
 
 if __name__ == "__main__":
