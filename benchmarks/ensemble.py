@@ -16,6 +16,7 @@ from sklearn.neural_network import MLPClassifier
 from torch import nn
 
 from benchmarks.common import LAPTOP, PROBES, made, product_rate, real_vectors, timed
+from benchmarks.soft_tasks import OTHERS
 from benchmarks.time_probe import compile_kernels
 from metaprobe import ClassifierEnsemble, MetaProbe
 from metaprobe.foundation.artefacts import load_arrays
@@ -32,12 +33,15 @@ ROUNDS = 3  # the methods take turns, and each keeps its best time
 def speed(_: Namespace) -> Iterator[str]:
     device, random = str(choose_device(None)), np.random.default_rng(0)
     vectors, codes = random.standard_normal((N, WIDTH), np.float32), np.arange(N) % CLASSES
-    yield f"on {device}, with products in {product_precision(torch.device(device), 'auto')}"
+    default, lower = (product_precision(torch.device(device), p) for p in ("auto", "bfloat16"))
+    yield f"on {device}, with products in {default} by default, and in {lower} on request"
 
-    def stacked(members: list[Member], epochs: int) -> None:
-        TrainedEnsemble.train(
-            members, vectors, codes, Training(epochs=epochs), seed=0, device=device
-        )
+    def stacked(members: list[Member], epochs: int, precision: str = "auto") -> None:
+        training = Training(epochs=epochs, precision=precision)
+        TrainedEnsemble.train(members, vectors, codes, training, seed=0, device=device)
+
+    def rounded(members: list[Member], epochs: int) -> None:
+        stacked(members, epochs, "bfloat16")
 
     def plain(members: list[Member], epochs: int) -> None:
         _plain_loop(
@@ -55,19 +59,19 @@ def speed(_: Namespace) -> Iterator[str]:
         headline = hidden in ((), (128,), (1024, 512), (1024, 1024))
         count, epochs = (10 if sum(hidden) <= 256 else 2), (4 if headline else 1)
         members = [Member(hidden, "relu", replicate) for replicate in range(count)]
-        methods = (stacked, plain, scikit) if headline else (stacked, plain)
+        methods = [stacked, rounded, plain, scikit][: 4 if headline else 3]
         times, peaks = [], []
         for _round in range(ROUNDS):
             times.append([timed(method, members, epochs)[0] for method in methods])
             peaks += [product_rate(device)] if headline else []
-        ours, *others = np.min(times, axis=0) / [count, 1, 1][: len(methods)]
+        ours, quicker, *others = np.min(times, axis=0) / [count, count, 1, 1][: len(methods)]
         sizes = members[0].layer_sizes(WIDTH, CLASSES)
         # Each layer takes three matrix products, except the first, whose inputs need no gradient.
         rate = (
             N * epochs * (6 * sum(a * b for a, b in sizes) - 2 * WIDTH * sizes[0][1]) / ours / 1e9
         )
         ratios = (
-            f"{t / ours:.1f}× {n}"
+            f"{t / ours:.1f}× {n} ({t / quicker:.1f}× in {lower})"
             for t, n in zip(others, ("plain torch", "scikit-learn"), strict=False)
         )
         yield (
@@ -114,8 +118,12 @@ def reduced_grid(_: Namespace) -> Iterator[str]:
 
 def precision(_: Namespace) -> Iterator[str]:
     """How far bfloat16 products move the reduced grid's votes, beside another seed."""
+    if product_precision(choose_device(None), "bfloat16") != "bfloat16":
+        yield "This device has no instructions for bfloat16."
+        return
     settings = [("trec-6", "roberta-base", 12, LAPTOP), ("ps-func", "roberta-large", 24, LAPTOP)]
     settings += [("conll04", "distilbert", 6, LAPTOP), ("conll04", "gpt2", 8, PROBES)]
+    settings += [("truth", "smollm2-instruct", 12, OTHERS)]
     for setting in settings:
         data = real_vectors(*setting)
         exact, rounded, reseeded = (

@@ -15,6 +15,7 @@ ensemble:
   hidden:
     [[], [128], [256], [512], [1024], [128, 128], [128, 256], [256, 128], [256, 256], [512, 128], [512, 256]]
   epochs: converged
+  precision: bfloat16
 
 metaprobe:
   points: 3000

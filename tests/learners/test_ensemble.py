@@ -136,7 +136,8 @@ def test_a_member_that_is_still_improving_at_the_limit_is_reported(monkeypatch):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
-def test_bfloat16_keeps_the_gradients_of_a_small_cloud_far_from_the_origin(device):
+def test_bfloat16_keeps_the_gradients_of_a_small_cloud_far_from_the_origin(device, monkeypatch):
+    monkeypatch.setattr("metaprobe.foundation.devices._has_bfloat16_instructions", lambda: True)
     X, y = blobs(0, n=40, width=70)
     inputs = torch.tensor(1 + X / 1000, dtype=torch.float32, device=device)
     members, gradients = [Member((128, 64), "tanh", 0)], []
@@ -151,7 +152,16 @@ def test_bfloat16_keeps_the_gradients_of_a_small_cloud_far_from_the_origin(devic
         assert 0 < (exact - rounded).norm() < 0.1 * exact.norm()
 
 
-def test_a_saved_ensemble_says_which_precision_trained_it(tmp_path):
-    ensemble = ClassifierEnsemble(hidden=[(64,)], epochs=1, precision="bfloat16")
+@pytest.mark.parametrize(
+    ("wanted", "supported", "used"),
+    [("auto", True, "float32"), ("bfloat16", True, "bfloat16"), ("bfloat16", False, "float32")],
+)
+def test_a_saved_ensemble_says_which_precision_trained_it(
+    tmp_path, monkeypatch, wanted, supported, used
+):
+    monkeypatch.setattr(
+        "metaprobe.foundation.devices._has_bfloat16_instructions", lambda: supported
+    )
+    ensemble = ClassifierEnsemble(hidden=[(64,)], epochs=1, precision=wanted, device="cpu")
     ensemble.fit(*blobs(0)).save(tmp_path / "saved.safetensors")
-    assert read_stamp(tmp_path / "saved.safetensors").info["dtype"] == "bfloat16"
+    assert read_stamp(tmp_path / "saved.safetensors").info["dtype"] == used

@@ -47,15 +47,16 @@ def tensor_cores(allowed: bool) -> Iterator[None]:
 
 
 def product_precision(device: torch.device, wanted: str) -> str:
-    """The number format of a training's matrix products, where "auto" is the fastest.
+    """The number format that a training's matrix products will have on this device.
 
     A GPU multiplies float32 numbers as TF32 without the passes over memory that casting takes.
+    bfloat16 is used only on request, because training amplifies its rounding until the votes move
+    by up to half of what another seed does. Without instructions for it, it would only be slower.
     """
-    if wanted != "auto":
-        return wanted
     if device.type == "cuda":
-        return "tf32"
-    return "bfloat16" if device.type == "cpu" and _has_bfloat16_instructions() else "float32"
+        return "tf32" if wanted == "auto" else wanted
+    is_supported = device.type == "cpu" and _has_bfloat16_instructions()
+    return "bfloat16" if wanted == "bfloat16" and is_supported else "float32"
 
 
 def _has_bfloat16_instructions() -> bool:

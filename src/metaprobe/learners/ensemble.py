@@ -42,8 +42,9 @@ class ClassifierEnsemble(Classifier):
     learning_rate : float, default=0.001
         The learning rate of AdamW.
     precision : {"auto", "float32", "bfloat16"}, default="auto"
-        The number format of the wide matrix products in training. "auto" is bfloat16 on a CPU with
-        instructions for it, TF32 on a GPU, and otherwise float32. The weights are always float32.
+        The number format of the wide matrix products in training. "auto" is TF32 on a GPU, and
+        otherwise float32. "bfloat16" is faster, and moves the votes by less than another seed
+        does; a CPU that lacks it uses float32. The weights are always float32.
     device : str, default=None
         The torch device to work on, such as "cpu" or "cuda:0". The default is CUDA if it is
         available, and otherwise the CPU.
