@@ -8,6 +8,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,7 @@ def speed(_: Namespace) -> Iterator[str]:
     default, lower = (product_precision(torch.device(device), p) for p in ("auto", "bfloat16"))
     yield f"on {device}, with products in {default} by default, and in {lower} on request"
 
-    def stacked(members: list[Member], epochs: int, precision: str = "auto") -> None:
+    def stacked(members: list[Member], epochs: int, precision: Any = "auto") -> None:
         training = Training(epochs=epochs, precision=precision)
         TrainedEnsemble.train(members, vectors, codes, training, seed=0, device=device)
 
