@@ -27,7 +27,8 @@ for work in (
 ):
     try:
         print("working", flush=True)
-        work()
+        for _ in range(10):  # so that a fast machine is still at work when the signal comes
+            work()
         print("finished", flush=True)
     except BaseException as error:
         print(type(error).__name__, flush=True)
@@ -36,7 +37,7 @@ for work in (
 
 @pytest.mark.slow
 def test_ctrl_c_raises_keyboard_interrupt_in_each_long_step():
-    """Each step takes minutes. The benchmark `interrupt` measures how soon it stops."""
+    """The benchmark `interrupt` measures how soon each one stops."""
     command = [sys.executable, "-c", INTERRUPTED]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:

@@ -100,7 +100,7 @@ def test_it_remembers_how_its_vectors_were_made(tiny_model, tmp_path):
     probe = LinearProbe.load(tmp_path / "probe.safetensors")
     assert probe.origin_.items() >= {"layer": 1, "pooling": "mean", "site": "residual"}.items()
     np.testing.assert_allclose(probe.embed(TEXTS), X[0], atol=1e-5)
-    assert probe_layers(X, [0, 1] * 30, **QUICK).probe(1).origin_["layer"] == 2
+    assert probe_layers(X, [0, 1] * 30, **QUICK).probe(2).origin_["layer"] == 2
     with pytest.raises(InputError, match="reads the layer 1, and X is from 2"):
         probe.predict(X[1])
     with pytest.raises(InputError, match="Give `model`"):

@@ -51,7 +51,7 @@ def test_a_worker_that_dies_fails_only_its_job(tmp_path):
     """As when the system kills a job that has run out of memory."""
     (tmp_path / "sitecustomize.py").write_text(
         "import os\nfrom metaprobe.analyses.datasets import tables\n"
-        "tables.data = lambda job: os.kill(os.getpid(), 9)\n"
+        "tables.data = lambda job, plan: os.kill(os.getpid(), 9)\n"
     )
     settings = [{"tasks": "digits", "analyses": "geometry"}]
     study = Folder(tmp_path, {"study": "s", "settings": settings})

@@ -163,7 +163,7 @@ def test_the_smallest_study_has_a_report(tmp_path):
     np.savez(tmp_path / "t.npz", X=np.random.default_rng(0).normal(size=(80, 2)), y=[0, 1] * 40)
     study.run()
     page = (study.results / "report.html").read_text()
-    assert "does not clearly separate" in page and "cannot judge the labels" in page
+    assert "does not clearly separate" in page and "cannot tell which examples are" in page
     assert load_results(study.results)["audit_margins"].margin.tolist() == [0]
 
 

@@ -64,4 +64,5 @@ def of_study(study):
 
 def without_renamed(names):
     """CHANGELOG.md has the upgrade step for those that are left out."""
-    return {name for name in names if not name.endswith("contribution:x_not_mergeable")}
+    gone = ("contribution:x_not_mergeable", "figures/distances-pets_small_2.svg")  # two labels
+    return {name for name in names if not name.endswith(gone)}

@@ -37,13 +37,14 @@ def browser():
 def study(browser, request, tmp_path_factory):
     if request.param == "tiny":
         return request.getfixturevalue("finished")
-    return finished_study(request.param, tmp_path_factory)
+    return finished_study(request.param, tmp_path_factory.getbasetemp())
 
 
 @cache
-def finished_study(name, tmp_path_factory):
+def finished_study(name, base):
     """pytest sets a fixture up again whenever its parameter changes, as it does between tests."""
-    folder = getattr(pages, name)(tmp_path_factory.mktemp(name))
+    (place := base / f"page-{name}").mkdir()
+    folder = getattr(pages, name)(place)
     folder.run(calm=True)
     return folder
 
