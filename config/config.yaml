@@ -16,10 +16,8 @@ settings:
     models: [distilgpt2]
     layers: [0, 2, 4, 6]
     analyses: [controls]
-  - tasks: [demo-subject, demo-other-noun]
-    models: [distilgpt2]
-    layers: [3, 5]
-    analyses: [interventions]
+  - { tasks: [demo-subject], models: [distilgpt2], layers: [3, 5], analyses: [interventions] }
+  - { tasks: [demo-other-noun], models: [distilgpt2], layers: [5], analyses: [interventions] }
   # Does another model do better? Is any sentence mislabelled?
   - { tasks: [demo-subject], models: [pythia-70m], layers: [0, 2, 4, 6], analyses: [controls] }
   - { tasks: [demo-subject], models: [distilgpt2], layers: [4], analyses: [geometry, audit] }
@@ -29,7 +27,7 @@ settings:
 
 # The rest only makes the demo quick. A real study can leave it out.
 controls: { seeds: 1, description_length: false, selectivity: false }
-interventions: { controls: 10, max_examples: 80 }
+interventions: { controls: 10, max_examples: 60 }
 ensemble: { hidden: [[], [128], [128, 128]], activations: [tanh, relu], seeds: 2 }
 metaprobe: { points: 500 }
 low_data: { tasks: [demo-subject], percents: [10, 25], draws: 5 }

@@ -152,6 +152,7 @@ def test_a_copy_follows_a_changed_config(study, section, change, reason):
     assert reason in output and "rule embed:" in output and "rule ready_vectors:" not in output
 
 
+@pytest.mark.slow
 def test_a_new_layer_in_a_copy_gets_the_labels_of_its_own_split(tmp_path):
     X, y = blobs(0, n=30, spread=12)
     np.savez(tmp_path / "mine.npz", X=np.stack([X, X]), y=y)

@@ -7,6 +7,8 @@ from metaprobe import embed, intervene, load_results, probe_layers, separability
 from tests.analyses.interventions import known_model as known
 from tests.studies import Folder
 
+pytestmark = pytest.mark.slow
+
 CONFIG = {
     "study": "edits",
     "tasks": {"letters": {"train": "letters.csv", "answers": known.ANSWERS, "test_fraction": 0.35}},

@@ -81,6 +81,7 @@ def test_every_container_has_the_same_limit(name, tmp_path, monkeypatch):
         read_task("t", TaskSpec(train=str(tmp_path / name)), corpora=tmp_path, seed=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("analysis", "limit"),
     [
@@ -128,6 +129,7 @@ def write_tokens(folder, shape, length, total=6000):
     return {"train": str(folder / "a.jsonl"), **keys}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["conll", "lists", "characters"])
 def test_a_token_tasks_memory_does_not_grow_with_its_texts(shape, tmp_path):
     peaks, sizes, path = [], [], tmp_path / "examples.parquet"

@@ -80,6 +80,7 @@ def test_an_upgraded_study_has_all_it_had_and_the_same_geometry_and_accuracy(rel
     assert not study.planned()
 
 
+@pytest.mark.slow
 def test_only_the_wrong_results_of_a_faulty_study_are_planned(released):
     output = stored_study(released, "faulty").run("--dry-run", "clusters", "features", "baselines")
     wrong = {"plain/compiled/2", "plain/sentences/2", "prompts/small/2"}
@@ -118,6 +119,7 @@ def beyond_tables(planned):
     return {job for job in planned if not job.startswith(("tabulate", "write_report", "all"))}
 
 
+@pytest.mark.slow
 def test_a_copy_of_a_study_of_text_keeps_all_but_its_probes_scores_and_tables(released_text):
     shutil.rmtree(released_text / ".snakemake")
     for number, path in enumerate(sorted(released_text.rglob("*"))):
@@ -127,6 +129,7 @@ def test_a_copy_of_a_study_of_text_keeps_all_but_its_probes_scores_and_tables(re
     assert rules <= {*LIGHT, *others} - {"fit_soft_geometry"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("section", "change", "first"),
     [
@@ -144,6 +147,7 @@ def test_an_earlier_releases_stamps_are_compared_with_the_config(
     assert first | {"vote pets", "transfer_paper"} <= planned and "read_task pets" not in planned
 
 
+@pytest.mark.slow
 def test_vectors_that_an_earlier_release_split_otherwise_are_never_used(released):
     """It gave them the examples' digest, whatever the seed that it had read them with."""
     path = released / "results/sound/settings/ready/vectors/0/vectors.json"
@@ -193,6 +197,7 @@ def stamps_of(results):
     return {path: read_stamp(path) for path in paths}
 
 
+@pytest.mark.slow
 def test_the_upgrade_completes_each_stamp_once_and_changes_no_content(released_text):
     study = stored_study(released_text, "text")
     before, planned = stamps_of(study.results), study.planned()
@@ -212,6 +217,7 @@ def test_the_upgrade_completes_each_stamp_once_and_changes_no_content(released_t
     np.testing.assert_allclose(found.filter(like="p:"), stored["ensemble"], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_vectors_that_cannot_be_verified_are_made_again(released_text):
     record = released_text / "results/text/models/small.json"
     content, stamp = load_record(record, "model")
@@ -220,6 +226,7 @@ def test_vectors_that_cannot_be_verified_are_made_again(released_text):
     assert "cannot be verified" in output and "rule embed:" in output
 
 
+@pytest.mark.slow
 def test_a_file_whose_encoding_was_guessed_is_read_again(released_text):
     notes = [["warning", "pets.csv is not UTF-8, and was read as windows-1252."]]
     add_to_stamp(released_text / "results/text/tasks/pets/examples.parquet", notes=notes)
