@@ -1,6 +1,5 @@
 """Real vectors for the benchmarks, and timers."""
 
-import re
 import subprocess
 import sys
 import time
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import yaml
 
+from benchmarks.time_probe import peak_bytes
 from metaprobe.data.dataset import Dataset
 from metaprobe.foundation.artefacts import load_matrix
 
@@ -88,9 +88,7 @@ def product_rate(device: str) -> float:
 
 
 def peak_memory() -> str:
-    # getrusage would report the parent's peak too, which a child inherits.
-    kilobytes = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]
-    return f"peak {int(kilobytes) * 1024 / 1e9:.2f} GB"
+    return f"peak {peak_bytes() / 1e9:.2f} GB"
 
 
 def in_new_process(work: Callable[..., Any], *arguments: Any) -> Any:

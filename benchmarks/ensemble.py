@@ -60,7 +60,7 @@ def speed(_: Namespace) -> Iterator[str]:
         headline = hidden in ((), (128,), (1024, 512), (1024, 1024))
         count, epochs = (10 if sum(hidden) <= 256 else 2), (4 if headline else 1)
         members = [Member(hidden, "relu", replicate) for replicate in range(count)]
-        methods = [stacked, rounded, plain, scikit][: 4 if headline else 3]
+        methods = (stacked, rounded, plain, scikit) if headline else (stacked, rounded, plain)
         times, peaks = [], []
         for _round in range(ROUNDS):
             times.append([timed(method, members, epochs)[0] for method in methods])

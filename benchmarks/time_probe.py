@@ -24,6 +24,11 @@ def compile_kernels() -> None:
         geometric_features(DirectProbe().fit(points, codes), points[:60] / 2)
 
 
+def peak_bytes() -> int:
+    # getrusage would report the parent's peak too, which a child inherits.
+    return 1024 * int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0])
+
+
 def main(given: str, found: str) -> None:
     warnings.filterwarnings("ignore", ".*same vector")
     compile_kernels()
@@ -33,9 +38,7 @@ def main(given: str, found: str) -> None:
     fitted = time.perf_counter()
     values = geometric_features(probe, queries).values if len(queries) else np.zeros(1)
     seconds = fitted - started, time.perf_counter() - fitted
-    # getrusage would report the parent's peak too, which a child inherits.
-    peak = int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0])
-    np.savez(found, seconds=seconds, ids=probe.cluster_ids_, values=values, peak=peak)
+    np.savez(found, seconds=seconds, ids=probe.cluster_ids_, values=values, peak=peak_bytes())
 
 
 if __name__ == "__main__":

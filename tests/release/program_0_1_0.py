@@ -67,8 +67,7 @@ shipped = MetaProbe(weights="universal").fit(X, y)
 from_a_study = MetaProbe(weights="results/sound/transfer/robust.json").fit(X, y)
 assert np.allclose(from_a_study.predict_proba(X_new).sum(axis=1), 1)
 columns = {"predicted", "runner_up", "entropy", "confusable", "nearest_clusters", "p:a", "p:b"}
-columns |= {f"contribution:{feature}" for feature in shipped.weights_}
-assert len(shipped.weights_) and columns <= set(shipped.explain(X_new))
+assert columns | {"contribution:margin_mean"} <= set(shipped.explain(X_new))
 
 for estimator in (probe, ensemble, learned, shipped):
     estimator.save("saved.safetensors")

@@ -55,8 +55,9 @@ def product_precision(device: torch.device, wanted: str) -> str:
     """
     if device.type == "cuda":
         return "tf32" if wanted == "auto" else wanted
-    is_supported = device.type == "cpu" and _has_bfloat16_instructions()
-    return "bfloat16" if wanted == "bfloat16" and is_supported else "float32"
+    if wanted == "bfloat16" and device.type == "cpu" and _has_bfloat16_instructions():
+        return "bfloat16"
+    return "float32"
 
 
 def _has_bfloat16_instructions() -> bool:
