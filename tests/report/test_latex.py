@@ -63,3 +63,14 @@ def test_awkward_tables_fit_and_users_text_stays_text(tmp_path, random):
     )
     assert {"<script>alert(1)</script>", "PRP$", "=1+1", "--a"} <= set(printed.split())
     assert "first 300 of 5000 rows" in printed
+
+
+def test_any_character_can_be_set(tmp_path):
+    """Control characters, every script that LaTeX knows, and some that it does not."""
+    codes = [*range(0x500), *range(0x1E00, 0x2200), 0x3008, 0x597D, 0xFB01, 0xFEFF, 0x1F600]
+    rows = ["".join(map(chr, codes[start : start + 40])) for start in range(0, len(codes), 40)]
+    table = pd.DataFrame({"text": ["Shopping list:\napple", "a\ttab", *rows], "two\nlines": "x"})
+    latex = to_latex(table, "texts", "A caption.", TERMS)
+    assert "好" in latex and "😀" in latex
+    too_wide, printed = typeset({"texts": latex}, tmp_path)
+    assert not too_wide and "Shopping list: apple" in printed and "a tab" in printed

@@ -20,6 +20,7 @@ TEXT_WIDTH, FONT_SIZE, PADDING = 465, 9, 4  # in points. 6.5 inches are 469.8
 NARROWEST = 48  # points. Rather than wrap text in less, a table is split into parts
 MAX_ROWS = 300  # TeX cannot hold a box of very many more
 
+_NEED_T1 = "«»ÐÞðþĄąĐđĘęĮįŊŋŲųǪǫ˛‚„‹›"  # LaTeX knows these, but its default fonts lack them
 _ESCAPED = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -27,8 +28,17 @@ _ESCAPED = str.maketrans(
         **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "‖": r"\textbardbl{}"},
         **{"[": "{[}", "]": "{]}", "*": "{*}"},  # after \\ these would be its arguments
         **{"`": r"\textasciigrave{}", '"': r'\texttt{"}', MINUS: "$-$", "²": "$^2$"},
+        **{character: rf"\MetaprobeLatin{{{character}}}" for character in _NEED_T1},
     }
 )
+# pdfLaTeX stops at a character that the document has not set up, so such a one is drawn as its
+# code point, in two rows. XeLaTeX and LuaLaTeX, which have \Umathchar, print every character.
+_UNICODE_MACROS = r"""% pdfLaTeX draws a character that it lacks as its code point.
+% XeLaTeX and LuaLaTeX print the character itself.
+\def\MetaprobeLatin#1{{\ifdefined\Umathchar\else\fontencoding{T1}\selectfont\fi#1}}
+\def\MetaprobeCode#1#2#3{\ifcsname u8:\detokenize{#1}\endcsname\else
+\expandafter\def\csname u8:\detokenize{#1}\endcsname{\leavevmode
+\vbox{\fontsize{5}{4}\ttfamily\hbox{#2}\hbox{#3}}\kern0.5pt}\fi}"""
 
 
 def to_latex(table: pd.DataFrame, name: str, caption: str, terms: Terms) -> str:
@@ -45,10 +55,21 @@ def to_latex(table: pd.DataFrame, name: str, caption: str, terms: Terms) -> str:
     lines = [f"% {printable(note)}" for note in notes if note]
     lines.append(rf"\begingroup\fontsize{{{FONT_SIZE}}}{{{FONT_SIZE + 2}}}\selectfont")
     lines.append(rf"\setlength{{\tabcolsep}}{{{PADDING}pt}}")
-    lines.append("\n\\par\\medskip\n".join(map(_tabular, _parts(names, measures))))
+    body = "\n\\par\\medskip\n".join(map(_tabular, _parts(names, measures)))
+    lines += [*_unicode_setup(body), body]
     if len(table) > MAX_ROWS:
         lines.append(rf"\par These are the first {MAX_ROWS} of {len(table)} rows.\par")
     return "\n".join([*lines, r"\endgroup", ""])
+
+
+def _unicode_setup(body: str) -> Iterator[str]:
+    """The lines that let pdfLaTeX set every character of this text."""
+    if not body.isascii():
+        yield _UNICODE_MACROS
+    for character in sorted(character for character in set(body) if not character.isascii()):
+        code = f"{ord(character):04X}"
+        top, bottom = code[: len(code) // 2], code[len(code) // 2 :]
+        yield rf"\MetaprobeCode{{{character}}}{{{top}}}{{{bottom}}}"
 
 
 def _parts(names: list[Column], measures: list[Column]) -> Iterator[list[Column]]:
@@ -101,6 +122,7 @@ def _tabular(columns: Sequence[Column]) -> str:
 def _cell(text: str, width: float, side: str, edge: str) -> str:
     if _width(text) <= width:
         return _escaped(text)
+    text = printable(text)
     words = (r"\allowbreak{}".join(map(_escaped, _pieces(w, width))) for w in text.split())
     ragged = r"\raggedleft" if side == "r" else r"\raggedright"
     return rf"\parbox[{edge}]{{{width:.1f}pt}}{{{ragged}\strut {' '.join(words)}\strut}}"
@@ -120,7 +142,7 @@ def _escaped(text: str) -> str:
 @lru_cache(maxsize=100_000)
 def _width(text: str) -> float:
     """In Computer Modern, which is wider than Times, and which is wider still in a small size."""
-    return 1.04 * FONT_SIZE * sum(map(_character_width, text))
+    return 1.04 * FONT_SIZE * sum(map(_character_width, printable(text)))
 
 
 @cache
