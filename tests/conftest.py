@@ -48,20 +48,28 @@ def hub(tmp_path, monkeypatch):
         yield mirror
 
 
+def unpacked(name, folder):
+    with tarfile.open(release.FOLDER / name) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
 @pytest.fixture
 def released(tmp_path):
     """A folder with what the first release stored. tests/release/README.md describes it."""
-    with tarfile.open(release.FOLDER / "format-1.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    return tmp_path
+    return unpacked("format-1.tar.xz", tmp_path)
 
 
 @pytest.fixture
 def released_text(tmp_path):
     """A folder with the study of text that version 0.2.0 stored."""
-    with tarfile.open(release.FOLDER / "0.2.0.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    return tmp_path
+    return unpacked("0.2.0.tar.xz", tmp_path)
+
+
+@pytest.fixture
+def released_sites(tmp_path):
+    """A folder with the study of sites and edits, and the probes, that version 0.3.0 stored."""
+    return unpacked("0.3.0.tar.xz", tmp_path)
 
 
 @pytest.fixture(scope="session")

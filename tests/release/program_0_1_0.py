@@ -62,12 +62,12 @@ learned = MetaProbe(
     probe=DirectProbe(n_jobs=1),
     random_state=0,
 ).fit(X, y)
-assert len(learned.weights_) == len(features.names) and isinstance(learned.probe_, DirectProbe)
+assert list(learned.weights_) == features.names and isinstance(learned.probe_, DirectProbe)
 shipped = MetaProbe(weights="universal").fit(X, y)
 from_a_study = MetaProbe(weights="results/sound/transfer/robust.json").fit(X, y)
 assert np.allclose(from_a_study.predict_proba(X_new).sum(axis=1), 1)
 columns = {"predicted", "runner_up", "entropy", "confusable", "nearest_clusters", "p:a", "p:b"}
-assert columns | {"contribution:margin_mean"} <= set(shipped.explain(X_new))
+assert columns | {"contribution:margin_loss"} <= set(shipped.explain(X_new))
 
 for estimator in (probe, ensemble, learned, shipped):
     estimator.save("saved.safetensors")

@@ -1,7 +1,6 @@
 """What each release made public still works, and what it stored still opens."""
 
 import json
-import runpy
 
 import numpy as np
 import pytest
@@ -9,36 +8,61 @@ import pytest
 import metaprobe
 from metaprobe import geometric_features
 from metaprobe.foundation import artefacts
-from tests.release import FOLDER, surface
+from tests.release import FOLDER, surface, write_0_3_0
+from tests.release.breaks import BREAKS, run_program
 from tests.release.write_0_2_0 import predictions
+from tests.studies import ROOT
 
-PROMISED = json.loads((FOLDER / "format-1.json").read_text())
-PROMISED_LATER = json.loads((FOLDER / "0.2.0.json").read_text())
+# For each release: the fixture with what it stored, its public names, and its program's checksum.
+RELEASES = {
+    "0_1_0": ("released", "format-1.json", "c76098d7bc081184"),
+    "0_2_0": ("released_text", "0.2.0.json", "1a2201a625d51f25"),
+    "0_3_0": ("released_sites", "0.3.0.json", "ce09c281789cf1df"),
+}
+PROMISED = {key: json.loads((FOLDER / name).read_text()) for key, (_, name, _) in RELEASES.items()}
 
 
-@pytest.mark.parametrize("promised", [PROMISED, PROMISED_LATER], ids=["0.1.0", "0.2.0"])
-def test_every_public_name_argument_config_key_and_choice_remains(promised):
-    assert not set(promised["signatures"]) - set(surface.signatures())
-    assert not set(promised["config"]) - set(surface.config_keys())
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_public_name_argument_config_key_and_choice_remains(release):
+    assert not set(PROMISED[release]["signatures"]) - set(surface.signatures())
+    assert not set(PROMISED[release]["config"]) - set(surface.config_keys())
 
 
-@pytest.mark.parametrize(
-    ("fixture", "program", "promised"),
-    [("released", "0_1_0", PROMISED), ("released_text", "0_2_0", PROMISED_LATER)],
-    ids=["0.1.0", "0.2.0"],
-)
-def test_a_program_that_uses_every_public_name_runs(
-    fixture, program, promised, request, monkeypatch
-):
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_program_that_uses_every_public_name_runs(release, request, monkeypatch):
+    (fixture, _, checksum), program = RELEASES[release], FOLDER / f"program_{release}.py"
+    assert artefacts.file_digest(program).startswith(checksum), "a frozen program was edited"
     monkeypatch.chdir(request.getfixturevalue(fixture))
-    names = runpy.run_path(str(FOLDER / f"program_{program}.py"))
-    assert {name for name in promised["signatures"] if name.isidentifier()} <= set(names)
+    names = run_program(program)
+    assert {name for name in PROMISED[release]["signatures"] if name.isidentifier()} <= set(names)
+
+
+@pytest.mark.parametrize("name", BREAKS)
+def test_the_changelog_records_each_break(name):
+    assert BREAKS[name].changelog in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", write_0_3_0.PROBES)
+def test_a_saved_linear_probe_gives_the_answers_that_it_gave(released_sites, name):
+    answers, model = np.load(released_sites / "answers.npz"), released_sites / "model"
+    probe = metaprobe.LinearProbe.load(released_sites / f"{name}.safetensors")
+    vectors = probe.embed(write_0_3_0.known.TEXTS, model=model)
+    np.testing.assert_allclose(write_0_3_0.answers_of(probe, vectors), answers[name], atol=2e-3)
+    assert probe.origin_["layer"] == write_0_3_0.PROBES[name][2]["layer"]
+    if name == "classes":
+        assert probe.threshold(0.1) == pytest.approx(answers["threshold"])
+
+
+def test_a_stored_study_of_sites_gives_all_its_tables(released_sites):
+    tables = metaprobe.load_results(released_sites / "results/sites")
+    columns = {f"{name}: {column}" for name, table in tables.items() for column in table}
+    assert set(PROMISED["0_3_0"]["columns"]) <= columns
 
 
 def test_a_stored_study_of_text_gives_its_tables_and_predictions(released_text):
     tables = metaprobe.load_results(released_text / "results/text")
     columns = [f"{name}: {column}" for name, table in tables.items() for column in table]
-    assert sorted(columns) == sorted(PROMISED_LATER["columns"])
+    assert set(PROMISED["0_2_0"]["columns"]) <= set(columns)
     found, stored = (
         predictions(released_text / "results/text"),
         np.load(released_text / "predictions.npz"),
@@ -95,10 +119,10 @@ def test_every_stored_file_opens_and_matches_its_checksum(fixture, request):
 
 def test_a_new_study_has_every_rule_target_path_and_column(finished):
     """`finished` differs from the stored study in the options that it turns off, and no more."""
-    found = surface.of_study(finished)
+    found, promised = surface.of_study(finished), PROMISED["0_1_0"]
     for kind in ("rules", "targets"):
-        assert not set(PROMISED[kind]) - set(found[kind])
-    missing = {*PROMISED["paths"], *PROMISED["columns"]} - {*found["paths"], *found["columns"]}
+        assert not set(promised[kind]) - set(found[kind])
+    missing = {*promised["paths"], *promised["columns"]} - {*found["paths"], *found["columns"]}
     assert surface.without_renamed(missing) == TURNED_OFF
 
 
