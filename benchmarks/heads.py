@@ -21,10 +21,11 @@ from metaprobe.analyses.interventions import SWAP, Options
 from metaprobe.analyses.interventions.edits import SiteEdits
 from metaprobe.analyses.interventions.measures import Experiment, Sweep
 from metaprobe.data.in_memory import read_texts
+from metaprobe.data.preparation import prepare
 from metaprobe.encoders.arguments import spec_of
 from metaprobe.encoders.loading import held_encoder
 from metaprobe.encoders.sites import Site
-from metaprobe.foundation.settings import SITES, head_number
+from metaprobe.foundation.places import SITES, Place
 
 
 def sweep(options: Namespace) -> Iterator[str]:
@@ -36,17 +37,20 @@ def sweep(options: Namespace) -> Iterator[str]:
     dataset = dataset.select(train=np.arange(64), test=np.arange(64, 80))
     with held_encoder(model, tokenizer, spec_of(model, tokenizer, None, {}), None, False) as held:
         no_controls = Options.model_construct(controls=0)
-        experiment = Experiment(held, dataset, indirect_object.ANSWERS, no_controls, 0)
+        experiment = Experiment(held, prepare(dataset), indirect_object.ANSWERS, no_controls, 0)
         examples = experiment.examples = experiment.examples.query("split == 'test'")
         sites, codes = [Site("heads", layer) for layer in range(12)], dataset.codes[experiment.fit]
         read = experiment.passes.activations(experiment.fit, sites)
         edits = [SiteEdits(own, codes, experiment.groups, 0, 0) for own in read]
         sweeps = [
-            Sweep(SWAP, {site: own}, [head_number(site.layer, head) for head in range(12)])
+            Sweep(
+                SWAP, {site: own}, [Place("gpt2", "heads", site.layer, head) for head in range(12)]
+            )
             for site, own in zip(sites, edits, strict=True)
         ]
         ours, (shifts, _) = timed(experiment.run, sweeps)
-    found = shifts.pivot(index="layer", columns="row", values="after")[examples.row].to_numpy()
+    found = shifts.pivot(index=["layer", "head"], columns="row", values="after")
+    found = found[examples.row].to_numpy()
 
     texts = [texts[row] for row in examples.row]
     means = torch.stack([own.means[0] for own in edits])  # (layers, labels, heads, width)

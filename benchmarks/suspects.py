@@ -20,7 +20,7 @@ SETTINGS = [
     ("ps-role", "roberta-base", 12),
 ]
 EXAMPLES, FLIPPED, SEEDS = 3000, 0.05, 3
-STRENGTHS = np.logspace(-4, 0, 9)
+C_GRID = np.logspace(-4, 0, 9)
 
 
 def flip(codes: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -41,7 +41,7 @@ def self_confidence(X: np.ndarray, y: np.ndarray) -> np.ndarray:
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     with warnings.catch_warnings():  # some labels are rarer than the folds
         warnings.simplefilter("ignore")
-        models = (LogisticRegression(C=strength, max_iter=1000) for strength in STRENGTHS)
+        models = (LogisticRegression(C=strength, max_iter=1000) for strength in C_GRID)
         tried = [cross_val_predict(m, X, codes, cv=folds, method="predict_proba") for m in models]
         best = min(tried, key=lambda shares: log_loss(codes, shares))
     return best[np.arange(len(y)), codes]

@@ -26,8 +26,9 @@ def accuracy() -> float:
         )
         return training.score("linear", vectors, codes, validate=False).correct.mean()
     from metaprobe.learners.probe_training import ProbeTraining
+    from metaprobe.learners.probes.linear import train_linear
 
-    trained = ProbeTraining(**shared, codes=codes[:n], seeds=1, seed=0).linear(vectors, True)
+    trained = train_linear(ProbeTraining(**shared, codes=codes[:n], seeds=1, seed=0), vectors)
     return (trained.tested[0].argmax(axis=1) == codes[n:]).mean()
 
 

@@ -24,6 +24,7 @@ RESULTS = (
     "prediction.setting.FittedSetting",
     "geometry.directions.Direction",
     "statistics.thresholds.Threshold",
+    "foundation.vectors.Vectors",
     "data.tokens.TokenVectors",
     "learners.highlight.Highlighted",
 )

@@ -9,11 +9,13 @@ from pathlib import Path
 
 import metaprobe
 from metaprobe.analyses.registry import ANALYSES
+from metaprobe.foundation.places import READY, Place
 from metaprobe.foundation.schema import NAME
-from metaprobe.foundation.settings import READY
+from metaprobe.foundation.settings import Setting
+from metaprobe.migrations.upgrade import Upgrade
 from metaprobe.pipeline.runner import failures
 
-adapter = Adapter(workflow, config, ANALYSES)
+adapter = Adapter(workflow, config, ANALYSES, Upgrade)
 study, stage = adapter.study, adapter.stage
 
 # The jobs inherit these. envs/metaprobe.post-deploy.sh reads the first.
@@ -49,22 +51,29 @@ resource_scopes:
     in_turn="local",
 
 
+def model_of(wildcards):
+    return Place.from_folder(wildcards.model).model
+
+
+def setting_of(wildcards):
+    return Setting(wildcards.task, Place.from_folder(wildcards.model, int(wildcards.layer)))
+
+
 def task_files(wildcards):
     return study.files(tasks=[wildcards.task])
 
 
 def model_files(wildcards):
-    return study.model(wildcards.model).local_files
+    return study.model(model_of(wildcards)).local_files
 
 
 def pooling_files(wildcards):
-    return study.model(wildcards.model).pooling_files
+    return study.model(model_of(wildcards)).pooling_files
 
 
 def forward_pass(wildcards):
-    task, model, layer = wildcards.task, wildcards.model, int(wildcards.layer)
-    layers = "_".join(map(str, study.forward_pass(task, model, layer)))
-    return f"{OUT}/passes/{task}/{model}/{layers}"
+    layers = "_".join(map(str, study.forward_pass(setting_of(wildcards))))
+    return f"{OUT}/passes/{wildcards.task}/{wildcards.model}/{layers}"
 
 
 def task_corpora(wildcards):
@@ -72,19 +81,15 @@ def task_corpora(wildcards):
 
 
 def model_record(wildcards):
-    return study.record(wildcards.model)
+    return study.record(model_of(wildcards))
 
 
 def random_vectors(wildcards):
-    untrained = study.analyses["controls"].untrained(wildcards.model)
-    return [VECTORS.format(task=wildcards.task, model=m, layer=wildcards.layer) for m in untrained]
+    twin = study.analyses["controls"].untrained_twin(setting_of(wildcards))
+    return study.paths(twin, "vectors.npy")
 
 
 def transferred_weights(name):
     """These weights are an input only for the settings of the test group."""
     plan = study.analyses["transfer"]
-    return lambda wildcards: (
-        plan.weights(name)
-        if (wildcards.task, wildcards.model, int(wildcards.layer)) in plan.tested
-        else []
-    )
+    return lambda wildcards: plan.weights(name) if setting_of(wildcards) in plan.tested else []

@@ -4,11 +4,13 @@ import string
 
 import numpy as np
 
+from metaprobe.analyses.controls import Options
 from metaprobe.analyses.controls.measures import Controls
 from metaprobe.analyses.controls.summary import summarise
+from metaprobe.analyses.controls.targets.base import Detection
 from metaprobe.data.dataset import Dataset
-from metaprobe.data.grouping import overlap_with_training, training_groups
-from metaprobe.foundation.settings import Layer
+from metaprobe.data.preparation import prepare
+from metaprobe.foundation.places import Place
 
 
 def blobs(seed, n=30, width=12, labels=3, spread=4.0):
@@ -114,14 +116,7 @@ def save_tiny_chat_model(folder, chat=CHAT, dtype=None, **options):
 
 def measured(dataset, vectors, untrained=None, selectivity=False, description_length=False):
     """The row of each probe and control, by its method."""
-    controls = Controls(
-        dataset,
-        training_groups(dataset),
-        overlap_with_training(dataset),
-        seeds=1,
-        seed=0,
-        device="cpu",
-    )
-    options = {"selectivity": selectivity, "description_length": description_length}
-    found = controls.measure(vectors, untrained, **options)
-    return summarise({Layer("m", 0): found}, 0.01).table.set_index("method").to_dict("index")
+    options = Options(seeds=1, selectivity=selectivity, description_length=description_length)
+    found = Controls(prepare(dataset), options, 0, "cpu").measure(vectors, untrained)
+    summary = summarise({Place("m", layer=0): found}, "classes", Detection(0.01))
+    return summary.table.set_index("method").to_dict("index")

@@ -10,7 +10,7 @@ from .learners.ensemble import ClassifierEnsemble as ClassifierEnsemble
 from .learners.linear_probe import LinearProbe as LinearProbe
 from .learners.metaprobe.estimator import MetaProbe as MetaProbe
 from .learners.suspects import suspect_labels as suspect_labels
-from .prediction.setting import load_setting as load_setting
-from .report.results import load_results as load_results
+from .opening.results import load_results as load_results
+from .opening.setting import load_setting as load_setting
 
 __version__: str

@@ -9,10 +9,11 @@ from sklearn.preprocessing import StandardScaler
 from metaprobe.learners.linear import FINAL_TOLERANCE, apply_logits
 from metaprobe.learners.logistic import Basis, label_logits, solve
 from metaprobe.learners.probe_training import ProbeTraining
+from metaprobe.learners.probes.linear import train_linear
 
 
 def trained(X, codes, n_classes=2):
-    return ProbeTraining(np.arange(len(codes)), codes, n_classes, 1, 0, "cpu").linear(X, True)
+    return train_linear(ProbeTraining(np.arange(len(codes)), codes, n_classes, 1, 0, "cpu"), X)
 
 
 @pytest.mark.parametrize("shares", [(0.9, 0.1), (0.7, 0.2, 0.1)])

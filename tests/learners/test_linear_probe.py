@@ -101,10 +101,10 @@ def test_it_remembers_how_its_vectors_were_made(tiny_model, tmp_path):
     assert probe.origin_.items() >= {"layer": 1, "pooling": "mean", "site": "residual"}.items()
     np.testing.assert_allclose(probe.embed(TEXTS), X[0], atol=1e-5)
     assert probe_layers(X, [0, 1] * 30, **QUICK).probe(2).origin_["layer"] == 2
-    with pytest.raises(InputError, match="reads the layer 1, and X is from 2"):
+    with pytest.raises(InputError, match="`layer` 2, not 1"):
         probe.predict(X[1])
     with pytest.raises(InputError, match="Give `model`"):
-        LinearProbe().fit(X[0] + 1, [0, 1] * 30).embed(TEXTS)
+        LinearProbe().fit(np.asarray(X[0]), [0, 1] * 30).embed(TEXTS)
 
 
 def test_every_token_has_its_vector_its_characters_and_its_score(tmp_path):
@@ -126,7 +126,7 @@ def test_every_token_has_its_vector_its_characters_and_its_score(tmp_path):
         probe.decision_function(X[:1])[0], abs=1e-3
     )
     assert "&lt;" in shown.to_html() and ">b<" in shown.to_html() and "><<" not in shown.to_html()
-    with pytest.raises(InputError, match="reads layer 1"):
+    with pytest.raises(InputError, match="`layer` 2, not 1"):
         probe.highlight(embed(texts, folder, layer=2, pooling="none"))
 
 
@@ -136,10 +136,7 @@ def test_every_token_has_its_vector_its_characters_and_its_score(tmp_path):
 def test_a_concept_in_one_token_of_many_is_not_averaged_away(marked, label, pooling, random):
     y, vectors = np.arange(400) % 2, random.normal(size=(400, 60, 8)).astype(np.float32)
     vectors[y == label, :marked, 0] += 6 if marked == 1 else 0.3
-    origin = {"model": "m", "site": "residual", "layer": 0}
-    tokens = TokenVectors(
-        vectors.reshape(-1, 8), 60 * np.arange(401), [[("", "a")] * 60] * 400, origin
-    )
+    tokens = TokenVectors.of_pieces(vectors.reshape(-1, 8), [[("", "a")] * 60] * 400)
     probe = LinearProbe().fit(tokens[:300], y[:300])
     assert probe.pooling_ == pooling
     assert probe.score(tokens[300:], y[300:]) > (0.95 if marked == 1 else 0.8)

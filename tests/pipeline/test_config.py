@@ -69,7 +69,7 @@ def test_the_papers_grid():
 
 def test_resources_follow_the_work_and_the_attempt():
     small, large = (
-        study().stage("embed").plan(task=task, model=model, layers="1").work
+        study().stage("embed").plan({"task": task, "model": model, "layers": "1"}).work
         for task, model in (("demo-senses", "distilbert"), ("semeval", "roberta-large"))
     )
     assert small.mem_mb(1) < large.mem_mb(1) < large.mem_mb(2)

@@ -75,3 +75,19 @@ def test_a_new_format_is_chosen_by_its_suffix(project):
         ["yes", "a cat"],
         ["no", "a dog, or a | sign"],
     ]
+
+
+def test_a_third_kind_of_probe_takes_one_file(project):
+    shutil.copy(TOY / "centroid.py", project / "src/metaprobe/learners/probes")
+    controls = {"probes": ["centroid", "linear", "mlp"], "seeds": 1, "description_length": False}
+    config = {"tasks": {"digits": {"max_train": 200, "max_test": 100}}, "controls": controls}
+    study = study_in(project, config | {"settings": [{"tasks": "digits", "analyses": "controls"}]})
+    study.run()
+    table = load_results(study.results)["controls"].set_index("method")
+    assert table.role["centroid"] == "probe" and 75 < table.accuracy["centroid"] < 100
+    assert "nearest-mean probe" in (study.results / "report.html").read_text()
+    study.config["controls"]["probes"] = "centroid"
+    study.run()
+    results = load_results(study.results)
+    assert results["controls_verdicts"].method.tolist() == ["centroid"]
+    assert "logistic" not in set(results["directions/digits/vectors/0"].kind)

@@ -1,5 +1,6 @@
 """Interventions and sites in a study, on the model whose workings are known."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -57,6 +58,18 @@ def test_a_study_gives_the_notebooks_verdicts_and_names_each_head(study):
     assert {"interventions-letters-small", "controls-letters-small+heads"} <= figures
 
 
+def test_each_site_is_credited_with_its_own_edits(study):
+    results = load_results(study.results)
+    residual, heads = results._rows
+    assert (residual.site, residual.used.word) == ("residual", "yes")
+    assert (heads.model, heads.site) == ("small", "heads") and "layer" not in str(heads.used)
+    edits = results["interventions"].query("site == 'heads'")
+    assert (heads.used.word == "yes") == (edits.verdict == "yes").any()
+    shifts = pd.read_parquet(study.results / "settings/letters/small+heads/1/shifts.parquet")
+    places = shifts[["site", "layer", "head"]].drop_duplicates().to_numpy().tolist()
+    assert places == [["heads", 1, 0], ["heads", 1, 1]]
+
+
 def test_it_resumes_by_site_and_only_its_jobs_follow_the_answers(study, tmp_path):
     study = study.copy_to(tmp_path)
     (study.results / "settings/letters/small+heads/1/shifts.parquet").unlink()
@@ -82,9 +95,10 @@ def test_a_notebook_maps_the_heads(study):
 
 def test_the_layers_keep_the_numbers_that_embed_gave_them(study):
     X, y = embed(known.TEXTS, str(study.path / "model"), layer=[1, 2]), known.USED
-    copied = {"copied": {"X": X.copy(), "y": y, "untrained": X}}
-    probed = probe_layers(X, y, tests=copied, untrained=X.copy(), probes="linear")
+    untrained = embed(known.TEXTS, str(study.path / "model"), layer=[1, 2], untrained=True)
+    copied = {"copied": {"X": X.copy(), "y": y, "untrained": untrained}}
+    probed = probe_layers(X, y, tests=copied, untrained=np.asarray(untrained), probes="linear")
     assert set(probed.table.layer) == set(separability(X, y).table.layer) == {1, 2}
     assert probed.probe(layer=1).origin_["layer"] == 1
-    plain = probe_layers(X.copy(), y, tests={"own": (X, y)}, probes="linear")
-    assert set(plain.table.layer) == {0, 1}
+    plain = probe_layers(np.asarray(X), y, tests={"own": (X, y)}, probes="linear")
+    assert set(plain.table.layer) == {0, 1} and "counted from 0" in plain.notes[-1]

@@ -31,6 +31,11 @@ BREAKS = {
         "the `contribution:` columns of 0.2.0's `universal` weights",
     ),
 }
+# Arguments whose default has changed: what they were, what they are, and the changelog's words.
+NEW_DEFAULTS = {
+    "steer(2: layer)": ("steer(2: layer=None)", "`steer` takes them as its defaults"),
+    "steer(keyword: site='residual')": ("steer(keyword: site=None)", 'Give `site="residual"`'),
+}
 
 
 def run_program(path):

@@ -9,7 +9,7 @@ import metaprobe
 from metaprobe import geometric_features
 from metaprobe.foundation import artefacts
 from tests.release import FOLDER, surface, write_0_3_0
-from tests.release.breaks import BREAKS, run_program
+from tests.release.breaks import BREAKS, NEW_DEFAULTS, run_program
 from tests.release.write_0_2_0 import predictions
 from tests.studies import ROOT
 
@@ -24,7 +24,8 @@ PROMISED = {key: json.loads((FOLDER / name).read_text()) for key, (_, name, _) i
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_every_public_name_argument_config_key_and_choice_remains(release):
-    assert not set(PROMISED[release]["signatures"]) - set(surface.signatures())
+    promised = {NEW_DEFAULTS.get(old, [old])[0] for old in PROMISED[release]["signatures"]}
+    assert not promised - set(surface.signatures())
     assert not set(PROMISED[release]["config"]) - set(surface.config_keys())
 
 
@@ -37,9 +38,9 @@ def test_a_program_that_uses_every_public_name_runs(release, request, monkeypatc
     assert {name for name in PROMISED[release]["signatures"] if name.isidentifier()} <= set(names)
 
 
-@pytest.mark.parametrize("name", BREAKS)
-def test_the_changelog_records_each_break(name):
-    assert BREAKS[name].changelog in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+@pytest.mark.parametrize("words", [entry[-1] for entry in (BREAKS | NEW_DEFAULTS).values()])
+def test_the_changelog_records_each_break(words):
+    assert words in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("name", write_0_3_0.PROBES)

@@ -17,10 +17,10 @@ from metaprobe.analyses.metaprobe.low_data import report as low_data
 from metaprobe.analyses.separability import sentences
 from metaprobe.analyses.separability.summary import Summary
 from metaprobe.analyses.test_sets import report as further
-from metaprobe.report.comparison_sentences import describe_models, noting_poolings
+from metaprobe.report.comparison_sentences import Compared, describe_rivals, noting_poolings
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question, combined
 from metaprobe.statistics.comparisons import verdict_of
-from metaprobe.statistics.metrics import Interval
+from metaprobe.statistics.estimates import Interval
 from tests.tiny import blobs
 
 ABOVE, ACROSS, BELOW, NONE = (3, 1, 5), (2, 0, 5), (-3, -5, -1), (3, np.nan, np.nan)
@@ -68,7 +68,8 @@ def test_two_models(differences, verdict):
     table = table.assign(kind=["models", "models", "best layers"], model="b", other_model="a")
     sides = [verdict_of(Interval(*one)) for one in differences]
     table = table.assign(layer=[1, 2, 1], other_layer=[1, 2, 2], verdict=sides)
-    assert verdicts(describe_models(table, "score", str)) == [verdict]
+    table = table.assign(site="residual", other_site="residual")
+    assert describe_rivals(table, Compared("score", "difference", str)).verdict == verdict
 
 
 @pytest.fixture(scope="module")
@@ -133,7 +134,7 @@ def test_against_chance_alone(tables, verdict, reason, start):
     assert found.startswith(start)
     usual = tables["distributions"].query("task == 'ready'").rename(columns={"seen": "shared"})
     scores = pd.concat([usual.assign(test=name) for name in ("test", "other")], ignore_index=True)
-    scores = scores.assign(validation=np.nan, best_layer=False, examples=20)
+    scores = scores.assign(head=None, validation=np.nan, best_layer=False, examples=20)
     (found,) = verdicts(further.findings({"test_scores": scores}))
     assert found.startswith(start)
 
@@ -180,7 +181,9 @@ def test_disagreement(tables):
     table = pd.DataFrame(votes, columns=["votes:a", "votes:b", "votes:c"])
     found = disagreement(table.assign(gold=list("aaaaaa"), test=["test"] * 5 + ["other"]))
     assert list(found.values()) == [5, 3, pytest.approx(100 / 3), 100, "a", "c", 2]
-    tables["disagreement"] = pd.DataFrame([{"task": "t", "model": "m", "layer": 1} | found])
+    tables["disagreement"] = pd.DataFrame(
+        [{"task": "t", "model": "m", "site": "mlp", "layer": 1} | found]
+    )
     *_, finding = metaprobe.findings(tables)
     assert finding.verdict == "The ensemble is divided on 60.0% of the examples."
     assert finding.text.endswith("In 2 of them, the dispute is between a and c.")

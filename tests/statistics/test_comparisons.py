@@ -5,22 +5,23 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from metaprobe.foundation.settings import Layer
-from metaprobe.report.comparison_sentences import describe_models
+from metaprobe.foundation.places import Place
+from metaprobe.report.comparison_sentences import Compared, describe_rivals
 from metaprobe.statistics import comparisons
+from metaprobe.statistics.estimates import Interval
 from metaprobe.statistics.intervals import mean_interval
 
 
 def compare(values):
     planned = comparisons.plan_comparisons({one: own.mean() for one, own in values.items()})
+    leads = (mean_interval(values[c.one] - values[c.other], comparisons=c.number) for c in planned)
     return pd.DataFrame(
-        c.names | comparisons.paired_difference(values[c.one] - values[c.other], c.number)
-        for c in planned
+        c.names | comparisons.as_columns(Interval(*lead), c.number)
+        for c, lead in zip(planned, leads, strict=True)
     )
 
 
-def amount(row):
-    return f"{row.difference:.0f}"
+SCORE = Compared("score", "difference", lambda row: f"{row.difference:.0f}")
 
 
 @pytest.mark.parametrize("number", [1, 20])
@@ -39,14 +40,17 @@ def test_a_few_disagreements_count_as_a_sign_test_counts_them(wins):
 
 
 def test_the_best_of_many_equal_layers_is_seldom_called_better(random):
-    layers = [Layer("m", number) for number in range(12)]
+    layers = [Place("m", layer=number) for number in range(12)]
     trials = (dict(zip(layers, random.normal(size=(12, 8)), strict=True)) for _ in range(200))
     assert np.mean([compare(values).different.any() for values in trials]) <= 0.07
 
 
 def test_models_of_different_depth_meet_at_their_best_layers(random):
-    values = {Layer("small", 6): random.normal(size=9), Layer("large", 12): random.normal(9, 1, 9)}
-    ((_, verdict, sentence, *_),) = describe_models(compare(values), "score", amount)
+    values = {
+        Place("small", layer=6): random.normal(size=9),
+        Place("large", layer=12): random.normal(9, 1, 9),
+    }
+    _, verdict, sentence, *_ = describe_rivals(compare(values).query("kind != 'layers'"), SCORE)
     assert verdict == "large is better."
     assert sentence.startswith("large's score at its best, layer 12, is clearly above small's")
 
@@ -54,11 +58,11 @@ def test_models_of_different_depth_meet_at_their_best_layers(random):
 def test_rises_and_falls_are_both_named(random):
     shifts = {"a": [0, 0, 0, 0, 0], "b": [5, 0, -9, -5, -5]}
     values = {
-        Layer(model, layer): random.normal(shift, 0.1, 9)
+        Place(model, layer=layer): random.normal(shift, 0.1, 9)
         for model, own in shifts.items()
         for layer, shift in enumerate(own)
     }
-    ((_, verdict, sentence, *_),) = describe_models(compare(values), "score", amount)
+    _, verdict, sentence, *_ = describe_rivals(compare(values).query("kind != 'layers'"), SCORE)
     assert verdict == "It depends on the layer."
     assert "higher at layer 0 and lower at layers 2 to 4" in sentence
     assert "layer 2: -9" in sentence and "tied at layer 1" in sentence

@@ -4,7 +4,7 @@ from scipy.stats import spearmanr
 from sklearn.metrics import r2_score, roc_auc_score
 
 from metaprobe.statistics import estimates
-from metaprobe.statistics.metrics import Examples
+from metaprobe.statistics.metrics import Examples, auroc_of_label
 
 MEASURES = {estimates.r2: r2_score, estimates.spearman: lambda *both: spearmanr(*both).statistic}
 
@@ -24,7 +24,7 @@ def test_the_value_is_the_usual_one_and_the_variance_that_of_the_jackknife(measu
 def test_the_auroc_of_one_label_is_that_of_two_classes(random):
     truth, groups = 1.0 * (random.random(200) < 0.1), np.arange(200) // 4
     scores, examples = truth + random.normal(size=200), Examples(truth.astype(int), groups)
-    found = np.add(estimates.auroc(truth, scores, groups).interval(), 0.5)
+    found = np.add(auroc_of_label(truth, scores, groups).interval(), 0.5)
     assert found[0] == pytest.approx(roc_auc_score(truth, scores))
     assert found == pytest.approx(examples.auroc(examples.placements(np.outer(scores, [-1, 1]))))
 

@@ -15,6 +15,11 @@ def drawn(random, shares, n, shift=1.0):
     return codes, random.normal(size=(n, len(shares))) + shift * np.eye(len(shares))[codes]
 
 
+def lead(examples, one, other):
+    first, second = (examples.auroc_estimate(placed(examples, logits)) for logits in (one, other))
+    return first.less(second).interval()
+
+
 def ungrouped(codes):
     return Examples(codes, np.arange(len(codes)))
 
@@ -52,7 +57,7 @@ def test_the_paired_interval_is_delongs(random):
         (wins(one), examples.auroc(placed(examples, one))),
         (
             wins(one) - wins(other),
-            examples.auroc_difference(placed(examples, one) - placed(examples, other)),
+            lead(examples, one, other),
         ),
     ):
         error = np.hypot(stats.sem(pairs.mean(axis=0)), stats.sem(pairs.mean(axis=1)))
@@ -75,7 +80,7 @@ def test_with_groups_and_several_labels_it_is_a_bootstraps(random):
     samples = (3 * random.integers(200, size=(200, 1)) + range(3) for _ in range(200))
     spread = np.std([difference(rows.ravel()) for rows in samples])
     examples = Examples(codes, groups)
-    ours = examples.auroc_difference(placed(examples, one) - placed(examples, other))
+    ours = lead(examples, one, other)
     assert ours.value == pytest.approx(difference(slice(None)))
     assert ours.high - ours.value == pytest.approx(1.96 * spread, rel=0.15)
 
@@ -122,7 +127,7 @@ def test_the_interval_of_a_recall_holds_the_truth(random, n):
 def test_noise_is_seldom_called_anything(random, counts):
     examples = ungrouped(np.repeat(np.arange(len(counts)), counts))
     trials = (random.normal(size=(sum(counts), len(counts))) for _ in range(300))
-    found = [judge(examples, placed(examples, logits), {}).verdict for logits in trials]
+    found = [judge(examples.auroc_estimate(placed(examples, logits))).verdict for logits in trials]
     assert found.count("yes") <= 15 and found.count("inverted") <= 15
 
 
@@ -134,7 +139,8 @@ def test_a_verdict_needs_every_control_that_works_to_be_beaten(random):
     )
 
     def outcome(probe, **controls):
-        found = judge(examples, probe, controls)
+        rivals = {name: examples.auroc_estimate(control) for name, control in controls.items()}
+        found = judge(examples.auroc_estimate(probe), rivals)
         return found.verdict, found.reason, found.control
 
     assert outcome(good, a=noise) == ("yes", "above every control", "chance")
@@ -143,4 +149,4 @@ def test_a_verdict_needs_every_control_that_works_to_be_beaten(random):
     assert outcome(weak, a=good) == ("unclear", "below a control", "a")
     assert outcome(1 - good, a=good)[0] == "inverted"
     few = ungrouped(np.array([0, 0, 1, 1]))
-    assert judge(few, np.ones(4), {}).reason == "too few examples"
+    assert judge(few.auroc_estimate(np.ones(4))).reason == "too few examples"

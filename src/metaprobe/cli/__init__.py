@@ -68,6 +68,7 @@ def _add_predict(commands: Any) -> None:
     add("file", type=Path, metavar="FILE", help=files)
     add("--task")
     add("--model", help="its name in the study's config")
+    add("--site", help="residual, attention or mlp; by default residual, or the only one")
     add("--layer", help="a number, or last")
     methods = "metaprobe, linear, nearest_hull, robust or ensemble"
     add("--method", help=f"{methods}; by default the first of those that the setting has")
@@ -80,8 +81,8 @@ def _add_predict(commands: Any) -> None:
 
 
 def predict(options: argparse.Namespace) -> None:
+    from metaprobe.opening.setting import load_setting
     from metaprobe.prediction import files
-    from metaprobe.prediction.setting import load_setting
     from metaprobe.report.formats import to_tsv
 
     if options.output:
@@ -92,7 +93,7 @@ def predict(options: argparse.Namespace) -> None:
         raise InputError(f"--column takes ROLE=NAME, as in text={wrong[0]}.")
     columns = dict(given.split("=", 1) for given in options.column)
     names = options.task, options.model, options.layer
-    setting = load_setting(options.study, *names, source=options.source)
+    setting = load_setting(options.study, *names, site=options.site, source=options.source)
     if options.output and options.output.suffix.lower() == ".html":
         files.write_page(setting, options.file, columns, options.output)
         print(f"Wrote each token's score to {options.output}.", file=sys.stderr)

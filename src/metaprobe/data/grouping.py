@@ -32,37 +32,6 @@ class Grouping(NamedTuple):
         return np.any([np.isin(key, key[rows]) for key in self.keys], axis=0)
 
 
-class Overlap(NamedTuple):
-    """For each example outside training: its group within its own split, and whether it is seen."""
-
-    groups: np.ndarray
-    seen: np.ndarray
-
-
-def training_groups(dataset: Dataset, vectors: Sequence[np.ndarray] = ()) -> np.ndarray:
-    """The groups of the training examples, in which no test set has a say.
-
-    `vectors` has one matrix of each model, with a row for every example.
-    """
-    return _group_rows(dataset, np.arange(dataset.n_train), vectors).groups
-
-
-def overlap_with_training(dataset: Dataset, vectors: Sequence[np.ndarray] = ()) -> Overlap:
-    """Each split is compared with training alone, so that adding a test set changes no other."""
-    found, n = Overlap(np.zeros(len(dataset), int), np.ones(len(dataset), bool)), dataset.n_train
-    for rows in list(dataset.by_split.values())[1:]:
-        grouping = _group_rows(dataset, np.r_[:n, rows], vectors)
-        found.groups[rows] = first_seen(grouping.groups[n:].tolist())
-        found.seen[rows] = grouping.seen_in(slice(n))[n:]
-    return found
-
-
-def _group_rows(dataset: Dataset, rows: np.ndarray, vectors: Sequence[np.ndarray]) -> Grouping:
-    part = dataset.select(train=rows)
-    own = (matrix if len(rows) == len(matrix) else matrix[rows] for matrix in vectors)
-    return group_examples(part, [alike_vectors(part, matrix) for matrix in own])
-
-
 def group_examples(dataset: Dataset, alike: Sequence[np.ndarray] = ()) -> Grouping:
     """`alike` has the result of `alike_vectors` for each model, if there are vectors."""
     inputs = first_seen(dataset.inputs()) if dataset.texts is None else _same_texts(dataset)
@@ -70,13 +39,13 @@ def group_examples(dataset: Dataset, alike: Sequence[np.ndarray] = ()) -> Groupi
     labels = first_seen(dataset.columns["labels"] if dataset.target == "classes" else dataset.codes)
     keys = [*named, inputs]
     # Minimal pairs are sought in the texts if there are any, so that no model changes the split.
-    own = [] if dataset.near_copies is None else [first_seen(dataset.near_copies)]
+    of_inputs = [] if dataset.near_copies is None else [first_seen(dataset.near_copies)]
     if dataset.unit == "sentence":
-        own = [_alike_texts(dataset)]
+        of_inputs = [_alike_texts(dataset)]
     elif dataset.texts is None:
-        own, alike = [*own, *alike], ()
-    pairs = [_only(sets, np.bincount(sets) <= MINIMAL_SET) for sets in own]
-    keys += [copies_among(sets, labels) for sets in (*own, *alike)]
+        of_inputs, alike = [*of_inputs, *alike], ()
+    pairs = [_dissolve_except(sets, np.bincount(sets) <= MINIMAL_SET) for sets in of_inputs]
+    keys += [copies_among(sets, labels) for sets in (*of_inputs, *alike)]
     return Grouping(join_keys([*keys, *pairs]), keys)
 
 
@@ -90,27 +59,33 @@ def alike_vectors(dataset: Dataset, vectors: np.ndarray) -> np.ndarray:
     sets = first_seen(map(fingerprint, vectors))
     words, rows = np.full(len(dataset), "", object), np.flatnonzero(dataset.shown.astype(bool))
     words[rows] = dataset.select(train=rows).target_texts
-    return _only(sets, _kinds_in_each(sets, first_seen(map(str.casefold, words))) > 1)
+    return _dissolve_except(sets, _kinds_in_each(sets, first_seen(map(str.casefold, words))) > 1)
 
 
 def copies_among(sets: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Those sets of alike examples that would leak their labels. Other examples stand alone.
+    """The sets of alike examples, if they give away their labels. Other examples stand alone.
 
-    Sets whose labels are mixed, as those of a template are, leak nothing. And a set that holds most
-    of a label is that label's own cluster, unless most of the alike examples are in smaller sets.
+    They do if Cohen's kappa, (agreement − chance) / (1 − chance), exceeds MIN_AGREEMENT. There,
+    agreement is the chance that an example has the label of another in its set, and chance is
+    Σ share² over the labels. A template's sets have mixed labels, and so a kappa near 0.
+
+    A set that holds over half of a label is that label's own cluster, and no set of copies, unless
+    most of the alike examples are in smaller sets.
     """
-    sizes, counts = np.bincount(sets), np.bincount(labels)
-    keys = sets * len(counts) + labels
-    _, cells, in_cell = np.unique(keys, return_inverse=True, return_counts=True)
-    is_label = np.bincount(sets, in_cell[cells] > counts[labels] / 2) > 0
-    is_kept = sizes > 1
-    if sizes[is_kept & is_label].sum() > sizes[is_kept & ~is_label].sum():
-        is_kept &= ~is_label
-    if (rows := is_kept[sets]).any():
-        agreement = np.mean((in_cell[cells][rows] - 1) / (sizes[sets][rows] - 1))
-        chance = np.square(counts / len(labels)).sum()
-        is_kept &= agreement - chance > MIN_AGREEMENT * (1 - chance)
-    return _only(sets, is_kept)
+    set_sizes, label_counts = np.bincount(sets), np.bincount(labels)
+    _, cells, cell_sizes = np.unique(
+        sets * len(label_counts) + labels, return_inverse=True, return_counts=True
+    )
+    with_same_label = cell_sizes[cells]  # in each example's set, itself included
+    is_cluster = np.bincount(sets, with_same_label > label_counts[labels] / 2) > 0
+    is_copies = set_sizes > 1
+    if set_sizes[is_copies & is_cluster].sum() > set_sizes[is_copies & ~is_cluster].sum():
+        is_copies &= ~is_cluster
+    if (rows := is_copies[sets]).any():
+        agreement = np.mean((with_same_label[rows] - 1) / (set_sizes[sets][rows] - 1))
+        chance = np.square(label_counts / len(labels)).sum()
+        is_copies &= agreement - chance > MIN_AGREEMENT * (1 - chance)
+    return _dissolve_except(sets, is_copies)
 
 
 def join_keys(keys: Iterable[np.ndarray]) -> np.ndarray:
@@ -124,7 +99,7 @@ def join_keys(keys: Iterable[np.ndarray]) -> np.ndarray:
     for key in others:
         spans = _kinds_in_each(key, groups)
         for most in (np.inf, 4, 2) if spans.max() > 1 else ():
-            candidate = near_copies.joined(groups, _only(key, spans <= most))
+            candidate = near_copies.joined(groups, _dissolve_except(key, spans <= most))
             if np.bincount(candidate).max() <= limit:
                 groups = candidate
                 break
@@ -136,7 +111,7 @@ def _same_texts(dataset: Dataset) -> np.ndarray:
     texts = first_seen(dataset.shown)
     distinct = dataset.shown[np.unique(texts, return_index=True)[1]]
     plain = first_seen(text and " ".join(text.casefold().split()) for text in distinct)
-    return _only(plain[texts], np.bincount(plain, list(map(bool, distinct))) > 0)
+    return _dissolve_except(plain[texts], np.bincount(plain, list(map(bool, distinct))) > 0)
 
 
 def _alike_texts(dataset: Dataset) -> np.ndarray:
@@ -152,6 +127,6 @@ def _kinds_in_each(sets: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     return np.bincount(np.unique(sets * count + kinds) // count)
 
 
-def _only(sets: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
+def _dissolve_except(sets: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
     """The same sets, except that each example of one that is not kept stands alone."""
     return first_seen(np.where(is_kept[sets], sets, -1 - np.arange(len(sets))).tolist())

@@ -33,6 +33,14 @@ def hold_out(
     return dataset.select(train=train[~moved], test=train[moved], **dict(others))
 
 
+def shuffled_by_group(
+    rows: np.ndarray, groups: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """The rows, with their groups in a random order. `groups` covers all rows, not only these."""
+    ranks = random.permutation(groups.max() + 1)
+    return rows[np.argsort(ranks[groups[rows]], kind="stable")]
+
+
 def assign_folds(codes: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
     """Each example's fold. Groups stay whole, and every label is spread over the folds.
 

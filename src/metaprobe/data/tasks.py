@@ -11,8 +11,8 @@ from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, TASKS
 from metaprobe.data.corrections import corrected
 from metaprobe.data.dataset import TEST, TRAIN, VALIDATION, Dataset
 from metaprobe.data.domains import read_domain
-from metaprobe.data.grouping import training_groups
 from metaprobe.data.labels import one_spelling, require_classes, whole_number
+from metaprobe.data.preparation import prepare
 from metaprobe.data.readers.files import read_file
 from metaprobe.data.readers.records import SPLIT_COLUMN
 from metaprobe.data.readers.split_column import IGNORE_SPLITS
@@ -20,7 +20,7 @@ from metaprobe.data.readers.vectors import vector_dataset
 from metaprobe.data.ready import ReadyVectors, VectorFile
 from metaprobe.data.review import refuse_totals, require_variation, review
 from metaprobe.data.spec import Columns, DomainSpec, TaskSpec, TestFile
-from metaprobe.data.splits import cap, hold_out, without_labels
+from metaprobe.data.splits import cap, without_labels
 from metaprobe.data.values import listed_labels, listed_numbers
 from metaprobe.foundation.errors import InputError, Note
 from metaprobe.foundation.placeholders import placeholders_among, refuse_placeholders
@@ -35,7 +35,7 @@ def read_task(
     random = np.random.default_rng(seed)
     dataset = _with_near_copies(read_examples(name, spec, corpora, seed, domain))
     if TEST not in dataset.by_split and spec.test_fraction:
-        dataset = hold_out(dataset, training_groups(dataset), spec.test_fraction, random)
+        dataset = prepare(dataset, test_fraction=spec.test_fraction, seed=random).dataset
         if spec.corrections:
             detail = (
                 "the random test set is drawn from the corrected labels, so it has changed. To "

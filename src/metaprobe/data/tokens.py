@@ -8,6 +8,7 @@ import numpy as np
 
 from metaprobe.foundation.errors import InputError
 from metaprobe.foundation.origins import Origin
+from metaprobe.foundation.vectors import origin_of
 
 Piece = tuple[str, str]  # the characters since the last token, such as a space, and the token's own
 
@@ -25,13 +26,23 @@ class TokenVectors:
     bounds : where each text's tokens start in `vectors`, and then where the last one's end.
     tokens : for each text, the characters of each token. They include any template's, and the names
         of special tokens.
-    origin : the arguments of `embed` that made them.
+    origin : how they were made, as for `Vectors`.
     """
 
     vectors: np.ndarray
     bounds: np.ndarray
     pieces: Sequence[Sequence[Piece]]
-    origin: Origin
+    _token_axis: int  # 1 if there is an axis of layers
+
+    @classmethod
+    def of_pieces(
+        cls, vectors: np.ndarray, pieces: Sequence[Sequence[Piece]], token_axis: int = 0
+    ) -> "TokenVectors":
+        return cls(vectors, np.cumsum([0, *map(len, pieces)]), pieces, token_axis)
+
+    @property
+    def origin(self) -> Origin:
+        return origin_of(self.vectors)
 
     @property
     def tokens(self) -> list[list[str]]:
@@ -44,13 +55,13 @@ class TokenVectors:
         return (self[row] for row in range(len(self)))
 
     def __getitem__(self, chosen: Any) -> Any:
-        rows, axis = np.arange(len(self))[chosen], int(isinstance(self.origin["layer"], list))
+        rows, axis = np.arange(len(self))[chosen], self._token_axis
         starts, ends = self.bounds[rows], self.bounds[rows + 1]
         if not np.ndim(rows):
             return self.vectors[:, starts:ends] if axis else self.vectors[starts:ends]
         tokens = np.concatenate([np.arange(0), *map(np.arange, starts, ends)])
         bounds, pieces = np.r_[0, np.cumsum(ends - starts)], [self.pieces[row] for row in rows]
-        return TokenVectors(self.vectors.take(tokens, axis), bounds, pieces, self.origin)
+        return TokenVectors(self.vectors.take(tokens, axis), bounds, pieces, axis)
 
     def __repr__(self) -> str:
         return f"TokenVectors({len(self)} texts, with vectors of the shape {self.vectors.shape})"
@@ -61,20 +72,14 @@ class TokenVectors:
             "`embed` another `pooling`, or give these to `LinearProbe`."
         )
 
-    def _at(self, origin: Origin) -> np.ndarray:
-        """(all tokens, width), at the layer and the head of a probe that has this origin."""
-        for key in ("model", "site"):
-            if origin.get(key, self.origin[key]) != self.origin[key] and not (
-                key == "model" and (origin.get("loaded") or self.origin.get("loaded"))
-            ):
-                raise InputError(
-                    f"The probe reads the {key} {origin[key]!r}, and these tokens are from "
-                    f'{self.origin[key]!r}. `probe.embed(texts, pooling="none")` gives its own.'
-                )
-        layers = np.atleast_1d(self.origin["layer"]).tolist()
-        if (layer := origin.get("layer", layers[0] if len(layers) == 1 else None)) not in layers:
-            wanted = "one layer" if layer is None else f"layer {layer}"
-            raise InputError(f"The probe reads {wanted}, and these tokens are from {layers}.")
-        is_stack = isinstance(self.origin["layer"], list)
-        vectors = self.vectors[layers.index(layer)] if is_stack else self.vectors
-        return vectors[:, origin["head"]] if "head" in origin else vectors.reshape(len(vectors), -1)
+    def _at(self, layer: int | None, head: int | None) -> np.ndarray:
+        """(all tokens, width) at a probe's layer and head, where it has those and these do too."""
+        vectors = self.vectors
+        if self._token_axis:
+            layers = [origin_of(matrix[:1]).get("layer") for matrix in vectors]
+            if len(layers) > 1 and layer not in layers:
+                wanted = "one layer" if layer is None else f"layer {layer}"
+                raise InputError(f"The probe reads {wanted}, and these tokens are from {layers}.")
+            vectors = vectors[layers.index(layer) if layer in layers else 0]
+        has_head = head is not None and vectors.ndim == 3 and head < vectors.shape[1]
+        return vectors[:, head] if has_head else vectors.reshape(len(vectors), -1)

@@ -9,7 +9,7 @@ from metaprobe.data.prompts import Passage
 from metaprobe.data.tokens import Piece
 from metaprobe.encoders.batching import Batcher
 from metaprobe.foundation.errors import InputError, Note
-from metaprobe.foundation.settings import SiteKind
+from metaprobe.foundation.places import SiteKind
 
 WINDOWED = "windowed"  # the kind of the note on a text that is longer than the model's limit
 

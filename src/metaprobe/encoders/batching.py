@@ -14,7 +14,7 @@ from metaprobe.foundation.errors import is_out_of_memory
 logger = logging.getLogger(__name__)
 
 Item = TypeVar("Item", bound=Sequence)
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 
 class Batches(Enum):
@@ -40,8 +40,8 @@ class Batcher:
         self.batches, self._are_alike = Batches.PADDED, are_alike
 
     def run(
-        self, forward: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]
-    ) -> Iterator[Result]:
+        self, forward: Callable[[Sequence[Item]], list[Output]], items: Sequence[Item]
+    ) -> Iterator[Output]:
         batched = sorted((item for item in items if 2 * len(item) <= self.tokens), key=len)
         is_padded = self.batches is Batches.PADDED and len(set(map(len, batched))) > 1
         if self._are_alike and is_padded and self._end(items, 0) < len(items):
@@ -49,8 +49,8 @@ class Batcher:
         yield from self._run(forward, items)
 
     def _run(
-        self, forward: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]
-    ) -> Iterator[Result]:
+        self, forward: Callable[[Sequence[Item]], list[Output]], items: Sequence[Item]
+    ) -> Iterator[Output]:
         start, checked_size = 0, 1
         while start < len(items):
             batch = items[start : self._end(items, start)]

@@ -21,7 +21,7 @@ from metaprobe.encoders.sites import Inputs, Site
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.encoders.tokenizing import Tokenizing
 from metaprobe.foundation.errors import InputError, Note, is_device_failure
-from metaprobe.foundation.settings import SiteKind
+from metaprobe.foundation.places import SiteKind
 
 UNSTATED_LIMIT = 512  # tokens, when neither the model nor its tokenizer gives a limit
 MIN_WINDOW = 4  # tokens of the data that must fit beside a template's

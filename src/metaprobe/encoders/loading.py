@@ -88,10 +88,7 @@ def held_encoder(
     from metaprobe.encoders.runner import text_part
 
     whole = getattr(model, "_orig_mod", model)  # torch.compile would compile the hooks too
-    is_sentence_model = hasattr(whole, "encode") and isinstance(whole, torch.nn.Sequential)
-    inner = transformer_in(
-        getattr(whole[0], "auto_model", whole[0]) if is_sentence_model else whole
-    )
+    is_sentence_model, inner = _is_sentence_model(whole), transformer_of(model)
     tokenizer = whole.tokenizer if tokenizer is None and is_sentence_model else tokenizer
     if not hasattr(tokenizer := getattr(tokenizer, "tokenizer", tokenizer), "is_fast"):
         raise InputError("A model that is loaded already needs its own `tokenizer` too.")
@@ -125,10 +122,20 @@ def evaluating(model: Any) -> Iterator[None]:
             module.training = is_training
 
 
-def transformer_in(model: Any) -> Any:
-    """The transformers model itself. An adapter's layers are inside it."""
+def _is_sentence_model(model: Any) -> bool:
+    return hasattr(model, "encode") and isinstance(model, torch.nn.Sequential)
+
+
+def transformer_of(model: Any) -> Any:
+    """The transformers model within one that is compiled, adapted or a sentence model.
+
+    An adapter's layers are inside it.
+    """
     from transformers import PreTrainedModel
 
+    model = getattr(model, "_orig_mod", model)
+    if _is_sentence_model(model):
+        model = getattr(model[0], "auto_model", model[0])
     if hasattr(model, "active_peft_config"):
         from metaprobe.encoders.adapters import require_weights_only
 

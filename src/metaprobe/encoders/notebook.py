@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -12,10 +11,11 @@ from metaprobe.data.dataset import Dataset
 from metaprobe.data.in_memory import read_texts
 from metaprobe.data.prompts import Prompt
 from metaprobe.data.tokens import TokenVectors
+from metaprobe.encoders import origins
 from metaprobe.encoders.arguments import as_layers, fetched, is_named, spec_of
 from metaprobe.encoders.base import Encoder
 from metaprobe.encoders.extraction import extract, extract_tokens, vector_width
-from metaprobe.encoders.loading import held_encoder, load_encoder
+from metaprobe.encoders.loading import held_encoder, load_encoder, transformer_of
 from metaprobe.encoders.shapes import model_shape
 from metaprobe.encoders.spec import (
     Precision,
@@ -24,8 +24,8 @@ from metaprobe.encoders.spec import (
     select_layers,
 )
 from metaprobe.foundation.errors import InputError, Note, one_line_a_kind, require
-from metaprobe.foundation.origins import Origin, remember
-from metaprobe.foundation.settings import SITES, SiteKind
+from metaprobe.foundation.places import SITES, SiteKind
+from metaprobe.foundation.vectors import Vectors
 
 DEFAULT_SEED = 0
 
@@ -107,9 +107,10 @@ def embed(
 
     Returns
     -------
-    ndarray of float32, or TokenVectors
+    Vectors, which is a NumPy array of float32; or TokenVectors
         Its shape is (texts, width) for one layer, and (layers, texts, width) for several, with
         the layers in ascending order. For heads, (heads, head width) takes the place of the width.
+        Its `origin` says how it was made, so that a probe can refuse the wrong vectors.
 
     Examples
     --------
@@ -126,7 +127,7 @@ def embed(
     The section "Vectors" of docs/models.md defines the alignment and each pooling.
     """
     require("embed", "site", str(site), SITES)
-    dataset = read_texts(texts, spans, text_pairs, prompt := Prompt(template, chat, special_tokens))
+    dataset = read_texts(texts, spans, text_pairs, Prompt(template, chat, special_tokens))
     if (is_tokens := pooling == "none") and spans is not None:
         raise InputError('pooling="none" gives every token, so leave out `spans`.')
     options = {"precision": precision, "revision": revision, "max_length": max_length}
@@ -140,18 +141,11 @@ def embed(
     if is_named(model):
         select_layers(wanted, last_layer(model_shape(spec).depth, site))  # before any download
         local = fetched(spec, device)
-        opened, options["revision"] = (
-            nullcontext(load_encoder(local, device, seed, own_pooling)),
-            local.revision,
-        )
-        name = str(Path(model).resolve()) if Path(model).is_dir() else str(model)
-        origin: Origin = {"model": name} | {
-            key: own for key, own in options.items() if own is not None
-        }
+        opened = nullcontext(load_encoder(local, device, seed, own_pooling))
+        origin = origins.of_named_model(str(model), spec, local.revision)
     else:
         opened = held_encoder(model, tokenizer, spec, seed, own_pooling)
-        origin = {"model": spec.name, "loaded": True}
-    origin |= {"site": site, "pooling": pooling, **prompt._asdict(), "untrained": untrained}
+        origin = origins.of_loaded_model(transformer_of(model))
     with opened as encoder:
         encoder.use_site(site)
         encoder.describe_chats(dataset.passages)  # a model without a chat template is refused
@@ -162,14 +156,15 @@ def embed(
             vectors, notes = _vectors(encoder, dataset, layers, pooling)
     for line in one_line_a_kind(notes):
         warnings.warn(line, stacklevel=2)
-    remember(vectors, origin, layers, encoder.heads)
+    origin |= origins.of_examples(dataset, spec, encoder.default_pooling)
+    origin |= {"site": site, "untrained": untrained}
     vectors = vectors.reshape(*vectors.shape[:2], encoder.heads, -1) if site == "heads" else vectors
     is_single = np.ndim(layer) == 0 and (str(layer).isdecimal() or layer == "last")
+    if is_tokens:
+        origin |= {"pooling": "none", "pooled_by": "none"}
+    vectors = Vectors.made_by(vectors, origin, layers, by_head=site == "heads")
     vectors = vectors[0] if is_single else vectors
-    if not is_tokens:
-        return vectors
-    origin = origin | {"layer": layers[0] if is_single else layers}
-    return TokenVectors(vectors, np.cumsum([0, *map(len, pieces)]), pieces, origin)
+    return TokenVectors.of_pieces(vectors, pieces, int(not is_single)) if is_tokens else vectors
 
 
 def _vectors(

@@ -15,7 +15,7 @@ from metaprobe.encoders.files import sentence_modules, sentence_options
 from metaprobe.encoders.huggingface import HuggingFaceEncoder
 from metaprobe.encoders.spec import OWN_POOLING, ModelSpec
 from metaprobe.foundation.errors import InputError, Note
-from metaprobe.foundation.settings import SiteKind
+from metaprobe.foundation.places import SiteKind
 
 
 class SentenceSteps(NamedTuple):

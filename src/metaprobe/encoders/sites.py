@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import Module, ModuleList
 from torch.utils.hooks import RemovableHandle
 
-from metaprobe.foundation.settings import SiteKind
+from metaprobe.foundation.places import SiteKind
 
 Inputs = dict[str, Tensor]
 Edit = Callable[[Tensor], Tensor | None]  # it gives new states, or None to leave them

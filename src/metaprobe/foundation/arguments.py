@@ -1,6 +1,6 @@
-"""Checking what a notebook passes in: vectors by model and layer, labels, and groups."""
+"""Checking what a notebook passes in: vectors, labels, and groups."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,98 +9,19 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
 from metaprobe.foundation.arrays import as_list, first_seen, from_torch
-from metaprobe.foundation.errors import InputError, Note, suggest
-from metaprobe.foundation.origins import holds_heads, is_from_embed, origin_of
+from metaprobe.foundation.errors import InputError, Note
 from metaprobe.foundation.placeholders import refuse_placeholders
-from metaprobe.foundation.settings import UNNAMED, Layer, head_number, layer_and_head
-from metaprobe.foundation.token_axis import why_tokens
+from metaprobe.foundation.vectors import Vectors
 
-Layers = dict[Layer, np.ndarray]  # each is (examples, width)
 _LISTS = (list, set, np.ndarray)
-
-
-def read_layers(
-    X: Any,
-    n: int,
-    numbers: Sequence[int] | None = None,
-    name: str = "X",
-    like: Layers | None = None,
-) -> Layers:
-    """Split `X` into matrices, without copying it. `numbers` are those of its layers.
-
-    `like` has other vectors of the same models and layers, such as the training set's.
-    """
-    models = X if isinstance(X, Mapping) else {UNNAMED: X}
-    if not models:
-        raise InputError(f"{name} is an empty dict. Give it an array for each model's name.")
-    found: Layers = {}
-    for model, given in models.items():
-        place = f"{name}[{model!r}]" if models is X else name
-        array = read_numbers(given, place)
-        heads = _by_head(array, n)
-        array = array if heads is None else heads[:, :, 0]
-        if array.ndim not in (2, 3) or not array.size or array.shape[-2] != n:
-            raise InputError(
-                f"{place} has the shape {array.shape}, and there are {n} labels. Give it the shape "
-                f"({n}, width), or (layers, {n}, width) as `embed` returns it. If an axis counts "
-                "tokens, pool each text's tokens into one vector first."
-            )
-        stack = array if array.ndim == 3 else array[None]
-        if numbers is None:
-            others = {one: own for one, own in (like or {}).items() if one.model == str(model)}
-            own = _layer_numbers(stack, others)
-        else:
-            own = np.atleast_1d(numbers).tolist()
-        if not len(stack) == len(own) == len(set(own)) or {type(k) for k in own} != {int}:
-            raise InputError(
-                f"{place} has {len(stack)} layer(s), and `layers` is {numbers!r}. Give a different "
-                "whole number for each layer, such as range(1, 7)."
-            )
-        if numbers is None and (reason := why_tokens(stack.__getitem__, len(stack))):
-            raise InputError(
-                f"{place} has the shape {array.shape}, and its first axis seems to count tokens, "
-                f"not layers: {reason}. Pool each text's tokens into one vector. If those are "
-                f"layers, give `layers=range({len(stack)})`."
-            )
-        if list(own) != sorted(own) and not is_from_embed(given):
-            raise InputError(
-                f"`layers` is {numbers!r}, which is not in ascending order. `embed` sorts its "
-                f"layers, so if {place} came from it, give `layers={sorted(own)}`. Otherwise, sort "
-                f"both `layers` and {place}."
-            )
-        for index, layer in enumerate(sorted(own)):
-            if heads is None:
-                found[Layer(str(model), layer)] = stack[index]
-                continue
-            for head in range(heads.shape[2]):
-                found[Layer(str(model), head_number(layer, head))] = heads[index, :, head]
-    return found
-
-
-def _layer_numbers(stack: np.ndarray, others: Layers) -> list[int]:
-    """Those that `embed` gave these vectors, or else those of the others, or else from 0."""
-    given = [origin_of(matrix).get("layer", -1) for matrix in stack]
-    if min(given) >= 0 and given == sorted(set(given)) and all(map(origin_of, others.values())):
-        return given
-    theirs = sorted({layer_and_head(one.layer)[0] for one in others})
-    return theirs if len(theirs) == len(stack) else list(range(len(stack)))
-
-
-def _by_head(array: np.ndarray, n: int) -> np.ndarray | None:
-    """(layers, n, heads, head width), if the array has an axis for heads and not for tokens."""
-    if array.ndim == 3 and holds_heads(array) and len(array) == n != array.shape[1]:
-        return array[None]
-    if array.ndim != 4 or array.shape[1] != n:
-        return None
-    are_tokens = why_tokens(lambda head: array[-1, :, head], array.shape[2])
-    return array if holds_heads(array) or not are_tokens else None
 
 
 def read_numbers(given: Any, place: str) -> np.ndarray:
     given = from_column(given)
     is_list = isinstance(given, list | tuple)  # such as a model's `hidden_states`
     try:
-        array = np.asarray([from_torch(part) for part in given] if is_list else from_torch(given))
+        array = _stacked(list(map(from_torch, given))) if is_list else from_torch(given)
+        array = array if isinstance(array, Vectors) else np.asarray(array)
         return array if array.dtype.kind == "f" else array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(
@@ -109,9 +30,14 @@ def read_numbers(given: Any, place: str) -> np.ndarray:
         ) from None
 
 
+def _stacked(parts: list) -> np.ndarray:
+    """A list of `embed`'s layers or rows keeps its origin."""
+    return np.stack(parts) if parts and isinstance(parts[0], Vectors) else np.asarray(parts)
+
+
 def finite_rows(matrix: np.ndarray, rows: np.ndarray, place: str) -> np.ndarray:
     """A copy of these rows, which must hold no NaN or infinity."""
-    taken = matrix[rows]
+    taken = np.asarray(matrix)[rows]
     if not (is_finite := np.isfinite(taken).all(axis=1)).all():
         raise InputError(
             f"Row {rows[~is_finite].min()} of {place} has a value that is NaN or infinite. Remove "
@@ -218,30 +144,9 @@ def group_numbers(groups: Any, codes: np.ndarray) -> np.ndarray:
 def row_digests(matrices: Sequence[np.ndarray], rows: np.ndarray | None = None) -> np.ndarray:
     """A key for each of `rows`, which those share that are equal in every matrix."""
     rows = np.arange(len(matrices[0])) if rows is None else rows
-    keys = (tuple(hash(matrix[row].tobytes()) for matrix in matrices) for row in rows)
+    plain = list(map(np.asarray, matrices))
+    keys = (tuple(hash(matrix[row].tobytes()) for matrix in plain) for row in rows)
     return np.fromiter(keys, object)
-
-
-def deepest_of_each_model(layers: Iterable[Layer]) -> list[Layer]:
-    return list({one.model: one for one in sorted(layers)}.values())
-
-
-def choose_layer(
-    known: Sequence[Layer], model: str | None, layer: int | None, head: int | None = None
-) -> list[Layer]:
-    """Those of the `known` layers that match, all of one model. None matches any."""
-    models = list(dict.fromkeys(one.model for one in known))
-    if model is None and len(models) > 1:
-        raise InputError(f"There are several models, so give `model`: one of {models}.")
-    if model is not None and model not in models:
-        raise InputError(f"There is no model {model!r}. {suggest(str(model), models)}")
-    own = {one: layer_and_head(one.layer) for one in known if model in (None, one.model)}
-    if not (matching := [one for one in own if layer in (None, own[one][0])]):
-        layers = list(dict.fromkeys(number for number, _ in own.values()))
-        raise InputError(f"There is no layer {layer!r}. The layers are {layers}.")
-    if not (matching := [one for one in matching if head in (None, own[one][1])]):
-        raise InputError(f'There is no head {head!r}. `embed` gives heads with site="heads".')
-    return matching
 
 
 def from_column(values: Any) -> Any:

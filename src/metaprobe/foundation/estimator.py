@@ -1,6 +1,8 @@
 """What the estimators share: input checks, labels of any hashable type, saving and loading."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -8,12 +10,31 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from metaprobe.foundation import artefacts
-from metaprobe.foundation.arguments import encode_labels, from_column, label_array
+from metaprobe.foundation.arguments import encode_labels, from_column, label_array, read_numbers
 from metaprobe.foundation.arrays import from_torch
 from metaprobe.foundation.artefacts import Arrays, PathLike, Stamp
 from metaprobe.foundation.errors import InputError
+from metaprobe.foundation.origins import Origin, of_one_place, require_same_origin
+from metaprobe.foundation.vectors import Vectors, origin_of
 
 State = tuple[Arrays, dict[str, Any]]  # a fitted estimator's arrays, and its other facts as JSON
+
+Fit = TypeVar("Fit", bound=Callable)
+
+
+def all_or_nothing(fit: Fit) -> Fit:
+    """A `fit` that is refused or interrupted leaves the estimator as it was."""
+
+    @wraps(fit)
+    def guarded(self: Any, *arguments: Any, **options: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            return fit(self, *arguments, **options)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Fit, guarded)
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -21,6 +42,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     classes_: np.ndarray
     n_features_in_: int
+    origin_: Origin
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the label with the largest share of the votes, or the first of any that tie.
@@ -92,6 +114,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             "classes": [_to_json(label) for label in self.classes_.tolist()],
             "classes_dtype": self.classes_.dtype.str,
             "n_features": self.n_features_in_,
+            "origin": self.origin_,
             "feature_names": list(getattr(self, "feature_names_in_", [])),
         }
         parameters = {name: _to_json(value) for name, value in self.get_params(deep=False).items()}
@@ -119,6 +142,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             labels = [cls._from_json(label) for label in stamp.info["classes"]]
             loaded.classes_ = np.fromiter(labels, stamp.info["classes_dtype"])
             loaded.n_features_in_ = stamp.info["n_features"]
+            loaded.origin_ = stamp.info.get("origin", {})
             if stamp.info["feature_names"]:
                 loaded.feature_names_in_ = np.array(stamp.info["feature_names"], dtype=object)
             loaded._restore(arrays, stamp.info)
@@ -166,13 +190,26 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return vectors, codes
 
     def _check_vectors(self, X: Any, reset: bool = False) -> np.ndarray:
+        """A plain array. With `reset`, its origin is recorded; otherwise it must be training's."""
         if not reset:
             check_is_fitted(self)
         X = from_torch(from_column(X))
         is_flat = isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1
         if isinstance(X, str) or (is_flat and isinstance(next(iter(X), None), str)):
             raise InputError("X holds texts. Give their vectors, which `embed` makes.")
-        return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
+        if isinstance(X, list | tuple) and X and isinstance(X[0], Vectors):
+            X = read_numbers(X, "X")
+        if reset:
+            self.origin_ = of_one_place(origin_of(X))
+        elif origin := origin_of(X):  # a wrong origin explains a wrong width better
+            self._require_origin(origin)
+        vectors = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
+        if not (reset or origin):
+            self._require_origin({})
+        return np.asarray(vectors)
+
+    def _require_origin(self, origin: Origin) -> None:
+        require_same_origin(self.origin_, origin, subject=f"this {type(self).__name__}")
 
 
 def seed_from(random_state: Any) -> int:

@@ -1,6 +1,6 @@
 """Checking a notebook's continuous or multilabel target."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,23 @@ class Values(NamedTuple):
     matrix: np.ndarray
     names: list[Hashable]
     is_flat: bool = False  # whether each example had one number, and not a row of them
+    is_named: bool = True  # whether the user gave the names, which otherwise are only positions
+
+    def in_order_of(self, names: Sequence[Hashable]) -> np.ndarray:
+        """The matrix with these columns: by name where it has those names, and else by position."""
+        if self.is_named and set(self.names) == set(names):
+            return self.matrix[:, list(map(self.names.index, names))]
+        is_numbered = list(names) in (_numbered(len(names)), list(range(len(names))))
+        is_positional = not self.is_named or is_numbered or len(names) == 1
+        if len(self.names) != len(names) or not is_positional:
+            raise InputError(
+                f"y has the columns {self.names}. Give it {list(names)}, as in training."
+            )
+        return self.matrix
+
+
+def _numbered(count: int) -> list[str]:
+    return [f"y{column}" for column in range(count)]
 
 
 def read_values(y: Any, target: str) -> Values:
@@ -26,15 +43,15 @@ def read_values(y: Any, target: str) -> Values:
 
 
 def _numbers(y: Any) -> Values:
-    matrix = read_numbers(y, "y").astype(np.float64)
+    matrix = np.array(read_numbers(y, "y"), np.float64)
     if matrix.ndim not in (1, 2) or not matrix.size:
         raise InputError(f"y has the shape {matrix.shape}. Give it (examples,) or (examples, k).")
     is_flat, matrix = matrix.ndim == 1, matrix.reshape(len(matrix), -1)
     if not (is_finite := np.isfinite(matrix).all(axis=1)).all():
         raise InputError(f"y[{is_finite.argmin()}] is NaN or infinite. Fill it in or remove it.")
-    numbered = [f"y{column}" for column in range(matrix.shape[1])]
+    numbered = _numbered(matrix.shape[1])
     names = [getattr(y, "name", None) or "y"] if is_flat else getattr(y, "columns", numbered)
-    return Values(matrix, list(map(str, names)), is_flat)
+    return Values(matrix, list(map(str, names)), is_flat, hasattr(y, "columns"))
 
 
 def _label_sets(y: Any) -> Values:
@@ -52,7 +69,8 @@ def _label_sets(y: Any) -> Values:
         raise InputError(
             "y is a matrix, so give it only 0 and 1. Or give a list of labels in each row."
         )
-    return Values(matrix.astype(float), list(getattr(y, "columns", range(matrix.shape[1]))))
+    names = list(getattr(y, "columns", range(matrix.shape[1])))
+    return Values(matrix.astype(float), names, is_named=hasattr(y, "columns"))
 
 
 def _labels_in(cell: Any, row: int) -> list[Hashable]:

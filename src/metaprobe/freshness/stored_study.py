@@ -2,12 +2,23 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from metaprobe.foundation.artefacts import PathLike, Stamp, load_record, save_record, stored_stamp
+from metaprobe.foundation.artefacts import (
+    PathLike,
+    Stamp,
+    load_record,
+    load_table,
+    read_stamp,
+    save_record,
+    stored_stamp,
+)
 from metaprobe.foundation.digests import file_digests
-from metaprobe.freshness import earlier
 from metaprobe.freshness.judge import Freshness
 from metaprobe.freshness.steps import Step
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PLAN = "plan.json"
 Fitted = dict[str, dict[str, list[str]]]  # setting → method of `predict` → files in its folder
@@ -29,15 +40,12 @@ class StoredStudy:
 
     Attributes
     ----------
-    plan : what `save_plan` stored. A study that has not been upgraded has no steps in it.
+    plan : what `save_plan` stored.
     """
 
     def __init__(self, folder: PathLike, watch_models: bool) -> None:
-        self.folder = Path(folder)
-        if (self.folder / PLAN).exists():
-            self.plan = load_record(self.folder / PLAN, "plan")[0]
-        else:
-            self.plan = earlier.implied_plan(self.folder)
+        self.folder, self._resolved = Path(folder), Path(folder).resolve()
+        self.plan = self._read_plan()
         steps = [Step(**fields) for fields in self.plan.get("steps", [])]
         makers = {path: step for step in steps for path in step.outputs}
         of_models = {path for step in steps if step.rule in _READING_MODELS for path in step.files}
@@ -46,10 +54,21 @@ class StoredStudy:
 
     def fault(self, path: str) -> str | None:
         """Why a result that the plan has is out of date, or None if it is current."""
-        if "steps" not in self.plan:
-            return earlier.fault(self.folder, path)
         found = self._freshness.fault(path)
         return f"{found[0]} is out of date, because {found[1]}" if found else None
+
+    def table(self, path: str, kind: str) -> "pd.DataFrame":
+        return load_table(self._resolved / path, kind)[0]
+
+    def stamp(self, path: str) -> Stamp:
+        return read_stamp(self._resolved / path)
+
+    def beside(self, path: str) -> Path:
+        """A path of the config's, which is relative to the folder that holds results/."""
+        return self._resolved.parent.parent / path
+
+    def _read_plan(self) -> dict[str, Any]:
+        return load_record(self.folder / PLAN, "plan")[0]
 
     def _checksum(self, path: str) -> str | None:
         results = self.folder.absolute().parent

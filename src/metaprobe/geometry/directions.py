@@ -1,7 +1,7 @@
 """Directions from one label to another, in the vectors' own coordinates."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -10,6 +10,8 @@ import numpy as np
 from metaprobe.foundation.arguments import pair_codes
 from metaprobe.foundation.arrays import from_torch
 from metaprobe.foundation.errors import InputError, require
+from metaprobe.foundation.origins import Origin, require_same_origin
+from metaprobe.foundation.vectors import origin_of
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.margins import find_margin
 
@@ -33,6 +35,8 @@ class Direction:
         is positive on the side of `other_label`.
     gap : how far apart the two labels' means lie along `vector`. To steer from the first label to
         the second, add `gap * vector`.
+    origin : a dict of the model, site, layer and head that it was found at, and how the vectors
+        were pooled. It is empty unless they came from `embed`.
     """
 
     vector: np.ndarray
@@ -41,10 +45,13 @@ class Direction:
     label: Hashable
     other_label: Hashable
     kind: str
+    origin: Origin = field(default_factory=Origin)
 
     def project(self, X: Any) -> np.ndarray:
         """Each row's signed distance from the boundary."""
-        return self._same_width(X) @ self.vector + self.offset
+        vectors = self._same_width(X)
+        require_same_origin(self.origin, origin_of(X), subject="this direction")
+        return vectors @ self.vector + self.offset
 
     def cosine(self, other: Any) -> float:
         """The cosine with another direction or vector, such as that of another dataset."""
@@ -79,6 +86,7 @@ class Directions:
     cloud: Cloud
     classes: Sequence[Hashable]
     logits: np.ndarray | None = None
+    origin: Origin = field(default_factory=Origin)
 
     def between(self, label: Hashable, other: Hashable, kind: Kind) -> Direction:
         require("direction", "kind", str(kind)[:30], KINDS)
@@ -101,7 +109,9 @@ class Directions:
             raise NoDirection(f"{label!r} and {other!r} have the same mean. Use another layer.")
         vector = vector / length
         gap = (self._means[second] - self._means[first]) @ vector
-        return Direction(vector, float(offset / length), float(gap), label, other, kind)
+        return Direction(
+            vector, float(offset / length), float(gap), label, other, kind, self.origin
+        )
 
     def _without_faint(self, logit: np.ndarray) -> tuple[np.ndarray, float]:
         """The weights and the bias, with the dimensions that barely vary held at their means.

@@ -18,7 +18,7 @@ import numpy as np
 from metaprobe.foundation.progress import redraw_bars
 
 Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 _NEVER = np.zeros(1, bool)
 _thread = threading.local()
@@ -39,7 +39,7 @@ def thread_pool(threads: int, stop: np.ndarray) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, initializer=lambda: setattr(_thread, "stop", stop))
 
 
-def interruptible(work: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def interruptible(work: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Decorate `work` so that it runs in another thread, and Ctrl-C can stop it.
 
     After an interrupt, the main thread waits half a second for the work to stop. A large matrix
@@ -47,7 +47,7 @@ def interruptible(work: Callable[Arguments, Result]) -> Callable[Arguments, Resu
     """
 
     @wraps(work)
-    def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+    def run(*arguments: Arguments.args, **options: Arguments.kwargs) -> Returned:
         if threading.current_thread() is not threading.main_thread():
             return work(*arguments, **options)
         stop = np.zeros(1, bool)

@@ -20,7 +20,7 @@ unsigned = np.uint64
 ZERO, ONE = cast(int, np.int64(0)), cast(int, np.int64(1))
 
 Task = TypeVar("Task")
-Result = TypeVar("Result")
+Solved = TypeVar("Solved")
 
 report_compilation()
 
@@ -72,14 +72,14 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def parallel_map(
-    work: Callable[[Task], Result], tasks: Iterable[Task], threads: int
-) -> Iterator[Result]:
+    work: Callable[[Task], Solved], tasks: Iterable[Task], threads: int
+) -> Iterator[Solved]:
     """Run `work` on each task in a pool of threads, and yield the results in order.
 
     Each task is limited to one BLAS thread, so the results are identical for any `threads`.
     """
 
-    def unless_stopped(task: Task) -> Result:
+    def unless_stopped(task: Task) -> Solved:
         raise_if_stopped()
         return work(task)
 

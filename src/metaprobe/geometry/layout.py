@@ -20,7 +20,7 @@ CHUNK = 4096  # queries handled at a time, at most
 STORED_CLUSTERS = 1000  # the distance matrix of this many clusters takes 8 MB
 
 Task = TypeVar("Task")
-Result = TypeVar("Result")
+Solved = TypeVar("Solved")
 
 
 def group_by(codes: np.ndarray) -> list[np.ndarray]:
@@ -74,7 +74,7 @@ class Layout:
                 distances if is_distinct else distances[np.ix_(self.hulls, self.hulls)]
             )
 
-    def map(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+    def map(self, work: Callable[[Task], Solved], tasks: Iterable[Task]) -> Iterator[Solved]:
         """Run tasks on one or two clusters each, on as many threads as memory allows."""
         largest = min(GRAM_LIMIT, sum(sorted(map(len, self.members))[-2:]))
         affordable = int(WORKING_MEMORY // (12 * largest**2))

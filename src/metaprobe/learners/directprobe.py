@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from metaprobe.foundation.arguments import pair_codes
 from metaprobe.foundation.errors import InputError, suggest
-from metaprobe.foundation.estimator import Arrays, Classifier, State
+from metaprobe.foundation.estimator import Arrays, Classifier, State, all_or_nothing
+from metaprobe.foundation.origins import Origin
 from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.clustering import find_clusters
 from metaprobe.geometry.directions import Direction, Directions
@@ -116,6 +117,7 @@ class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier)
         self.max_memory_gb = max_memory_gb
         self.max_overlapping = max_overlapping
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         """Find the clusters of the training vectors.
 
@@ -251,7 +253,8 @@ class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier)
         Direction(max_margin, from 'a' to 'b', in 1 dimensions, offset=-2, gap=3)
         """
         check_is_fitted(self)
-        return Directions(self._layout.cloud, self.classes_.tolist()).between(label, other, kind)
+        directions = Directions(self._layout.cloud, self.classes_.tolist(), origin=self.origin_)
+        return directions.between(label, other, kind)
 
     def plot(self, *labels: Hashable) -> "Figure":
         """Draw the margins between all labels, or the examples of two along their margin.
@@ -330,10 +333,16 @@ class DirectProbe(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier)
         self.conflicts_ = layout.cloud.conflicting_examples
 
     def _from_clusters(
-        self, vectors: np.ndarray, codes: np.ndarray, classes: list[str], clusters: Arrays
+        self,
+        vectors: np.ndarray,
+        codes: np.ndarray,
+        classes: list[str],
+        clusters: Arrays,
+        origin: Origin,
     ) -> Self:
         """Become fitted with the clusters that a study has stored."""
         self.classes_, self.n_features_in_ = np.array(classes), vectors.shape[1]
+        self.origin_ = origin
         cloud, distances = Cloud.from_vectors(vectors, codes), read_distances(clusters)
         self._adopt(Layout(cloud, clusters["ids"], distances=distances, **self._resources()))
         return self

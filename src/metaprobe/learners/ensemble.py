@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from metaprobe.foundation.estimator import Arrays, Classifier, State, seed_from
+from metaprobe.foundation.estimator import Arrays, Classifier, State, all_or_nothing, seed_from
 from metaprobe.foundation.schema import parse
 from metaprobe.learners.grid import Grid
 from metaprobe.learners.trained_ensemble import TrainedEnsemble, count_votes
@@ -109,6 +109,7 @@ class ClassifierEnsemble(Classifier):
         self.device = device
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         """Train every member on the same labelled vectors.
 

@@ -11,7 +11,7 @@ from scipy.special import softmax
 from metaprobe.learners.calibration import Calibration
 from metaprobe.learners.logistic import Basis, label_logits, solve
 
-STRENGTHS = np.logspace(-5, 3, 17)  # values of scikit-learn's C (larger means less penalty)
+C_GRID = np.logspace(-5, 3, 17)  # values of scikit-learn's C (larger means less penalty)
 NOISE = 10  # a rise in the summed Brier score that may be chance: about five confident errors
 PATIENCE, FITTED = 2, 0.995  # penalties without a gain, and the training accuracy, to stop at
 STRONG = 0.005  # while the best C is below this, the score can stand still and then fall again
@@ -61,9 +61,9 @@ def fit_linear(
     """
     searches = [_Search(basis, codes, splits, n_classes) for codes in tasks]
     masks, first = _masks(splits, tasks.shape[1]), 0
-    while first < len(STRENGTHS) and (active := [s for s in searches if not s.has_stopped]):
+    while first < len(C_GRID) and (active := [s for s in searches if not s.has_stopped]):
         rows = sum(search.weights[..., 0].size for search in active)
-        strengths = STRENGTHS[first : first + min(3, math.ceil(ROWS_AT_ONCE / rows))]
+        strengths = C_GRID[first : first + min(3, math.ceil(ROWS_AT_ONCE / rows))]
         problems = list(product(strengths, active))
         solved = solve(
             basis,

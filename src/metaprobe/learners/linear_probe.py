@@ -14,27 +14,30 @@ from sklearn.utils.validation import check_is_fitted
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Target
-from metaprobe.data.grouping import training_groups
+from metaprobe.data.labelling import LabelNames, Targets, without_texts
+from metaprobe.data.preparation import prepare
 from metaprobe.data.tokens import TokenVectors
-from metaprobe.data.values import as_labels
 from metaprobe.foundation import arguments, artefacts
 from metaprobe.foundation.artefacts import Arrays, PathLike
 from metaprobe.foundation.errors import InputError, require
-from metaprobe.foundation.estimator import Classifier, State, seed_from
-from metaprobe.foundation.origins import Origin, origin_of
+from metaprobe.foundation.estimator import Classifier, State, all_or_nothing, seed_from
+from metaprobe.foundation.origins import Origin, of_one_place, require_same_origin, without
 from metaprobe.foundation.value_arguments import read_values
+from metaprobe.foundation.vectors import origin_of
 from metaprobe.learners.highlight import Highlighted
 from metaprobe.learners.linear import apply_logits
 from metaprobe.learners.linear_weights import LinearWeights
-from metaprobe.learners.probe_training import ProbeTraining, fit_values
+from metaprobe.learners.probe_training import ProbeTraining
+from metaprobe.learners.probes.linear import train_linear
 from metaprobe.learners.token_pooling import brier_score, fit_maximum, pooled
 from metaprobe.statistics.metrics import log_odds
 from metaprobe.statistics.thresholds import Threshold
 
-STUDY_KIND = "linear_probe"  # that of the file which a study stores
-# What `embed` takes from a probe's origin. A file must not be able to ask it to trust any code.
-_REMEMBERED = {"model", "loaded", "config", "revision", "precision", "max_length", "untrained"}
-_REMEMBERED |= {"site", "layer", "head", "pooling", "template", "chat", "special_tokens"}
+STUDY_KIND = "linear_probe"  # the kind of the file that a study stores
+_OF_POOLED_VECTORS = ("pooling", "pooled_by", "spans", "subword_pooling")  # fields of an origin
+_SAME_VECTORS = (
+    "`probe.embed(texts)` makes them as in training. To go on all the same, give np.asarray(X)."
+)
 
 
 def _has_labels(probe: "LinearProbe") -> bool:
@@ -64,7 +67,8 @@ class LinearProbe(Classifier):
         scikit-learn. Otherwise there is a row for each of `classes_`.
     origin_ : dict
         The model, site, layer, pooling and template that made the vectors. They are known in a
-        study, and for an array from `embed` or a slice of one. Otherwise it is empty.
+        study, and for an array from `embed`. Otherwise it is empty. The probe refuses vectors that
+        were made in another way, and warns of any that do not say how they were made.
     pooling_ : {"mean", "max", None}
         How the tokens' scores become a text's, if the probe was fitted on every token's vector.
 
@@ -86,13 +90,13 @@ class LinearProbe(Classifier):
     [False, True]
     """
 
-    origin_: Origin
     pooling_: str | None
 
     def __init__(self, *, target: str = "classes", random_state: Any = 0) -> None:
         self.target = target
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Choose the penalty, and then fit to all the examples.
 
@@ -115,23 +119,20 @@ class LinearProbe(Classifier):
         require("LinearProbe", "target", str(self.target), get_args(Target))
         self.pooling_, self._is_flat, tokens = None, False, None
         if isinstance(X, TokenVectors):
-            self.origin_, self.pooling_, tokens = X.origin, "mean", X._at({})
-            bounds, X = X.bounds, pooled(tokens, X.bounds, "mean")
-        else:
-            self.origin_ = origin_of(X)
+            self.pooling_, given = "mean", X._at(None, None)
+            tokens, bounds = np.asarray(given), X.bounds
+            X = pooled(tokens, bounds, "mean")
         vectors, dataset, names = self._examples(X, y, groups)
         training = self._training(dataset, vectors)
-        if self.target == "classes":
-            trained = training.linear(vectors, True)
-            assert trained.weights and trained.held_out is not None
-            weights, gold = trained.weights, training.codes[training.held_out]
-            if tokens is not None:
-                fit = fit_maximum(training, tokens, bounds)
-                if brier_score(fit.held_out, gold) < brier_score(trained.held_out[0], gold):
-                    weights = LinearWeights.of_classes(fit, training.codes, training.groups)
-                    self.pooling_ = "max"
-        else:
-            weights = fit_values(training, vectors, dataset.values, self.target)[0]
+        _, held_out, _, weights = train_linear(training, vectors)
+        assert weights and held_out is not None
+        if tokens is not None:
+            self.origin_ = of_one_place(origin_of(given))
+        if tokens is not None and self.target == "classes":
+            fit, gold = fit_maximum(training, tokens, bounds), training.codes[training.held_out]
+            if brier_score(fit.held_out, gold) < brier_score(held_out[0], gold):
+                weights = LinearWeights.of_classes(fit, training.codes, training.groups)
+                self.pooling_ = "max"
         self._weights = weights.reordered(np.array(list(map(dataset.classes.index, names))))
         return self
 
@@ -166,14 +167,20 @@ class LinearProbe(Classifier):
         return scores if label is None and not self._is_binary else scores[:, self._code(label)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy; R² for numbers; or the share of examples whose labels are all right."""
+        """The accuracy; R² for numbers; or the share of examples whose labels are all right.
+
+        The columns of a data frame are matched to training's by name.
+        """
         if self.target == "classes":
             return super().score(X, y, sample_weight)
-        values, names, _ = read_values(y, self.target)
+        values, known = read_values(y, self.target), self.classes_.tolist()
         if self.target == "continuous":
-            return float(r2_score(values, self._scores(X), sample_weight=sample_weight))
-        pairs = zip(self._scores(X) > 0, values > 0, strict=True)
-        given = np.fromiter(names, object)
+            truth = values.in_order_of(known)
+            return float(r2_score(truth, self._scores(X), sample_weight=sample_weight))
+        if not values.is_named:
+            values = values._replace(matrix=values.in_order_of(known), names=known)
+        pairs = zip(self._scores(X) > 0, values.matrix > 0, strict=True)
+        given = np.fromiter(values.names, object)
         right = [set(self.classes_[ours]) == set(given[gold]) for ours, gold in pairs]
         return float(np.average(right, weights=sample_weight))
 
@@ -243,22 +250,10 @@ class LinearProbe(Classifier):
             Its other arguments, which take the place of those in `origin_`. Give `model` if that
             has moved, or was loaded by you.
         """
-        from metaprobe.encoders.notebook import embed
+        from metaprobe.encoders.repeating import embed_like
 
         check_is_fitted(self)
-        origin = {key: value for key, value in self.origin_.items() if key in _REMEMBERED}
-        if origin.pop("loaded", False):
-            del origin["model"]
-        if "model" in options:
-            origin = {k: v for k, v in origin.items() if k not in ("revision", "precision")}
-        if not (options := origin | options).keys() >= {"model", "layer"} or "config" in options:
-            raise InputError(
-                f"This probe knows only {self.origin_} about its vectors. Give `model` and "
-                "`layer`, or make the vectors as those of training were made."
-            )
-        head = options.pop("head", None)
-        vectors = embed(texts, **options)
-        return vectors if head is None or isinstance(vectors, TokenVectors) else vectors[:, head]
+        return embed_like(self.origin_, texts, options)
 
     @property
     def coef_(self) -> np.ndarray:
@@ -278,7 +273,10 @@ class LinearProbe(Classifier):
             return super().load(path)
         arrays, stamp = artefacts.load_arrays(path, STUDY_KIND)
         if not arrays:
-            raise InputError(f"{path} is from a layer's heads. Use `probe_layers` for one's probe.")
+            raise InputError(
+                f"{path} holds no probe. A study stores one only if `controls.probes` has linear, "
+                "and none for heads, whose probes `probe_layers` gives."
+            )
         info, weights = stamp.info, LinearWeights.from_arrays(arrays)
         probe = cls(target=info.get("target", "classes"), random_state=stamp.parameters["seed"])
         return probe._trained_as(weights, info["classes"], info.get("origin", {}))
@@ -303,42 +301,34 @@ class LinearProbe(Classifier):
 
     def _examples(self, X: Any, y: Any, groups: Any) -> tuple[np.ndarray, Dataset, list[str]]:
         """The vectors; the examples as a study has them; and their name for each of `classes_`."""
+        names = LabelNames()
         if self.target == "classes":
             vectors, codes = self._check_training(X, y)
-            names = _as_names(self.classes_.tolist())
-            labels = [names[code] for code in codes]
+            targets = Targets.of_classes(self.classes_[codes], names)
         else:
-            vectors, (values, given, self._is_flat) = (
-                self._check_vectors(X, True),
-                read_values(y, self.target),
-            )
-            if len(values) != len(vectors):
+            vectors, values = self._check_vectors(X, True), read_values(y, self.target)
+            if len(values.matrix) != len(vectors):
                 raise InputError(
-                    f"X has {len(vectors)} rows and y has {len(values)}: inconsistent numbers of "
-                    "samples. Give one for each row."
+                    f"X has {len(vectors)} rows and y has {len(values.matrix)}: inconsistent "
+                    "numbers of samples. Give one for each row."
                 )
-            is_kept = values.any(axis=0) | (self.target == "continuous")
+            is_kept = values.matrix.any(axis=0) | (self.target == "continuous")
             if not is_kept.all():
-                absent = given[is_kept.argmin()]
+                absent = values.names[is_kept.argmin()]
                 raise InputError(f"No example has the label {absent!r}. Remove its column from y.")
-            self.classes_, names = arguments.label_array(given), _as_names(given)
-            labels = as_labels(values, names, self.target)
-        columns: dict[str, Any] = {
-            "labels": labels,
-            "fingerprints": arguments.row_digests([vectors]),
-        }
-        columns |= {} if groups is None else {"groups": arguments.read_groups(groups, len(labels))}
-        dataset = Dataset.from_columns("vector", [""] * len(labels), **columns)
-        return vectors, replace(dataset, target=self.target, target_names=tuple(names)), names
+            self.classes_, self._is_flat = arguments.label_array(values.names), values.is_flat
+            targets = Targets.of_values(values, self.target, names)
+        dataset = targets.attach_to(without_texts([vectors]), groups)
+        return vectors, dataset, names.texts_of(self.classes_.tolist())
 
     def _training(self, dataset: Dataset, vectors: np.ndarray) -> ProbeTraining:
-        if not (groups := training_groups(dataset, [vectors])).any():
+        if not (examples := prepare(dataset, [vectors])).groups.any():
             raise InputError(
-                f"The {len(groups)} sample(s) form one group, where copies count as one. Give "
+                f"The {len(dataset)} sample(s) form one group, where copies count as one. Give "
                 "several, so that some can be held out."
             )
-        seed = seed_from(self.random_state)
-        return ProbeTraining(groups, dataset.codes, len(dataset.classes), 1, seed, None, True)
+        training = ProbeTraining.of(examples, 1, seed_from(self.random_state), None)
+        return replace(training, thresholds=True)
 
     @property
     def _is_binary(self) -> bool:
@@ -361,8 +351,15 @@ class LinearProbe(Classifier):
             return np.diff(scores) * [-1, 1]
         return log_odds(scores) if self.target == "classes" else scores
 
+    def _require_origin(self, origin: Origin) -> None:
+        """Any probe can score single tokens, however its own vectors were pooled."""
+        if origin.get("pooling") == "none":
+            origin = without(origin, _OF_POOLED_VECTORS)
+        require_same_origin(self.origin_, origin, subject="this probe", remedy=_SAME_VECTORS)
+
     def _token_scores(self, tokens: TokenVectors) -> np.ndarray:
-        return apply_logits(self._weights.logits, self._check_vectors(tokens._at(self.origin_)))
+        vectors = tokens._at(self.origin_.get("layer"), self.origin_.get("head"))
+        return apply_logits(self._weights.logits, self._check_vectors(vectors))
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -370,26 +367,11 @@ class LinearProbe(Classifier):
             return pooled(self._token_scores(X), X.bounds, self.pooling_)
         if self.pooling_:
             raise InputError('This probe pools its tokens\' scores. Give `embed` pooling="none".')
-        found, own = origin_of(X), self.origin_
-        for key in ("site", "layer", "head"):
-            if found.get(key) != own.get(key) and key in found.keys() & own.keys():
-                raise InputError(
-                    f"The probe reads the {key} {own[key]}, and X is from {found[key]}. To apply "
-                    "it there all the same, give X.copy()."
-                )
-        vectors = self._check_vectors(X)
-        return apply_logits(self._weights.logits, vectors)
+        return apply_logits(self._weights.logits, self._check_vectors(X))
 
     def _state(self) -> State:
-        facts = {"origin": self.origin_, "pooling": self.pooling_, "is_flat": self._is_flat}
-        return self._weights.arrays, facts
+        return self._weights.arrays, {"pooling": self.pooling_, "is_flat": self._is_flat}
 
     def _restore(self, arrays: Arrays, facts: dict[str, Any]) -> None:
-        self._weights, self._is_flat = LinearWeights.from_arrays(arrays), facts["is_flat"]
-        self.origin_, self.pooling_ = facts["origin"], facts["pooling"]
-
-
-def _as_names(labels: Sequence[Hashable]) -> list[str]:
-    """The labels as text, which a study's are, unless that would make two of them equal."""
-    names = list(map(str, labels))
-    return names if len(set(names)) == len(names) else list(map(repr, labels))
+        self._weights = LinearWeights.from_arrays(arrays)
+        self._is_flat, self.pooling_ = facts["is_flat"], facts["pooling"]

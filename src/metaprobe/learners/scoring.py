@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from metaprobe.data.dataset import Dataset
-from metaprobe.data.grouping import overlap_with_training
+from metaprobe.data.preparation import prepare
 from metaprobe.statistics import intervals
 from metaprobe.statistics.intervals import agreement, kl_divergence, total_variation
 from metaprobe.statistics.metrics import TestSet, log_odds
@@ -21,8 +21,7 @@ def score_test_sets(
     seed: int,
 ) -> list[dict]:
     """`score_methods` on each test set. The arrays cover them all."""
-    dataset = dataset.with_inputs(vectors)
-    groups, seen = overlap_with_training(dataset, [vectors])
+    groups, seen = prepare(dataset.with_inputs(vectors), [vectors]).overlap
     commonest = int(np.bincount(dataset.codes[dataset.train]).argmax())
     found = []
     for name, rows in dataset.test_sets.items():
@@ -72,6 +71,6 @@ def score_methods(
             leads["agreement_lead"] = agreement(votes, own) - agreement(votes, rival)
         for measure, lead in leads.items():
             row |= intervals.interval(measure, intervals.weighted_mean(lead, counts))
-        verdict = judge(test.unseen, test.placements(scores), {})
+        verdict = judge(test.unseen.auroc_estimate(test.placements(scores)))
         rows.append(row | measures | {"verdict": verdict.verdict, "reason": verdict.reason})
     return rows

@@ -14,9 +14,10 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils import gen_batches
 
-from metaprobe.foundation.arguments import encode_labels, group_numbers, read_layers
+from metaprobe.foundation.arguments import encode_labels, group_numbers
 from metaprobe.foundation.errors import InputError
 from metaprobe.foundation.estimator import seed_from
+from metaprobe.foundation.layer_arguments import read_layers
 from metaprobe.foundation.memory import require_scores_fit
 from metaprobe.foundation.progress import progress
 from metaprobe.geometry.interrupts import interruptible, raise_if_stopped
@@ -72,11 +73,13 @@ def suspect_labels(X: Any, y: Any, groups: Any = None, *, random_state: Any = 0)
     2     b         a
     """
     classes, codes = encode_labels(y)
-    (vectors, *others) = read_layers(X, len(codes)).values()
+    (matrix, *others) = read_layers(X, len(codes)).values()
     if others:
         raise InputError("X has several layers or models. Give one of them, such as X[-1].")
     numbers = None if groups is None else group_numbers(groups, codes)
-    suggested, scores = score_labels(vectors, codes, numbers, seed_from(random_state))
+    suggested, scores = score_labels(
+        np.asarray(matrix.vectors), codes, numbers, seed_from(random_state)
+    )
     found = {"label": classes[codes], "suggested": classes[suggested], "score": scores}
     return pd.DataFrame(found, index=y.index if isinstance(y, pd.Series) else None)
 

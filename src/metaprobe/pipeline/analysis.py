@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, Self, cast
 
+from metaprobe.foundation.places import Place
 from metaprobe.foundation.schema import Section, changed
 from metaprobe.foundation.settings import Setting
 from metaprobe.freshness.stored_study import Fitted
@@ -17,7 +18,7 @@ from metaprobe.pipeline.resources import CUDA, NUMBA, TORCH, Work
 from metaprobe.pipeline.subjects import Subjects
 
 Files = dict[str, list[str]]  # paths, by their role or their target's name
-TABLES_VERSION = 7
+TABLES_VERSION = 8
 TABLE_SUFFIXES = (".tsv", ".tex", ".parquet")
 
 
@@ -42,13 +43,26 @@ class Stage(NamedTuple):
     ----------
     function : the function that does the work on a `Job`, as "module:name".
     version : Snakemake cannot see a change in the library, so raise this when the results change.
-        If only some results of a costly stage change, add a check to upgrade.py instead.
-    plan : takes a job's wildcards as keyword arguments.
+        If only some results of a costly stage change, add a check to `migrations` instead.
+    planner : takes a job's wildcards as keyword arguments, with `model` and `layer` as one `place`.
     """
 
     function: str
     version: int
-    plan: Callable[..., JobPlan]
+    planner: Callable[..., JobPlan]
+
+    def plan(self, wildcards: Mapping[str, str]) -> JobPlan:
+        others = {
+            name: value for name, value in wildcards.items() if name not in ("model", "layer")
+        }
+        place = {"place": place_in(wildcards)} if "model" in wildcards else {}
+        return self.planner(**others, **place)
+
+
+def place_in(wildcards: Mapping[str, str]) -> Place:
+    """The place that a job's paths name. It has no layer if they name none."""
+    layer = int(wildcards["layer"]) if "layer" in wildcards else None
+    return Place.from_folder(wildcards["model"], layer)
 
 
 def stage(version: int, module: str = "jobs") -> Callable[[Any], Any]:
@@ -154,7 +168,7 @@ class Analysis:
     def plan_tables(self, family: str) -> JobPlan:
         """The plan of the job that makes a family. It is run again when `options` change."""
         settings = self.study.settings()
-        standard = [str(setting) for setting in settings if self.study.is_standard(setting)]
+        standard = [setting.path for setting in settings if self.study.is_standard(setting)]
         parameters = {"family": family, "standard": standard, "seed": self.seed}
         parameters["options"] = changed(self.options)
         return JobPlan(parameters, Work(2 * NUMBA + 20 * len(settings), 1e11))
@@ -221,5 +235,5 @@ class Plans(dict[str, Analysis]):
         found: Fitted = defaultdict(dict)
         for plan in self.values():
             for setting in plan.settings:
-                found[str(setting)] |= plan.fitted(setting)
+                found[setting.path] |= plan.fitted(setting)
         return {setting: methods for setting, methods in found.items() if methods}

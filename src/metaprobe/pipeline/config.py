@@ -7,8 +7,8 @@ from pydantic import BeforeValidator, Field, create_model
 
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.spec import Layers
+from metaprobe.foundation.places import SiteKind
 from metaprobe.foundation.schema import Name, Names, Section, one_or_more
-from metaprobe.foundation.settings import SiteKind
 
 _mapping = BeforeValidator(lambda given: given or {})
 _USUAL = ["geometry", "metaprobe"]

@@ -7,8 +7,8 @@ from metaprobe.data.mirror import departures
 from metaprobe.data.prompts import Prompt
 from metaprobe.encoders.spec import BATCH_TOKENS
 from metaprobe.foundation.artefacts import stored_stamp
+from metaprobe.foundation.places import READY, Place
 from metaprobe.foundation.schema import changed
-from metaprobe.foundation.settings import RANDOM, READY, bare_model, site_of
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import NUMBA, Size, Work, size_of
 
@@ -24,9 +24,9 @@ def _stored_bytes(record: str) -> int:
     return sum(p.stat().st_size for p in paths if p.suffix == ".safetensors" and p.exists())
 
 
-def plan_embedding(plan: Analysis, model: str, size: Size, outputs: int) -> JobPlan:
+def plan_embedding(plan: Analysis, place: Place, size: Size, outputs: int) -> JobPlan:
     """One forward pass that fills `outputs` matrices."""
-    study = plan.study
+    study, model = plan.study, place.model
     depth, width = study.shape(model)
     weights = 12 * depth * width**2
     # A batch's states come back to the host, and a GPU's batches are the larger.
@@ -35,7 +35,7 @@ def plan_embedding(plan: Analysis, model: str, size: Size, outputs: int) -> JobP
     in_use = 4 if study.model(model).precision == "float32" else 2
     numbers = max(weights + 50_000 * width, _stored_bytes(study.record(model)) / 3)
     held = 2e-6 * in_use * numbers + batch + outputs * size.vectors_mb
-    seed = plan.seed if model.endswith(RANDOM) else None
+    seed = plan.seed if place.untrained else None
     return JobPlan(
         {"model": changed(study.model(model)), "random_seed": seed},
         Work(plan.torch_mb + held + size.examples / 200, 3 * weights * size.tokens),
@@ -49,7 +49,7 @@ class CorePlan(Analysis):
     def fetched_models(self) -> list[str]:
         used = [setting.model for setting in self.study.settings()]
         used += [model for plan in self.plans.values() for model in plan.models()]
-        return sorted({bare_model(name) for name in used} - {READY})
+        return sorted(set(used) - {READY})
 
     def targets(self) -> Files:
         study = self.study
@@ -67,8 +67,8 @@ class CorePlan(Analysis):
         return JobPlan({"departures": _departures(corpus)})
 
     @stage(version=1, module="data")
-    def fetch_model(self, model: str) -> JobPlan:
-        return JobPlan({"model": changed(self.study.model(model), _MODEL_FILES)})
+    def fetch_model(self, place: Place) -> JobPlan:
+        return JobPlan({"model": changed(self.study.model(place.model), _MODEL_FILES)})
 
     @stage(version=1, module="data")
     def read_task(self, task: str) -> JobPlan:
@@ -81,26 +81,28 @@ class CorePlan(Analysis):
         return JobPlan(parameters, Work(NUMBA + held))
 
     @stage(version=1, module="data")
-    def ready_vectors(self, task: str, **_: str) -> JobPlan:
+    def ready_vectors(self, task: str, **_: object) -> JobPlan:
         return self.read_task(task)
 
     @stage(version=1, module="embedding")
-    def embed(self, task: str, model: str, layers: str) -> JobPlan:
-        plan = plan_embedding(self, model, size_of(self.study, task, model), len(layers.split("_")))
+    def embed(self, task: str, place: Place, layers: str) -> JobPlan:
+        plan = plan_embedding(
+            self, place, size_of(self.study, task, place.model), len(layers.split("_"))
+        )
         prompt = changed(self.study.task(task), set(Prompt._fields))
-        others = {"prompt": prompt, "site": site_of(model) != "residual" and site_of(model)}
+        others = {"prompt": prompt, "site": place.site != "residual" and place.site}
         given = {key: value for key, value in others.items() if value}
         return plan._replace(parameters={**plan.parameters, **given})
 
     @stage(version=1, module="data")
-    def pick_layer(self, **_: str) -> JobPlan:
+    def pick_layer(self, **_: object) -> JobPlan:
         return JobPlan()
 
     @stage(version=1, module="reporting")
     def list_results(self) -> JobPlan:
         return JobPlan({"results": self.plans.results})
 
-    @stage(version=6, module="reporting")
+    @stage(version=7, module="reporting")
     def write_report(self) -> JobPlan:
         shown = {key: value for key, value in changed(self.study.config).items() if value != {}}
         return JobPlan({"config": shown}, Work(2 * NUMBA + 20 * len(self.study.settings()), 1e11))

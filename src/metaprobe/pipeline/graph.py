@@ -79,7 +79,7 @@ class Graph:
 
     def _find_step(self, name: str, wildcards: frozenset) -> Step:
         rule, stage, values = self._rules[name], self.study.stage(name), dict(wildcards)
-        parameters = {"version": stage.version, **stage.plan(**values).parameters}
+        parameters = {"version": stage.version, **stage.plan(values).parameters}
         inputs = list(dict.fromkeys(_listed(self._inputs(name, wildcards).values())))
         outputs = _filled(_listed(rule.outputs.values()), values)
         return Step(

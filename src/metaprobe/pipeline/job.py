@@ -13,9 +13,10 @@ from metaprobe.foundation import artefacts
 from metaprobe.foundation.artefacts import Arrays, Stamp
 from metaprobe.foundation.digests import file_digests
 from metaprobe.foundation.errors import Note
+from metaprobe.foundation.places import Place
 from metaprobe.foundation.settings import Setting
 from metaprobe.freshness.steps import MADE_FROM, Step, made_from
-from metaprobe.pipeline.analysis import Analysis
+from metaprobe.pipeline.analysis import Analysis, place_in
 from metaprobe.pipeline.study import Study
 
 if TYPE_CHECKING:
@@ -84,16 +85,21 @@ class Job:
         return Path("results", str(self.config["study"]))
 
     @property
+    def place(self) -> Place:
+        return place_in(self.wildcards)
+
+    @property
     def setting(self) -> Setting:
-        task, model, layer = (self.wildcards[name] for name in Setting._fields)
-        return Setting(task, model, int(layer))
+        return Setting(self.wildcards["task"], self.place)
 
     def within(self, setting: Setting) -> "Job":
         """This job with only the inputs of one setting, for a job that spans several."""
         (folder,) = self.study.paths([setting], "")
-        own = {k: [path for path in v if path.startswith(folder)] for k, v in self.inputs.items()}
-        own["examples"] = [self.study.examples(setting.task)]
-        return replace(self, inputs=own, loaded={})
+        inputs = {
+            k: [path for path in v if path.startswith(folder)] for k, v in self.inputs.items()
+        }
+        inputs["examples"] = [self.study.examples(setting.task)]
+        return replace(self, inputs=inputs, loaded={})
 
     def dataset(self) -> Dataset:
         return self._track(self.input("examples"), Dataset.load(self.input("examples")))

@@ -4,27 +4,35 @@ Snakemake judges by dates and by its own records in .snakemake/. Copying a study
 first and lose the second, so the stamps decide instead.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
+from typing import Protocol
 
+from metaprobe.freshness.judge import Freshness
 from metaprobe.freshness.steps import LINKING, Step
 from metaprobe.freshness.stored_study import save_plan
-from metaprobe.pipeline.earlier_vectors import set_aside
 from metaprobe.pipeline.graph import Graph
-from metaprobe.pipeline.upgrade import Upgrade
+from metaprobe.pipeline.vectors_set_aside import set_aside
 
 _SUMMARIES = ("tabulate_", "list_results", "write_report")  # which nearly any change makes again
+
+
+class Upgrader(Protocol):
+    """Judges a study's results, whichever release stored them, and completes their stamps."""
+
+    freshness: Freshness
+
+    def complete_stamps(self, steps: Iterable[Step]) -> None: ...
 
 
 class Reruns:
     """`is_forced` says whether the user has asked for an output to be made again in any case."""
 
-    def __init__(self, graph: Graph, is_forced: Callable[[str], bool]) -> None:
+    def __init__(self, graph: Graph, is_forced: Callable[[str], bool], upgrader: Upgrader) -> None:
         self.graph, self.study, self.is_forced = graph, graph.study, is_forced
         self.folder = Path(self.study.folder)
-        self._upgrade = Upgrade(graph)
-        self.freshness = self._upgrade.freshness
+        self._upgrader, self.freshness = upgrader, upgrader.freshness
         self._is_settled = cache(self._find_settled)
         self._explained: set[tuple[str, str]] = set()
 
@@ -48,7 +56,7 @@ class Reruns:
         return result is None or self._is_settled(self.graph.step_of(result).outputs[0])
 
     def upgrade(self) -> None:
-        self._upgrade.complete_stamps(self.graph.all_steps())
+        self._upgrader.complete_stamps(self.graph.all_steps())
 
     def keep_vectors(self) -> None:
         """Before a task is read again, set its vectors aside for its next pass to copy from."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from metaprobe.data.catalogue import TASKS
 from metaprobe.foundation.artefacts import stored_stamp
-from metaprobe.foundation.settings import READY
+from metaprobe.foundation.places import READY
 from metaprobe.pipeline.subjects import Subjects
 
 MAX_THREADS = 8

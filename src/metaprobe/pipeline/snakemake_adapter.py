@@ -26,7 +26,7 @@ from snakemake.logging import logger
 from metaprobe.foundation.errors import InputError
 from metaprobe.pipeline.analysis import Analysis
 from metaprobe.pipeline.graph import Graph, RuleFiles
-from metaprobe.pipeline.reruns import Reruns
+from metaprobe.pipeline.reruns import Reruns, Upgrader
 from metaprobe.pipeline.runner import gpus_given, job_of
 from metaprobe.pipeline.study import Study
 from metaprobe.pipeline.workers import run_in_worker
@@ -42,7 +42,13 @@ def was_given_a_config(workflow: Any) -> bool:
 class Adapter:
     """One study in one run of Snakemake. Make it before the rules, and `attach` it after them."""
 
-    def __init__(self, workflow: Any, config: dict, analyses: tuple[type[Analysis], ...]) -> None:
+    def __init__(
+        self,
+        workflow: Any,
+        config: dict,
+        analyses: tuple[type[Analysis], ...],
+        upgrade: Callable[[Graph], Upgrader],
+    ) -> None:
         self._workflow, self._config, self._analyses = workflow, config, analyses
         try:
             for path in workflow.configfiles if workflow.is_main_process else []:
@@ -55,7 +61,7 @@ class Adapter:
         if workflow.is_main_process and _has_option("--set-resources"):
             _keep_profile_resources(workflow.resource_settings)
         self.graph, self._stage_names = Graph(self.study), set[str]()
-        self.reruns = Reruns(self.graph, self._is_forced)
+        self.reruns = Reruns(self.graph, self._is_forced, upgrade(self.graph))
         self._begin_once = cache(self._begin)
         # Within a submission, Snakemake would start several jobs at once, in the memory of one.
         self._turn = Lock() if workflow.remote_exec else nullcontext()
@@ -70,7 +76,7 @@ class Adapter:
         self._stage_names.add(name)
 
         def work(wildcards: Any) -> Any:
-            return stage.plan(**dict(wildcards.items())).work
+            return stage.plan(dict(wildcards.items())).work
 
         def step(wildcards: Any, input: Any) -> tuple[str, dict]:
             return stage.function, self.graph.step(name, wildcards)._asdict()

@@ -8,7 +8,9 @@ from typing import Any, cast
 
 from metaprobe.encoders.spec import select_layers
 from metaprobe.foundation.errors import InputError, at, require
+from metaprobe.foundation.places import Place
 from metaprobe.foundation.schema import parse
+from metaprobe.foundation.settings import Setting
 from metaprobe.pipeline.analysis import Analysis, Files, Plans, Stage
 from metaprobe.pipeline.config import Block, config_schema
 from metaprobe.pipeline.core_plan import CorePlan
@@ -64,37 +66,39 @@ class Study(Subjects):
                 found[name] += files
         return dict(found)
 
-    def forward_pass(self, task: str, model: str, layer: int) -> list[int]:
+    def forward_pass(self, setting: Setting) -> list[int]:
         """The layers that are extracted together with this one.
 
         Those are the config's layers, less any that an earlier pass has stored. A stored layer
         stays with its pass, so that adding a layer leaves the others and their results alone. The
         config cannot say which are stored, so this alone of the graph depends on the results.
         """
-        with at(f"{task}/{model}"):
-            select_layers(layer, self.shape(model).depth)
-        wanted = set(self._layers.get((task, model), ()))
-        for folder in sorted(Path(self.folder, "passes", task, model).glob("[0-9]*")):
+        (task, place), layer = setting, setting.layer
+        with at(f"{task}/{place.model_title}"):
+            select_layers(layer, self.last_layer(place))
+        wanted = set(self._layers.get(setting.all_layers, ()))
+        for folder in sorted(Path(self.folder, "passes", task, place.folder).glob("[0-9]*")):
             stored = [int(number) for number in folder.name.split("_")]
             if layer in stored:
                 return stored
             wanted -= set(stored)
         # A user may have deleted a pass, and kept the layers that were linked from it.
-        linked = Path(self.folder, "settings", task, model)
+        linked = Path(self.folder, "settings", task, place.folder)
         kept = {number for number in wanted if (linked / str(number) / "vectors.npy").exists()}
         wanted = kept if layer in kept else wanted - kept
         return sorted(wanted) if layer in wanted else [layer]
 
-    def layers_by_task(self, model: str) -> dict[str, list[int]]:
-        """The layers that each task wants of this model."""
-        return {t: sorted(set(own)) for (t, name), own in self._layers.items() if name == model}
+    def layers_by_task(self, site: Place) -> dict[str, list[int]]:
+        """The layers that each task wants of this model and site."""
+        wanted = self._layers.items()
+        return {task: sorted(set(layers)) for (task, place), layers in wanted if place == site}
 
     @cached_property
-    def _layers(self) -> dict[tuple[str, str], list[int]]:
+    def _layers(self) -> dict[tuple[str, Place], list[int]]:
         found = defaultdict(list)
         others = (s for plan in self.analyses.values() for s in plan.other_settings())
-        for task, model, layer in (*self.analyses.embedded, *others):
-            found[task, model].append(layer)
+        for setting in (*self.analyses.embedded, *others):
+            found[setting.all_layers].append(setting.layer)
         return found
 
     def _check_analyses(self) -> None:

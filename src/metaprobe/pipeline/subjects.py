@@ -12,15 +12,9 @@ from metaprobe.encoders.shapes import model_shape
 from metaprobe.encoders.spec import MODELS, ModelSpec, Shape, last_layer, select_layers
 from metaprobe.foundation.digests import file_identity, remembered
 from metaprobe.foundation.errors import InputError, at, require, require_file
+from metaprobe.foundation.places import READY, Place
 from metaprobe.foundation.schema import changed, parse
-from metaprobe.foundation.settings import (
-    READY,
-    Setting,
-    at_site,
-    bare_model,
-    by_layer,
-    site_of,
-)
+from metaprobe.foundation.settings import Setting, by_layer
 from metaprobe.pipeline.config import Block
 
 
@@ -53,24 +47,28 @@ class Subjects:
 
     def paths(self, settings: Iterable[Setting], *names: str) -> list[str]:
         """The files of these names in each setting's folder."""
-        return [f"{self.folder}/settings/{one}/{name}" for one in settings for name in names]
+        return [f"{self.folder}/settings/{one.path}/{name}" for one in settings for name in names]
 
     def examples(self, task: str) -> str:
         return f"{self.folder}/tasks/{task}/examples.parquet"
 
     def record(self, model: str) -> str:
         """The file that says where a model was fetched to."""
-        return f"{self.folder}/models/{bare_model(model)}.json"
+        return f"{self.folder}/models/{model}.json"
 
     def corpus_folders(self, tasks: Iterable[str] = (), domains: Iterable[str] = ()) -> list[str]:
         return [f"{self.folder}/corpora/{corpus}" for corpus in self.corpora(tasks, domains)]
 
     def is_standard(self, setting: Setting) -> bool:
         """Whether a setting is one of the papers': a public task and model, at its last layer."""
-        task, model, layer = setting
+        task, model, layer = setting.task, setting.model, setting.layer
         if task in self.config.tasks or model in self.config.models or task not in TASKS:
             return False
-        return bool(TASKS[task].corpus) and layer == self.shape(model).depth
+        return (
+            bool(TASKS[task].corpus)
+            and setting.site == "residual"
+            and layer == self.shape(model).depth
+        )
 
     def task(self, name: str) -> TaskSpec:
         return self.config.tasks.get(name, TaskSpec())
@@ -139,40 +137,45 @@ class Subjects:
         return list(dict.fromkeys(path for spec in specs if spec for path in spec.files))
 
     def model(self, name: str) -> ModelSpec:
-        name = bare_model(name)
         own = self.config.models.get(name, {})
         with at(f"models.{name}"):
             return parse(ModelSpec, {**({} if "source" in own else MODELS.get(name, {})), **own})
 
     def shape(self, name: str) -> Shape:
-        if (bare := bare_model(name)) not in self._shapes:
-            self._shapes[bare] = model_shape(self.model(name))
-        depth, width = self._shapes[bare]
-        return Shape(last_layer(depth, site_of(name)), width)
+        if name not in self._shapes:
+            self._shapes[name] = model_shape(self.model(name))
+        return self._shapes[name]
 
-    def _expand(self, place: str, block: Block) -> Iterator[Setting]:
+    def last_layer(self, place: Place) -> int:
+        """The last layer of the model at this site."""
+        return last_layer(self.shape(place.model).depth, place.site)
+
+    def _expand(self, key: str, block: Block) -> Iterator[Setting]:
         for task in block.tasks:
-            require(f"{place}.tasks", "task", task, self._task_names)
+            require(f"{key}.tasks", "task", task, self._task_names)
             if self.is_ready(task):
-                yield from (Setting(task, READY, n) for n in self._ready_layers(place, block, task))
+                yield from (
+                    Setting(task, Place(READY, layer=n))
+                    for n in self._ready_layers(key, block, task)
+                )
                 continue
             if not block.models:
-                raise InputError(f"{place}.models: task {task!r} is text, so name a model for it.")
+                raise InputError(f"{key}.models: task {task!r} is text, so name a model for it.")
             for model in block.models:
-                self.require_model(f"{place}.models", model)
-                for name in (at_site(model, site) for site in block.sites):
-                    with at(f"{place}.layers, for {name}"):
-                        layers = select_layers(block.layers, self.shape(name).depth)
-                    yield from (Setting(task, name, layer) for layer in layers)
+                self.require_model(f"{key}.models", model)
+                for site in (Place(model, kind) for kind in block.sites):
+                    with at(f"{key}.layers, for {site.model_title}"):
+                        layers = select_layers(block.layers, self.last_layer(site))
+                    yield from (Setting(task, site._replace(layer=layer)) for layer in layers)
 
-    def _ready_layers(self, place: str, block: Block, task: str) -> list[int]:
+    def _ready_layers(self, key: str, block: Block, task: str) -> list[int]:
         """All of them by default. With no layer axis, that is 0, whatever the block says."""
         spec = self.task(task)
         with at(f"tasks.{task}"):  # it is remembered, since each job on a cluster builds the graph
-            key = [changed(spec), *map(file_identity, spec.files)]
-            depth = remembered(self.folder, key, _read_depth, spec) if spec.train else 0
+            identity = [changed(spec), *map(file_identity, spec.files)]
+            depth = remembered(self.folder, identity, _read_depth, spec) if spec.train else 0
         is_chosen = depth and "layers" in block.model_fields_set
-        with at(f"{place}.layers, for {task}"):
+        with at(f"{key}.layers, for {task}"):
             return select_layers(block.layers if is_chosen else "all", depth)
 
     @cached_property
@@ -181,9 +184,9 @@ class Subjects:
         domains = [DOMAIN_TASK + name for name in (*self.config.domains, *DOMAINS)]
         return [*own, *TASKS, DIGITS, *domains]
 
-    def require_model(self, place: str, name: str) -> None:
+    def require_model(self, key: str, name: str) -> None:
         hint = " Give any other model a name under `models`, with its id or folder as `source`."
-        require(place, "model", name, [*self.config.models, *MODELS], hint)
+        require(key, "model", name, [*self.config.models, *MODELS], hint)
         with at(f"models.{name}"):
             self.shape(name)
 

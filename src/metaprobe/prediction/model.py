@@ -16,7 +16,7 @@ from metaprobe.encoders.loading import load_encoder
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.foundation.artefacts import load_record
 from metaprobe.foundation.errors import InputError, one_line_a_kind
-from metaprobe.foundation.settings import bare_model, site_of
+from metaprobe.foundation.vectors import Vectors
 from metaprobe.prediction.stored import StoredSetting
 
 CHECKED = 3  # training examples that are embedded again, to prove that the model is the same
@@ -39,20 +39,15 @@ class StudyModel:
         for row, key in enumerate(zip(dataset.passages, dataset.word_spans, strict=True)):
             if key in rows:
                 vectors[row] = self.stored.vectors[rows[key]]
-        return vectors
+        return Vectors.made_by(vectors[None], self.stored.origin, [self.stored.setting.layer])[0]
 
     def tokens(self, dataset: Dataset) -> TokenVectors:
         layer = self.stored.setting.layer
         vectors, pieces, notes = extract_tokens(self._encoder, dataset, [layer])
         for line in one_line_a_kind(notes):
             warnings.warn(line, stacklevel=3)
-        origin = {
-            "model": self.spec.name,
-            "loaded": True,
-            "site": self._encoder.site,
-            "layer": layer,
-        }
-        return TokenVectors(vectors[0], np.cumsum([0, *map(len, pieces)]), pieces, origin)
+        origin = self.stored.origin | {"pooling": "none", "pooled_by": "none"}
+        return TokenVectors.of_pieces(Vectors.made_by(vectors, origin, [layer])[0], pieces)
 
     def _embed(self, encoder: Encoder, dataset: Dataset, warn: bool) -> np.ndarray:
         layer = self.stored.setting.layer
@@ -68,7 +63,7 @@ class StudyModel:
         spec = self._local().model_copy(update={"precision": dtype})
         own_pooling = spec.sentence_pooling == "auto" and dataset.unit == "sentence"
         encoder = load_encoder(spec, self.device, None, own_pooling)
-        encoder.use_site(site_of(self.stored.setting.model))
+        encoder.use_site(self.stored.setting.site)
         encoder.repeat_chats(self.stamp.info)
         rows = np.unique(np.linspace(0, dataset.n_train - 1, CHECKED).astype(int))
         found = self._embed(encoder, dataset.select(train=rows), warn=False)
@@ -82,7 +77,7 @@ class StudyModel:
 
     def _local(self) -> ModelSpec:
         """The model's files on this machine. A model from the hub is at the study's own commit."""
-        path = self.stored.study / "models" / f"{bare_model(self.stored.setting.model)}.json"
+        path = self.stored.study / "models" / f"{self.stored.setting.model}.json"
         record, stamp = load_record(path, "model")
         local, spec = record["local"], self.spec
         is_from_hub = "revision" in local

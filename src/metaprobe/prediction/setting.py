@@ -10,9 +10,8 @@ from metaprobe.data.dataset import Dataset
 from metaprobe.data.in_memory import read_texts
 from metaprobe.data.spec import TaskSpec
 from metaprobe.foundation import arguments
-from metaprobe.foundation.artefacts import PathLike
 from metaprobe.foundation.errors import InputError
-from metaprobe.foundation.settings import READY
+from metaprobe.foundation.places import READY
 from metaprobe.learners.directprobe import DirectProbe
 from metaprobe.learners.highlight import Highlighted
 from metaprobe.learners.linear_probe import LinearProbe
@@ -32,7 +31,7 @@ class FittedSetting:
 
     Attributes
     ----------
-    task, model, layer : the setting.
+    task, model, site, layer : the setting.
     classes : its labels, in sorted order.
     methods : those that `predict` can use here. The first is its default.
     linear_probe : the fitted `LinearProbe`, if the study ran `controls`.
@@ -43,7 +42,7 @@ class FittedSetting:
     def __init__(self, stored: StoredSetting, source: str | None, device: str | None) -> None:
         self._stored, self._source, self._device = stored, source, device
         self._spec = TaskSpec(**stored.stamps["examples"].parameters["task"])
-        self.task, self.model, self.layer = stored.setting
+        self.task, self.model, self.site, self.layer = stored.setting.columns.values()
         self.classes, self.methods = stored.dataset.classes, stored.methods
 
     def __repr__(self) -> str:
@@ -56,7 +55,9 @@ class FittedSetting:
     def linear_probe(self) -> LinearProbe:
         self._stored.require("linear")
         self._stored.arrays(name := "linear_probe.safetensors", "linear_probe")  # checks its run
-        return LinearProbe.load(self._stored.folder / name)
+        probe = LinearProbe.load(self._stored.folder / name)
+        probe.origin_ = self._stored.origin
+        return probe
 
     @cached_property
     def direct_probe(self) -> DirectProbe:
@@ -65,7 +66,11 @@ class FittedSetting:
         clusters = stored.arrays("clusters.safetensors", "clusters")
         probe = DirectProbe(solver=stored.stamps["clusters.safetensors"].parameters["solver"])
         return probe._from_clusters(
-            stored.vectors[train], stored.dataset.codes[train], self.classes, clusters
+            stored.vectors[train],
+            stored.dataset.codes[train],
+            self.classes,
+            clusters,
+            stored.origin,
         )
 
     @cached_property
@@ -77,7 +82,8 @@ class FittedSetting:
         name, dataset = "soft_geometry.safetensors", stored.dataset
         model = SoftModel.from_state(stored.arrays(name, "soft_geometry"), stored.stamps[name].info)
         texts = dataset.quoted[dataset.train]
-        return MetaProbe._from_soft(model, self.classes, texts, stored.suspects or frozenset())
+        suspects = stored.suspects or frozenset()
+        return MetaProbe._from_soft(model, self.classes, texts, suspects, stored.origin)
 
     def embed(self, texts: Any, text_pairs: Any = None, *, spans: Any = None) -> np.ndarray:
         """The vectors of new texts, by the setting's model, layer, pooling and template."""
@@ -171,7 +177,10 @@ class FittedSetting:
 
     def _label(self, vectors: np.ndarray, method: str, neighbours: int) -> pd.DataFrame:
         known, suspects = self._stored.dataset, self._stored.suspects
-        nearest, columns = self._neighbours.of(vectors, neighbours), self._answers(vectors, method)
+        nearest, columns = (
+            self._neighbours.of(np.asarray(vectors), neighbours),
+            self._answers(vectors, method),
+        )
         columns |= {"unfamiliar": nearest.unfamiliar, "familiarity": nearest.familiarity}
         for rank, rows in enumerate(nearest.rows.T, 1):
             columns[f"nearest_{rank}"] = known.shown[rows]
@@ -219,7 +228,7 @@ class FittedSetting:
         for name in stored.files["ensemble"]:
             arrays = stored.arrays(name, "members")
             ensemble = TrainedEnsemble.from_state(arrays, stored.stamps[name].info)
-            predictions += ensemble.predictions(vectors, self._device)
+            predictions += ensemble.predictions(np.asarray(vectors), self._device)
         return count_votes(np.array(predictions), len(self.classes))
 
     @cached_property
@@ -232,57 +241,3 @@ class FittedSetting:
     def _neighbours(self) -> Neighbours:
         dataset, vectors = self._stored.dataset, self._stored.vectors
         return Neighbours(vectors[dataset.train], dataset.group_ids(vectors)[dataset.train])
-
-
-def load_setting(
-    study: PathLike,
-    task: str | None = None,
-    model: str | None = None,
-    layer: int | str | None = None,
-    *,
-    source: PathLike | None = None,
-    device: str | None = None,
-) -> FittedSetting:
-    """Load what a study has fitted on one setting, to label new text with it.
-
-    Only the settings and fits of the config that the study last ran with are used, and only if they
-    are current. Nothing is fitted again. The setting remembers its model, with the commit that was
-    used, and its layer, pooling and template. When the model is first needed, a few training
-    examples are embedded again, and it is refused unless their vectors are the stored ones.
-
-    Parameters
-    ----------
-    study : str or path
-        The study's folder, such as "results/my-study".
-    task, model : str, optional
-        Their names in the study's config. Each may be left out if the study has only one.
-    layer : int or "last", optional
-        It may be left out if there is only one, or only one with a MetaProbe. "last" is the deepest
-        that the study has fitted.
-    source : str or path, optional
-        Where the model is now, if its folder has moved.
-    device : str, optional
-        A torch device. The default is a GPU if there is one.
-
-    Returns
-    -------
-    FittedSetting
-        It has the methods `predict` and `embed`, and the fitted estimators `direct_probe` and
-        `metaprobe`, which take the vectors that `embed` gives.
-
-    Examples
-    --------
-    >>> setting = load_setting("results/tiny", "own", "small", 2)
-    >>> setting.methods
-    ['metaprobe', 'nearest_hull', 'robust', 'ensemble']
-    >>> list(setting.predict(["PRP$ number 11"]).filter(["predicted", "unfamiliar", "nearest_1"]))
-    ['predicted', 'unfamiliar', 'nearest_1']
-    >>> setting.metaprobe.predict_proba(setting.embed(["PRP$ number 11"])).shape
-    (1, 6)
-
-    References
-    ----------
-    docs/predict.md describes the columns, and how unfamiliar text is recognised.
-    """
-    stored = StoredSetting(study, task, model, layer)
-    return FittedSetting(stored, None if source is None else str(source), device)

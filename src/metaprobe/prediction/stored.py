@@ -2,20 +2,20 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from metaprobe.data.dataset import Dataset
+from metaprobe.encoders.origins import of_stored_vectors
 from metaprobe.foundation import artefacts
-from metaprobe.foundation.artefacts import Arrays, PathLike, Stamp
+from metaprobe.foundation.artefacts import Arrays, Stamp
 from metaprobe.foundation.errors import InputError
+from metaprobe.foundation.origins import Origin
 from metaprobe.foundation.settings import Setting
 from metaprobe.freshness.stored_study import StoredStudy
-from metaprobe.learners.metaprobe.optimisation import weights_path
 from metaprobe.learners.metaprobe.weights import Weights
-from metaprobe.report.places import for_analysis
-from metaprobe.report.tables import setting_names
+from metaprobe.report.tables import setting_names, setting_of
 
 Methods = dict[str, list[str]]  # each method's files, in its setting's folder
 
@@ -32,15 +32,21 @@ METHODS = {
 def fitted_settings(study: StoredStudy) -> dict[Setting, Methods]:
     """What the study's config asks for, whether or not it has been made yet."""
     return {
-        Setting(task, model, int(layer)): {name: own[name] for name in METHODS if name in own}
-        for setting, own in study.plan["fitted"].items()
-        for task, model, layer in [setting.split("/")]
+        Setting.from_path(path): {name: files[name] for name in METHODS if name in files}
+        for path, files in study.plan["fitted"].items()
     }
 
 
-def find_setting(
-    study: Path, fitted: dict[Setting, Methods], task: str | None, model: str | None, layer: Any
-) -> Setting:
+class Wanted(NamedTuple):
+    """What the user has said of a setting. None matches anything."""
+
+    task: str | None
+    model: str | None
+    site: str | None
+    layer: int | str | None
+
+
+def find_setting(study: Path, fitted: dict[Setting, Methods], wanted: Wanted) -> Setting:
     """The one setting that matches; or, of several layers, the only one with a MetaProbe."""
     if not (study / "settings").is_dir():
         studies = [str(path.parent) for path in sorted(study.glob("results/*/settings"))]
@@ -48,14 +54,16 @@ def find_setting(
             f"{study} is not the folder of a study's results. Give "
             f"{' or '.join(studies) or 'results/<study>'}, once the study has run."
         )
-    known = sorted(fitted)
-    found = [s for s in known if task in (None, s.task) and model in (None, s.model)]
+    known, (task, model, site, layer) = sorted(fitted), wanted
+    found = [s for s in known if task in (None, s.task) and site in (None, s.site)]
+    found = [s for s in found if model in (None, s.model, s.place.folder)]
+    found = [s for s in found if s.site == "residual"] or found
     if layer == "last":
-        found = [s for s in found if s == max(other for other in found if other[:2] == s[:2])]
+        found = [s for s in found if s == max(o for o in found if o.all_layers == s.all_layers)]
     elif layer is not None:
         found = [s for s in found if str(s.layer) == str(layer)]
     with_metaprobe = [s for s in found if "metaprobe" in fitted[s]]
-    if len({s[:2] for s in found}) == len(with_metaprobe) == 1:
+    if len({s.all_layers for s in found}) == len(with_metaprobe) == 1:
         return with_metaprobe[0]
     if len(found) == 1:
         return found[0]
@@ -63,9 +71,10 @@ def find_setting(
     if found:
         raise InputError(
             f"{study} has several settings: {listed}. Choose one by `task`, "
-            "`model` or `layer`, which in a command are --task, --model and --layer."
+            "`model`, `site` or `layer`, which a command has as --task and so on."
         )
     asked = "/".join(str("*" if part is None else part) for part in (task, model, layer))
+    asked += f" at the site {site!r}" if site else ""
     raise InputError(
         f"{study} has fitted nothing on {asked}, which needs `metaprobe`, `controls` or `geometry` "
         f"among its `analyses`. Its fitted settings, as task/model/layer, are: {listed or 'none'}."
@@ -81,22 +90,25 @@ class StoredSetting:
     methods : those of them whose files are stored and current.
     """
 
-    def __init__(self, study: PathLike, task: str | None, model: str | None, layer: Any) -> None:
-        stored = StoredStudy(study, watch_models=False)  # `StudyModel` checks the model by its work
+    def __init__(self, stored: StoredStudy, wanted: Wanted) -> None:
         fitted = fitted_settings(stored)
-        setting = find_setting(Path(study), fitted, task, model, layer)
-        self.study, self.setting, self.files = Path(study).resolve(), setting, fitted[setting]
+        setting = find_setting(stored.folder, fitted, wanted)
+        self.study, self.setting, self.files = stored.folder.resolve(), setting, fitted[setting]
         self._faults = {method: self._fault(stored, method) for method in self.files}
         self.methods = [method for method, fault in self._faults.items() if not fault]
         if not self.methods:
             self.require(next(iter(self.files)))
         self._stored = stored
-        self.folder = self.study / "settings" / str(setting)
+        self.folder = self.study / "settings" / setting.path
         self.stamps: dict[str, Stamp] = {}
         examples = self.study / "tasks" / setting.task / "examples.parquet"
         self.dataset: Dataset = self._checked("examples", Dataset.load(examples))
         matrix = artefacts.load_matrix(self.folder / "vectors.npy", "vectors")
         self.vectors: np.ndarray = self._checked("vectors", matrix)
+
+    @cached_property
+    def origin(self) -> Origin:
+        return of_stored_vectors(self.stamps["vectors"], self.dataset)
 
     def arrays(self, name: str, kind: str) -> Arrays:
         return self._checked(name, artefacts.load_arrays(self.folder / name, kind))
@@ -118,7 +130,7 @@ class StoredSetting:
             )
 
     def _fault(self, stored: StoredStudy, method: str) -> str | None:
-        for path in (f"settings/{self.setting}/{name}" for name in self.files[method]):
+        for path in (f"settings/{self.setting.path}/{name}" for name in self.files[method]):
             if not (stored.folder / path).exists():
                 return f"{path} has not been made"
             if fault := stored.fault(path):
@@ -132,7 +144,7 @@ class StoredSetting:
 
     @cached_property
     def _explanations(self) -> Stamp:
-        stamp = artefacts.read_stamp(self.folder / "explanations.parquet")
+        stamp = self._stored.stamp(f"settings/{self.setting.path}/explanations.parquet")
         self._checked("explanations.parquet", (None, stamp))
         return stamp
 
@@ -144,19 +156,10 @@ class StoredSetting:
 
     @cached_property
     def explained_weights(self) -> Weights:
-        """Those behind the study's explanations: any given ones, or else its own."""
+        """The weights behind the study's explanations: any given ones, or else its own."""
         if "weights/given.json" in self.files["metaprobe"]:
             return self.weights("given")
-        stamp = self._explanations
-        if "weights" in stamp.info:
-            return Weights.from_record(stamp.info["weights"])
-        if "given" not in stamp.parameters:  # with no copy in the stamp, they are in their own file
-            return self.weights("paper")
-        path = self.beside_study(str(weights_path(stamp.parameters["given"])))
-        found = artefacts.stored_stamp(path)
-        if not found or found.digest != stamp.parameters["given_digest"]:
-            raise InputError(f"{path} has gone or changed since the study ran. Run it again.")
-        return Weights.load(path)
+        return Weights.from_record(self._explanations.info["weights"])
 
     @cached_property
     def suspects(self) -> frozenset[int] | None:
@@ -166,18 +169,15 @@ class StoredSetting:
             return None
         if self._stored.fault(paths[1]):
             return None
-        audit, listed = (
-            for_analysis(artefacts.load_table(self.study / p, "table")[0]) for p in paths
-        )
+        audit, listed = (self._stored.table(path, "table") for path in paths)
         if not len(audit := audit[audit.task == self.setting.task]):
             return None
-        judge = Setting(*audit.loc[audit.agreement.idxmax(), list(Setting._fields)])
+        judge = setting_of(audit.loc[audit.agreement.idxmax()])
         is_asked = setting_names(listed).isin(map(str, (judge, self.setting)))
         return frozenset(listed.row[is_asked])
 
     def beside_study(self, path: str) -> Path:
-        """A path of the config's, which is relative to the folder that holds results/."""
-        return self.study.parent.parent / path
+        return self._stored.beside(path)
 
     def _checked(self, name: str, loaded: tuple[Any, Stamp]) -> Any:
         content, stamp = loaded

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from metaprobe.report.methods import METHODS, method_name
+from metaprobe.report.places import without_obvious_places
 from metaprobe.report.terms import Terms
 from metaprobe.report.wording import SMALLEST
 
 MINUS = "−"
-METHOD_COLUMNS = ("method", "control", "best_control", "best_baseline")
+METHOD_COLUMNS = ("method", "control", "best_control", "best_baseline", "other_probe")
 _TEXTS = ("text", "where", "detail", "meaning", "no_selectivity", "description")
 # The columns that say which row this is.
 _NAMES = {"task", "model", "site", "layer", "head", "label", "setting", "method", "edit", "kind"}
@@ -33,6 +34,7 @@ class Column(NamedTuple):
 
 def shown_columns(table: pd.DataFrame, name: str, terms: Terms) -> list[Column]:
     """An estimate and its interval are one column, and a column with no value is left out."""
+    table = without_obvious_places(table)
     intervals, found = _intervals(table), []
     ends = {end for own in intervals.values() for end in own}
     for key in (key for key in table.columns if key not in ends):

@@ -6,6 +6,7 @@ from functools import partial
 from textwrap import fill
 from typing import NamedTuple
 
+from metaprobe.foundation.places import Place
 from metaprobe.report.wording import printable
 
 HEADING = "Findings\n========\n"  # in findings.txt, after the table of verdicts
@@ -38,9 +39,12 @@ class Curve(NamedTuple):
 
 
 class Brief(NamedTuple):
-    """A finding as the table of verdicts gives it: a `word` such as "yes", and what follows it."""
+    """A finding as the table of verdicts gives it: a `word` such as "yes", and what follows it.
 
-    model: str
+    `site` is the model and the site that it is about.
+    """
+
+    site: Place
     word: str
     detail: str = ""
     test: str = ""

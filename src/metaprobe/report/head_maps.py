@@ -7,13 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from metaprobe.foundation.style import panels
-from metaprobe.report.places import for_readers
+from metaprobe.report.places import place_of
 from metaprobe.report.wording import model_name
 
 
 def draw_heads(axes: Axes, rows: pd.DataFrame, measure: str, title: str, **look: Any) -> None:
     """`rows` has one for each head. A dot marks those whose `is_clear` is true."""
-    rows = for_readers(rows)
     matrix = rows.pivot(index="layer", columns="head", values=measure).astype(float)
     image = axes.imshow(matrix, interpolation="none", origin="lower", aspect="auto", **look)
     for axis, numbers in ((axes.xaxis, matrix.columns), (axes.yaxis, matrix.index)):
@@ -31,7 +30,8 @@ def head_maps(table: pd.DataFrame, measure: str, title: str) -> Figure:
     """A map for each model and, if there are several, for each test set."""
     parts = table.groupby(list(table.filter(["model", "test"])), sort=False)
     figure, axes = panels(len(parts), 2, size=(3.6, 2.8))
-    for panel, ((model, *test), rows) in zip(axes, parts, strict=True):
+    for panel, ((_, *test), rows) in zip(axes, parts, strict=True):
         draw_heads(panel, rows, measure, title, cmap="cividis")
-        panel.set_title(", ".join([model_name(str(model)), *(str(t) for t in test if t != "test")]))
+        model = model_name(place_of(rows.iloc[0]))
+        panel.set_title(", ".join([model, *(str(t) for t in test if t != "test")]))
     return figure

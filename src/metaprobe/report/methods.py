@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from metaprobe.learners.probes import all_probes
+
 
 class Method(NamedTuple):
     """A method with no marker is drawn as a level line."""
@@ -27,12 +29,19 @@ class Method(NamedTuple):
         return self.look | {"ls": ""}
 
 
-MEASURES = {"auroc": "AUROC", "spearman": "Spearman correlation", "r2": "R²"}
 _LEVELS = ("lexical", "tfidf", "characters", "length", "surface", "majority", "mean", "chance")
 
 
 _LISTED = yaml.safe_load((files(__package__) / "methods.yaml").read_text(encoding="utf-8"))
 METHODS = {key: Method(meaning, *look) for key, (look, meaning) in _LISTED.items()}
+for _probe in all_probes():
+    METHODS[_probe.method] = Method(_probe.meaning, _probe.title, *_probe.look, "-")
+    METHODS[_probe.untrained_method] = Method(
+        "The same probe on the same model with random weights.",
+        f"{_probe.title}, untrained model",
+        *_probe.untrained_look,
+        "--",
+    )
 
 
 def method_name(key: Any) -> Any:

@@ -59,30 +59,12 @@ ensemble_mean:
 ensemble_majority:
   - ["ensemble (majority)", "#3F4FA0", "d", "-"]
   - The label that most of the ensemble votes for.
-linear:
-  - ["linear probe", "#332288", "o", "-"]
-  - Logistic regression whose penalty and calibration come from cross-validation.
 asked:
   - ["the model's own answers", "#222222", "*", "-"]
   - The model's log-probability of each label's answer, or its own classifier's output.
-ridge:
-  - ["ridge probe", "#332288", "D", "-"]
-  - Ridge regression whose penalty predicts left-out examples best.
-ridge, random model:
-  - ["ridge probe, untrained model", "#88CCEE", "d", "--"]
-  - The same probe on the same model with random weights.
 mean:
   - ["training mean", "#222222", "", ":"]
   - Always answering with the mean of the training examples.
-mlp:
-  - ["MLP probe", "#AA4499", "s", "-"]
-  - A network with one hidden layer of 100 units.
-linear, random model:
-  - ["linear probe, untrained model", "#88CCEE", "v", "--"]
-  - The same probe on the same model with random weights.
-mlp, random model:
-  - ["MLP probe, untrained model", "#DDAA33", "^", "--"]
-  - The same probe on the same model with random weights.
 random_model:
   - ["untrained model", "#88AACC", "", ":"]
   - The same probe on the same model with random weights.

@@ -10,7 +10,7 @@ from metaprobe.report.markup import verdict_table
 from metaprobe.report.overview import as_text, verdict_rows
 
 
-class Result:
+class NotebookResult:
     """Shows its verdicts, its findings, its notes, and the main columns of its table."""
 
     table: pd.DataFrame

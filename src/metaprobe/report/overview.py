@@ -11,10 +11,10 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from metaprobe.foundation.artefacts import PathLike, load_record
-from metaprobe.foundation.settings import UNNAMED, bare_model, layer_and_head
+from metaprobe.foundation.places import UNNAMED, Place, SiteKind
 from metaprobe.report.findings import Brief, Curve, Finding, Question
-from metaprobe.report.places import has_heads
-from metaprobe.report.wording import layer_list, printable
+from metaprobe.report.places import places_of
+from metaprobe.report.wording import place_list, printable
 
 HEADINGS = ("task", "model", "represented?", "best layers", "by layer", "used?", "carries over?")
 WRAPPED = {"represented?": 24, "best layers": 14, "used?": 26, "carries over?": 26}  # characters
@@ -34,7 +34,7 @@ class Cell(NamedTuple):
 
 
 class Row(NamedTuple):
-    """One task and model. `carries_over` has a cell for each further test set."""
+    """One task, model and site. `carries_over` has a cell for each further test set."""
 
     task: str
     model: str
@@ -43,58 +43,62 @@ class Row(NamedTuple):
     curve: Curve | None
     used: Cell
     carries_over: list[Cell]
+    site: SiteKind = "residual"
+
+    @property
+    def model_title(self) -> str:
+        return Place(self.model, self.site).model_title
 
 
 def verdict_rows(
-    findings: Sequence[Finding], subjects: Iterable[tuple[str, str]] | None = None
+    findings: Sequence[Finding], subjects: Iterable[tuple[str, Place]] | None = None
 ) -> list[Row]:
-    """A row for each task and model among `subjects`, or else for each that has a verdict."""
-    briefs = [(n, own, own.brief) for n, own in enumerate(findings) if own.brief]
+    """A row for each task and site among `subjects`, or else for each that has a verdict."""
+    briefs = [(n, finding, finding.brief) for n, finding in enumerate(findings) if finding.brief]
     if subjects is None:
-        subjects = [(own.task, brief.model) for _, own, brief in briefs]
+        subjects = [(finding.task, brief.site) for _, finding, brief in briefs]
 
-    def entries(question: Question, task: str, model: str) -> list[tuple[int, Brief]]:
+    def entries(question: Question, task: str, site: Place) -> list[tuple[int, Brief]]:
         return [
             (number, brief)
-            for number, own, brief in briefs
-            if (own.question, own.task, brief.model) == (question, task, model)
+            for number, finding, brief in briefs
+            if (finding.question, finding.task, brief.site) == (question, task, site)
         ]
 
     def first(found: list[tuple[int, Brief]]) -> Cell:
-        return next((Cell(own.word, own.detail, "", number) for number, own in found), Cell())
+        return next((Cell(brief.word, brief.detail, "", number) for number, brief in found), Cell())
 
     rows = []
-    for task, model in dict.fromkeys(subjects):
-        represented = entries(Question.REPRESENTED, task, model)
-        layers, curve = next(((own.layers, own.curve) for _, own in represented), ("", None))
-        used = first(entries(Question.USED, task, bare_model(model)))
-        tested = entries(Question.CARRIES_OVER, task, model)
-        carried = [Cell(own.word, own.detail, own.test, number) for number, own in tested]
-        rows.append(Row(task, model, first(represented), layers, curve, used, carried or [Cell()]))
+    for task, site in dict.fromkeys(subjects):
+        represented = entries(Question.REPRESENTED, task, site)
+        layers, curve = next(((brief.layers, brief.curve) for _, brief in represented), ("", None))
+        used = first(entries(Question.USED, task, site))
+        tested = entries(Question.CARRIES_OVER, task, site)
+        carried = [Cell(brief.word, brief.detail, brief.test, number) for number, brief in tested]
+        cells = first(represented), layers, curve, used, carried or [Cell()]
+        rows.append(Row(task, site.model, *cells, site.site))
     return rows
 
 
-def with_layers(
-    brief: Brief, heights: pd.Series, is_best: pd.Series, control: float = 0.0
-) -> Brief:
-    """`heights` and `is_best` are indexed by layer. Only a yes has best layers.
+def with_layers(brief: Brief, rows: pd.DataFrame, heights: pd.Series, control: float = 0) -> Brief:
+    """Add the best layers and the curve. `rows` has one for each layer or head of a site.
 
-    The curve of a model's heads shows each layer's highest.
+    Only a yes has best layers. The curve of a model's heads shows each layer's highest.
     """
-    is_best = is_best & (brief.word == "yes")
-    named = layer_list(is_best.index[is_best]) if is_best.any() else ""
-    named = named if has_heads(heights.index.to_series()) else named.partition(" ")[2]
-    points = pd.DataFrame({"height": heights.clip(-1, 1), "best": is_best}).dropna()
-    points = points.groupby(lambda number: layer_and_head(number)[0]).max()
+    is_best = (rows.tied_with_best | rows.best_layer) & (brief.word == "yes")
+    named = place_list(places_of(rows[is_best])) if is_best.any() else ""
+    points = pd.DataFrame({"layer": rows.layer, "height": heights.clip(-1, 1), "best": is_best})
+    points = points.dropna().groupby("layer").max()
     curve = Curve(points.index.tolist(), points.height.tolist(), points.best.tolist(), control)
-    return brief._replace(layers=named, curve=curve if len(points) > 1 else None)
+    layers = named.partition(" ")[2] if named.startswith("layer") else named
+    return brief._replace(layers=layers, curve=curve if len(points) > 1 else None)
 
 
 def as_frame(rows: Sequence[Row]) -> pd.DataFrame:
     """In text, with bars for the curve. One analysis in a notebook has no task to name."""
     cells = [
         (
-            *(row.task, row.model, str(row.represented), row.layers, _bars(row.curve)),
+            *(row.task, row.model_title, str(row.represented), row.layers, _bars(row.curve)),
             *(str(row.used), "; ".join(map(str, row.carries_over))),
         )
         for row in rows

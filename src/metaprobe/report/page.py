@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import pandas as pd
 import yaml
 
+from metaprobe.foundation.places import Place
 from metaprobe.foundation.style import Drawing, styled
 from metaprobe.report import findings, overview
 from metaprobe.report.markup import templates, verdict_table
 from metaprobe.report.methods import METHODS
 from metaprobe.report.page_tables import PageTable, packed, page_table
-from metaprobe.report.places import for_readers
 from metaprobe.report.tables import Tables
 from metaprobe.report.terms import Terms
 from metaprobe.report.wording import printable
@@ -26,13 +26,13 @@ _MACROS = ("section", "table", "grid", "downloads", "draw", "chooser", "margin_v
 class About(NamedTuple):
     """What the page says of the study itself.
 
-    `tasks` has each task's description, `rows` each task and model, and `captions` each table's.
+    `tasks` has each task's description, `rows` each task and site, and `captions` each table's.
     """
 
     config: dict[str, Any]
     subject: str
     tasks: dict[str, str]
-    rows: list[tuple[str, str]]
+    rows: list[tuple[str, Place]]
     captions: dict[str, str]
     versions: dict[str, str]
     costs: pd.DataFrame
@@ -77,7 +77,7 @@ class _Page:
         return name
 
     def laid_out(self, table: pd.DataFrame, name: str, caption: str) -> PageTable:
-        found = page_table(for_readers(table), name, caption, self.terms)
+        found = page_table(table, name, caption, self.terms)
         self.glossary |= {METHODS[key].name: METHODS[key].meaning for key in found.methods}
         return found
 

@@ -1,46 +1,59 @@
-"""A table's sites and heads: as columns for a reader, or within `model` and `layer` for analysis.
+"""The places that the rows of a table name, by its columns `model`, `site`, `layer` and `head`."""
 
-The analyses compare models and layers. They treat a site as a model, such as "gpt2+mlp", and a head
-as a layer with its `head_number`. A stored or shown table has the columns `site` and `head`.
-"""
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import pandas as pd
 
-from metaprobe.foundation.settings import at_site, head_number, layer_and_head, site_of
-
-_PREFIXES = ("", "other_")
+from metaprobe.foundation.places import PLACE_COLUMNS, Place
 
 
-def has_heads(layers: pd.Series) -> bool:
-    return layer_and_head(int(layers.max()))[1] is not None if layers.count() else False
+def place_of(row: pd.Series | Mapping[str, Any], prefix: str = "") -> Place:
+    """A row's place or, with the prefix "other_", the place that it is compared with."""
+    numbers = (row.get(prefix + name) for name in ("layer", "head"))
+    layer, head = (None if pd.isna(number) else int(number or 0) for number in numbers)
+    return Place(row[f"{prefix}model"], row[f"{prefix}site"], layer, head)
 
 
-def for_readers(table: pd.DataFrame) -> pd.DataFrame:
-    table = table.copy()
-    for model, site in ((f"{prefix}model", f"{prefix}site") for prefix in _PREFIXES):
-        sites = table[model].map(site_of, "ignore") if model in table else pd.Series()
-        if site not in table and set(sites.dropna()) - {"residual"}:
-            table.insert(table.columns.tolist().index(model) + 1, site, sites)
-            table[model] = [
-                own.replace(f"+{kind}", "") for own, kind in zip(table[model], sites, strict=True)
-            ]
-    for layer, head in ((f"{prefix}layer", f"{prefix}head") for prefix in _PREFIXES):
-        if layer in table and table[layer].dtype.kind == "i" and has_heads(table[layer]):
-            pairs = [(None, None) if pd.isna(own) else layer_and_head(own) for own in table[layer]]
-            layers, heads = zip(*pairs, strict=True)
-            table[layer] = pd.array(layers, table[layer].dtype)
-            table.insert(table.columns.tolist().index(layer) + 1, head, pd.array(heads, "Int64"))
-    return table
+def places_of(table: pd.DataFrame, prefix: str = "") -> list[Place]:
+    rows = table.filter([prefix + name for name in PLACE_COLUMNS]).to_dict("records")
+    return [place_of(row, prefix) for row in rows]
 
 
-def for_analysis(table: pd.DataFrame) -> pd.DataFrame:
-    table = table.copy()
-    for prefix in _PREFIXES:
-        model, site, layer, head = (prefix + name for name in ("model", "site", "layer", "head"))
-        if site in table and model in table:
-            table[model] = list(map(at_site, table[model], table.pop(site)))
-        if head in table and layer in table:
-            pairs = zip(table[layer], table.pop(head), strict=True)
-            numbers = [own if pd.isna(place) else head_number(own, place) for own, place in pairs]
-            table[layer] = pd.array(numbers, table[layer].dtype)
-    return table
+def is_at(table: pd.DataFrame, place: Place, prefix: str = "") -> pd.Series:
+    """Which rows are at this place. Without a layer, it is any at its model and site."""
+    found = pd.Series(True, table.index)
+    for name, value in place.columns(prefix).items():
+        if value is not None:
+            found &= table[name].eq(value).fillna(False).astype(bool)
+    return found
+
+
+def by_site(table: pd.DataFrame) -> Iterator[tuple[Place, pd.DataFrame]]:
+    """The rows of each model and site, in their order."""
+    for _, rows in table.groupby(["model", "site"], sort=False):
+        yield place_of(rows.iloc[0]).all_layers, rows
+
+
+def has_heads(table: pd.DataFrame) -> bool:
+    return bool(table["head"].notna().any())
+
+
+def with_whole_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """Heads, and layers where some are missing, as integers that may be missing."""
+    names = table.filter(regex="^(other_)?(layer|head)$").columns
+    optional = [name for name in names if name.endswith("head") or table[name].hasnans]
+    return table.astype(dict.fromkeys(optional, "Int64"))
+
+
+def at_place(table: pd.DataFrame, place: Place) -> pd.DataFrame:
+    """The table, after first columns that say its place."""
+    placed = table.assign(**place.columns())
+    return with_whole_numbers(placed[[*PLACE_COLUMNS, *table.columns]])
+
+
+def without_obvious_places(table: pd.DataFrame) -> pd.DataFrame:
+    """For a reader: no sites if all are the residual stream, and no heads if there are none."""
+    sites, heads = (table.filter([name, f"other_{name}"]) for name in ("site", "head"))
+    obvious = [*sites] if (sites == "residual").all(axis=None) else []
+    return table.drop(columns=obvious + ([*heads] if heads.isna().all(axis=None) else []))

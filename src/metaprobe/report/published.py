@@ -95,7 +95,7 @@ AMBIGUITY = {
 
 def look_up(standard: Collection[str], figures: Mapping, setting: Setting) -> tuple[float, ...]:
     """A setting's published figures, if it is `standard`: its names mean what the papers' do."""
-    return figures.get(setting[:2], ()) if str(setting) in standard else ()
+    return figures.get((setting.task, setting.model), ()) if setting.path in standard else ()
 
 
 def columns(names: Iterable[str], figures: Iterable[float]) -> dict[str, float]:

@@ -2,19 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
-from metaprobe.foundation.settings import Layer, Setting, head_number, site_of
+from metaprobe.foundation.places import Place
+from metaprobe.foundation.settings import SETTING_COLUMNS, Setting
 
 Tables = dict[str, pd.DataFrame]
 
 
 def stack(tables: Mapping[Setting, pd.DataFrame]) -> pd.DataFrame:
     """The settings' tables as one, whose first columns say each row's setting."""
-    parts = [table.assign(**setting._asdict()) for setting, table in tables.items()]
+    parts = [table.assign(**setting.columns) for setting, table in tables.items()]
     joined = pd.concat(parts, ignore_index=True)
-    return joined[[*Setting._fields, *joined.columns.drop(list(Setting._fields))]]
+    return joined[[*SETTING_COLUMNS, *joined.columns.drop(SETTING_COLUMNS)]]
 
 
 def by_task(settings: Iterable[Setting]) -> dict[str, list[Setting]]:
@@ -27,8 +29,8 @@ def by_task(settings: Iterable[Setting]) -> dict[str, list[Setting]]:
 def stack_tasks(tables: Mapping[str, Sequence[pd.DataFrame]], names: Iterable[str]) -> Tables:
     """Each task has a table for each of `names`. Join them, with a first column for the task."""
     found = {}
-    for place, name in enumerate(names):
-        parts = [own[place].assign(task=task) for task, own in tables.items()]
+    for number, name in enumerate(names):
+        parts = [of_task[number].assign(task=task) for task, of_task in tables.items()]
         # The columns of an empty table have no type, and would take it from the others' too.
         joined = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
         found[name] = joined[["task", *joined.columns.drop("task")]]
@@ -37,14 +39,17 @@ def stack_tasks(tables: Mapping[str, Sequence[pd.DataFrame]], names: Iterable[st
 
 def split_tasks(tables: Tables, names: Iterable[str]) -> dict[str, list[pd.DataFrame]]:
     """The reverse of `stack_tasks`."""
-    own = [tables[name] for name in names]
-    return {task: [table[table.task == task] for table in own] for task in own[0].task.unique()}
+    named = [tables[name] for name in names]
+    return {task: [table[table.task == task] for table in named] for task in named[0].task.unique()}
 
 
-def of_settings(tables: Tables, kind: str) -> Tables:
-    """The settings' own tables of one kind, each by its "task/model/layer"."""
-    named = ((name.partition("/"), table) for name, table in tables.items())
-    return {setting: table for (own, _, setting), table in named if own == kind and setting}
+def of_settings(tables: Tables, kind: str) -> dict[Setting, pd.DataFrame]:
+    """The settings' own tables of one kind, which are named "kind/<the setting's path>"."""
+    return {
+        Setting.from_path(name.removeprefix(f"{kind}/")): table
+        for name, table in tables.items()
+        if name.startswith(f"{kind}/")
+    }
 
 
 def in_percent(table: pd.DataFrame, *others: str) -> pd.DataFrame:
@@ -53,13 +58,19 @@ def in_percent(table: pd.DataFrame, *others: str) -> pd.DataFrame:
     return table.assign(**(100 * shares))
 
 
+def setting_of(row: Any) -> Setting:
+    return Setting(row.task, Place(row.model, row.site, int(row.layer)))
+
+
 def setting_names(table: pd.DataFrame) -> pd.Series:
-    return table.task + "/" + table.model + "/" + table.layer.astype(str)
+    """Each row's setting, as a reader sees it."""
+    rows = table[SETTING_COLUMNS].itertuples()
+    return pd.Series([str(setting_of(row)) for row in rows], table.index, dtype=str)
 
 
 def deepest_layers(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows of each task and model's deepest layer, a choice that no score has a say in."""
-    return table[table.layer == table.groupby(["task", "model"]).layer.transform("max")]
+    """The rows of each task, model and site's deepest layer, which no score has a say in."""
+    return table[table.layer == table.groupby(["task", "model", "site"]).layer.transform("max")]
 
 
 def tasks_of(tables: Tables, *names: str) -> set[str]:
@@ -67,8 +78,8 @@ def tasks_of(tables: Tables, *names: str) -> set[str]:
     return {task for name in names if name in tables for task in tables[name].task}
 
 
-def layers_of(setting: Setting, parts: int) -> list[Layer]:
-    """The setting's layer; or, if its site is the heads, each of its `parts`."""
-    if site_of(setting.model) != "heads":
-        return [Layer(setting.model, setting.layer)]
-    return [Layer(setting.model, head_number(setting.layer, head)) for head in range(parts)]
+def places_in(setting: Setting, heads: int) -> list[Place]:
+    """The setting's own place; or, at the site "heads", that of each of so many heads."""
+    if setting.site != "heads":
+        return [setting.place]
+    return [setting.place._replace(head=head) for head in range(heads)]

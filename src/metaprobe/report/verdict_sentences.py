@@ -1,17 +1,17 @@
-"""A verdict on a classifier's scores, in words. The sentences are made from its row alone."""
+"""A verdict on a probe's scores, in words. The sentences are made from its row alone."""
 
 import pandas as pd
 
-from metaprobe.foundation.settings import READY
+from metaprobe.foundation.places import READY
 from metaprobe.report.findings import CANNOT_TELL, Brief, Finding, Question
-from metaprobe.report.methods import MEASURES, method_name
+from metaprobe.report.methods import method_name
+from metaprobe.report.places import place_of
 from metaprobe.report.wording import layer_of, signed
 from metaprobe.statistics import verdicts
+from metaprobe.statistics.estimates import AUROC, Measure
 from metaprobe.statistics.intervals import MIN_GROUPS
-from metaprobe.statistics.metrics import CHANCE
 
 ONLY_CHANCE = "Yes, beyond chance."
-SHORT_MEASURES = {"auroc": "AUROC", "spearman": "Spearman"}
 _ENDS = ("", "_low", "_high")
 _HEADLINES = {
     verdicts.ABOVE_CONTROLS: "Yes.",
@@ -37,36 +37,37 @@ def difference(row: pd.Series, measure: str, digits: int = 3, level: str = "95% 
     return f"{value} ({level}interval {low} to {high})"
 
 
-def in_brief(row: pd.Series, measure: str = "auroc") -> Brief:
-    """The entry of a row of verdicts. `measure` names its column that has the figure."""
+def in_brief(row: pd.Series, measure: Measure = AUROC) -> Brief:
+    """The entry of a row of verdicts. `measure` is the one that decided it."""
+    site = place_of(row).all_layers
     if row.reason == verdicts.TOO_FEW:
-        return Brief(row.model, "cannot tell", ": too few examples", row.get("test", ""))
-    detail = f" ({SHORT_MEASURES[measure]} {row[measure]:z.2f})"
+        return Brief(site, "cannot tell", ": too few examples", row.get("test", ""))
+    detail = f" ({measure.short_title} {row[measure.name]:z.2f})"
     if row.verdict == verdicts.UNCLEAR:
         side = "below" if row.reason == verdicts.BELOW_CONTROL else "not clearly above"
         detail = f": {side} {method_name(row.control)}{detail}"
-    return Brief(row.model, row.verdict, detail, row.get("test", ""))
+    return Brief(site, row.verdict, detail, row.get("test", ""))
 
 
-def evidence(row: pd.Series, where: str = "", measure: str = "auroc") -> str:
+def evidence(row: pd.Series, where: str = "", measure: Measure = AUROC) -> str:
     """What follows the classifier's name. `row` has `Verdict.columns`, `examples` and `seen`."""
     if row.reason == verdicts.TOO_FEW:
         return (
             f"cannot be judged{where}, because that takes two labels and {MIN_GROUPS} independent "
             f"test sentences or groups.{_overlap(row)}"
         )
-    name, chance = ("an AUROC", CHANCE) if measure == "auroc" else (f"a {MEASURES[measure]}", 0)
-    text = f"has {name} of {with_interval(row, measure)}{where}"
+    article = "an" if measure.title[0] in "AEIOU" else "a"
+    text = f"has {article} {measure.title} of {with_interval(row, measure.name)}{where}"
     if row.control == "chance" or row.reason == verdicts.BELOW_CHANCE:
         side = {verdicts.YES: "clearly above", verdicts.INVERTED: "clearly below"}
         comparison = side.get(row.verdict, "not clearly above")
-        return f"{text}, which is {comparison} chance ({chance}).{_overlap(row)}"
+        return f"{text}, which is {comparison} chance ({measure.chance}).{_overlap(row)}"
     sides = {verdicts.ABOVE_CONTROLS: "clear of", verdicts.BELOW_CONTROL: "clearly below"}
     comparison = sides.get(row.reason, "not clearly above")
     return (
         f"{text}, which is {comparison} the best control ({method_name(row.control)}, "
-        f"{row[f'control_{measure}']:.2f}). The paired difference is "
-        f"{difference(row, f'{measure}_lead')}.{_overlap(row)}"
+        f"{row[f'control_{measure.name}']:.2f}). The paired difference is "
+        f"{difference(row, f'{measure.name}_lead')}.{_overlap(row)}"
     )
 
 
@@ -74,7 +75,7 @@ def against_chance_alone(row: pd.Series, question: Question, where: str = "") ->
     """On a method that has no other control. `row` has `TestSet.columns`, and all `examples`."""
     unseen = {f"auroc{end}": row[f"unseen_auroc{end}"] for end in ("", "_low", "_high")}
     judged = pd.Series({**row, **unseen, "control": "chance", "examples": row.examples - row.seen})
-    subject = f"{method_name(row.method)} at {layer_of(row.model, row.layer)}"
+    subject = f"{method_name(row.method)} at {layer_of(place_of(row))}"
     text = f"{subject} {evidence(judged, where)}"
     brief = in_brief(judged)._replace(
         layers="" if row.model == READY else f"only {row.layer} was judged"

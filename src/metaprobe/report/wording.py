@@ -5,14 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from metaprobe.foundation.settings import (
-    READY,
-    UNNAMED,
-    bare_model,
-    layer_and_head,
-    place_name,
-    site_of,
-)
+from metaprobe.foundation.places import READY, UNNAMED, Place
 
 SMALLEST = 1e-9  # a number that is nearer to 0 than this is the rounding error of a 0
 QUOTED = 200  # characters of an example that a sentence or a list quotes
@@ -28,32 +21,31 @@ def listing(parts: Sequence[str], limit: int | None = None) -> str:
 def layer_list(numbers: Iterable[int]) -> str:
     """Such as "layer 3" or "layers 0, 2 and 4 to 6"."""
     ordered = np.unique(list(numbers))
-    if layer_and_head(int(ordered[0]))[1] is not None:
-        heads = ["{}.{}".format(*layer_and_head(number)) for number in ordered.tolist()]
-        return f"{plural('head', len(heads))} {listing(heads, 6)}"
     parts: list[str] = []
     for run in np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1):
         parts += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run)
     return f"{plural('layer', len(ordered))} {listing(parts)}"
 
 
-def model_name(model: str) -> str:
-    """A model as the subject of a sentence, whose verb is singular."""
-    name = {READY: "the supplied representation", UNNAMED: "the model"}.get(
-        bare := bare_model(model), bare
-    )
-    return model if site_of(model) == "residual" and name == bare else _with_site(name, model)
+def place_list(places: Iterable[Place]) -> str:
+    """The layers or heads of one site, such as "layers 0 and 2" or "heads 9.6 and 9.9"."""
+    ordered = sorted(set(places))
+    if ordered[0].head is None:
+        return layer_list(place.layer for place in ordered if place.layer is not None)
+    heads = [f"{place.layer}.{place.head}" for place in ordered]
+    return f"{plural('head', len(heads))} {listing(heads, 6)}"
 
 
-def _with_site(name: str, model: str) -> str:
-    site = site_of(model)
-    return name if site == "residual" else f"{name} ({'MLP' if site == 'mlp' else site})"
+def model_name(place: Place) -> str:
+    """A model and its site as the subject of a sentence, whose verb is singular."""
+    name = {READY: "the supplied representation", UNNAMED: "the model"}.get(place.model)
+    return place._replace(model=name or place.model).model_title
 
 
-def layer_of(model: str, layer: int) -> str:
-    return (
-        f"{place_name(layer)} of {'the supplied vectors' if model == READY else model_name(model)}"
-    )
+def layer_of(place: Place) -> str:
+    """Such as "layer 3 of gpt2 (MLP)"."""
+    model = "the supplied vectors" if place.model == READY else model_name(place)
+    return f"{place.layer_title} of {model}"
 
 
 def counted(number: int, noun: str) -> str:

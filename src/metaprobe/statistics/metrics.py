@@ -1,37 +1,23 @@
 """Judging a classifier by the scores that it gave to test examples.
 
-Every interval here treats the examples of a group as one, and leaves room for one more group than
-was seen. So a perfect score on a few groups has a wide interval, and with many groups the intervals
-are the usual ones: Wilson's for a share, and DeLong's for an AUROC.
+Every interval here treats the examples of a group as one. Its variance includes that of one more,
+imagined, group whose outcome is random, so that a perfect score on eight groups is not reported as
+certain. With many groups the intervals are the usual ones: Wilson's for a share, and DeLong's for
+an AUROC.
 """
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtr, logsumexp, softmax, stdtrit
 
-from metaprobe.statistics.intervals import MIN_GROUPS, side_of_zero
+from metaprobe.statistics.estimates import AUROC, Estimate, Interval
+from metaprobe.statistics.intervals import MIN_GROUPS
 
-CHANCE = 0.5  # the AUROC of scores that know nothing
+CHANCE = AUROC.chance
 # In cross-validation, each of two examples helps to score the other. Where there is nothing to
 # learn, that can double the variance.
 CROSS_VALIDATED = 2.0
-
-
-class Interval(NamedTuple):
-    """A measure and its 95% interval. The ends are NaN if there are too few groups."""
-
-    value: float = np.nan
-    low: float = np.nan
-    high: float = np.nan
-
-    def named(self, name: str) -> dict[str, float]:
-        return dict(zip((name, f"{name}_low", f"{name}_high"), map(float, self), strict=True))
-
-    def side_of(self, level: float = 0) -> int:
-        """1 if the interval lies above the level, -1 if it lies below, and otherwise 0."""
-        return side_of_zero(self.low - level, self.high - level)
 
 
 def log_odds(logits: np.ndarray) -> np.ndarray:
@@ -49,7 +35,10 @@ def log_odds(logits: np.ndarray) -> np.ndarray:
 
 
 def brier_merits(scores: np.ndarray, codes: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """One less half of each example's Brier score, had the labels' training `counts` been equal."""
+    """1 − Brier / 2 for each example, with the labels weighed equally.
+
+    Each probability is first divided by its label's count in training, and they are rescaled.
+    """
     errors = softmax(-np.logaddexp(0, -scores.astype(np.float64)) - np.log(counts), axis=1)
     errors[np.arange(len(codes)), codes] -= 1
     return 1 - np.square(errors).sum(axis=1) / 2
@@ -106,32 +95,25 @@ class Examples:
         return found
 
     def auroc(self, placements: np.ndarray, comparisons: int = 1, inflation: float = 1) -> Interval:
-        lead = self.auroc_difference(placements - CHANCE, comparisons, inflation)
-        return Interval(*np.clip(np.add(lead, CHANCE), 0, 1).tolist())
+        return AUROC.interval(self.auroc_estimate(placements), comparisons, inflation)
 
-    def auroc_difference(
-        self, differences: np.ndarray, comparisons: int = 1, inflation: float = 1
-    ) -> Interval:
-        """From the differences between two methods' placements.
-
-        All of `comparisons` such intervals hold at once in 95% of cases. `inflation` multiplies the
-        variance.
-        """
+    def auroc_estimate(self, placements: np.ndarray) -> Estimate:
+        """The AUROC less 0.5, from a method's placement values."""
         if self.n_labels < 2:
-            return Interval()
+            return Estimate(np.nan, np.zeros(self.n_groups))
         # An example moves the AUROC both as a member of its label and as a rival of the others.
-        gains = 2 / self.n_labels, 1 / (self.n_labels - 1)
-        return self._labels.difference(differences[self.is_known], *gains, comparisons, inflation)
+        gain, extra_gain = 2 / self.n_labels, 1 / (self.n_labels - 1)
+        return self._labels.estimate(placements[self.is_known] - CHANCE, gain, extra_gain)
 
-    def balanced_difference(self, differences: np.ndarray, comparisons: int = 1) -> Interval:
-        """The mean over labels of a paired difference, in a measure that runs from 0 to 1."""
+    def balanced_estimate(self, values: np.ndarray) -> Estimate:
+        """The mean over labels of a value that runs from 0 to 1, or of a difference of two such."""
         if not self.n_labels:
-            return Interval()
+            return Estimate(np.nan, np.zeros(0))
         gain = 1 / self.n_labels
-        return self._labels.difference(differences[self.is_known], gain, gain, comparisons, 1)
+        return self._labels.estimate(values[self.is_known], gain, gain)
 
     def variance_parts(self, values: np.ndarray) -> tuple[np.ndarray, float, float]:
-        """What `_Strata.variance_parts` gives for the labels."""
+        """Each group's influence on the sum of the labels' means, as `_Strata` has it."""
         return self._labels.variance_parts(values[self.is_known])
 
     def rate(self, code: int, is_flagged: np.ndarray) -> Interval:
@@ -169,6 +151,12 @@ class Examples:
         return Interval(found.value, *np.clip([low, high], 0, 1).tolist())
 
 
+def auroc_of_label(has_label: np.ndarray, scores: np.ndarray, groups: np.ndarray) -> Estimate:
+    """The AUROC less 0.5 of one label's scores. `has_label` is 1 or 0 for each example."""
+    examples = Examples(has_label.astype(int), groups)
+    return examples.auroc_estimate(examples.placements(np.column_stack([-scores, scores])))
+
+
 class TestSet:
     """A test set. Its verdicts rest on the `unseen` examples, which training does not give away."""
 
@@ -179,7 +167,7 @@ class TestSet:
         self.unseen = Examples(codes[~seen], groups[~seen]) if seen.any() else self.all
 
     def placements(self, scores: np.ndarray) -> np.ndarray:
-        """Those of the unseen examples, from the scores of all."""
+        """DeLong's placement values for the unseen test examples, from the scores of all."""
         return self.unseen.placements(scores[~self.seen])
 
     def columns(self, scores: np.ndarray, correct: np.ndarray) -> dict[str, float]:
@@ -225,21 +213,14 @@ class _Strata:
         ends = (share + extra / 2 + np.array([-reach, reach])) / (1 + extra)
         return Interval(share, *np.clip(ends.round(12), 0, 1).tolist())
 
-    def difference(
-        self, values: np.ndarray, gain: float, doubt: float, comparisons: int, inflation: float
-    ) -> Interval:
-        """Student's interval, in which each stratum has one more group that differs at random.
+    def estimate(self, values: np.ndarray, gain: float, extra_gain: float) -> Estimate:
+        """The mean over strata, as if each had one more group whose value is uniformly random.
 
-        A stratum's mean moves the result by `gain` times as much, and that group's by `doubt`.
+        A stratum's mean moves the result by `gain` times as much, and that group by `extra_gain`.
         """
-        mean = self.mean(values)
-        if self.n_groups < MIN_GROUPS:
-            return Interval(mean)
-        sums, shares, freedom = self.variance_parts(values)
-        unseen = doubt**2 * (1 / 12 + mean**2) * shares  # 1/12 is a uniform variance
-        variance = inflation * (gain**2 * (sums @ sums) + unseen)
-        reach = stdtrit(freedom, 1 - 0.025 / comparisons) * np.sqrt(variance)
-        return Interval(mean, max(mean - reach, -1), min(mean + reach, 1))
+        influences, squared_shares, freedom = self.variance_parts(values)
+        extra_weight = extra_gain**2 * squared_shares
+        return Estimate(self.mean(values), gain * influences, extra_weight, 1 / 12, freedom, 1)
 
     def variance_parts(self, values: np.ndarray) -> tuple[np.ndarray, float, float]:
         """Each group's influence; the squared shares of one more; and Satterthwaite's freedom."""

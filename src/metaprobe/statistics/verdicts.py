@@ -1,11 +1,11 @@
-"""Whether a classifier's scores show that the labels are represented: one rule for all analyses."""
+"""Whether a probe's scores show that a target is represented: one rule for all analyses."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from metaprobe.statistics.metrics import CHANCE, Examples, Interval
+from metaprobe.statistics.estimates import Estimate, Interval, Measure
 
 YES, UNCLEAR, INVERTED = "yes", "unclear", "inverted"
 
@@ -19,54 +19,50 @@ TOO_FEW = "too few examples"
 
 
 class Verdict(NamedTuple):
-    """`lead` is the AUROC less that of `control`, on the same examples."""
+    """`control` is the best control, or "chance". `lead` is the paired difference from it."""
 
     verdict: str
     reason: str
-    auroc: Interval
     control: str
     lead: Interval
 
-    @property
-    def columns(self) -> dict:
-        control = {"control": self.control, "control_auroc": self.auroc.value - self.lead.value}
-        found = {"verdict": self.verdict, "reason": self.reason, **self.auroc.named("auroc")}
-        return found | control | self.lead.named("auroc_lead")
+    def columns(self, measure: Measure, score: Interval) -> dict:
+        """`score` is the probe's own value of the measure that was judged."""
+        return (
+            {"verdict": self.verdict, "reason": self.reason, **score.named(measure.name)}
+            | {"control": self.control, f"control_{measure.name}": score.value - self.lead.value}
+            | self.lead.named(f"{measure.name}_lead")
+        )
 
 
 def judge(
-    examples: Examples,
-    placements: np.ndarray,
-    controls: Mapping[str, np.ndarray],
-    known_to_work: Mapping[str, bool] | None = None,
+    probe: Estimate,
+    controls: Mapping[str, Estimate] = {},
+    known_to_work: Collection[str] = (),
+    comparisons: int = 1,
     inflation: float = 1,
 ) -> Verdict:
-    """The verdict is "yes" if the AUROC is clearly above chance, and above each control that works.
+    """The verdict is "yes" if the probe is clearly above chance, and above each control that works.
 
     A control works if it is clearly above chance here, or is `known_to_work` from other examples.
     One that does not is chance itself, and its luck on these examples would only blur the answer.
     """
-    auroc = examples.auroc(placements, inflation=inflation)
-    leads = {"chance": examples.auroc_difference(placements - CHANCE, inflation=inflation)}
-    for name, own in controls.items():
-        works_here = examples.auroc(own, len(controls), inflation).side_of(CHANCE) > 0
-        if works_here or (known_to_work or {}).get(name):
-            leads[name] = examples.auroc_difference(placements - own, inflation=inflation)
-    verdict, reason, control = decide(leads)
-    return Verdict(verdict, reason, auroc, control, leads[control])
-
-
-def decide(leads: Mapping[str, Interval]) -> tuple[str, str, str]:
-    """The verdict, its reason and the best control, from the leads over "chance" and the others."""
+    leads = {"chance": probe.interval(comparisons, inflation)}
+    for name, control in controls.items():
+        if name in known_to_work or control.interval(len(controls), inflation).side_of() > 0:
+            leads[name] = probe.less(control).interval(comparisons, inflation)
     # The control to name is the best of those that are not clearly beaten, if there are any.
-    control = min(leads, key=lambda name: (leads[name].side_of() > 0, round(leads[name].value, 9)))
-    over_chance = leads["chance"]
+    best = min(leads, key=lambda name: (leads[name].side_of() > 0, round(leads[name].value, 9)))
+    return Verdict(*_decide(leads["chance"], leads[best]), best, leads[best])
+
+
+def _decide(over_chance: Interval, over_best_control: Interval) -> tuple[str, str]:
     if np.isnan(over_chance.low):
-        return UNCLEAR, TOO_FEW, control
+        return UNCLEAR, TOO_FEW
     if over_chance.side_of() < 0:
-        return INVERTED, BELOW_CHANCE, control
-    if leads[control].side_of() > 0:
-        return YES, ABOVE_CONTROLS, control
-    if leads[control].side_of() < 0:
-        return UNCLEAR, BELOW_CONTROL, control
-    return UNCLEAR, LIKE_CONTROL if over_chance.side_of() else LIKE_CHANCE, control
+        return INVERTED, BELOW_CHANCE
+    if over_best_control.side_of() > 0:
+        return YES, ABOVE_CONTROLS
+    if over_best_control.side_of() < 0:
+        return UNCLEAR, BELOW_CONTROL
+    return UNCLEAR, LIKE_CONTROL if over_chance.side_of() else LIKE_CHANCE

@@ -243,7 +243,7 @@ def test_layers_in_descending_order_keep_their_own_scores(tiny_model):
     ascending, descending = (probe_layers(X, y, layers=own, **QUICK) for own in ([0, 2], [2, 0]))
     pd.testing.assert_frame_equal(ascending.table, descending.table)
     with pytest.raises(InputError, match=r"layers=\[0, 2\]"):
-        probe_layers(X.copy(), y, layers=[2, 0])
+        probe_layers(np.asarray(X), y, layers=[2, 0])
 
 
 def test_lists_that_are_not_words_and_spans_that_may_count_words_are_refused(tiny_model):

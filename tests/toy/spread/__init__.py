@@ -1,5 +1,6 @@
 """A toy analysis: how long each setting's vectors are. A test installs it."""
 
+from metaprobe.foundation.places import Place
 from metaprobe.foundation.schema import Section
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 
@@ -15,7 +16,7 @@ class Plan(Analysis):
     per_setting = True  # so that a block of `settings` may list it under `analyses`
 
     @stage(version=1)
-    def measure_lengths(self, task: str, model: str, layer: str) -> JobPlan:
+    def measure_lengths(self, task: str, place: Place) -> JobPlan:
         return JobPlan({"order": self.options.order})
 
     def table_inputs(self) -> dict[str, Files]:

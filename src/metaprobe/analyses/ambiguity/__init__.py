@@ -7,8 +7,8 @@ from pydantic import Field, PositiveInt
 from metaprobe.data.catalogue import DOMAINS
 from metaprobe.encoders.spec import Layers, select_layers
 from metaprobe.foundation.errors import at, require
+from metaprobe.foundation.places import Place
 from metaprobe.foundation.schema import Names, Section, changed, one_or_more
-from metaprobe.foundation.settings import RANDOM
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.core_plan import plan_embedding
 from metaprobe.pipeline.resources import NUMBA, Size, Work, stored_size
@@ -46,13 +46,17 @@ class Plan(Analysis):
         return f"{self.study.folder}/ambiguity/{name}"
 
     def models(self) -> list[str]:
-        """Each model, and after it its untrained twin if that is wanted."""
-        suffixes = ["", RANDOM] if self.options.random_model else [""]
-        names = self.options.models if self.options.domains else []
-        return [name + end for name in names for end in suffixes]
+        return self.options.models if self.options.domains else []
 
-    def log_odds(self, model: str) -> list[str]:
-        return [self.path(f"probes/{model}/{name}.safetensors") for name in self.options.poolings]
+    def log_odds(self, place: Place) -> list[str]:
+        poolings = self.options.poolings
+        return [self.path(f"probes/{place.folder}/{name}.safetensors") for name in poolings]
+
+    @property
+    def probed(self) -> list[Place]:
+        """Each model, and after it its untrained twin if that is wanted."""
+        twins = [False, True] if self.options.random_model else [False]
+        return [Place(model, untrained=twin) for model in self.models() for twin in twins]
 
     def layers(self, model: str) -> list[int]:
         with at(f"ambiguity.layers, for {model}"):
@@ -71,15 +75,15 @@ class Plan(Analysis):
         return JobPlan({"seed": self.seed, "domains": domains}, Work(NUMBA))
 
     @stage(version=1, module="probe_jobs")
-    def embed_domains(self, model: str) -> JobPlan:
-        depth, width = self.study.shape(model)
-        parameters, work = plan_embedding(self, model, self._size(width), 3 * (depth + 1))
-        chosen = {"layers": self.layers(model), "poolings": self.options.poolings}
+    def embed_domains(self, place: Place) -> JobPlan:
+        depth, width = self.study.shape(place.model)
+        parameters, work = plan_embedding(self, place, self._size(width), 3 * (depth + 1))
+        chosen = {"layers": self.layers(place.model), "poolings": self.options.poolings}
         return JobPlan({**parameters, **chosen}, work)
 
     @stage(version=2, module="probe_jobs")
-    def probe_domains(self, model: str, pooling: str) -> JobPlan:
-        depth, width = self.study.shape(model)
+    def probe_domains(self, place: Place, pooling: str) -> JobPlan:
+        depth, width = self.study.shape(place.model)
         size, runs = self._size((depth + 1) * width), self.options.folds * self.options.repeats
         work = Work(self.torch_mb + 5 * size.vectors_mb, 2e4 * runs * size.numbers)
         return JobPlan(self._folds, work)
@@ -99,7 +103,7 @@ class Plan(Analysis):
         inputs = {
             "examples": [self.path("sentences.parquet")],
             "baselines": [self.path("baselines.safetensors")],
-            "log_odds": [path for model in self.models() for path in self.log_odds(model)],
+            "log_odds": [path for place in self.probed for path in self.log_odds(place)],
         }
         return {"ambiguity": inputs} if self.options.domains else {}
 

@@ -17,8 +17,8 @@ def embed_domains(job: Job) -> None:
 
 
 def probe_domains(job: Job) -> None:
-    protocol, model, pooling = load_protocol(job), job.wildcards["model"], job.wildcards["pooling"]
-    layers = list(map(str, Plan.among(job.study.analyses).layers(model)))
+    protocol, place, pooling = load_protocol(job), job.place, job.wildcards["pooling"]
+    layers = list(map(str, Plan.among(job.study.analyses).layers(place.model)))
     folder = Path(job.input("layers"))
     vectors = np.stack([job.matrix(folder / f"{pooling}-{layer}.npy") for layer in layers])
     log_odds = [protocol.probe(vectors, job.device)]
@@ -27,4 +27,4 @@ def probe_domains(job: Job) -> None:
         layers.append("all")
     info = {"layers": layers, "device": job.device, "dtype": "float32"}
     arrays = {"log_odds": np.concatenate(log_odds)}
-    job.save_arrays("log_odds", arrays, f"{model} {pooling}", **info)
+    job.save_arrays("log_odds", arrays, f"{place.folder} {pooling}", **info)

@@ -13,13 +13,15 @@ import numpy as np
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.domains import sentence_key
-from metaprobe.data.grouping import Grouping, group_examples
+from metaprobe.data.grouping import Grouping
+from metaprobe.data.preparation import prepare
 from metaprobe.data.readers.public import AMBIGUOUS
-from metaprobe.data.splits import assign_folds
+from metaprobe.data.splits import assign_folds, shuffled_by_group
 from metaprobe.foundation.errors import InputError
 from metaprobe.foundation.progress import progress
 from metaprobe.learners.baselines import TextFeatures
-from metaprobe.statistics.metrics import CROSS_VALIDATED, Examples, Interval
+from metaprobe.statistics.estimates import Estimate, Interval
+from metaprobe.statistics.metrics import CROSS_VALIDATED, Examples
 
 VALIDATION_FOLDS = 8  # a run holds one of them out of its training sentences
 
@@ -45,6 +47,11 @@ class Scores(NamedTuple):
     def accuracy(self) -> Interval:
         """The mean over the two classes, so that chance is 0.5."""
         return self.examples.balanced_accuracy(self.correct)
+
+    @property
+    def estimate(self) -> Estimate:
+        """The AUROC less 0.5, for paired comparisons."""
+        return self.examples.auroc_estimate(self.placements)
 
     @property
     def auroc(self) -> Interval:
@@ -76,7 +83,8 @@ class Protocol:
     def grouping(self) -> Grouping:
         """Copies and minimal pairs, within a domain and across domains."""
         keys = np.array(list(map(sentence_key, self.dataset.columns["texts"])), object)
-        return group_examples(replace(self.dataset, groups=keys))
+        together = replace(self.dataset, groups=keys).select(train=np.arange(len(keys)))
+        return prepare(together).grouping
 
     @cached_property
     def test_rows(self) -> dict[tuple[str, str], np.ndarray]:
@@ -96,8 +104,7 @@ class Protocol:
                 f"count as one, and there are {self.folds} folds. Give it more varied sentences."
             )
         for repeat in range(self.repeats):
-            places = np.random.default_rng([self.seed, repeat]).permutation(groups.max() + 1)
-            rows = rows[np.argsort(places[groups[rows]], kind="stable")]
+            rows = shuffled_by_group(rows, groups, np.random.default_rng([self.seed, repeat]))
             folds = assign_folds(codes[rows], groups[rows], self.folds)
             for fold in range(self.folds):
                 rest = rows[folds != fold]

@@ -10,6 +10,7 @@ import pandas as pd
 
 from metaprobe.analyses.ambiguity.protocol import Protocol, Scores
 from metaprobe.report.verdict_sentences import evidence
+from metaprobe.statistics.estimates import AUROC
 from metaprobe.statistics.metrics import CHANCE
 from metaprobe.statistics.verdicts import YES, judge
 
@@ -105,16 +106,16 @@ def _against_baselines(ours: Scores, controls: Mapping[str, Scores]) -> dict:
     correct |= {name: found.correct for name, found in controls.items()}
     best = max(correct, key=lambda name: ours.examples.balanced_mean(correct[name]))
     # There are no other sentences to show that a baseline works, so any that is above chance may.
-    works = {name: found.auroc.value > CHANCE for name, found in controls.items()}
-    rivals = {name: found.placements for name, found in controls.items()}
-    verdict = judge(ours.examples, ours.placements, rivals, works, ours.inflation)
+    may_work = [name for name, found in controls.items() if found.auroc.value > CHANCE]
+    rivals = {name: found.estimate for name, found in controls.items()}
+    verdict = judge(ours.estimate, rivals, may_work, inflation=ours.inflation)
     return {
         **ours.accuracy.named("accuracy"),
         "best_baseline": best,
         "baseline_accuracy": ours.examples.balanced_mean(correct[best]),
-        **ours.examples.balanced_difference(ours.correct - correct[best]).named("lead"),
+        **ours.examples.balanced_estimate(ours.correct - correct[best]).interval().named("lead"),
         "beats_baseline": verdict.verdict == YES,
-        **verdict.columns,
+        **verdict.columns(AUROC, ours.auroc),
     }
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 from metaprobe.analyses.ambiguity import Plan
 from metaprobe.analyses.ambiguity.jobs import BASELINES, load_protocol
 from metaprobe.analyses.ambiguity.summary import Probed, shared_sentences, summarise
-from metaprobe.foundation.settings import RANDOM
+from metaprobe.foundation.places import Place
 from metaprobe.pipeline.job import Job
 from metaprobe.report import published
 from metaprobe.report.tables import Tables
@@ -15,13 +15,14 @@ from metaprobe.report.tables import Tables
 def ambiguity(job: Job, plan: Plan) -> Tables:
     protocol, stored = load_protocol(job), job.arrays("baselines")
 
-    def stacked(model: str) -> np.ndarray:
-        return np.stack([job.arrays("log_odds", path)["log_odds"] for path in plan.log_odds(model)])
+    def stacked(place: Place) -> np.ndarray:
+        return np.stack([job.arrays("log_odds", path)["log_odds"] for path in plan.log_odds(place)])
 
     models = {}
     for model in plan.options.models:
-        trained, layers = stacked(model), job.loaded[plan.log_odds(model)[0]].info["layers"]
-        random = stacked(model + RANDOM) if plan.options.random_model else None
+        trained = stacked(Place(model))
+        layers = job.loaded[plan.log_odds(Place(model))[0]].info["layers"]
+        random = stacked(Place(model, untrained=True)) if plan.options.random_model else None
         models[model] = Probed(list(plan.options.poolings), layers, trained, random)
     scores, verdicts = summarise(protocol, models, {name: stored[name] for name in BASELINES})
     shared = shared_sentences(protocol)

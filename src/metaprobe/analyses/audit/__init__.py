@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from metaprobe.foundation.places import Place
 from metaprobe.foundation.schema import Section
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import NUMBA, Work, size_of
@@ -32,15 +33,15 @@ class Plan(Analysis):
     }
 
     @stage(version=2)
-    def find_suspects(self, task: str, model: str, layer: str) -> JobPlan:
-        size = size_of(self.study, task, model)
+    def find_suspects(self, task: str, place: Place) -> JobPlan:
+        size = size_of(self.study, task, place.model)
         kernel_mb = 16e-6 * min(size.train, 10_000) ** 2 + 0.012 * size.train
         flops = size.train * min(size.train, 10_000) * (min(size.train, 10_000) + 4 * size.width)
         return JobPlan({"seed": self.seed}, Work(NUMBA + 3 * size.vectors_mb + kernel_mb, flops))
 
     @stage(version=2)
-    def audit_margins(self, task: str, model: str, layer: str) -> JobPlan:
-        work = size_of(self.study, task, model).hull_work
+    def audit_margins(self, task: str, place: Place) -> JobPlan:
+        work = size_of(self.study, task, place.model).hull_work
         return JobPlan({"seed": self.seed, **self.options.model_dump()}, work)
 
     def table_inputs(self) -> dict[str, Files]:

@@ -5,10 +5,10 @@ from math import comb
 
 import pandas as pd
 
-from metaprobe.foundation.settings import Setting
+from metaprobe.foundation.settings import SETTING_COLUMNS
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question
 from metaprobe.report.margin_views import Panel, for_page
-from metaprobe.report.tables import Tables, setting_names
+from metaprobe.report.tables import Tables, setting_of
 from metaprobe.report.wording import counted, layer_of, listing
 
 MIN_GAIN = 0.2  # the share of the majority label's errors that a setting must avoid, to be a judge
@@ -21,15 +21,19 @@ def judges(tables: Tables) -> pd.DataFrame:
     return table.loc[table.groupby("task", sort=False).agreement.idxmax()]
 
 
+def where(judge: pd.Series) -> str:
+    return layer_of(setting_of(judge).place)
+
+
 def of_setting(table: pd.DataFrame, judge: pd.Series) -> pd.DataFrame:
-    fields = list(Setting._fields)
-    rows = table[(table[fields] == judge[fields]).all(axis=1)].drop(columns=fields)
+    is_judge = (table[SETTING_COLUMNS] == judge[SETTING_COLUMNS]).all(axis=1)
+    rows = table[is_judge].drop(columns=SETTING_COLUMNS)
     return rows.drop(columns=[name for name in ["target"] if name in rows and not any(rows[name])])
 
 
 def findings(tables: Tables) -> Iterator[Finding]:
     for _, judge in judges(tables).iterrows():
-        start, evidence = layer_of(judge.model, judge.layer), "table-audit"
+        start, evidence = where(judge), "table-audit"
         if judge.agreement - judge.majority < MIN_GAIN * (100 - judge.majority):
             verdict = CANNOT_TELL
             text = (
@@ -90,7 +94,8 @@ def _opening(margins: pd.DataFrame) -> str:
 
 def panels(tables: Tables) -> Iterator[Panel]:
     chosen = judges(tables)
-    for name, (_, judge) in zip(setting_names(chosen), chosen.iterrows(), strict=True):
-        views = for_page(tables[f"audit_views/{name}"], len(chosen))
+    for _, judge in chosen.iterrows():
+        setting = setting_of(judge)
+        views = for_page(tables[f"audit_views/{setting.path}"], len(chosen))
         pairs = comb(len(of_setting(tables["suspects_by_label"], judge)), 2)
-        yield Panel(f"audit-{name}", name, [], views, pairs)
+        yield Panel(f"audit-{setting.path}", str(setting), [], views, pairs)

@@ -2,10 +2,13 @@
 
 from functools import cached_property
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, field_validator
 
+from metaprobe.foundation.errors import InputError, at, suggest
+from metaprobe.foundation.places import READY, Place
 from metaprobe.foundation.schema import Names, Section
-from metaprobe.foundation.settings import RANDOM, READY, Setting, site_of
+from metaprobe.foundation.settings import Setting
+from metaprobe.learners.probes import DEFAULT_PROBES, STORED_PROBE, probe_names, probes_named
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import Work, size_of
 
@@ -16,6 +19,7 @@ _AFTER_TRAINING = {"directions", "fpr", "positive"}  # the options that retrain 
 
 
 class Options(Section):
+    probes: Names = Field(default=list(DEFAULT_PROBES), min_length=1)
     seeds: PositiveInt = 3
     random_model: bool = True
     selectivity: bool = True
@@ -23,6 +27,24 @@ class Options(Section):
     directions: bool = True
     fpr: float = Field(default=0.01, gt=0, lt=1)
     positive: Names = []
+
+    @field_validator("probes")
+    @classmethod
+    def _known_probes(cls, names: list[str]) -> list[str]:
+        for name in set(names) - set(probe_names()):
+            raise ValueError(f"unknown probe {name!r}. {suggest(name, probe_names())}")
+        return sorted(set(names))
+
+    def require_probe_for(self, target: str) -> None:
+        able = [
+            name
+            for name in probe_names()
+            if any(target in probe.targets for probe in probes_named([name]))
+        ]
+        if not set(able) & set(self.probes):
+            raise InputError(
+                f"None of the `probes` {self.probes} learns a {target} target. Add one of {able}."
+            )
 
 
 class Plan(Analysis):
@@ -48,29 +70,37 @@ class Plan(Analysis):
         },
     }
 
-    def untrained(self, model: str) -> list[str]:
-        """The name of a model's untrained twin, if it is to be probed too."""
-        return [model + RANDOM] if self.options.random_model and model != READY else []
+    def check(self) -> None:
+        if set(DEFAULT_PROBES) <= set(self.options.probes):
+            return  # these learn every target, and importing the probes takes a second
+        for task in dict.fromkeys(setting.task for setting in self.settings):
+            with at(f"controls.probes, for the task {task}"):
+                self.options.require_probe_for(self.study.target(task))
+
+    def untrained_twin(self, setting: Setting) -> list[Setting]:
+        """The same setting with the untrained model, if that is to be probed too."""
+        is_wanted = self.options.random_model and setting.model != READY
+        return [Setting(setting.task, setting.place._replace(untrained=True))] if is_wanted else []
 
     def other_settings(self) -> list[Setting]:
-        return [s._replace(model=name) for s in self.settings for name in self.untrained(s.model)]
+        return [twin for setting in self.settings for twin in self.untrained_twin(setting)]
 
-    @stage(version=8)
-    def probe_controls(self, task: str, model: str, layer: str) -> JobPlan:
-        size = size_of(self.study, task, model)
-        probes = 2 * self.options.seeds + 3  # with validation; the linear one costs three MLPs
+    @stage(version=9)
+    def probe_controls(self, task: str, place: Place) -> JobPlan:
+        size = size_of(self.study, task, place.model)
+        fits = len(self.options.probes) * (self.options.seeds + 1.5)  # in MLPs, with validation
         memory = self.torch_mb + 10 * size.vectors_mb + size.examples / 100
         parameters = {"seed": self.seed, **self.options.model_dump(exclude=_AFTER_TRAINING)}
-        return JobPlan(parameters, Work(memory, 3e5 * probes * size.numbers))
+        return JobPlan(parameters, Work(memory, 3e5 * fits * size.numbers))
 
-    @stage(version=1, module="direction_jobs")
-    def find_directions(self, task: str, model: str, layer: str) -> JobPlan:
-        return JobPlan(work=size_of(self.study, task, model).hull_work)
+    @stage(version=2, module="direction_jobs")
+    def find_directions(self, task: str, place: Place) -> JobPlan:
+        return JobPlan(work=size_of(self.study, task, place.model).hull_work)
 
     @cached_property
     def with_one_probe(self) -> list[Setting]:
         """The settings other than heads, which have a probe for each head."""
-        return [setting for setting in self.settings if site_of(setting.model) != "heads"]
+        return [setting for setting in self.settings if setting.site != "heads"]
 
     @property
     def with_directions(self) -> list[Setting]:
@@ -94,8 +124,9 @@ class Plan(Analysis):
         return {"probe_scores": self.study.paths(of_numbers, "probe_scores.parquet")}
 
     def other_results(self) -> list[str]:
-        scores = [f"probe_scores/{setting}" for setting in self.settings]
-        return scores + [f"directions/{setting}" for setting in self.with_directions]
+        scores = [f"probe_scores/{setting.path}" for setting in self.settings]
+        return scores + [f"directions/{setting.path}" for setting in self.with_directions]
 
     def fitted(self, setting: Setting) -> Files:
-        return {"linear": ["linear_probe.safetensors"]} if setting in self.with_one_probe else {}
+        is_stored = setting in self.with_one_probe and STORED_PROBE in self.options.probes
+        return {STORED_PROBE: ["linear_probe.safetensors"]} if is_stored else {}

@@ -2,38 +2,48 @@
 
 import pandas as pd
 
-from metaprobe.analyses.controls.scored import Scored
-from metaprobe.foundation.settings import Layer
+from metaprobe.analyses.controls.scored import ScoredTest
+from metaprobe.analyses.controls.targets.base import Target
+from metaprobe.foundation.places import Place
 from metaprobe.statistics import comparisons
-from metaprobe.statistics.metrics import Interval
-
-SATURATED = 0.99  # if both AUROCs are above this and cannot be told apart, the Brier score decides
-COLUMNS = ["method", "test", *comparisons.COLUMNS, "decided_by"]
-COLUMNS += [*Interval().named("auroc_difference"), *Interval().named("brier_gain")]
+from metaprobe.statistics.comparisons import Comparison
+from metaprobe.statistics.estimates import Interval, Measure
 
 
-def compare_layers(scored: Scored, rows: pd.DataFrame) -> pd.DataFrame:
-    """`rows` are those of one probe. `difference` is in accuracy, and `verdict` is by AUROC."""
-    method, test = rows.method.iloc[0], scored.test
-    layers = list(map(Layer, rows.model, rows.layer))
-    aurocs = dict(zip(layers, rows.unseen_auroc, strict=True))
-    merits = {one: scored.brier_merits(one, method) for one in layers}
-    is_best = dict(zip(layers, rows.best_layer.astype(float), strict=True))
-    found = []
-    for c in comparisons.plan_comparisons(is_best, held_out=True):
-        correct = scored.answers[c.one, method].correct - scored.answers[c.other, method].correct
-        placements = scored.placements(c.one, method) - scored.placements(c.other, method)
-        auroc = test.unseen.auroc_difference(placements, c.number)
-        brier = test.unseen.balanced_difference(merits[c.one] - merits[c.other], c.number)
-        is_saturated = min(aurocs[c.one], aurocs[c.other]) > SATURATED and not auroc.side_of()
-        verdict = comparisons.verdict_of(brier if is_saturated else auroc)
-        found.append(
-            c.names
-            | comparisons.paired_difference(correct, c.number, test.all.groups, binary=True)
-            | {"verdict": comparisons.MIXED if auroc.side_of() * brier.side_of() < 0 else verdict}
-            | {"decided_by": "brier_gain" if is_saturated else "auroc_difference"}
-            | auroc.named("auroc_difference")
-            | brier.named("brier_gain")
-        )
-    table = pd.DataFrame(found, columns=COLUMNS).astype({"different": bool})
-    return table.assign(method=method, test=scored.name)
+def compare_layers(test: ScoredTest, rows: pd.DataFrame) -> tuple[pd.DataFrame, set[Place]]:
+    """The differences, and the layers that are clearly below their site's best.
+
+    `rows` has one probe's row at each place.
+    """
+    method, is_best = rows.method.iloc[0], rows.best_layer.astype(float)
+    planned = comparisons.plan_comparisons(
+        dict(zip(rows.place, is_best, strict=True)), held_out=True
+    )
+    columns = ["method", "test", *comparisons.COLUMNS, "decided_by"]
+    columns += [name for m in _measures(test.target) for name in Interval().named(m.difference)]
+    table = pd.DataFrame([_compare(test, method, pair) for pair in planned], columns=columns)
+    table = table.astype({"different": bool}).assign(method=method, test=test.name)
+    return table, comparisons.clearly_below_best(planned, table.verdict)
+
+
+def _measures(target: Target) -> list[Measure]:
+    return [target.deciding, *filter(None, [target.second_opinion])]
+
+
+def _compare(test: ScoredTest, method: str, pair: Comparison) -> dict:
+    """The verdict is "mixed" if two measures clearly disagree."""
+    target, keys = test.target, [(pair.one, method), (pair.other, method)]
+    estimates = {m: [test.unseen_estimates(key, m)[-1] for key in keys] for m in _measures(target)}
+    leads = {m: one.less(other).interval(pair.number) for m, (one, other) in estimates.items()}
+    deciding = target.deciding
+    if target.is_saturated(estimates[deciding]) and not leads[deciding].side_of():
+        deciding = _measures(target)[-1]
+    is_mixed = {-1, 1} <= {lead.side_of() for lead in leads.values()}
+    one, other = (test.answers[key] for key in keys)
+    shown = target.shown_difference(test.truth, one, other, leads[deciding], pair.number)
+    row = pair.names | comparisons.as_columns(shown, pair.number)
+    row["verdict"] = comparisons.MIXED if is_mixed else comparisons.verdict_of(leads[deciding])
+    row["decided_by"] = deciding.difference
+    for measure, lead in leads.items():
+        row |= lead.named(measure.difference)
+    return row

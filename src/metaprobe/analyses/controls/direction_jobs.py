@@ -13,21 +13,26 @@ from metaprobe.foundation.progress import progress
 from metaprobe.geometry.directions import KINDS, Direction, Directions, NoDirection, along_column
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.stages.hulls import training_cloud
+from metaprobe.report.places import at_place
 
 MAX_LABELS = 50
 COLUMNS = ["kind", "label", "other_label", "offset", "gap", "vector"]
 
 
 def find_directions(job: Job) -> None:
-    dataset, vectors, logits = job.dataset(), job.vectors(), job.arrays("linear_probe")["logits"]
+    """Without a linear probe, only the directions that need none are found."""
+    dataset, vectors = job.dataset(), job.vectors()
+    logits = job.arrays("linear_probe").get("logits")
     find = _between_labels if dataset.target == "classes" else _along_columns
     rows = list(map(asdict, find(job, dataset, vectors, logits)))
-    job.save_table("directions", pd.DataFrame(rows, columns=COLUMNS))
+    job.save_table("directions", at_place(pd.DataFrame(rows, columns=COLUMNS), job.setting.place))
 
 
 def _along_columns(
-    job: Job, dataset: Dataset, vectors: np.ndarray, logits: np.ndarray
+    job: Job, dataset: Dataset, vectors: np.ndarray, logits: np.ndarray | None
 ) -> Iterator[Direction]:
+    if logits is None:
+        return
     train = dataset.train
     for name, values, weights in zip(dataset.classes, dataset.values[train].T, logits, strict=True):
         try:
@@ -37,7 +42,7 @@ def _along_columns(
 
 
 def _between_labels(
-    job: Job, dataset: Dataset, vectors: np.ndarray, logits: np.ndarray
+    job: Job, dataset: Dataset, vectors: np.ndarray, logits: np.ndarray | None
 ) -> Iterator[Direction]:
     cloud = training_cloud(dataset, vectors)
     counts = np.bincount(dataset.codes[dataset.train])
@@ -46,8 +51,9 @@ def _between_labels(
     if len(commonest) < len(counts):
         detail = f"stored only between the {MAX_LABELS} commonest labels, of {len(counts)}"
         job.notes.append(Note("directions", detail))
+    kinds = [kind for kind in KINDS if kind != "logistic" or logits is not None]
     pairs = combinations([dataset.classes[code] for code in commonest], 2)
-    for kind, (label, other) in progress("directions", list(product(KINDS, pairs))):
+    for kind, (label, other) in progress("directions", list(product(kinds, pairs))):
         try:
             yield directions.between(label, other, kind)
         except NoDirection:

@@ -6,17 +6,27 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from metaprobe.analyses.controls import PROBE, UNTRAINED
-from metaprobe.analyses.controls.values.sentences import main_measure, overall
-from metaprobe.foundation.settings import UNNAMED
-from metaprobe.foundation.style import band, legend, mark_points, panels, shorten, side_by_side
+from metaprobe.analyses.controls.targets import target_of
+from metaprobe.analyses.controls.targets.base import SCORE, columns_with
+from metaprobe.analyses.controls.targets.columns import TRUTH
+from metaprobe.foundation.places import UNNAMED
+from metaprobe.foundation.style import (
+    COLOURS,
+    band,
+    legend,
+    mark_points,
+    panels,
+    shorten,
+    side_by_side,
+)
 from metaprobe.report.comparison_sentences import clear_leads
 from metaprobe.report.head_maps import head_maps
 from metaprobe.report.methods import METHODS, levels
-from metaprobe.report.places import has_heads
+from metaprobe.report.places import by_site, has_heads, places_of
 
+MAX_COLUMNS, MAX_POINTS = 8, 1000  # in a figure of predictions
+# The measures that get a panel after the deciding one's, if they were measured.
 TITLES = {
-    "unseen_auroc": "AUROC, unseen",
-    "unseen_spearman": "Spearman correlation, unseen",
     "r2": "R²",
     "accuracy": "accuracy (%)",
     "selectivity": "selectivity (points)",
@@ -26,12 +36,16 @@ TITLES = {
 
 def by_layer(table: pd.DataFrame, differences: pd.DataFrame) -> Figure:
     """For each model, panels of the verdict's measure on each test set, then of the others."""
-    table = overall(table) if "label" in table else table
-    main = f"unseen_{main_measure(table)}"
-    extras = list(table.filter(list(TITLES)[2:]).dropna(axis=1, how="all"))
-    if has_heads(table.layer):
-        return head_maps(table[table.role == PROBE], main, TITLES[main].removesuffix(", unseen"))
-    tests, models = list(table.test.unique()), table.groupby("model", sort=False)
+    target = target_of(table)
+    table, main, main_title = (
+        target.overall(table),
+        f"unseen_{target.deciding.name}",
+        target.deciding.title,
+    )
+    extras = list(table.filter(list(TITLES)).dropna(axis=1, how="all"))
+    if has_heads(table):
+        return head_maps(table[table.role == PROBE], main, main_title)
+    tests, models = list(table.test.unique()), list(by_site(table))
     shown = [*((main, test) for test in tests), *((name, tests[0]) for name in extras)]
     columns = len(shown) if len(models) > 1 or len(shown) == 4 else min(len(shown), 3)
     figure, axes = panels(len(models) * len(shown), columns, size=(3.25, 2.7))
@@ -41,11 +55,11 @@ def by_layer(table: pd.DataFrame, differences: pd.DataFrame) -> Figure:
             panel.sharey(axes[0])
         compared = differences[(differences.test == test) & (measure == main)]
         _draw(panel, rows[rows.test == test].sort_values("layer"), measure, compared)
-        title = [] if model == UNNAMED else [model]
+        title = [] if model.model == UNNAMED else [model.model_title]
         if len(tests) > 1 and measure != "compression":
             title.append(test)
-        is_whole = measure == main and not rows.seen[rows.test == test].any()
-        label = TITLES[measure].removesuffix(", unseen") if is_whole else TITLES[measure]
+        unseen = ", unseen" if rows.seen[rows.test == test].any() else ""
+        label = TITLES.get(measure, main_title + unseen)
         panel.set(title=", ".join(map(shorten, title)), xlabel="layer", ylabel=label)
     axes[0].autoscale(axis="y")  # a baseline's line fixes the limits, which later panels must widen
     legend(figure, 3)
@@ -62,7 +76,7 @@ def _draw(panel: Axes, rows: pd.DataFrame, measure: str, compared: pd.DataFrame)
         else:
             band(panel, x, line, measure, **METHODS[str(method)].look)
         leads = clear_leads(compared[compared.method == method])
-        ahead = [one in leads for one in zip(line.model, line.layer, strict=True)]
+        ahead = [place in leads for place in places_of(line)]
         mark_points(panel, x[ahead], line[measure][ahead], "clearly above another model")
     baselines = rows.groupby("method")[measure].first().dropna()
     levels(
@@ -72,3 +86,16 @@ def _draw(panel: Axes, rows: pd.DataFrame, measure: str, compared: pd.DataFrame)
     if measure == "selectivity":
         panel.axhline(0, color="black", lw=0.8)
     panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
+def predictions(scores: pd.DataFrame, title: str) -> Figure:
+    """A continuous target's predictions against its true values, for one method and test set."""
+    shown = scores.sample(min(len(scores), MAX_POINTS), random_state=0)
+    truths, predicted = columns_with(shown, TRUTH), columns_with(shown, SCORE)
+    figure, axes = panels(min(truths.shape[1], MAX_COLUMNS), size=(2.9, 2.7))
+    for panel, (name, truth) in zip(axes, truths.items(), strict=False):
+        panel.scatter(truth, predicted[name], s=6, color=COLOURS[0], alpha=0.4, lw=0)
+        panel.axline((truth.mean(), truth.mean()), slope=1, color="#555555", lw=0.8)
+        panel.set(xlabel=f"true {shorten(name)}", ylabel=f"predicted {shorten(name)}")
+    figure.suptitle(title, size=9.5)
+    return figure

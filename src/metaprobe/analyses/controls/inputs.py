@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaprobe.data.dataset import TRAIN, VALIDATION, Dataset
-from metaprobe.data.grouping import Overlap, overlap_with_training, training_groups
 from metaprobe.data.in_memory import read_texts
+from metaprobe.data.labelling import LabelNames, Targets, without_texts
+from metaprobe.data.preparation import Prepared, prepare
 from metaprobe.data.review import require_variation
-from metaprobe.data.splits import hold_out
-from metaprobe.data.values import as_labels
-from metaprobe.foundation import arguments
-from metaprobe.foundation.arguments import Layers
+from metaprobe.foundation import arguments, layer_arguments
 from metaprobe.foundation.errors import InputError, at, require
-from metaprobe.foundation.settings import Layer, place_name
-from metaprobe.foundation.value_arguments import read_values
+from metaprobe.foundation.layer_arguments import Layers, numbered_like, read_layers
+from metaprobe.foundation.origins import Origin, require_same_origin, without
+from metaprobe.foundation.places import Place
+from metaprobe.foundation.value_arguments import Values, read_values
 
 KEYS = ("X", "y", "groups", "texts", "spans", "untrained")
 
@@ -30,40 +30,41 @@ class Part(NamedTuple):
     untrained: Layers
     given: int  # the number of examples before `ignore_labels`
 
+    def matrix(self, place: Place) -> np.ndarray:
+        layers = self.untrained if place.untrained else self.layers
+        return np.asarray(layers[place._replace(untrained=False)].vectors)
+
 
 @dataclass(frozen=True)
 class Inputs:
     """The examples of all the `parts`, once the test set has been held out of the first.
 
-    Attributes
-    ----------
-    groups : those of the training examples.
-    places : each example's place among those of all the parts, counted as if they were one.
-    labels : the labels as they were given, by their text in the dataset.
+    `labels` has the labels as they were given, by their text in the dataset.
     """
 
     parts: list[Part]
-    dataset: Dataset
-    groups: np.ndarray
-    overlap: Overlap
-    places: np.ndarray
+    examples: Prepared
     labels: dict[str, Hashable]
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.examples.dataset
 
     @property
     def rows(self) -> np.ndarray:
         """Each example's row in the matrices of its own part."""
-        return np.concatenate([part.rows for part in self.parts])[self.places]
+        return np.concatenate([part.rows for part in self.parts])[self.examples.given_rows]
 
-    def vectors(self, one: Layer, *, untrained: bool = False) -> np.ndarray:
+    def vectors(self, place: Place) -> np.ndarray:
         if len(self.parts) == 1:  # so that the vectors are copied only once
-            return (self.parts[0].untrained if untrained else self.parts[0].layers)[one][self.rows]
-        return _joined(self.parts, one, untrained)[self.places]
+            return self.parts[0].matrix(place)[self.rows]
+        return _joined(self.parts, place)[self.examples.given_rows]
 
     def notes(self) -> Iterator[str]:
-        dataset, seen = self.dataset, self.overlap.seen
+        dataset, seen = self.dataset, self.examples.overlap.seen
         if left_out := sum(part.given - len(part.rows) for part in self.parts):
             yield f"`ignore_labels` left out {left_out} of {left_out + len(dataset)} examples."
-        sizes = np.bincount(self.groups)
+        sizes = np.bincount(self.examples.groups)
         if dataset.groups is None and dataset.unit in ("sentence", "vector") and sizes.max() > 1:
             yield (
                 f"{sizes[sizes > 1].sum()} training examples are copies or near copies of others. "
@@ -83,6 +84,7 @@ class Inputs:
                     "near copy that training has too. The verdicts leave them out, and so does "
                     "the measure that is called unseen, but the table's other measures do not."
                 )
+        yield from layer_arguments.numbering_notes(self.parts[0].layers)
 
 
 def read_inputs(
@@ -103,47 +105,41 @@ def read_inputs(
         raise InputError("`test_fraction` must be between 0 and 1. With `tests`, it may be 0.")
     if test_fraction and "test" in tests:
         raise InputError('tests["test"] replaces the held-out examples. Remove `test_fraction`.')
-    names: dict[Hashable, str] = {}
-    parts = {TRAIN: _read_part(main, numbers, ignore_labels, names, target)}
+    reader = _Reader(numbers, ignore_labels, target, LabelNames())
+    parts = {TRAIN: reader.part(main)}
     for name in sorted(tests, key=lambda name: name != "test"):
         with at(f"tests[{name!r}]"):
-            parts[str(name)] = _read_part(
-                _by_key(tests[name]), numbers, ignore_labels, names, target, parts[TRAIN].layers
-            )
-            _check_alike(parts[str(name)], parts[TRAIN], names)
-    whole, listed = _join(parts), list(parts.values())
-    deepest = arguments.deepest_of_each_model(parts[TRAIN].layers)
-    vectors = [_joined(listed, one) for one in deepest]
-    groups = training_groups(whole, vectors)
-    dataset = replace(whole, origins=np.arange(len(whole)))
-    if test_fraction:
-        dataset = hold_out(dataset, groups, test_fraction, np.random.default_rng(seed))
+            parts[str(name)] = reader.part(_by_key(tests[name]), like=parts[TRAIN])
+            _check_alike(parts[str(name)], parts[TRAIN], reader.names)
+    listed, deepest = (
+        list(parts.values()),
+        layer_arguments.deepest_of_each_model(parts[TRAIN].layers),
+    )
+    vectors = [_joined(listed, place) for place in deepest]
+    examples = prepare(_join(parts), vectors, test_fraction=test_fraction, seed=seed)
     if target != "classes":
-        require_variation(dataset, "y")
-    elif len(dataset.classes) < 2:
+        require_variation(examples.dataset, "y")
+    elif len(classes := examples.dataset.classes) < 2:
         raise InputError(
-            f"Training has only the label(s) {dataset.classes}, once {test_fraction:.0%} of the "
-            f"examples are held out in whole groups. There are {groups.max() + 1} "
+            f"Training has only the label(s) {classes}, once {test_fraction:.0%} of the "
+            f"examples are held out in whole groups. It has {examples.groups.max() + 1} "
             "group(s), where copies count as one. Give more groups with each label."
         )
-    labels = {text: label for label, text in names.items()}
-    places = dataset.origins
-    vectors = [matrix[places] for matrix in vectors]
-    groups = training_groups(dataset, vectors) if test_fraction else groups
-    return Inputs(listed, dataset, groups, overlap_with_training(dataset, vectors), places, labels)
+    return Inputs(listed, examples, reader.names.labels)
 
 
-def _joined(parts: list[Part], one: Layer, untrained: bool = False) -> np.ndarray:
-    return np.concatenate([(p.untrained if untrained else p.layers)[one][p.rows] for p in parts])
+def _joined(parts: list[Part], place: Place) -> np.ndarray:
+    return np.concatenate([part.matrix(place)[part.rows] for part in parts])
 
 
 def _join(parts: dict[str, Part]) -> Dataset:
     """Where only some parts have groups, each example of the others is a group of its own."""
     datasets = {name: part.dataset for name, part in parts.items()}
-    if any(own.groups is not None for own in datasets.values()):
-        for name, own in datasets.items():
-            if own.groups is None:
-                datasets[name] = replace(own, groups=np.array([object() for _ in own.origins]))
+    if any(dataset.groups is not None for dataset in datasets.values()):
+        for name, dataset in datasets.items():
+            if dataset.groups is None:
+                alone = np.array([object() for _ in dataset.origins])
+                datasets[name] = replace(dataset, groups=alone)
     return Dataset.join(datasets)
 
 
@@ -157,73 +153,85 @@ def _by_key(given: Any) -> Mapping[str, Any]:
     return given
 
 
-def _read_part(
-    given: Mapping[str, Any],
-    numbers: Sequence[int] | None,
-    ignored: Any,
-    names: dict,
-    target: str,
-    like: Layers | None = None,
-) -> Part:
-    """Labels become text, as in a study, and `names` keeps the text of each."""
-    if target == "classes":
-        labels = arguments.read_labels(given["y"])
-        rows, columns = arguments.labelled_rows(labels, ignored)[0], []
-        named = _as_text(labels.tolist(), names)
-    elif ignored is not None:
-        raise InputError("`ignore_labels` is for classes. Take those rows or labels out of y.")
-    else:
-        values = read_values(given["y"], target)
-        rows, columns = np.arange(len(values.matrix)), _as_text(values.names, names)
-        named = as_labels(values.matrix, columns, target)
-    n = len(named)
-    layers, untrained = arguments.read_layers(given["X"], n, numbers, like=like), {}
-    if given.get("untrained") is not None:
-        untrained = arguments.read_layers(given["untrained"], n, numbers, "untrained", layers)
-        if untrained.keys() != layers.keys():
-            raise InputError("`untrained` must have the same models and layers as X.")
-    for one, matrix in [*layers.items(), *untrained.items()]:
-        arguments.finite_rows(matrix, rows, f"{one.model}'s {place_name(one.layer)}")
+class _Reader(NamedTuple):
+    """Reads the training examples and each test set in the same way."""
 
-    if given.get("texts") is not None:
-        dataset = read_texts(given["texts"], given.get("spans"))
-        if len(dataset) != n:
-            raise InputError(f"There are {len(dataset)} texts and {n} labels. Give one for each.")
-    elif given.get("spans") is not None:
-        raise InputError("`spans` point into `texts`, so give those too.")
-    else:
-        digests = arguments.row_digests(list(layers.values()))
-        dataset = Dataset.from_columns("vector", [""] * n, fingerprints=digests)
-    groups = None if given.get("groups") is None else arguments.read_groups(given["groups"], n)
-    dataset = replace(dataset, labels=np.array(named, object), groups=groups)
-    dataset = replace(dataset, target=target, target_names=tuple(columns))
-    return Part(dataset.select(train=rows), rows, layers, untrained, n)
+    numbers: Sequence[int] | None
+    ignored: Any
+    target: str
+    names: LabelNames
 
+    def part(self, given: Mapping[str, Any], like: Part | None = None) -> Part:
+        """`like` is the training examples' part, if this is a test set."""
+        targets, rows = self._targets(given["y"], like)
+        n, untrained = len(targets.labels), Layers()
+        layers = numbered_like(
+            read_layers(given["X"], n, self.numbers), like.layers if like else {}
+        )
+        if given.get("untrained") is not None:
+            untrained = read_layers(given["untrained"], n, self.numbers, "untrained")
+            _check_untrained(untrained := numbered_like(untrained, layers), layers)
+        for place, matrix in [*layers.items(), *untrained.items()]:
+            arguments.finite_rows(matrix.vectors, rows, f"{place.model}'s {place.layer_title}")
+        if given.get("texts") is not None:
+            dataset = read_texts(given["texts"], given.get("spans"))
+        elif given.get("spans") is not None:
+            raise InputError("`spans` point into `texts`, so give those too.")
+        else:
+            dataset = without_texts([matrix.vectors for matrix in layers.values()])
+        dataset = targets.attach_to(dataset, given.get("groups"))
+        return Part(dataset.select(train=rows), rows, layers, untrained, n)
 
-def _as_text(labels: list[Hashable], names: dict[Hashable, str]) -> list[str]:
-    for label in dict.fromkeys(labels):
-        names.setdefault(label, repr([label]) if str(label) in names.values() else str(label))
-    return [names[label] for label in labels]
+    def _targets(self, y: Any, like: Part | None) -> tuple[Targets, np.ndarray]:
+        """The targets, and the rows that `ignore_labels` leaves."""
+        if self.target == "classes":
+            labels = arguments.read_labels(y)
+            rows = arguments.labelled_rows(labels, self.ignored)[0]
+            return Targets.of_classes(labels, self.names), rows
+        if self.ignored is not None:
+            raise InputError("`ignore_labels` is for classes. Take those rows or labels out of y.")
+        values = read_values(y, self.target)
+        if like and (self.target == "continuous" or not values.is_named):
+            columns = [self.names.labels[text] for text in like.dataset.target_names]
+            values = Values(values.in_order_of(columns), columns)
+        return Targets.of_values(values, self.target, self.names), np.arange(len(values.matrix))
 
 
-def _check_alike(test: Part, train: Part, names: dict) -> None:
-    def widths(layers: Layers) -> dict[tuple, int]:
-        return {tuple(one): matrix.shape[1] for one, matrix in layers.items()}
+def _paired_origins(layers: Layers, like: Layers) -> Iterator[tuple[Origin, Origin]]:
+    """The expected and the found origin of each matrix, model by model and in order."""
+    for model in {place.model for place in layers} & {place.model for place in like}:
+        expected, found = (
+            [matrix.origin for place, matrix in sorted(each.items()) if place.model == model]
+            for each in (like, layers)
+        )
+        yield from zip(expected, found, strict=False)
+
+
+def _check_untrained(untrained: Layers, layers: Layers) -> None:
+    """A model that the user has loaded may be untrained without saying so."""
+    for trained, found in _paired_origins(untrained, layers):
+        expected = without(trained, ["changed", "untrained"])
+        expected |= {} if found.get("loaded") else {"untrained": True}
+        require_same_origin(expected, without(found, ["changed"]), subject="X", name="untrained")
+    if untrained.keys() != layers.keys():
+        raise InputError("`untrained` must have the same models and layers as X.")
+
+
+def _check_alike(test: Part, train: Part, names: LabelNames) -> None:
+    def widths(layers: Layers) -> dict[str, int]:
+        return {f"{p.model_title}, {p.layer_title}": m.vectors.shape[1] for p, m in layers.items()}
 
     given = {"X": (test.layers, train.layers), "untrained": (test.untrained, train.untrained)}
-    for name, (own, wanted) in given.items():
-        if widths(own) != widths(wanted):
+    for name, (layers, wanted) in given.items():
+        for expected, found in _paired_origins(layers, wanted):
+            require_same_origin(expected, found, subject="the training set", name=name)
+        if widths(layers) != widths(wanted):
             raise InputError(
-                f"its `{name}` has the (model, layer): width {widths(own)}, and training's has "
+                f"its `{name}` has the widths {widths(layers)}, and training's has "
                 f"{widths(wanted)}. Give both the same models and layers."
             )
     if test.dataset.texts is not None and test.dataset.unit != train.dataset.unit:
         raise InputError("give it `texts` or `spans` only where the training examples have them.")
-    if train.dataset.target == "continuous":
-        found, known = test.dataset.classes, train.dataset.classes
-        if len(found) != len(known) or (found != known and set(found) == set(known)):
-            raise InputError(f"its y has the columns {found}. Give it {known}, in that order.")
-        return
     ours = [label for label, text in names.items() if text in test.dataset.classes]
     theirs = [label for label, text in names.items() if text in train.dataset.classes]
     if not set(ours) & set(theirs):

@@ -1,75 +1,47 @@
 """The probes and controls of one setting."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from metaprobe.analyses.controls.measures import Measured
-from metaprobe.analyses.controls.targets import controls_for, for_heads
-from metaprobe.data.grouping import overlap_with_training, training_groups
-from metaprobe.encoders.spec import ModelSpec
-from metaprobe.foundation.artefacts import Stamp
+from metaprobe.analyses.controls import Options
+from metaprobe.analyses.controls.measures import Controls
+from metaprobe.data.preparation import prepare
+from metaprobe.encoders.origins import of_stored_vectors
 from metaprobe.foundation.errors import Note
-from metaprobe.foundation.origins import Origin
-from metaprobe.foundation.schema import changed
-from metaprobe.foundation.settings import site_of
 from metaprobe.pipeline.job import Job
+from metaprobe.report.places import at_place
+from metaprobe.report.tables import places_in
 
 
 def probe_controls(job: Job) -> None:
-    params, vectors = job.params, job.vectors()
+    vectors, is_heads = job.vectors(), job.setting.site == "heads"
     dataset = job.dataset().with_inputs(vectors)
-    groups = training_groups(dataset)  # without the vectors, so that all layers have the same folds
-    examples = dataset, groups, overlap_with_training(dataset, [vectors])
-    controls = controls_for(dataset.target)(*examples, params["seeds"], params["seed"], job.device)
-    random = job.matrix(job.input("random")) if job.inputs["random"] else None
-    if site_of(job.setting.model) == "heads":
-        controls, heads = for_heads(controls), job.by_head(vectors)
-        untrained = [None] * len(heads) if random is None else job.by_head(random)
-        pairs = zip(heads, untrained, strict=True)
-        found = _joined(
-            [controls.measure(*own, selectivity=False, description_length=False) for own in pairs]
+    options = Options(**{key: job.params[key] for key in job.params.keys() & Options.model_fields})
+    controls = Controls(prepare(dataset, [vectors]), options, job.params["seed"], job.device)
+    trained = job.by_head(vectors)
+    untrained = [job.by_head(job.matrix(path)) for path in job.inputs["random"]]
+    results = {
+        place: controls.measure(
+            trained[k], untrained[0][k] if untrained else None, is_head=is_heads
         )
-    else:
-        extras = {name: params[name] for name in ("selectivity", "description_length")}
-        found = controls.measure(vectors, random, **extras)
-    if "no_selectivity" in found.methods:
-        reasons = found.methods.groupby("test", sort=False).no_selectivity.first().dropna()
-        for test, reason in reasons.items():
-            where = "" if test == "test" else f" on {test}"
-            detail = f"selectivity could not be measured{where}, because {reason}"
-            job.notes.append(Note("no selectivity", detail))
-    job.notes += found.notes
-    origin = _origin(job.loaded[job.input("vectors")], job.setting.layer)
-    facts: dict = {"classes": dataset.classes, "target": dataset.target, "origin": origin}
-    job.save_arrays("linear_probe", found.probe.arrays if found.probe else {}, **facts)
-    job.save_table("probe_scores", found.scores)
-    job.save_table("controls", found.methods, device=job.device, dtype="float32")
-
-
-def _joined(heads: list[Measured]) -> Measured:
-    def stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
-        return pd.concat([own.assign(head=k) for k, own in enumerate(tables)], ignore_index=True)
-
-    methods, scores = [own.methods for own in heads], [own.scores for own in heads]
-    return Measured(stacked(methods), stacked(scores), None, heads[0].notes)
-
-
-def _origin(vectors: Stamp, layer: int) -> Origin:
-    """The arguments with which `embed` gives these vectors. `config` has those that it lacks."""
-    if "model" not in vectors.parameters:
-        return {}
-    spec = ModelSpec(**vectors.parameters["model"])
-    source = spec.source or str(spec.weights)
-    origin = {
-        "model": str(Path(source).resolve()) if Path(source).exists() else source,
-        "revision": vectors.info.get("revision"),
-        "precision": vectors.info.get("dtype"),
-        "max_length": spec.max_length,
-        "site": vectors.parameters.get("site", "residual"),
-        "layer": layer,
-        "pooling": spec.sentence_pooling,
-        "config": changed(spec, {"base", "options", "subword_pooling"}) or None,
+        for k, place in enumerate(places_in(job.setting, len(trained)))
     }
-    known = {key: value for key, value in origin.items() if value is not None}
-    return known | vectors.parameters.get("prompt", {})
+    methods = pd.concat(at_place(result.methods, place) for place, result in results.items())
+    scores = pd.concat(at_place(result.scores, place) for place, result in results.items())
+    first = next(iter(results.values()))
+    job.notes += [*_selectivity_notes(first.methods), *first.notes]
+    origin = of_stored_vectors(job.loaded[job.input("vectors")], dataset)
+    facts: dict = {"classes": dataset.classes, "target": dataset.target, "origin": origin}
+    job.save_arrays(
+        "linear_probe", first.probe.arrays if first.probe and not is_heads else {}, **facts
+    )
+    job.save_table("probe_scores", scores)
+    job.save_table("controls", methods, device=job.device, dtype="float32")
+
+
+def _selectivity_notes(methods: pd.DataFrame) -> list[Note]:
+    reasons = methods.reindex(columns=["test", "no_selectivity"]).dropna().drop_duplicates("test")
+    places = {test: "" if test == "test" else f" on {test}" for test in reasons.test}
+    return [
+        Note("no selectivity", f"selectivity could not be measured{places[test]}, because {reason}")
+        for test, reason in reasons.itertuples(index=False)
+    ]

@@ -1,44 +1,45 @@
 """Training the probes of one layer and their controls, and keeping each test example's scores."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from metaprobe.analyses.controls import PRIOR, PROBE, TEXT_ALONE, UNTRAINED
+from metaprobe.analyses.controls import PRIOR, PROBE, TEXT_ALONE, UNTRAINED, Options
+from metaprobe.analyses.controls.targets import TARGETS
+from metaprobe.analyses.controls.targets.base import SCORE, Target, Truth
 from metaprobe.analyses.controls.text_controls import TextControls
-from metaprobe.data.dataset import VALIDATION, Dataset
-from metaprobe.data.grouping import Overlap
+from metaprobe.data.dataset import TEST, VALIDATION, Dataset
+from metaprobe.data.preparation import Prepared
 from metaprobe.foundation.errors import InputError, Note
 from metaprobe.foundation.memory import require_scores_fit
 from metaprobe.foundation.progress import progress
-from metaprobe.learners import probe_training
 from metaprobe.learners.baselines import TEXT_CONTROLS
-from metaprobe.learners.linear import log_prior
 from metaprobe.learners.linear_weights import LinearWeights
-from metaprobe.learners.probe_training import MIN_EXAMPLES, PROBES, Probe, ProbeTraining, Trained
-from metaprobe.statistics.metrics import CHANCE, CROSS_VALIDATED, Examples, brier_merits, log_odds
+from metaprobe.learners.probe_training import MIN_EXAMPLES, ProbeTraining, Train, Trained
+from metaprobe.learners.probes import Probe, probes_named
+from metaprobe.statistics.metrics import CROSS_VALIDATED
 
-SCORE = "score:"  # before a label, as the name of its column of log odds
 BELOW_CHANCE = Note(
     "control below chance",
     "the words alone do worse than chance, as when a test sentence has a near copy with another "
     "label in training. That misleads the probes too. Keep each set of copies on one side: by "
     "`columns.group` in a study, or by `groups` in a notebook",
 )
+SURE = 10  # a control is surely on one side of chance if it would be among this many comparisons
 
 
-class Measured(NamedTuple):
-    """The results of one layer.
+class LayerResult(NamedTuple):
+    """The results of one layer or head.
 
     Attributes
     ----------
     methods : a row for each method and test set, with what its training showed. `works` says
-        whether it is clearly above chance on examples that no test set has, and `is_stored`
-        whether it is the `probe`.
+        whether it is known to be above chance, and `is_stored` whether it is the `probe`.
     scores : a row for each method and test example. Every metric and verdict comes from these.
     probe : the linear probe, if it was trained.
     notes : what makes the controls misleading.
@@ -50,186 +51,184 @@ class Measured(NamedTuple):
     notes: tuple[Note, ...] = ()
 
 
+class _Baseline(NamedTuple):
+    """A control that uses no vectors. `tested` is as in `Trained`."""
+
+    facts: dict
+    tests: list[str]
+    tested: np.ndarray
+
+
 @dataclass(frozen=True)
 class Controls:
-    """Measures the layers of one task, all with the same folds.
+    """Measures the layers of one task, all with the same folds."""
 
-    `groups` are those of the training examples, and stay whole in the folds.
-    """
-
-    dataset: Dataset
-    groups: np.ndarray
-    overlap: Overlap
-    seeds: int
+    examples: Prepared
+    options: Options
     seed: int
     device: str | None
-    probes: tuple[str, ...] = tuple(PROBES)
 
     def measure(
-        self,
-        vectors: np.ndarray,
-        random_vectors: np.ndarray | None,
-        *,
-        selectivity: bool,
-        description_length: bool,
-    ) -> Measured:
-        """`random_vectors` come from an untrained model."""
-        dataset, training, texts = self.dataset, self._training, self._texts
+        self, vectors: np.ndarray, untrained: np.ndarray | None, *, is_head: bool = False
+    ) -> LayerResult:
+        """A model has many heads, so one gets only the quick probes, and no control task."""
+        dataset, texts = self._dataset, self._texts
         require_scores_fit("The probes", len(dataset), len(dataset.classes), arrays=8)
-        tests = list(dataset.test_sets)
-        obstacles = {t: texts.obstacle(t) for t in tests if selectivity and t in texts.splits}
-
-        def code(probe: Probe, inputs: np.ndarray) -> dict[str, float]:
-            if not description_length:
-                return {}
-            bits = training.online_code(probe, inputs)
-            uniform = dataset.n_train * np.log2(len(dataset.classes))
-            return {"code_kilobits": bits / 1000, "compression": uniform / bits}
-
-        prior, (rows, scores) = code(ProbeTraining.prior, vectors), map(list, self._baselines)
-        rows = [row | prior if row["role"] == PRIOR else row for row in rows]
-        models, weights = {PROBE: vectors}, None
-        if random_vectors is not None:
-            models[UNTRAINED] = random_vectors
-        for name, role in progress("probes", list(product(self.probes, models))):
-            probe, inputs = PROBES[name], models[role]
-            method = name if role == PROBE else f"{name}, random model"
-            own_training = self._with_thresholds if role == PROBE else training
-            found = probe(own_training, inputs, not len(self._validation))
-            if is_stored := role == PROBE and found.weights is not None:
-                weights = found.weights
+        has_extras = self._target.has_control_task and not is_head
+        is_coded = has_extras and self.options.description_length
+        selective = texts.splits if has_extras and self.options.selectivity else ()
+        obstacles = {test: texts.obstacle(test) for test in dataset.test_sets if test in selective}
+        rows, scores, weights = [], [], None
+        for facts, tests, tested in self._baselines:
+            if is_coded and facts["role"] == PRIOR:
+                facts = facts | self._description_length(ProbeTraining.prior, vectors)
+            rows += [facts | {"test": test} for test in tests]
+            scores += [self._scores(facts["method"], test, tested) for test in tests]
+        models = {PROBE: vectors} | ({} if untrained is None else {UNTRAINED: untrained})
+        for probe, role in progress("probes", list(product(self._probes(is_head), models))):
+            method = probe.method if role == PROBE else probe.untrained_method
+            training = self._with_thresholds if role == PROBE else self._training
+            trained = probe.train(training, models[role], not len(self._validation_rows))
+            if is_stored := role == PROBE and trained.weights is not None:
+                weights = trained.weights
             facts = {"method": method, "role": role, "is_stored": is_stored}
-            facts |= self._validate(found) | code(probe, inputs)
-            memorised = self._memorised(probe, inputs) if None in obstacles.values() else None
-            for test in tests:
-                is_selective = test in obstacles and not obstacles[test]
+            facts |= self._validate(trained)
+            facts |= self._description_length(probe.train, models[role]) if is_coded else {}
+            memorised = self._memorised(probe, models[role]) if None in obstacles.values() else None
+            for test, tested_rows in dataset.test_sets.items():
                 reason = {"no_selectivity": obstacles[test]} if obstacles.get(test) else {}
                 rows.append(facts | {"test": test} | reason)
-                own = memorised if is_selective else None
-                scores.append(self._scores(method, test, found.tested, own))
+                scores.append(self._scores(method, test, trained.tested))
+                if memorised is not None and test in obstacles and not reason:
+                    scores[-1]["memorised"] = memorised[tested_rows - dataset.n_train]
         table = pd.concat(scores, ignore_index=True)
-        return Measured(pd.DataFrame(rows), table, weights, self._notes)
+        return LayerResult(pd.DataFrame(rows), table, weights, self._notes)
+
+    def _probes(self, is_head: bool) -> list[Probe]:
+        chosen = [p for p in probes_named(self.options.probes) if self._dataset.target in p.targets]
+        return [probe for probe in chosen if probe.is_quick or not is_head] or chosen
+
+    @property
+    def _dataset(self) -> Dataset:
+        return self.examples.dataset
+
+    @property
+    def _target(self) -> Target:
+        return TARGETS[self._dataset.target]
 
     @cached_property
     def _texts(self) -> TextControls:
-        return TextControls(self.dataset, self.seed)
+        return TextControls(self._dataset, self.seed)
 
     @cached_property
     def _training(self) -> ProbeTraining:
-        dataset, groups = self.dataset, self.groups
-        if dataset.n_train < MIN_EXAMPLES or groups.max() < 2:
+        n_train, n_groups = self._dataset.n_train, self.examples.groups.max() + 1
+        if n_train < MIN_EXAMPLES or n_groups < 3:
             raise InputError(
                 f"Controls need {MIN_EXAMPLES} training examples from 3 sentences or groups, and "
-                f"this task has {dataset.n_train} from {groups.max() + 1}. Copies count as one "
+                f"this task has {n_train} from {n_groups}. Copies count as one "
                 "group. Give it more. In a study, you can also take `controls` out of its "
                 "`analyses`."
             )
-        codes, n_classes = dataset.codes[dataset.train], len(dataset.classes)
-        return ProbeTraining(groups, codes, n_classes, self.seeds, self.seed, self.device)
+        return ProbeTraining.of(self.examples, self.options.seeds, self.seed, self.device)
 
     @cached_property
     def _with_thresholds(self) -> ProbeTraining:
         return replace(self._training, thresholds=True)
 
     @cached_property
-    def _validation(self) -> np.ndarray:
+    def _validation_rows(self) -> np.ndarray:
         """The rows of the task's own validation split, unless training gives their labels away."""
-        rows = self.dataset.rows(VALIDATION)
-        rows = rows[~self.overlap.seen[rows]]
-        return rows if len(set(self.dataset.codes[rows]) - {-1}) > 1 else rows[:0]
+        rows = self._dataset.rows(VALIDATION)
+        rows = rows[~self.examples.overlap.seen[rows]]
+        return rows if len(set(self._dataset.codes[rows]) - {-1}) > 1 else rows[:0]
 
     def _validate(self, trained: Trained) -> dict:
-        """What chooses the best layer. A label that is too rare for every fold has no say."""
-        rows, inflation = self._validation, 1.0
-        logits = trained.tested[:, rows - self.dataset.n_train]
+        """The figures that choose the best layer, and whether the method is above chance there."""
+        dataset, target, rows = self._dataset, self._target, self._validation_rows
+        outputs, inflation = trained.tested[:, rows - dataset.n_train], 1.0
+        groups = self.examples.overlap.groups
         if not len(rows):
-            assert trained.held_out is not None
-            rows, logits, inflation = self._training.held_out, trained.held_out, CROSS_VALIDATED
-        codes, counts = self.dataset.codes[rows], np.bincount(self._training.codes)
-        accuracy = (logits.argmax(axis=2) == codes).mean()
-        is_common = counts[codes] >= min(probe_training.FOLDS, np.sort(counts)[-2])
-        groups = self.overlap.groups if len(self._validation) else self.groups
-        examples = Examples(np.where(is_common, codes, -1), groups[rows])
-        scores = log_odds(logits.mean(axis=0))
-        auroc = examples.auroc(examples.placements(scores), len(TEXT_CONTROLS), inflation)
-        return {
-            "validation": accuracy,
-            "validation_auroc": auroc.value,
-            "validation_brier": 1 - examples.balanced_mean(brier_merits(scores, codes, counts)),
-            "works": auroc.side_of(CHANCE) > 0,
+            assert trained.held_rows is not None and trained.held_out is not None
+            rows, outputs, inflation = trained.held_rows, trained.held_out, CROSS_VALIDATED
+            groups = self.examples.groups
+        truth = self._truth(target.validation_values(dataset, rows), groups[rows])
+        ranking, scores = target.ranking[0], target.scores(outputs)
+        found = {m: target.estimates(m, truth, scores)[-1] for m in {ranking, target.deciding}}
+        works = found[target.deciding].interval(len(TEXT_CONTROLS), inflation).side_of() > 0
+        return target.validation_columns(dataset, rows, outputs) | {
+            f"validation_{ranking.name}": found[ranking].value + ranking.chance,
+            "works": works,
         }
+
+    def _description_length(self, train: Train, vectors: np.ndarray) -> dict[str, float]:
+        bits = self._training.online_code(train, vectors)
+        uniform = self._dataset.n_train * np.log2(len(self._dataset.classes))
+        return {"code_kilobits": bits / 1000, "compression": uniform / bits}
 
     def _memorised(self, probe: Probe, vectors: np.ndarray) -> np.ndarray:
         """For each row after training's, the share of the seeds right on the control task."""
-        codes, n = self._texts.control_task, self.dataset.n_train
-        logits = probe(replace(self._training, codes=codes[:n]), vectors, False).tested
-        return (logits.argmax(axis=2) == codes[n:]).mean(axis=0)
+        codes, n_train = self._texts.control_task, self._dataset.n_train
+        logits = probe.train(replace(self._training, codes=codes[:n_train]), vectors, False).tested
+        return (logits.argmax(axis=2) == codes[n_train:]).mean(axis=0)
 
     @cached_property
-    def _baselines(self) -> tuple[list[dict], list[pd.DataFrame]]:
-        """The rows and the scores of the controls that use no vectors."""
-        dataset, n = self.dataset, self.dataset.n_train
-        prior = log_prior(self._training.codes, len(dataset.classes))
-        logits = np.tile(prior, (1, len(dataset) - n, 1))
-        facts = {"method": "majority", "role": PRIOR, "works": False}
-        rows = [facts | {"test": test} for test in dataset.test_sets]
-        scores = [self._scores("majority", test, logits) for test in dataset.test_sets]
-        tests = [test for test in dataset.test_sets if test in self._texts.splits]
+    def _baselines(self) -> list[_Baseline]:
+        dataset, target = self._dataset, self._target
+        n_tested = len(dataset) - len(self._training.codes)
+        tested = np.tile(target.prior_outputs(dataset), (1, n_tested, 1))
+        facts = {"method": target.prior_method, "role": PRIOR, "works": False}
+        return [_Baseline(facts, list(dataset.test_sets), tested), *self._text_baselines()]
+
+    def _text_baselines(self) -> Iterator[_Baseline]:
+        n_train = self._dataset.n_train
+        tests = [test for test in self._dataset.test_sets if test in self._texts.splits]
         for control in TEXT_CONTROLS if tests else ():
-            logits = self._texts.scores(control, np.arange(n))[None, n:]
-            own = [self._scores(control, test, logits) for test in tests]
+            tested = self._texts.outputs(control, np.arange(n_train))[:, n_train:]
             # Cross-validation is spared if every test set shows already that the control works.
-            is_needed = any(self._side_of_chance(table) < 1 for table in own)
-            works = is_needed and self._works(control, logits)
-            facts = {"method": control, "role": TEXT_ALONE, "works": works}
-            rows += [facts | {"test": test} for test in tests]
-            scores += own
-        return rows, scores
+            works = all(self._side_of_chance(test, tested) > 0 for test in tests)
+            works = works or self._works_in_validation(control, tested)
+            yield _Baseline({"method": control, "role": TEXT_ALONE, "works": works}, tests, tested)
 
-    def _works(self, control: str, tested: np.ndarray) -> bool:
-        held_out = None
-        if not len(self._validation):
-            fit = self._texts.scores
-            held_out = self._training.cross_validate(lambda rows: fit(control, rows)[None])
-        return self._validate(Trained(tested, held_out))["works"]
+    def _works_in_validation(self, control: str, tested: np.ndarray) -> bool:
+        trained = Trained(tested)
+        if not len(self._validation_rows):
+            trained = self._training.cross_validated(partial(self._texts.outputs, control), tested)
+        return self._validate(trained)["works"]
 
-    def _side_of_chance(self, scores: pd.DataFrame) -> int:
-        unseen = scores[~scores.seen]
-        examples = Examples(self.dataset.codes[unseen.row], unseen.group.to_numpy())
-        placements = examples.placements(score_matrix(unseen))
-        return examples.auroc(placements, comparisons=10).side_of(CHANCE)
+    def _side_of_chance(self, test: str, tested: np.ndarray) -> int:
+        """On the unseen examples of a test set."""
+        dataset, target, (groups, seen) = self._dataset, self._target, self.examples.overlap
+        rows = dataset.rows(test)[~seen[dataset.rows(test)]]
+        outputs = tested[:, rows - dataset.n_train]
+        stored = pd.DataFrame(target.example_columns(dataset, rows, outputs))
+        truth = self._truth(target.stored_values(stored, dataset.classes), groups[rows])
+        estimate = target.estimates(target.deciding, truth, target.scores(outputs))[-1]
+        return estimate.interval(SURE).side_of()
 
     @cached_property
     def _notes(self) -> tuple[Note, ...]:
-        for own in self._baselines[1]:
-            if (own.method[0], own.test[0]) == ("lexical", "test"):
-                return (BELOW_CHANCE,) if self._side_of_chance(own) < 0 else ()
+        for facts, tests, tested in self._baselines:
+            if facts["method"] == "lexical" and TEST in tests:
+                return (BELOW_CHANCE,) if self._side_of_chance(TEST, tested) < 0 else ()
         return ()
 
-    def _scores(
-        self, method: str, test: str, logits: np.ndarray, memorised: np.ndarray | None = None
-    ) -> pd.DataFrame:
-        """`logits` is (seeds, rows after the training ones, labels). The seeds' are averaged."""
-        dataset, rows = self.dataset, self.dataset.rows(test)
-        logits, classes = logits[:, rows - dataset.n_train], np.array(dataset.classes, object)
-        columns = {
-            "label": dataset.columns["labels"][rows],
-            "predicted": classes[logits.mean(axis=0).argmax(axis=1)],
-            "correct": (logits.argmax(axis=2) == dataset.codes[rows]).mean(axis=0),
-            "memorised": np.nan if memorised is None else memorised[rows - dataset.n_train],
-        }
-        scores = pd.DataFrame(log_odds(logits.mean(axis=0)), columns=SCORE + classes)
-        return pd.concat([pd.DataFrame(self._places(method, test) | columns), scores], axis=1)
+    def _truth(self, values: np.ndarray, groups: np.ndarray) -> Truth:
+        prior = self._target.scores(self._target.prior_outputs(self._dataset)[None, None])[0]
+        return Truth(values, groups, self._dataset.classes, prior)
 
-    def _places(self, method: str, test: str) -> dict:
-        """The first columns of a method's scores on a test set."""
-        rows, ids = self.dataset.rows(test), self.dataset.ids
-        found = {"method": method, "test": test, "row": rows} | (
-            {} if ids is None else {"id": ids[rows]}
+    def _scores(self, method: str, test: str, tested: np.ndarray) -> pd.DataFrame:
+        """A method's stored rows for one test set."""
+        dataset, rows, (groups, seen) = (
+            self._dataset,
+            self._dataset.rows(test),
+            self.examples.overlap,
         )
-        return found | {"group": self.overlap.groups[rows], "seen": self.overlap.seen[rows]}
-
-
-def score_matrix(scores: pd.DataFrame, prefix: str = SCORE) -> np.ndarray:
-    """(examples, labels), from some rows of `Measured.scores`."""
-    return scores.loc[:, scores.columns.str.startswith(prefix)].to_numpy()
+        outputs = tested[:, rows - dataset.n_train]
+        columns = {"method": method, "test": test, "row": rows}
+        columns |= {} if dataset.ids is None else {"id": dataset.ids[rows]}
+        columns |= {"group": groups[rows], "seen": seen[rows]}
+        columns |= self._target.example_columns(dataset, rows, outputs)
+        names = [SCORE + name for name in dataset.classes]
+        scores = pd.DataFrame(self._target.scores(outputs), columns=names)
+        return pd.concat([pd.DataFrame(columns), scores], axis=1)

@@ -7,19 +7,21 @@ import pandas as pd
 
 from metaprobe.analyses.controls import Options
 from metaprobe.analyses.controls.inputs import Inputs, read_inputs
-from metaprobe.analyses.controls.measures import Measured
+from metaprobe.analyses.controls.measures import Controls, LayerResult
 from metaprobe.analyses.controls.result import ProbedLayers
-from metaprobe.analyses.controls.summary import Summary
-from metaprobe.analyses.controls.targets import controls_for, describe, for_heads, summarise
+from metaprobe.analyses.controls.sentences import describe
+from metaprobe.analyses.controls.summary import summarise
+from metaprobe.analyses.controls.targets.base import Detection
 from metaprobe.data.example import Target
 from metaprobe.foundation.arguments import encode_labels, group_numbers
 from metaprobe.foundation.errors import InputError, require
 from metaprobe.foundation.estimator import seed_from
+from metaprobe.foundation.layer_arguments import in_order
+from metaprobe.foundation.places import Place
 from metaprobe.foundation.progress import progress
 from metaprobe.foundation.schema import parse
-from metaprobe.foundation.settings import Layer, layer_and_head
-from metaprobe.learners.probe_training import PROBES
-from metaprobe.report.places import for_readers
+from metaprobe.learners.probes import DEFAULT_PROBES
+from metaprobe.report.places import at_place
 
 
 def probe_layers(
@@ -35,7 +37,7 @@ def probe_layers(
     layers: Sequence[int] | None = None,
     test_fraction: float | None = None,
     ignore_labels: Any = None,
-    probes: Sequence[str] = tuple(PROBES),
+    probes: Sequence[str] = DEFAULT_PROBES,
     seeds: int = 3,
     selectivity: bool = True,
     description_length: bool = True,
@@ -74,12 +76,13 @@ def probe_layers(
         Further test sets by name, which the same fitted probes score. Each is `(X, y)`, or a dict
         with those two keys and any of "groups", "texts", "spans" and "untrained". One that is named
         "test" takes the place of the held-out examples, and one that is named "validation" chooses
-        the best layers, in place of cross-validation.
+        the best layers, in place of cross-validation. Vectors that `embed` made in another way than
+        `X`, as with another pooling, are refused.
     untrained : like `X`, optional
         The vectors of the same models with random weights, to probe as a control.
     layers : sequence of int, optional
-        The numbers of the layers in `X`. An array from `embed`, or a slice of one, knows its own.
-        Those of any other count from 0.
+        The numbers of the layers in `X`. An array from `embed` knows its own. Those of any
+        other count from 0, and a note says so.
     test_fraction : float, default=0.2
         The share of the examples that is held out as "test". With `tests`, it may be 0.
     ignore_labels : list, optional
@@ -127,58 +130,48 @@ def probe_layers(
     >>> int(probed.direction(0, 1, layer=1, kind="mean").vector.argmax())
     0
     """
-    seed, options = seed_from(random_state), parse(Options, {"seeds": seeds, "fpr": fpr})
-    if not (probes := [probes] if isinstance(probes, str) else list(probes)):
-        raise InputError(f"`probes` is empty. Give one or both of {tuple(PROBES)}.")
-    for probe in probes:
-        require("probes", "probe", probe, PROBES)
     require("probe_layers", "target", str(target), get_args(Target))
+    chosen = {"probes": probes if isinstance(probes, str) else list(probes), "seeds": seeds}
+    extras = {"selectivity": selectivity, "description_length": description_length, "fpr": fpr}
+    seed, options = seed_from(random_state), parse(Options, chosen | extras)
+    options.require_probe_for(target)
     classes: list = []
     if target == "classes":
         distinct, codes = encode_labels(y)
         classes = distinct.tolist()
         if groups is not None:
             group_numbers(groups, codes)  # refuses groups that cannot be split
-    elif "linear" not in probes:
-        raise InputError(f"A {target} target has only the linear probe. Leave out `probes`.")
     if positive is not None and positive not in classes:
         raise InputError(f"`positive` is {positive!r}. Give one of the classes, {classes[:20]}.")
     main = {"X": X, "y": y, "groups": groups, "texts": texts, "spans": spans}
     main["untrained"] = untrained
     inputs = read_inputs(main, tests, layers, test_fraction, ignore_labels, seed, target)
-    chosen = tuple(probe for probe in PROBES if probe in probes)
-    examples = inputs.dataset, inputs.groups, inputs.overlap
-    controls = controls_for(target)(*examples, options.seeds, seed, device, chosen)
-    of_heads, measured = for_heads(controls), {}
-    for one in progress("layers", inputs.parts[0].layers):
-        is_layer = layer_and_head(one.layer)[1] is None
-        measured[one] = (controls if is_layer else of_heads).measure(
-            inputs.vectors(one),
-            inputs.vectors(one, untrained=True) if untrained is not None else None,
-            selectivity=selectivity and is_layer,
-            description_length=description_length and is_layer,
-        )
+    controls, results = Controls(inputs.examples, options, seed, device), {}
+    for place in progress("layers", in_order(inputs.parts[0].layers)):
+        twin = None if untrained is None else inputs.vectors(place._replace(untrained=True))
+        is_head = place.head is not None
+        results[place] = controls.measure(inputs.vectors(place), twin, is_head=is_head)
     texts_of = {label: text for text, label in inputs.labels.items()}
     trained = [label for label in classes if texts_of[label] in inputs.dataset.classes]
     positives = [texts_of[label] for label in (trained[-1:] if positive is None else [positive])]
-    summary = summarise(measured, target, options.fpr, positives)
-    notes = dict.fromkeys(f"{note.detail}." for found in measured.values() for note in found.notes)
+    summary = summarise(results, target, Detection(options.fpr, positives))
+    notes = dict.fromkeys(f"{note.detail}." for result in results.values() for note in result.notes)
     return ProbedLayers(
-        *Summary(*map(for_readers, summary)),
-        _all_scores(measured, inputs),
+        *summary,
+        _all_scores(results, inputs),
         inputs.rows[inputs.dataset.train],
         tuple(describe(summary)),
         (*inputs.notes(), *notes),
         inputs,
-        {one: found.probe for one, found in measured.items()},
+        {place: result.probe for place, result in results.items()},
         seed,
     )
 
 
-def _all_scores(measured: dict[Layer, Measured], inputs: Inputs) -> pd.DataFrame:
-    """With the rows and the labels as they were given."""
-    parts = {tuple(one): found.scores for one, found in measured.items()}
-    scores = pd.concat(parts, names=Layer._fields).reset_index(list(Layer._fields))
+def _all_scores(results: dict[Place, LayerResult], inputs: Inputs) -> pd.DataFrame:
+    """Every place's scores, with the rows and the labels as they were given."""
+    parts = (at_place(result.scores, place) for place, result in results.items())
+    scores = pd.concat(parts, ignore_index=True)
     named = scores.filter(["label", "predicted"])
     labels = {str(name): named[name].map(inputs.labels.get) for name in named}
-    return for_readers(scores.assign(row=inputs.rows[scores.row], **labels).reset_index(drop=True))
+    return scores.assign(row=inputs.rows[scores.row], **labels)

@@ -5,25 +5,21 @@ from collections.abc import Iterator
 import pandas as pd
 
 from metaprobe.analyses.controls import PROBE, Plan, figures
+from metaprobe.analyses.controls.sentences import describe
 from metaprobe.analyses.controls.summary import Summary
-from metaprobe.analyses.controls.targets import describe
-from metaprobe.analyses.controls.values import figures as values_figures
+from metaprobe.foundation.places import PLACE_COLUMNS
+from metaprobe.foundation.settings import Setting
 from metaprobe.foundation.style import Drawing, finish
 from metaprobe.report.comparison_sentences import between_models, noting_poolings
 from metaprobe.report.findings import Finding, Question
-from metaprobe.report.tables import Tables, split_tasks
+from metaprobe.report.places import by_site, place_of
+from metaprobe.report.tables import Tables, of_settings, split_tasks
 from metaprobe.report.wording import layer_of
 
 
 def summaries(tables: Tables) -> list[tuple[str, Summary]]:
     by_task = split_tasks(tables, Plan.tables["controls"])
-    return [(task, Summary(*map(_of_its_target, own))) for task, own in by_task.items()]
-
-
-def _of_its_target(table: pd.DataFrame) -> pd.DataFrame:
-    """Without the columns that only another kind of task in the study fills."""
-    own = table.filter(regex="^label$|spearman|r2")
-    return table.drop(columns=own.columns[own.isna().all()]) if len(table) else table
+    return [(task, Summary(*of_task)) for task, of_task in by_task.items()]
 
 
 def findings(tables: Tables) -> Iterator[Finding]:
@@ -35,14 +31,16 @@ def findings(tables: Tables) -> Iterator[Finding]:
 
 
 def verdicts(summary: Summary) -> pd.DataFrame:
-    shown = "^(model|test|label$|layer|method|verdict|auroc|spearman|r2|control(_|$)|seen)"
-    return summary.verdicts.filter(regex=shown)
+    shown = (
+        "^(model|site|layer|head|test|label$|method|verdict|auroc|spearman|r2|control(_|$)|seen)"
+    )
+    return summary.verdicts.filter(regex=shown).dropna(axis=1, how="all")
 
 
 def best_probes(summary: Summary) -> pd.DataFrame:
     """The other measures of each probe, at the layer that validation chose."""
     best = summary.table[summary.table.best_layer & (summary.table.role == PROBE)]
-    shown = ["model", "test", "label", "method", "layer", "auroc", "spearman", "r2"]
+    shown = [*PLACE_COLUMNS, "test", "label", "method", "auroc", "spearman", "r2"]
     shown += [
         "balanced_accuracy",
         "accuracy",
@@ -62,17 +60,22 @@ def models(summary: Summary) -> pd.DataFrame:
 
 
 def by_layer(task: str, summary: Summary) -> Iterator[Drawing]:
-    for model, rows in summary.table.groupby("model", sort=False):
-        caption = f"{task} with {model}: probes and controls by layer, with 95% intervals."
-        yield finish(
-            figures.by_layer(rows, summary.differences), f"controls-{task}-{model}", caption
+    for site, rows in by_site(summary.table):
+        caption = (
+            f"{task} with {site.model_title}: probes and controls by layer, with 95% intervals."
         )
+        figure = figures.by_layer(rows, summary.differences)
+        yield finish(figure, f"controls-{task}-{site.folder}", caption)
 
 
 def predictions(task: str, summary: Summary, tables: Tables) -> Iterator[Drawing]:
-    for _, row in summary.verdicts.drop_duplicates("model").iterrows():
-        if (scores := tables.get(f"probe_scores/{task}/{row.model}/{row.layer}")) is not None:
-            own = scores[(scores.method == row.method) & (scores.test == row.test)]
-            figure = values_figures.predictions(own, f"{task}, {layer_of(row.model, row.layer)}")
-            caption = f"{task} with {row.model}: each test example's prediction and true value."
-            yield finish(figure, f"predictions-{task}-{row.model}", caption)
+    stored = of_settings(tables, "probe_scores")
+    for site, verdicts in by_site(summary.verdicts):
+        place = place_of(row := verdicts.iloc[0])
+        if (scores := stored.get(Setting(task, place))) is not None:
+            shown = scores[(scores.method == row.method) & (scores.test == row.test)]
+            figure = figures.predictions(shown, f"{task}, {layer_of(place)}")
+            caption = (
+                f"{task} with {site.model_title}: each test example's prediction and true value."
+            )
+            yield finish(figure, f"predictions-{task}-{site.folder}", caption)

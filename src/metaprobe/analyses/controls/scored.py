@@ -1,56 +1,60 @@
 """One test set of one task, with every method's stored scores on it."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
-import pandas as pd
-from scipy.special import expit
 
-from metaprobe.analyses.controls import PRIOR
-from metaprobe.analyses.controls.measures import SCORE, Measured, score_matrix
+from metaprobe.analyses.controls.measures import LayerResult
+from metaprobe.analyses.controls.targets.base import SCORE, Answers, Target, Truth, columns_with
 from metaprobe.data.grouping import join_keys
-from metaprobe.foundation.settings import Layer
-from metaprobe.statistics.metrics import TestSet, brier_merits
+from metaprobe.foundation.places import Place
+from metaprobe.statistics.estimates import Estimate, Measure
+
+Key = tuple[Place, str]  # a place, and a method that was trained there
 
 
-class Answers(NamedTuple):
-    """One method's answers at one layer. Each array has a row for each test example."""
+class ScoredTest:
+    """All layers are judged on the same examples: those that no model's deepest layer has seen.
 
-    scores: np.ndarray
-    correct: np.ndarray
-    predicted: np.ndarray
-    memorised: np.ndarray
+    Attributes
+    ----------
+    answers : each method's, at each place.
+    truth : the right answers for all the examples.
+    is_unseen : which of the examples training does not give away.
+    parts : the columns that name each part of the target.
+    """
 
+    def __init__(self, layers: Mapping[Place, LayerResult], name: str, target: Target) -> None:
+        self.name, self.target, deepest = name, target, {}
+        self.answers: dict[Key, Answers] = {}
+        for place, result in sorted(layers.items()):
+            stored = set(result.methods.method[result.methods.is_stored.eq(True)])
+            of_test = result.scores[result.scores.test == name]
+            for method, rows in of_test.groupby("method", sort=False):
+                scores, weights = (
+                    columns_with(rows, SCORE),
+                    result.probe if method in stored else None,
+                )
+                self.answers[place, str(method)] = Answers(scores.to_numpy(), rows, weights)
+            deepest[place.all_layers] = rows
+        names, prior = list(scores.columns), self.answers[place, target.prior_method].scores[0]
+        groups = join_keys(rows.group.to_numpy() for rows in deepest.values())
+        self.truth = Truth(target.stored_values(rows, names), groups, names, prior)
+        self.is_unseen = ~np.any([rows.seen for rows in deepest.values()], axis=0)
+        self.parts = target.parts(names)
+        self.unseen_estimates = cache(self._unseen_estimates)
 
-class Scored:
-    """All layers are judged on the same examples: those that no model's deepest layer has seen."""
+    @property
+    def n_seen(self) -> int:
+        return int((~self.is_unseen).sum())
 
-    def __init__(self, layers: Mapping[Layer, Measured], name: str) -> None:
-        self.name, self.answers, examples = name, {}, {}
-        for one, measured in sorted(layers.items()):
-            rows = measured.scores[measured.scores.test == name]
-            for method, own in rows.groupby("method", sort=False):
-                columns = (own[column].to_numpy() for column in Answers._fields[1:])
-                self.answers[one, str(method)] = Answers(score_matrix(own), *columns)
-            examples[one.model] = own
-        (prior, *_) = measured.methods.method[measured.methods.role == PRIOR]
-        self._training_shares = expit(self.answers[one, prior].scores[0].astype(np.float64))
-        self.classes = [name[len(SCORE) :] for name in own.columns if name.startswith(SCORE)]
-        self.test = TestSet(
-            pd.Index(self.classes).get_indexer(own.label),
-            join_keys(own.group.to_numpy() for own in examples.values()),
-            np.any([own.seen for own in examples.values()], axis=0),
-        )
-        self._placements: dict[tuple[Layer, str], np.ndarray] = {}
+    def estimates(self, key: Key, measure: Measure) -> list[Estimate]:
+        """One for each part, on all the examples."""
+        if not self.n_seen:
+            return self.unseen_estimates(key, measure)
+        return self.target.estimates(measure, self.truth, self.answers[key].scores)
 
-    def placements(self, one: Layer, method: str) -> np.ndarray:
-        """Those of the unseen examples."""
-        if (one, method) not in self._placements:
-            self._placements[one, method] = self.test.placements(self.answers[one, method].scores)
-        return self._placements[one, method]
-
-    def brier_merits(self, one: Layer, method: str) -> np.ndarray:
-        """Those of the unseen examples."""
-        scores = self.answers[one, method].scores[~self.test.seen]
-        return brier_merits(scores, self.test.unseen.codes, self._training_shares)
+    def _unseen_estimates(self, key: Key, measure: Measure) -> list[Estimate]:
+        scores = self.answers[key].scores[self.is_unseen]
+        return self.target.estimates(measure, self.truth.of(self.is_unseen), scores)

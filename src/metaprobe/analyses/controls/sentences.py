@@ -1,115 +1,134 @@
 """What the probes of one task show, in words."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import pandas as pd
 
 from metaprobe.analyses.controls import TEXT_ALONE, UNTRAINED
 from metaprobe.analyses.controls.summary import Summary
-from metaprobe.foundation.settings import place_name
-from metaprobe.report.comparison_sentences import describe_models, describe_ties
+from metaprobe.analyses.controls.targets import target_of
+from metaprobe.analyses.controls.targets.base import Target
+from metaprobe.data.dataset import TEST
+from metaprobe.report.comparison_sentences import (
+    Compared,
+    describe_rivals,
+    describe_ties,
+    rival_models,
+)
 from metaprobe.report.findings import Brief, Finding, Question, combined
 from metaprobe.report.methods import method_name
 from metaprobe.report.overview import with_layers
-from metaprobe.report.verdict_sentences import (
-    difference,
-    evidence,
-    headline,
-    in_brief,
-)
-from metaprobe.report.wording import model_name, possessive, signed
+from metaprobe.report.places import by_site, is_at, place_of
+from metaprobe.report.verdict_sentences import difference, evidence, headline, in_brief
+from metaprobe.report.wording import listing, model_name, possessive, signed
+from metaprobe.statistics.estimates import Measure
 from metaprobe.statistics.intervals import side_of_zero
-from metaprobe.statistics.verdicts import INVERTED, TOO_FEW, UNCLEAR, YES
+from metaprobe.statistics.verdicts import INVERTED, UNCLEAR, YES
 
 
 def describe(summary: Summary) -> Iterator[Finding]:
-    """One finding for each model and test set, and then one for each two models."""
+    """One finding for each model, site and test set, and then one for each two models."""
     table, differences, verdicts = summary
-    usual = verdicts.test.iloc[0]
-    for _, rows in verdicts.groupby("model", sort=False):
-        for _, row in rows.iterrows():
-            methods = table[(table.model == row.model) & (table.test == row.test)]
-            own = differences[(differences.method == row.method) & (differences.test == usual)]
-            ties = describe_ties(own, row.model) if row.test == usual else None
-            yield _finding(row, methods, ties)
-    yield from combined(_between_models(differences))
+    target, usual = target_of(verdicts), verdicts.test.iloc[0]
+    for site, of_site in by_site(verdicts):
+        for test, parts in of_site.groupby("test", sort=False):
+            methods = target.overall(table[is_at(table, site) & (table.test == test)])
+            of_probe = (differences.method == parts.method.iloc[-1]) & (differences.test == usual)
+            ties = describe_ties(differences[of_probe], site) if test == usual else None
+            yield _finding(target, parts, methods, ties)
+    yield from combined(_between_models(target, differences))
 
 
-def _finding(row: pd.Series, methods: pd.DataFrame, ties: str | None) -> Finding:
-    """`methods` has the rows of its model and test set. `ties` is None for a further test set."""
-    probe = methods[(methods.layer == row.layer) & (methods.method == row.method)].iloc[0]
-    missing = untested(set(methods.role), ties is not None) if row.verdict == YES else ""
-    where = "" if row.test == "test" else f" on {row.test}"
+def _finding(
+    target: Target, parts: pd.DataFrame, methods: pd.DataFrame, ties: str | None
+) -> Finding:
+    """On one site and test set: its verdict on each part, and the rows of its `methods`.
+
+    `ties` is the sentence on tied layers, or None for a further test set.
+    """
+    row, is_usual = parts.iloc[-1], ties is not None
+    place, where = place_of(row), "" if row.test == TEST else f" on {row.test}"
+    probe = methods[is_at(methods, place) & (methods.method == row.method)].iloc[0]
     text = (
-        f"{possessive(model_name(row.model))} best probe by validation ({method_name(row.method)}, "
-        f"{place_name(row.layer)}) {evidence(row, where)}"
+        f"{possessive(model_name(place))} best probe by validation ({method_name(row.method)}, "
+        f"{place.layer_title}) {evidence(row, where, target.deciding)}"
     )
-    verdict, brief = headline(row), probe_brief(row, methods)
     if row.verdict == YES and row.control == "chance" and row.controls:
         text += " No control is clearly better than chance."
-    if row.reason != TOO_FEW:
-        text += f" Its balanced accuracy is {row.balanced_accuracy:.1f}%."
+    text += target.remarks(row, probe, methods) + _each_column(parts.iloc[:-1])
     if row.verdict == INVERTED:
-        text += f" By validation, its AUROC was {probe.validation_auroc:.2f}."
-    if pd.notna(probe.only_answer):
-        text += f" It answers {probe.only_answer} for almost every example."
-    if row.verdict == YES:
-        if row.balanced_accuracy_low <= 100 / row.labels:
-            verdict = "Yes in its ranking, but its answers are not clearly better than chance."
-            brief = brief._replace(detail=f", in its ranking only{brief.detail}")
-        elif ties is not None and _is_unselective(probe):
-            verdict = "Yes, but the probe is not clearly selective."
-            brief = brief._replace(detail=f", but not selective{brief.detail}")
+        ranking = target.ranking[0]
+        text += (
+            f" By validation, its {ranking.title} was {probe[f'validation_{ranking.name}']:.2f}."
+        )
+    verdict, brief = headline(row), _brief(row, methods, target.deciding)
+    if row.verdict == YES and (fault := target.fault_beyond_ranking(row)):
+        verdict = f"Yes in its ranking, but {fault}."
+        brief = brief._replace(detail=f", in its ranking only{brief.detail}")
+    elif row.verdict == YES and is_usual and _is_unselective(probe):
+        verdict = "Yes, but the probe is not clearly selective."
+        brief = brief._replace(detail=f", but not selective{brief.detail}")
     if row.other_probe_verdict in {YES, INVERTED} - {row.verdict}:
         side = "beats every control" if row.other_probe_verdict == YES else "is below chance"
-        text += f" The other kind of probe, at its own best layer, {side}."
+        text += f" The {method_name(row.other_probe)}, at its own best layer, {side}."
         if row.verdict != UNCLEAR:
-            verdict = "Mixed: the two probes disagree."
-            brief = brief._replace(word="mixed", detail=": the two probes disagree")
-    if ties is None:
-        text += _threshold(methods) + missing
+            verdict = "Mixed: the probes disagree."
+            brief = brief._replace(word="mixed", detail=": the probes disagree")
+    if is_usual:
+        text += (ties or "" if row.verdict == YES else "") + _selectivity(probe)
+    text += _threshold(methods)
+    text += _untested(set(methods.role), is_usual) if row.verdict == YES else ""
+    if not is_usual:
         return Finding(Question.CARRIES_OVER, verdict, text, brief=brief)
-    text += (
-        (ties if row.verdict == YES else "") + _selectivity(probe) + _threshold(methods) + missing
-    )
     answer = "" if row.verdict == UNCLEAR else row.verdict
+    subject = place.model_title
     return Finding(
-        Question.REPRESENTED, verdict, text, subject=row.model, answer=answer, rank=1, brief=brief
+        Question.REPRESENTED, verdict, text, subject=subject, answer=answer, rank=1, brief=brief
     )
 
 
-def probe_brief(row: pd.Series, methods: pd.DataFrame, measure: str = "auroc") -> Brief:
-    """A verdict's entry, with its probe's curve. `methods` has its model's rows on its test set."""
-    own, chance = (
-        methods[methods.method == row.method].set_index("layer"),
-        0.5 * (measure == "auroc"),
-    )
-    heights = (own[f"unseen_{measure}"] - chance) / (1 - chance)
-    control = (row[f"control_{measure}"] - chance) / (1 - chance)
-    is_best = own.tied_with_best | own.best_layer
-    return with_layers(in_brief(row, measure), heights, is_best, control if control > 0 else 0.0)
+def _brief(row: pd.Series, methods: pd.DataFrame, measure: Measure) -> Brief:
+    """A verdict's entry, with its probe's curve, on which chance is 0 and a perfect score is 1."""
+    of_probe, span = methods[methods.method == row.method], 1 - measure.chance
+    heights = (of_probe[f"unseen_{measure.name}"] - measure.chance) / span
+    control = (row[f"control_{measure.name}"] - measure.chance) / span
+    return with_layers(in_brief(row, measure), of_probe, heights, control if control > 0 else 0.0)
 
 
-def _between_models(differences: pd.DataFrame) -> Iterator[Finding]:
+def _each_column(rows: pd.DataFrame) -> str:
+    if not len(rows):
+        return ""
+    verdicts = [
+        f"{verdict} for {listing(alike.label.tolist(), 5)}"
+        for verdict, alike in rows.groupby("verdict")
+    ]
+    listed = "; ".join(verdicts[::-1])
+    return f" Those are means over the target's {len(rows)} columns. One by one, it is {listed}."
+
+
+def _between_models(target: Target, differences: pd.DataFrame) -> Iterator[Finding]:
     """The first probe on the usual test set decides. The others count where they are clear."""
-    parts = differences.groupby(["test", "method"], sort=False)
-    for number, ((test, method), own) in enumerate(parts):
-        where = "" if test == "test" else f" on {test}"
-        for found in describe_models(own, f"{method_name(method)} AUROC{where}", _amount):
+    measure, second = target.deciding, target.second_opinion or target.deciding
+    amount = partial(_amount, measure, second)
+    of_probes = differences.groupby(["test", "method"], sort=False)
+    for number, ((test, method), rows) in enumerate(of_probes):
+        title = f"{method_name(method)} {measure.title}" + ("" if test == TEST else f" on {test}")
+        for pair in rival_models(rows):
+            found = describe_rivals(pair, Compared(title, measure.difference, amount, second.title))
             if not number or found.answer:
                 yield found._replace(rank=0 if number else 1)
 
 
-def _amount(row: pd.Series) -> str:
-    if row.decided_by == "brier_gain":
-        gain = difference(row, "brier_gain", level="")
-        return (
-            f"{signed(row.auroc_difference, 3)}, and so near 1 the Brier score decides, by {gain}"
-        )
-    return difference(row, "auroc_difference", level="")
+def _amount(measure: Measure, second: Measure, row: pd.Series) -> str:
+    decided = difference(row, row.decided_by, level="")
+    if row.decided_by == measure.difference:
+        return decided
+    first = signed(row[measure.difference], 3)
+    return f"{first}, and so near 1 the {second.title} decides, by {decided}"
 
 
-def untested(roles: set[str], with_untrained: bool) -> str:
+def _untested(roles: set[str], with_untrained: bool) -> str:
     missing = [] if TEXT_ALONE in roles else ["the words, the characters or the length"]
     if with_untrained and UNTRAINED not in roles:
         missing.append("an untrained model")

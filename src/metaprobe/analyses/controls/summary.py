@@ -1,26 +1,24 @@
 """The tables of one task, computed from the scores that `Controls.measure` keeps."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from metaprobe.analyses.controls import PRIOR, PROBE, UNTRAINED
-from metaprobe.analyses.controls.differences import COLUMNS, compare_layers
-from metaprobe.analyses.controls.measures import Measured
-from metaprobe.analyses.controls.scored import Answers, Scored
-from metaprobe.analyses.controls.thresholds import threshold_columns
-from metaprobe.foundation.settings import Layer
-from metaprobe.learners.linear_weights import LinearWeights
+from metaprobe.analyses.controls.differences import compare_layers
+from metaprobe.analyses.controls.measures import LayerResult
+from metaprobe.analyses.controls.scored import Key, ScoredTest
+from metaprobe.analyses.controls.targets import TARGETS
+from metaprobe.analyses.controls.targets.base import Detection, Target
+from metaprobe.foundation.places import PLACE_COLUMNS, Place
+from metaprobe.report.places import by_site, with_whole_numbers
 from metaprobe.report.tables import in_percent
-from metaprobe.statistics import comparisons
-from metaprobe.statistics.intervals import mean_interval
-from metaprobe.statistics.metrics import Examples, Interval
-from metaprobe.statistics.verdicts import Verdict, judge
+from metaprobe.statistics.estimates import Interval
+from metaprobe.statistics.verdicts import UNCLEAR, Verdict, judge
 
-NEARLY_NONE = 0.02  # of the examples of a label
-_NAMES = ["model", "layer", "method", "role", "test"]
+_NAMES = [*PLACE_COLUMNS, "method", "role", "test", "target", "label"]
+_SHARES = ("^selectivity", "^validation$", "^lead", "^over_chance", "^recall", "^threshold_")
 
 
 class Summary(NamedTuple):
@@ -31,137 +29,118 @@ class Summary(NamedTuple):
     verdicts: pd.DataFrame
 
 
-def summarise(
-    layers: Mapping[Layer, Measured], fpr: float, positive: Collection[str] = ()
-) -> Summary:
-    """`recall_at_fpr` is that of the label that is among `positive`, or else of the last one."""
-    parts = [measured.methods.assign(**one._asdict()) for one, measured in layers.items()]
-    methods = pd.concat(parts, ignore_index=True)
-    best = _by_validation(methods).drop_duplicates(["test", "model", "method"])
-    methods["best_layer"] = methods.index.isin(best.index)
-    tables, differences, verdicts = [], [], []
-    for name, rows in methods.groupby("test", sort=False):
-        scored = Scored(layers, str(name))
-        metrics = [
-            _metrics(
-                scored,
-                scored.answers[key],
-                role,
-                fpr,
-                positive,
-                layers[key[0]].probe if is_stored else None,
-            )
-            for key, role, is_stored in zip(
-                keys_of(rows), rows.role, rows.is_stored.eq(True), strict=True
-            )
-        ]
-        rows = rows.join(pd.DataFrame(metrics, rows.index)).assign(tied_with_best=False)
-        for _, own in rows[rows.role == PROBE].groupby("method"):
-            differences.append(compare_layers(scored, own))
-            below = comparisons.clearly_below_best(differences[-1])
-            rows.loc[own.index, "tied_with_best"] = [one not in below for one, _ in keys_of(own)]
-        models = [own for _, own in rows.groupby("model", sort=False)]
-        tables += [own.join(_accuracy_leads(scored, own)) for own in models]
-        verdicts += [_verdict(scored, own) for own in models]
-    table = pd.concat(tables).sort_index().drop(columns=["works", "is_stored"])
+def summarise(layers: Mapping[Place, LayerResult], kind: str, detection: Detection) -> Summary:
+    """`kind` names the target. The table and the verdicts have a row for each of its parts."""
+    methods, differences = _all_methods(layers, TARGETS[kind]), []
+    rows: list[dict] = []
+    verdicts: list[dict] = []
+    for name, of_test in methods.groupby("test", sort=False):
+        test, below_best = ScoredTest(layers, str(name), TARGETS[kind]), set()
+        for method, of_probe in of_test[of_test.role == PROBE].groupby("method"):
+            compared, places = compare_layers(test, of_probe)
+            differences.append(compared)
+            below_best |= {(place, method) for place in places}
+        for _, of_site in by_site(of_test):
+            rows += _table_rows(test, of_site, below_best, detection)
+            verdicts += _verdicts(test, of_site)
+    table = pd.DataFrame(rows).sort_values("order", kind="stable", ignore_index=True)
+    table = table.drop(columns=["order", "place", "works", "is_stored"]).assign(target=kind)
     if "no_selectivity" in table and "selectivity" not in table:
         table = table.assign(**Interval().named("selectivity"))
-    table = table[[*_NAMES, *table.columns.drop(_NAMES)]]
-    compared = pd.concat([own for own in differences if len(own)] or differences, ignore_index=True)
-    return Summary(
-        in_percent(
-            table, "^selectivity", "^validation$", "^lead", "^over_chance", "^recall", "^threshold_"
-        ),
-        in_percent(compared[COLUMNS], "^difference$", "^low$", "^high$"),
-        in_percent(pd.DataFrame(verdicts)),
+    names = list(table.filter(_NAMES))
+    tables = (
+        in_percent(table[[*names, *table.columns.drop(names)]], *_SHARES),
+        pd.concat([part for part in differences if len(part)] or differences, ignore_index=True),
+        in_percent(pd.DataFrame(verdicts)).assign(target=kind),
     )
+    return Summary(*map(with_whole_numbers, tables))
 
 
-def keys_of(rows: pd.DataFrame) -> Iterator[tuple[Layer, str]]:
-    return zip(map(Layer, rows.model, rows.layer), rows.method, strict=True)
+def _all_methods(layers: Mapping[Place, LayerResult], target: Target) -> pd.DataFrame:
+    """A row for each place, method and test set, with whether validation chose that place."""
+    parts = (
+        result.methods.assign(**place.columns(), place=[place] * len(result.methods))
+        for place, result in layers.items()
+    )
+    methods = pd.concat(parts, ignore_index=True)
+    best = _best_first(methods, target).drop_duplicates(["test", "model", "site", "method"])
+    return methods.assign(best_layer=methods.index.isin(best.index), order=methods.index)
 
 
-def _by_validation(rows: pd.DataFrame) -> pd.DataFrame:
-    """The probes, best first. AUROC cannot pass 1, so the Brier score settles its ties."""
-    probes = rows.dropna(subset="validation").round({"validation_auroc": 9, "validation_brier": 6})
-    order = ["validation_auroc", "validation_brier", "method", "layer"]
-    return rows.loc[probes.sort_values(order, ascending=[False, True, True, True]).index]
+def _best_first(rows: pd.DataFrame, target: Target) -> pd.DataFrame:
+    """The trained methods, by validation. A ranking cannot pass 1, so an error settles its ties."""
+    measure, error = f"validation_{target.ranking[0].name}", target.ranking[1]
+    trained = rows[rows.role.isin([PROBE, UNTRAINED])].round({measure: 9, error: 6})
+    order = [measure, error, "method", "place"]
+    return rows.loc[trained.sort_values(order, ascending=[False, True, True, True]).index]
 
 
-def _metrics(
-    scored: Scored,
-    answers: Answers,
-    role: str,
-    fpr: float,
-    positive: Collection[str],
-    probe: LinearWeights | None,
-) -> dict:
-    test, classes = scored.test, scored.classes
-    found: dict = test.columns(answers.scores, answers.correct)
-    if len(classes) == 2:
-        code = 0 if classes[0] in positive and classes[1] not in positive else 1
-        found |= test.all.recall_at_fpr(answers.scores, code, fpr).named("recall_at_fpr")
-        found |= {"fpr": fpr, "positive": classes[code]}
-        codes = np.where(test.all.is_known, test.all.codes == code, -1)
-        examples = Examples(codes, test.all.groups)
-        found |= threshold_columns(probe, code, fpr, examples, answers.scores[:, code])
-    if role not in (PROBE, UNTRAINED):
-        return found
-    if not np.isnan(answers.memorised).any():
-        found |= _paired(scored, answers.correct - answers.memorised).named("selectivity")
-    over_chance = np.subtract(test.all.accuracy(answers.correct), 1 / len(classes))
-    found |= Interval(*over_chance).named("over_chance")
-    return found | {"only_answer": _only_answer(test.all.codes, answers.predicted)}
-
-
-def _paired(scored: Scored, differences: np.ndarray) -> Interval:
-    return Interval(*mean_interval(differences, scored.test.all.groups, binary=True))
-
-
-def _only_answer(codes: np.ndarray, predicted: np.ndarray) -> str | None:
-    """The label that a probe gives to nearly every example of each label, if there is one."""
-    answer = pd.Series(predicted).mode()[0]
-    shares = pd.Series(predicted == answer).groupby(codes).mean()
-    return answer if len(shares) > 1 and shares.min() > 1 - NEARLY_NONE else None
+def _keys(rows: pd.DataFrame) -> list[Key]:
+    return list(zip(rows.place, rows.method, strict=True))
 
 
 def _controls(rows: pd.DataFrame) -> pd.DataFrame:
-    """One model's baselines, and the probes of its untrained twin at their own best layers."""
-    is_baseline = rows.validation.isna() & (rows.layer == rows.layer.max())
+    """One site's baselines, and the probes of its untrained twin at their own best layers."""
+    is_deepest = rows.place.map(max(rows.place).__eq__)
+    is_baseline = ~rows.role.isin([PROBE, UNTRAINED]) & is_deepest
     return rows[is_baseline | (rows.best_layer & (rows.role == UNTRAINED))]
 
 
-def _accuracy_leads(scored: Scored, rows: pd.DataFrame) -> pd.DataFrame:
-    controls, probes = _controls(rows), rows[rows.role == PROBE]
-    (best,) = keys_of(controls.loc[[controls.accuracy.idxmax()]])
-    leads = (scored.answers[key].correct - scored.answers[best].correct for key in keys_of(probes))
-    found = [{"best_control": best[1], **_paired(scored, own).named("lead")} for own in leads]
-    return pd.DataFrame(found, probes.index)
+def _table_rows(
+    test: ScoredTest, rows: pd.DataFrame, below_best: set, detection: Detection
+) -> Iterator[dict]:
+    """The measures of every method at one site."""
+    target, deciding = test.target, test.target.deciding
+    controls = {key[1]: test.answers[key] for key in _keys(_controls(rows))}
+    for key, facts in zip(_keys(rows), rows.to_dict("records"), strict=True):
+        answers, is_probe = test.answers[key], facts["role"] == PROBE
+        is_trained = facts["role"] in (PROBE, UNTRAINED)
+        estimates = {measure: test.estimates(key, measure) for measure in target.measures}
+        for part, names in enumerate(test.parts):
+            row = facts | names | {"tied_with_best": is_probe and key not in below_best}
+            for measure, of_parts in estimates.items():
+                row |= measure.interval(of_parts[part]).named(measure.name)
+            unseen = deciding.interval(test.unseen_estimates(key, deciding)[part])
+            row |= {"seen": test.n_seen} | unseen.named(f"unseen_{deciding.name}")
+            row |= target.table_columns(test.truth, answers, part, detection, is_trained)
+            yield row | (target.lead_columns(test.truth, answers, controls) if is_probe else {})
 
 
-def _verdict(scored: Scored, rows: pd.DataFrame) -> dict:
-    """That of the probe and the layer that validation chose, beside the other probe's."""
+def _verdicts(test: ScoredTest, rows: pd.DataFrame) -> Iterator[dict]:
+    """For each part, the verdict on the probe and the layer of one site that validation chose.
+
+    Those on single columns are corrected for their number.
+    """
+    target, deciding = test.target, test.target.deciding
     controls = _controls(rows[rows.role != PRIOR])
-    rivals = {method: scored.placements(one, method) for one, method in keys_of(controls)}
-    works = dict(zip(controls.method, controls.works, strict=True))
+    rivals = {key[1]: key for key in _keys(controls)}
+    works = set(controls.method[controls.works.astype(bool)])
+    chosen, *others = _keys(_best_first(rows[rows.best_layer & (rows.role == PROBE)], target))
 
-    def verdict(one: Layer, method: str) -> Verdict:
-        return judge(scored.test.unseen, scored.placements(one, method), rivals, works)
+    def verdict_on(key: Key, part: int, count: int) -> Verdict:
+        estimates = {name: test.unseen_estimates(k, deciding)[part] for name, k in rivals.items()}
+        return judge(test.unseen_estimates(key, deciding)[part], estimates, works, count)
 
-    (one, method), *others = keys_of(_by_validation(rows[rows.best_layer & (rows.role == PROBE)]))
-    test, answers = scored.test, scored.answers[one, method]
-    balanced = test.unseen.balanced_accuracy(answers.correct[~test.seen])
-    return {
-        "model": one.model,
-        "test": scored.name,
-        "layer": one.layer,
-        "method": method,
-        **verdict(one, method).columns,
-        **balanced.named("balanced_accuracy"),
-        "labels": test.unseen.n_labels,
-        "examples": len(test.unseen.codes),
-        "groups": test.unseen.n_groups,
-        "seen": int(test.seen.sum()),
-        "controls": "; ".join(rivals),
-        "other_probe_verdict": verdict(*others[0]).verdict if others else None,
-    }
+    for part, names in enumerate(test.parts):
+        count = 1 if part == len(test.parts) - 1 else len(test.parts) - 1
+        verdict, estimate = verdict_on(chosen, part, count), test.unseen_estimates(chosen, deciding)
+        row = chosen[0].columns() | {"test": test.name} | names | {"method": chosen[1]}
+        row |= verdict.columns(deciding, deciding.interval(estimate[part], count))
+        control = rivals.get(verdict.control, (chosen[0], target.prior_method))
+        for measure in target.measures[1:]:
+            ours, theirs = (test.unseen_estimates(key, measure)[part] for key in (chosen, control))
+            row |= measure.interval(ours).named(measure.name)
+            row[f"control_{measure.name}"] = theirs.value + measure.chance
+            row |= ours.less(theirs).interval().named(f"{measure.name}_lead")
+        row |= target.verdict_columns(test.truth, test.answers[chosen], test.is_unseen)
+        row |= {"examples": int(test.is_unseen.sum()), "groups": len(estimate[part].influences)}
+        row |= {"seen": test.n_seen, "controls": "; ".join(rivals)}
+        of_others = {key[1]: verdict_on(key, part, count).verdict for key in others}
+        yield row | _dissent(verdict.verdict, of_others)
+
+
+def _dissent(verdict: str, of_other_probes: dict[str, str]) -> dict:
+    """The best other probe that clearly says something else; or, if none does, the best of them."""
+    dissenting = [name for name, said in of_other_probes.items() if said not in (verdict, UNCLEAR)]
+    name = next(iter(dissenting or of_other_probes), None)
+    return {"other_probe": name, "other_probe_verdict": name and of_other_probes[name]}

@@ -42,7 +42,9 @@ columns:
   labels: The number of labels among them.
   groups: The number of independent sentences or groups among them.
   controls: The controls that were run, besides chance.
-  other_probe_verdict: The verdict that the other kind of probe would get, at its own best layer.
+  target: What the task gives each example. That is one class, numbers (continuous) or several labels.
+  other_probe: The best other probe that clearly disagrees with the verdict, or else the best of the others.
+  other_probe_verdict: The verdict that this other probe would get, at its own best layer.
   controls_differences.difference: The first one's accuracy less the other's, in points.
   controls_differences.different: Whether the interval of that difference in accuracy leaves out 0.
   decided_by: The measure that gives the verdict. The Brier score does so if both AUROCs are near 1.

@@ -28,18 +28,16 @@ class TextControls:
         splits, texts = self.dataset.by_split, self.dataset.texts
         return {} if texts is None else {k: rows for k, rows in splits.items() if texts[rows[0]]}
 
-    def scores(self, control: str, train: np.ndarray) -> np.ndarray:
-        """(examples, labels), after learning from these rows. Examples with no text get zeros."""
-        found, own = np.zeros((len(self.dataset), len(self.dataset.classes))), self._with_texts
-        rows, features = (
-            np.concatenate(list(self.splits.values())),
-            TEXT_CONTROLS[control](own, train),
-        )
-        if own.target == "classes":
-            found[rows] = features.logits(own.codes, train)
+    def outputs(self, control: str, train: np.ndarray) -> np.ndarray:
+        """(1, examples, labels), after learning from these rows. Examples with no text get 0."""
+        outputs = np.zeros((1, len(self.dataset), len(self.dataset.classes)))
+        rows, dataset = np.concatenate(list(self.splits.values())), self._with_texts
+        features = TEXT_CONTROLS[control](dataset, train)
+        if dataset.target == "classes":
+            outputs[0, rows] = features.logits(dataset.codes, train)
         else:
-            found[rows] = features.scores(own.values, train, own.target)
-        return found
+            outputs[0, rows] = features.scores(dataset.values, train, dataset.target)
+        return outputs
 
     @cached_property
     def control_task(self) -> np.ndarray:

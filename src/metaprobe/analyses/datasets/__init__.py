@@ -25,7 +25,8 @@ class Plan(Analysis):
         study = self.study
         found = {study.examples(task): task for task in study.tasks}
         for setting in self.plans.embedded:
-            found[study.paths([setting], "vectors.json")[0]] = f"{setting.task}/{setting.model}"
+            (path,) = study.paths([setting], "vectors.json")
+            found[path] = f"{setting.task}/{setting.place.model_title}"
         for plan in self.plans.values():
             found |= plan.noted_results()
         return found

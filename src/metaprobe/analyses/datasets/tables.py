@@ -73,10 +73,11 @@ def _unlike_poolings(study: Study) -> Iterator[tuple[str, str, str]]:
     """`auto` may pool two models differently, which looks like a difference between the models."""
     used: dict[str, dict[str, str]] = defaultdict(dict)
     for setting in study.analyses.embedded:
-        task, model, _ = setting
+        task, model = setting.task, setting.model
         if read_stamp(study.examples(task)).info["unit"] == "sentence":
             stamp = read_stamp(*study.paths([setting], "vectors.json"))
-            used[task][model] = stamp.info["sentence_pooling"]
+            if setting.site == "residual" or model not in used[task]:
+                used[task][model] = stamp.info["sentence_pooling"]
     for task, poolings in used.items():
         is_chosen = all(study.model(model).sentence_pooling != "auto" for model in poolings)
         if len(set(poolings.values())) > 1 and not is_chosen:

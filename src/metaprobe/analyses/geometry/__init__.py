@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt
 
+from metaprobe.foundation.places import Place
 from metaprobe.foundation.schema import Section
 from metaprobe.foundation.settings import Setting
 from metaprobe.geometry.limits import MAX_MEMORY_GB, MAX_OVERLAPPING, merging_seconds
@@ -33,8 +34,8 @@ class Plan(Analysis):
     }
 
     @stage(version=1)
-    def cluster(self, task: str, model: str, layer: str) -> JobPlan:
-        size = size_of(self.study, task, model)
+    def cluster(self, task: str, place: Place) -> JobPlan:
+        size = size_of(self.study, task, place.model)
         hulls, merged = size.hull_work, min(size.train, self.options.max_overlapping)
         # Whether the labels overlap is not yet known, so allow for merging them.
         kept = min(1300, size.train / 15)  # MB of cached directions and solutions
@@ -42,8 +43,8 @@ class Plan(Analysis):
         return JobPlan({"solver": self.options.solver}, work)
 
     @stage(version=2)
-    def view_margins(self, task: str, model: str, layer: str) -> JobPlan:
-        return JobPlan({"pairs": VIEWED_PAIRS}, size_of(self.study, task, model).hull_work)
+    def view_margins(self, task: str, place: Place) -> JobPlan:
+        return JobPlan({"pairs": VIEWED_PAIRS}, size_of(self.study, task, place.model).hull_work)
 
     def table_inputs(self) -> dict[str, Files]:
         return {"geometry": self._clusters} if self.settings else {}

@@ -7,9 +7,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from metaprobe.foundation.settings import Setting
 from metaprobe.foundation.style import Drawing, finish, legend, look, panels
 from metaprobe.learners.margin_figures import margin_matrix
 from metaprobe.report.labels import MAX_LABELS, closest_labels, label_looks
+from metaprobe.report.places import by_site
 
 LAYER_MEASURES = {
     "median_relative_margin": "median relative margin",
@@ -27,12 +29,13 @@ def has_margins(geometry: pd.DataFrame) -> pd.Series:
 def by_layer(geometry: pd.DataFrame) -> Iterator[Drawing]:
     geometry = geometry.assign(**geometry.filter(like="margin").where(has_margins(geometry)))
     for task, rows in geometry.groupby("task", sort=False):
-        if rows.groupby("model").size().max() < 2:
+        if rows.groupby(["model", "site"]).size().max() < 2:
             continue
         measures = [name for name in LAYER_MEASURES if name in rows and rows[name].notna().any()]
         figure, axes = panels(len(measures), size=(2.9, 2.2))
         for panel, measure in zip(axes, measures, strict=True):
-            for index, (model, line) in enumerate(rows.groupby("model", sort=False)):
+            for index, (site, line) in enumerate(by_site(rows)):
+                model = site.model_title
                 panel.plot(line.layer, line[measure], gid=model, markersize=4, **look(index))
             panel.set(ylabel=LAYER_MEASURES[measure], xlabel="layer")
             panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
@@ -45,9 +48,11 @@ def by_layer(geometry: pd.DataFrame) -> Iterator[Drawing]:
         yield finish(figure, f"layers-{task}", caption)
 
 
-def of_setting(name: str, pairs: pd.DataFrame, projection: pd.DataFrame) -> Iterator[Drawing]:
+def of_setting(
+    setting: Setting, pairs: pd.DataFrame, projection: pd.DataFrame
+) -> Iterator[Drawing]:
     """The matrix of margins, and the examples on a plane."""
-    classes = pd.Index(sorted({*pairs.label, *pairs.other_label}))
+    name, classes = str(setting), pd.Index(sorted({*pairs.label, *pairs.other_label}))
     one, other = classes.get_indexer(pairs.label), classes.get_indexer(pairs.other_label)
     distances = np.zeros((len(classes), len(classes)))
     distances[one, other] = distances[other, one] = pairs.margin
@@ -59,7 +64,7 @@ def of_setting(name: str, pairs: pd.DataFrame, projection: pd.DataFrame) -> Iter
         figure = margin_matrix(distances, labels)
         figure.axes[0].set_title(name)
         caption = f"{name}: the margin between each two labels.{limit}"
-        yield finish(figure, f"distances-{name}", caption)
+        yield finish(figure, f"distances-{setting.path}", caption)
 
     columns = 1 + (len(kept) - 1) // 20
     figure = Figure((4.6 + 1.6 * columns, 4.6), layout="constrained")
@@ -75,4 +80,4 @@ def of_setting(name: str, pairs: pd.DataFrame, projection: pd.DataFrame) -> Iter
         f"{name}: {len(shown)} training examples, on the plane where the labels' "
         f"means vary most. Clusters that overlap here are disjoint in the full space.{limit}"
     )
-    yield finish(figure, f"projection-{name}", caption)
+    yield finish(figure, f"projection-{setting.path}", caption)

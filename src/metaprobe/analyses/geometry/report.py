@@ -6,38 +6,46 @@ import numpy as np
 import pandas as pd
 
 from metaprobe.analyses.geometry import figures
+from metaprobe.foundation.settings import SETTING_COLUMNS
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question
 from metaprobe.report.margin_views import Panel, for_page
-from metaprobe.report.tables import Tables, deepest_layers, of_settings, setting_names, tasks_of
+from metaprobe.report.tables import (
+    Tables,
+    deepest_layers,
+    of_settings,
+    setting_names,
+    setting_of,
+    tasks_of,
+)
 from metaprobe.report.wording import layer_list, layer_of, possessive
-
-SETTING = ["task", "model", "layer"]
 
 
 def findings(tables: Tables) -> Iterator[Finding]:
     table = tables["geometry"]
     # A few large directions can fool the relative margin, so other analyses speak where they can.
     alone = table[~table.task.isin(tasks_of(tables, "separability", "controls"))]
-    for (task, model), rows in alone[figures.has_margins(alone)].groupby(SETTING[:2], sort=False):
+    sites = alone[figures.has_margins(alone)].groupby(["task", "model", "site"], sort=False)
+    for (task, *_), rows in sites:
+        model = setting_of(rows.iloc[0]).place.model_title
         if len(rows) > 1:
             widest = rows.median_relative_margin.max()
             text = (
-                f"{possessive(str(model))} median relative margin is widest at "
+                f"{possessive(model)} median relative margin is widest at "
                 f"{layer_list(rows.layer[np.isclose(rows.median_relative_margin, widest)])}, where "
                 f"it is {widest:.2g}. That has no interval, and is no comparison with chance, "
                 "which the analysis separability would give."
             )
             verdict = "Not tested."
             yield Finding(Question.REPRESENTED, verdict, text).about(task, f"figure-layers-{task}")
-    pairs, rows = tables["label_distances"].dropna().groupby(SETTING), deepest_layers(table)
+    pairs, rows = tables["label_distances"].dropna().groupby(SETTING_COLUMNS), deepest_layers(table)
     for rank in (0, 1):
-        rows = rows.merge(pairs.nth(rank), how="left", on=SETTING, suffixes=("", "_next"))
+        rows = rows.merge(pairs.nth(rank), how="left", on=SETTING_COLUMNS, suffixes=("", "_next"))
     for _, row in rows.assign(has_margins=figures.has_margins(rows)).iterrows():
-        yield _closest_labels(row).about(row.task, f"setting-{row.task}/{row.model}/{row.layer}")
+        yield _closest_labels(row).about(row.task, f"setting-{setting_of(row).path}")
 
 
 def _closest_labels(row: pd.Series) -> Finding:
-    where = f"at {layer_of(row.model, row.layer)}"
+    where = f"at {layer_of(setting_of(row).place)}"
     if not row.has_margins or pd.isna(row.margin):
         text = (
             f"{row.conflicting_examples} of the {row.examples} training examples have the same "
@@ -64,7 +72,7 @@ def _closest_labels(row: pd.Series) -> Finding:
 
 def panels(tables: Tables) -> Iterator[Panel]:
     settings, pairs = of_settings(tables, "margin_views"), tables["label_distances"]
-    for name, views in settings.items():
-        own = pairs[setting_names(pairs) == name]
-        drawings = list(figures.of_setting(name, own, tables[f"projection/{name}"]))
-        yield Panel(f"setting-{name}", name, drawings, for_page(views, len(settings)), len(own))
+    for setting, views in settings.items():
+        rows, name = pairs[setting_names(pairs) == str(setting)], f"setting-{setting.path}"
+        drawings = list(figures.of_setting(setting, rows, tables[f"projection/{setting.path}"]))
+        yield Panel(name, str(setting), drawings, for_page(views, len(settings)), len(rows))

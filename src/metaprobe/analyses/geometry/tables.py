@@ -17,7 +17,7 @@ def geometry(job: Job, plan: Plan) -> Tables:
         summary, margins = part.info("clusters")["summary"], arrays["label_distances"][one, other]
         if np.isnan(margins).all():  # every label's vectors are shared with another label
             summary = summary | {name: np.nan for name in summary if name.endswith("margin")}
-        summaries.append(setting._asdict() | summary)
+        summaries.append(setting.columns | summary)
         names = {"label": np.take(classes, one), "other_label": np.take(classes, other)}
         table = pd.DataFrame(names | {"margin": margins})
         table["relative_margin"] = margins / summary["radius"]

@@ -6,8 +6,9 @@ from pydantic import Field
 
 from metaprobe.encoders.spec import Position
 from metaprobe.foundation.errors import InputError
+from metaprobe.foundation.places import READY, Place
 from metaprobe.foundation.schema import Section
-from metaprobe.foundation.settings import READY, Setting, site_of
+from metaprobe.foundation.settings import Setting
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.core_plan import plan_embedding
 from metaprobe.pipeline.resources import size_of
@@ -33,52 +34,52 @@ class Plan(Analysis):
             "the other label, with 95% intervals, beside edits along directions from shuffled "
             "labels. The verdicts are corrected for the number of rows.",
             "asked": "How well the model's own answers match the labels, beside a linear probe at "
-            "the site that validation chose.",
+            "the layer of each site that validation chose.",
         },
     }
 
     def check(self) -> None:
-        for task, model, _ in self.settings:
-            if model == READY or not self.study.model(model).source:
+        for task, place in self.settings:
+            if place.model == READY or not self.study.model(place.model).source:
                 raise InputError(
                     f"tasks.{task}: the analysis `interventions` needs texts and a Hugging Face "
                     "model that gives answers."
                 )
 
-    @stage(version=1)
-    def edit_site(self, task: str, model: str, layer: str) -> JobPlan:
-        return self._plan(task, model, [int(layer)])
+    @stage(version=2)
+    def edit_site(self, task: str, place: Place) -> JobPlan:
+        return self._plan(task, place, [Setting(task, place).layer])
 
-    @stage(version=1)
-    def erase_layers(self, task: str, model: str) -> JobPlan:
-        return self._plan(task, model, self.erased_together.get((task, model), []))
+    @stage(version=2)
+    def erase_layers(self, task: str, place: Place) -> JobPlan:
+        return self._plan(task, place, self.erased_together.get((task, place), []))
 
-    def _plan(self, task: str, model: str, layers: list[int]) -> JobPlan:
-        size = size_of(self.study, task, model)
-        parameters, work = plan_embedding(self, model, size, len(layers))
+    def _plan(self, task: str, place: Place, layers: list[int]) -> JobPlan:
+        size = size_of(self.study, task, place.model)
+        parameters, work = plan_embedding(self, place, size, len(layers))
         given = {"answers": self.study.answers(task), "layers": layers, "seed": self.seed}
         edits = (self.options.controls * 40 + 2 * self.options.max_examples) * 2
         # An edit runs about a tenth of a text's tokens through half of the blocks, for each head.
-        passes = 1 + edits * (0.6 if site_of(model) == "heads" else 0.05) / size.examples
+        passes = 1 + edits * (0.6 if place.site == "heads" else 0.05) / size.examples
         work = work._replace(megabytes=work.megabytes + 1000, flops=work.flops * passes)
         return JobPlan({**parameters, **given, **self.options.model_dump()}, work)
 
     @cached_property
-    def erased_together(self) -> dict[tuple[str, str], list[int]]:
+    def erased_together(self) -> dict[tuple[str, Place], list[int]]:
         """The residual layers of each task and model that has several."""
-        found: dict[tuple[str, str], list[int]] = {}
-        for task, model, layer in self.settings:
-            if site_of(model) == "residual":
-                found.setdefault((task, model), []).append(layer)
+        found: dict[tuple[str, Place], list[int]] = {}
+        for setting in self.settings:
+            if setting.site == "residual":
+                found.setdefault(setting.all_layers, []).append(setting.layer)
         return {key: layers for key, layers in found.items() if len(layers) > 1}
 
     @cached_property
     def shift_files(self) -> dict[str, Setting]:
         """Each job's table of shifts, with a setting of its task and model."""
         found = dict(zip(self.paths("shifts.parquet"), self.settings, strict=True))
-        for (task, model), layers in self.erased_together.items():
-            path = f"{self.study.folder}/erased/{task}/{model}/shifts.parquet"
-            found[path] = Setting(task, model, layers[0])
+        for (task, place), layers in self.erased_together.items():
+            path = f"{self.study.folder}/erased/{task}/{place.folder}/shifts.parquet"
+            found[path] = Setting(task, place._replace(layer=layers[0]))
         return found
 
     def table_inputs(self) -> dict[str, Files]:
@@ -89,4 +90,4 @@ class Plan(Analysis):
         return {path: setting.task for path, setting in self.shift_files.items()}
 
     def other_results(self) -> list[str]:
-        return [f"shifts/{setting}" for setting in self.settings]
+        return [f"shifts/{setting.path}" for setting in self.settings]

@@ -1,6 +1,6 @@
 """The edits at one site, and their controls, from the training rows' activations.
 
-Every edit reads some coordinates of an activation, and adds a vector that moves them to a level. A
+Every edit reads some coordinates of an activation, and adds a vector that moves them to a target. A
 control reads the same, and takes a step of the same length along a direction from shuffled labels.
 Lengths are in each dimension's standard deviations, so that a few huge dimensions do not set them.
 """
@@ -27,32 +27,44 @@ class Rows(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """For each row, the (coordinates, width) that it reads and writes, and their levels.
+    """One edit for each row of a pass. For a state x, it adds
 
-    What it writes is in units of `scale`.
+        distance = target − projection · x
+        step     = distance · direction, rescaled to the length of distance · real_direction
+        change   = step × scale
+
+    A real edit thus moves the state's coordinates `projection · x` to `target`, and a control takes
+    a step of the same length along its own direction.
+
+    Attributes
+    ----------
+    head, real : as in `Rows`.
+    projection : (rows, coordinates, width), which reads the coordinates of a state.
+    target : (rows, coordinates), the values that they are moved to.
+    real_direction, direction : (rows, coordinates, width), the change in the state that raises each
+        coordinate by 1 and, for a control, what takes its place. They are in units of `scale`.
+    scale : (rows, 1, width), each dimension's standard deviation.
     """
 
     head: Tensor
     real: Tensor
-    reads: Tensor
-    levels: Tensor
-    real_writes: Tensor
-    writes: Tensor
+    projection: Tensor
+    target: Tensor
+    real_direction: Tensor
+    direction: Tensor
     scale: Tensor
 
     def change(self, states: Tensor) -> Tensor:
         """What to add to states of (rows, tokens, width) or (rows, tokens, heads, width)."""
-        head, real, reads, levels, real_writes, writes, scale = (
-            own.to(states.device) for own in self
-        )
-        rows, by_head = torch.arange(len(states), device=states.device), states.ndim == 4
-        steps = levels[:, None] - (states[real, :, head] if by_head else states[real]) @ reads.mT
-        lengths = (steps @ real_writes).norm(dim=2, keepdim=True)
-        change = normalize(steps @ writes, dim=2) * lengths * scale
+        edit, by_head = Edit(*(part.to(states.device) for part in self)), states.ndim == 4
+        x = states[edit.real, :, edit.head] if by_head else states[edit.real]
+        distance = edit.target[:, None] - x @ edit.projection.mT
+        length = (distance @ edit.real_direction).norm(dim=2, keepdim=True)
+        change = normalize(distance @ edit.direction, dim=2) * length * edit.scale
         if not by_head:
             return change
         whole = torch.zeros_like(states)
-        whole[rows, :, head] = change
+        whole[torch.arange(len(states), device=states.device), :, edit.head] = change
         return whole
 
 
@@ -79,7 +91,7 @@ class SiteEdits:
     def edit(self, kind: str, rows: Rows) -> Edit:
         scale, is_real = self.scale[rows.head, None], (rows.control == 0)[:, None, None]
         if kind != SWAP and self.labels.shape[1] > 2:
-            reads, levels, writes = (own[rows.head] for own in self._leace)
+            projection, target, inverse = (part[rows.head] for part in self._leace)
             controls = self._leace_controls[rows.control, rows.head]
         else:
             start, end, starts, ends = (
@@ -88,46 +100,53 @@ class SiteEdits:
                 for codes in (rows.label, rows.other)
             )
             # Means that differ only by rounding, as before any attention, have no direction.
-            is_apart = _size(end - start) > 1e-5 * _size(end)
-            reads = writes = normalize(end - start, dim=2) * is_apart
-            levels = (reads * (end if kind == SWAP else (start + end) / 2)).sum(2)
+            is_apart = _length(end - start) > 1e-5 * _length(end)
+            projection = inverse = normalize(end - start, dim=2) * is_apart
+            target = (projection * (end if kind == SWAP else (start + end) / 2)).sum(2)
             real = (end - start) / scale
-            controls = _lengthened((ends - starts) / scale, real, normalize(real, dim=2))
-        own = torch.where(is_real, writes / scale, controls)
-        return Edit(rows.head, rows.real, reads, levels, writes / scale, own, scale)
+            controls = _as_long_as_real((ends - starts) / scale, real, normalize(real, dim=2))
+        directions = torch.where(is_real, inverse / scale, controls)
+        return Edit(rows.head, rows.real, projection, target, inverse / scale, directions, scale)
 
     @cached_property
     def _leace_controls(self) -> Tensor:
         """(1 + controls, heads, labels, width)."""
         means = ((self.means - self.means.mean(1, keepdim=True)) / self.scale).transpose(1, 2)
         basis = torch.linalg.svd(means[0], full_matrices=False).Vh[:, : means.shape[2] - 1]
-        return _lengthened(means, means[0], basis)
+        return _as_long_as_real(means, means[0], basis)
 
     @cached_property
     def _leace(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Each head's eraser of all the labels (Belrose and others 2023), as an edit's parts."""
+        """Each head's eraser of all the labels (Belrose and others 2023), as an edit's parts.
+
+        They are its projection, its target, and the map from coordinates back to the state.
+        """
         from concept_erasure import LeaceEraser
 
         heads = self.activations.double().unbind(1)
-        erasers = [LeaceEraser.fit(own, self.labels.double(), svd_tol=1e-6) for own in heads]
-        parts = ((own.proj_right, own.proj_right @ own.bias, own.proj_left.T) for own in erasers)
-        reads, levels, writes = (torch.stack(own).float() for own in zip(*parts, strict=True))
-        return reads, levels, writes
+        erasers = [LeaceEraser.fit(head, self.labels.double(), svd_tol=1e-6) for head in heads]
+        parts = ((e.proj_right, e.proj_right @ e.bias, e.proj_left.T) for e in erasers)
+        projection, target, inverse = (torch.stack(p).float() for p in zip(*parts, strict=True))
+        return projection, target, inverse
 
 
-def _lengthened(chance: Tensor, real: Tensor, basis: Tensor) -> Tensor:
-    """The differences between means that a shuffle gives, in units of the real ones' length.
+def _as_long_as_real(chance: Tensor, real: Tensor, basis: Tensor) -> Tensor:
+    """A control direction, made as long as the real one, whose length is the unit.
 
-    Only the part outside the real ones' `basis` is stretched to reach that length. Examples vary
-    most along a direction that the model uses, so a control that was stretched as a whole would be
-    mostly the real edit again.
+    A shuffle's direction may lean towards the real one by chance, and examples vary most along a
+    direction that the model uses. Stretched as a whole, it would be mostly the real edit again. So
+    only its part that is orthogonal to the real directions' `basis` is lengthened:
+
+        inside  = (the part of chance within basis) / |real|, cut to a length of at most 1
+        outside = the rest of chance
+        control = inside + √(1 − |inside|²) × outside / |outside|
     """
     inside = chance @ basis.mT @ basis
     outside, tiny = chance - inside, torch.finfo(chance.dtype).tiny
-    inside = inside / torch.maximum(_size(real), _size(inside)).clamp(min=tiny)
-    rest = (1 - _size(inside) ** 2).clamp(min=0).sqrt()
-    return inside + rest * outside / _size(outside).clamp(min=tiny)
+    inside = inside / torch.maximum(_length(real), _length(inside)).clamp(min=tiny)
+    rest = (1 - _length(inside) ** 2).clamp(min=0).sqrt()
+    return inside + rest * outside / _length(outside).clamp(min=tiny)
 
 
-def _size(vectors: Tensor) -> Tensor:
+def _length(vectors: Tensor) -> Tensor:
     return torch.linalg.matrix_norm(vectors, keepdim=True)

@@ -5,21 +5,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from metaprobe.analyses.interventions import NOT_HERE, SWAP, UNCLEAR
-from metaprobe.foundation.settings import site_of
 from metaprobe.foundation.style import band, legend, look, mark_points, panels
 from metaprobe.report.head_maps import draw_heads
 from metaprobe.report.methods import METHODS
+from metaprobe.report.places import by_site
 from metaprobe.report.wording import model_name
 
 
 def read_and_moved(table: pd.DataFrame) -> Figure:
     """A row of two panels for each site."""
     table = table.assign(is_clear=~table.verdict.isin([NOT_HERE, UNCLEAR]))
-    sites = table.dropna(subset="layer").astype({"layer": int}).groupby("model", sort=False)
+    sites = list(by_site(table.dropna(subset="layer").astype({"layer": int})))
     figure, axes = panels(2 * len(sites), 2, size=(3.25, 2.6))
-    for read, moved, (model, rows) in zip(axes[::2], axes[1::2], sites, strict=True):
+    for read, moved, (site, rows) in zip(axes[::2], axes[1::2], sites, strict=True):
         swaps = rows[rows.edit == SWAP].sort_values("layer")
-        if site_of(str(model)) == "heads":
+        if site.site == "heads":
             reach = swaps["shift"].abs().max() or 1
             draw_heads(
                 read, swaps.drop(columns="is_clear"), "auroc", "a probe's AUROC", cmap="cividis"
@@ -38,9 +38,9 @@ def read_and_moved(table: pd.DataFrame) -> Figure:
             read.axhline(0.5, lw=1, **METHODS["chance"].look)
             read.set(xlabel="layer", ylabel="a probe's AUROC")
             _shifts(moved, rows, swaps)
-        read.set_title(f"{model_name(str(model))}: can be read")
-        moved.set_title(f"{model_name(str(model))}: moves the answer")
-    if any(site_of(model) != "heads" for model in table.model):
+        read.set_title(f"{model_name(site)}: can be read")
+        moved.set_title(f"{model_name(site)}: moves the answer")
+    if (table.site != "heads").any():
         legend(figure, 3, whole=True)
     return figure
 

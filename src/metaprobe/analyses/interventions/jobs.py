@@ -4,10 +4,9 @@ import pandas as pd
 
 from metaprobe.analyses.interventions import Options
 from metaprobe.analyses.interventions.measures import Experiment
+from metaprobe.data.preparation import prepare
 from metaprobe.encoders.loading import load_with_head
-from metaprobe.encoders.sites import Site
 from metaprobe.foundation.errors import at
-from metaprobe.foundation.settings import site_of
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.stages.embedding import recorded_model
 
@@ -30,9 +29,11 @@ def _measure(job: Job, together: bool) -> pd.DataFrame:
     )
     options = Options(**{name: params[name] for name in Options.model_fields})
     with at(f"tasks.{job.wildcards['task']}"):
-        experiment = Experiment(encoder, dataset, params["answers"], options, params["seed"])
-    sites = [Site(site_of(job.wildcards["model"]), layer) for layer in params["layers"]]
-    shifts, scores = experiment.measure(sites, each=not together, together=together)
+        experiment = Experiment(
+            encoder, prepare(dataset), params["answers"], options, params["seed"]
+        )
+    places = [job.place._replace(layer=layer) for layer in params["layers"]]
+    shifts, scores = experiment.measure(places, each=not together, together=together)
     job.notes += experiment.notes
     job.save_table("shifts", shifts, **provenance)
     return scores

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -11,29 +11,31 @@ import torch
 
 from metaprobe.analyses.interventions import ERASE, SWAP, Options
 from metaprobe.analyses.interventions.edits import Rows, SiteEdits
-from metaprobe.analyses.interventions.summary import ALL_LAYERS, ASKED, SCORE
-from metaprobe.data.dataset import TEST, VALIDATION, Dataset
-from metaprobe.data.grouping import overlap_with_training, training_groups
-from metaprobe.data.splits import assign_folds
+from metaprobe.analyses.interventions.summary import ASKED, SCORE
+from metaprobe.data.dataset import TEST, VALIDATION
+from metaprobe.data.preparation import Prepared
+from metaprobe.data.splits import assign_folds, shuffled_by_group
 from metaprobe.encoders.answers import Answers
 from metaprobe.encoders.edited_passes import Batch, Passes
 from metaprobe.encoders.huggingface import HuggingFaceEncoder
 from metaprobe.encoders.sites import Site
 from metaprobe.foundation.errors import InputError, Note
+from metaprobe.foundation.places import Place
 from metaprobe.foundation.progress import progress
-from metaprobe.foundation.settings import head_number
 from metaprobe.learners.probe_training import FOLDS, MIN_EXAMPLES, ProbeTraining
+from metaprobe.learners.probes.linear import train_linear
+from metaprobe.report.places import at_place, with_whole_numbers
 from metaprobe.statistics.metrics import log_odds
 
 CONTROL_EXAMPLES = 40  # test examples on which each control is tried
 
 
 class Sweep(NamedTuple):
-    """Edits of one kind at these sites together. `numbers` has the layer's, or each head's."""
+    """Edits of one kind at these sites together. `places` has the layer, or each of its heads."""
 
     kind: str
     sites: Mapping[Site, SiteEdits]
-    numbers: Sequence[int]
+    places: Sequence[Place]
 
 
 class Experiment:
@@ -49,105 +51,104 @@ class Experiment:
     def __init__(
         self,
         encoder: HuggingFaceEncoder,
-        dataset: Dataset,
+        prepared: Prepared,
         answers: Mapping[str, str] | None,
         options: Options,
         seed: int,
     ) -> None:
-        self.dataset, self.options, self.seed = dataset, options, seed
+        self.dataset, self.options, self.seed = prepared.dataset, options, seed
         self.notes: list[Note] = []
-        self._split(np.random.default_rng(seed))
-        self.passes = Passes(Answers(encoder, dataset, answers, options.position))
+        self._split(prepared, np.random.default_rng(seed))
+        self.passes = Passes(Answers(encoder, self.dataset, answers, options.position))
 
     def measure(
-        self, sites: Sequence[Site], each: bool = True, together: bool = False
+        self, places: Sequence[Place], each: bool = True, together: bool = False
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The shifts; and the scores of the model's own answers and of a probe at `each` site.
+        """The shifts; and the scores of the model's own answers and of a probe at `each` place.
 
-        `together` adds the erasure at all the sites at once.
+        `places` are layers of one site. `together` adds the erasure at all of them at once.
         """
         rows, n = np.r_[self.fit, self.examples.row], len(self.fit)
         training = ProbeTraining(
             self.groups, self.dataset.codes[self.fit], len(self.dataset.classes), 1, self.seed, None
         )
+        sites = [Site(place.site, cast(int, place.layer)) for place in places]
         edits, sweeps, scores = {}, [], []
-        for site, found in zip(sites, self.passes.activations(rows, sites), strict=True):
+        activations = self.passes.activations(rows, sites)
+        for place, site, found in zip(places, sites, activations, strict=True):
             edits[site] = SiteEdits(
                 found[:n], training.codes, self.groups, self.options.controls, self.seed
             )
-            heads = range(found.shape[1]) if each else ()
-            numbers = [
-                head_number(site.layer, k) if site.kind == "heads" else site.layer for k in heads
-            ]
-            sweeps += [Sweep(kind, {site: edits[site]}, numbers) for kind in (SWAP, ERASE) if each]
-            for number, own in zip(numbers, found.unbind(1), strict=False):
-                scores.append(
-                    self._scores("linear", number, training.linear(own.numpy(), False).tested[0])
-                )
-        sweeps += [Sweep(ERASE, edits, [ALL_LAYERS])] if together else []
+            if not each:
+                continue
+            heads = range(found.shape[1]) if place.site == "heads" else [None]
+            parts = [place._replace(head=head) for head in heads]
+            sweeps += [Sweep(kind, {site: edits[site]}, parts) for kind in (SWAP, ERASE)]
+            for part, vectors in zip(parts, found.unbind(1), strict=True):
+                logits = train_linear(training, vectors.numpy()).tested[0]
+                scores.append(self._scores("linear", part, logits))
+        whole = places[0].all_layers
+        sweeps += [Sweep(ERASE, edits, [whole])] if together else []
         shifts, clean = self.run(sweeps)
-        return shifts, pd.concat(
-            [self._scores(ASKED, ALL_LAYERS, clean), *scores], ignore_index=True
-        )
+        scores.insert(0, self._scores(ASKED, whole, clean))
+        return shifts, with_whole_numbers(pd.concat(scores, ignore_index=True))
 
     def run(self, sweeps: Sequence[Sweep]) -> tuple[pd.DataFrame, np.ndarray]:
         """A row for each edit of each example; and the examples' scores with no edit."""
         clean = np.empty((len(self.examples), len(self.dataset.classes)))
         parts: list[pd.DataFrame] = []
         with progress("editing", total=len(sweeps) * len(clean)) as bar:
-            for places, batch in self.passes.batches(self.examples.row.to_numpy()):
-                clean[places] = batch.clean.numpy()
+            for members, batch in self.passes.batches(self.examples.row.to_numpy()):
+                clean[members] = batch.clean.numpy()
                 for sweep in sweeps:
-                    parts += self._edited(batch, self.examples.iloc[places], sweep)
-                    bar.update(len(places))
-        return pd.concat(parts, ignore_index=True), clean
+                    parts += self._edited(batch, self.examples.iloc[members], sweep)
+                    bar.update(len(members))
+        return with_whole_numbers(pd.concat(parts, ignore_index=True)), clean
 
     def _edited(self, batch: Batch, examples: pd.DataFrame, sweep: Sweep) -> Iterator[pd.DataFrame]:
         counts = 1 + self.options.controls * examples.has_controls.to_numpy()
-        tried = [(place, control) for place, count in enumerate(counts) for control in range(count)]
+        tried = [
+            (member, control) for member, count in enumerate(counts) for control in range(count)
+        ]
         every = torch.tensor(
-            [(*own, head) for own, head in product(tried, range(len(sweep.numbers)))]
+            [(*pair, head) for pair, head in product(tried, range(len(sweep.places)))]
         )
+        places = pd.DataFrame([place.columns() for place in sweep.places])
+        places = places.astype({"layer": "Int64", "head": "Int64"})
         for part in every.tensor_split(math.ceil(len(every) / batch.capacity)):
             real, added = torch.arange(len(part)), 0
             if len(sweep.sites) > 1:  # a control takes the steps of its real edit, in the same pass
                 added = int(part[0, 1] > 0)
                 part = torch.cat([part[:added] * torch.tensor([1, 0, 1]), part])
                 real = (torch.arange(len(part)) * (part[:, 1] == 0)).cummax(0).values
-            places, controls, heads = part.T
-            own = examples.iloc[places.numpy()]
-            labels, others = (torch.tensor(own[name].to_numpy()) for name in ("label", "other"))
+            members, controls, heads = part.T
+            edited = examples.iloc[members.numpy()].reset_index(drop=True)
+            labels, others = (torch.tensor(edited[name].to_numpy()) for name in ("label", "other"))
             rows = Rows(labels, others, heads, controls, real)
             changes = {
                 site: edits.edit(sweep.kind, rows).change for site, edits in sweep.sites.items()
             }
-            before, after = batch.clean[places].numpy(), batch.scores(places, changes).numpy()
-            yield own.drop(columns=["other", "has_controls"]).assign(
-                layer=np.take(sweep.numbers, heads.numpy()),
+            before, after = batch.clean[members].numpy(), batch.scores(members, changes).numpy()
+            where = places.iloc[heads.numpy()].reset_index(drop=True)
+            yield where.join(edited.drop(columns=["other", "has_controls"])).assign(
                 edit=sweep.kind,
                 control=controls.numpy(),
-                before=_against(before, own, sweep.kind),
-                after=_against(after, own, sweep.kind),
-                was_right=before.argmax(axis=1) == own.label,
-                is_right=after.argmax(axis=1) == own.label,
+                before=_log_odds_of_wrong_answer(before, edited, sweep.kind),
+                after=_log_odds_of_wrong_answer(after, edited, sweep.kind),
+                was_right=before.argmax(axis=1) == edited.label,
+                is_right=after.argmax(axis=1) == edited.label,
             )[added:]
 
-    def _scores(self, method: str, layer: int, logits: np.ndarray) -> pd.DataFrame:
-        columns = dict(
-            zip((SCORE + name for name in self.dataset.classes), log_odds(logits).T, strict=True)
-        )
-        return self.examples.drop(columns=["other", "has_controls"]).assign(
-            method=method, layer=layer, **columns
-        )
+    def _scores(self, method: str, place: Place, logits: np.ndarray) -> pd.DataFrame:
+        names = (SCORE + name for name in self.dataset.classes)
+        columns = dict(zip(names, log_odds(logits).T, strict=True))
+        examples = self.examples.drop(columns=["other", "has_controls"])
+        return at_place(examples.assign(method=method, **columns), place)
 
-    def _split(self, random: np.random.Generator) -> None:
+    def _split(self, prepared: Prepared, random: np.random.Generator) -> None:
         """A fifth of the training rows is for validation. Test rows must be unseen."""
-        dataset, groups, overlap = (
-            self.dataset,
-            training_groups(self.dataset),
-            overlap_with_training(self.dataset),
-        )
-        order = np.argsort(random.permutation(groups.max() + 1)[groups], kind="stable")
+        dataset, groups, overlap = prepared.dataset, prepared.groups, prepared.overlap
+        order = shuffled_by_group(np.arange(dataset.n_train), groups, random)
         is_held = assign_folds(dataset.codes[order], groups[order], FOLDS) == 0
         self.fit, tested = np.sort(order[~is_held]), np.arange(len(dataset))[dataset.test]
         self.groups = np.unique(groups[self.fit], return_inverse=True)[1]
@@ -188,8 +189,8 @@ class Experiment:
         )
 
 
-def _against(scores: np.ndarray, examples: pd.DataFrame, kind: str) -> np.ndarray:
-    """The log odds against each example's own answer: of the other label's, or of all the rest."""
+def _log_odds_of_wrong_answer(scores: np.ndarray, examples: pd.DataFrame, kind: str) -> np.ndarray:
+    """For a swap, those of the other label's answer; for an erasure, those of all the rest."""
     rows, labels = np.arange(len(scores)), examples.label.to_numpy()
     if kind == SWAP:
         return scores[rows, examples.other.to_numpy()] - scores[rows, labels]

@@ -2,49 +2,46 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from metaprobe.analyses.interventions import Options
 from metaprobe.analyses.interventions.measures import Experiment
 from metaprobe.analyses.interventions.sentences import describe
-from metaprobe.analyses.interventions.summary import Summary, summarise
+from metaprobe.analyses.interventions.summary import summarise
 from metaprobe.data.dataset import Dataset
-from metaprobe.data.grouping import training_groups
 from metaprobe.data.in_memory import read_texts
+from metaprobe.data.labelling import LabelNames, Targets
+from metaprobe.data.preparation import Prepared, prepare
 from metaprobe.data.prompts import Prompt
-from metaprobe.data.splits import hold_out
 from metaprobe.encoders.arguments import as_layers, fetched, is_named, spec_of
 from metaprobe.encoders.huggingface import HuggingFaceEncoder
 from metaprobe.encoders.loading import held_encoder, load_with_head
-from metaprobe.encoders.sites import Site
 from metaprobe.encoders.spec import Position, Precision, last_layer, select_layers
 from metaprobe.foundation import arguments
 from metaprobe.foundation.errors import InputError, require
 from metaprobe.foundation.estimator import seed_from
+from metaprobe.foundation.places import SITES, UNNAMED, Place, SiteKind
 from metaprobe.foundation.schema import parse
-from metaprobe.foundation.settings import SITES, UNNAMED, SiteKind, at_site
 from metaprobe.report.findings import Finding
-from metaprobe.report.notebook import Result
-from metaprobe.report.places import for_readers
+from metaprobe.report.notebook import NotebookResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Interventions(Result):
+class Interventions(NotebookResult):
     """What `intervene` found. docs/interventions.md explains it.
 
     Attributes
     ----------
     table : a row for each `site`, `layer`, `head` and `edit`, with its `shift`, the range of its
         controls, and the `verdict`. A row with no layer is the erasure at all layers together.
-    asked : how well the model's own answers match the labels, beside the best linear probe.
+    asked : how well the model's own answers match the labels, beside each site's best probe.
     findings : what the tables say, in sentences.
     notes : which examples were not edited, if any.
     """
@@ -53,7 +50,6 @@ class Interventions(Result):
     asked: pd.DataFrame
     _found: tuple[Finding, ...]
     notes: tuple[str, ...]
-    _summary: Summary
 
     def plot(self) -> "Figure":
         """Draw where the label can be read beside where editing it moves the answer."""
@@ -61,7 +57,7 @@ class Interventions(Result):
         from metaprobe.foundation.style import styled
 
         with styled():
-            return read_and_moved(self._summary.table)
+            return read_and_moved(self.table)
 
     def _overview(self) -> pd.DataFrame:
         shown = [
@@ -166,47 +162,36 @@ def intervene(
     for listed in list(map(str, kinds)) or [""]:
         require("intervene", "site", listed, SITES)
     dataset = read_texts(texts, spans, None, Prompt(template, chat))
-    dataset = _labelled(dataset, labels, groups, test_fraction, seed)
+    prepared = _labelled(dataset, labels, groups, test_fraction, seed)
     spec = spec_of(model, tokenizer, device, {"precision": precision})
     opened: AbstractContextManager[HuggingFaceEncoder]
     if is_named(model):
         opened = nullcontext(load_with_head(fetched(spec, device), device))
     else:
         opened = held_encoder(model, tokenizer, spec, None, False)
-    name = str(model).replace("+", " ") if is_named(model) and not Path(model).is_dir() else UNNAMED
+    name = str(model) if is_named(model) and not Path(model).is_dir() else UNNAMED
     named = {str(label): answer for label, answer in (answers or {}).items()}
     with opened as encoder:
         layers = {
             kind: select_layers(as_layers(layer), last_layer(encoder.depth, kind)) for kind in kinds
         }
-        experiment, parts = Experiment(encoder, dataset, named or None, options, seed), []
-        for kind, own in layers.items():
-            sites, together = [Site(kind, k) for k in own], kind == "residual" and len(own) > 1
-            found = experiment.measure(sites, together=together)
-            parts.append([table.assign(model=at_site(name, kind)) for table in found])
-    summary = summarise(*(pd.concat(own, ignore_index=True) for own in zip(*parts, strict=True)))
+        experiment, parts = Experiment(encoder, prepared, named or None, options, seed), []
+        for kind, numbers in layers.items():
+            places = [Place(name, kind, number) for number in numbers]
+            parts.append(
+                experiment.measure(places, together=kind == "residual" and len(places) > 1)
+            )
+    summary = summarise(
+        *(pd.concat(tables, ignore_index=True) for tables in zip(*parts, strict=True))
+    )
     notes = tuple(f"{note.detail}." for note in experiment.notes)
-    table, asked = map(_with_places, summary)
-    return Interventions(table, asked, (describe(summary),), notes, summary)
+    return Interventions(*summary, tuple(describe(summary)), notes)
 
 
-def _labelled(dataset: Dataset, labels: Any, groups: Any, fraction: float, seed: int) -> Dataset:
+def _labelled(dataset: Dataset, labels: Any, groups: Any, fraction: float, seed: int) -> Prepared:
     classes, codes = arguments.encode_labels(labels)
     arguments.labelled_rows(classes[codes], None)  # refuses -1 and its like
-    if len(codes) != len(dataset):
-        raise InputError(f"There are {len(dataset)} texts and {len(codes)} labels. Give one each.")
     if not 0 < fraction < 1:
         raise InputError("`test_fraction` must be between 0 and 1.")
-    names = np.array(list(map(str, classes.tolist())), object)
-    own = None if groups is None else arguments.read_groups(groups, len(codes))
-    dataset = replace(dataset, labels=names[codes], groups=own)
-    return hold_out(dataset, training_groups(dataset), fraction, np.random.default_rng(seed))
-
-
-def _with_places(table: pd.DataFrame) -> pd.DataFrame:
-    """With the columns `site`, `layer` and `head`, whichever sites it has."""
-    shown = for_readers(table).drop(columns="model")
-    absent = {"site": "residual", "head": pd.Series(pd.NA, shown.index, "Int64")}
-    shown = shown.assign(**{name: own for name, own in absent.items() if name not in shown})
-    places = ["site", "layer", "head"]
-    return shown[[*places, *shown.columns.drop(places)]]
+    dataset = Targets.of_classes(classes[codes], LabelNames()).attach_to(dataset, groups)
+    return prepare(dataset, test_fraction=fraction, seed=seed)

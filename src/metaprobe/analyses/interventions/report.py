@@ -7,7 +7,6 @@ import pandas as pd
 from metaprobe.analyses.interventions.figures import read_and_moved
 from metaprobe.analyses.interventions.sentences import describe
 from metaprobe.analyses.interventions.summary import Summary
-from metaprobe.foundation.settings import bare_model
 from metaprobe.foundation.style import Drawing, finish
 from metaprobe.report.findings import Finding
 from metaprobe.report.tables import Tables
@@ -17,19 +16,20 @@ SHOWN = 12  # edits in the first table
 
 def summaries(tables: Tables) -> Iterator[tuple[str, str, Summary]]:
     table, asked = (tables[name] for name in ("interventions", "asked"))
-    for (task, model), own in table.groupby(["task", table.model.map(bare_model)], sort=False):
-        rows = asked[(asked.task == task) & (asked.model.map(bare_model) == model)]
-        yield str(task), str(model), Summary(own, rows)
+    for (task, model), edits in table.groupby(["task", "model"], sort=False):
+        rows = asked[(asked.task == task) & (asked.model == model)]
+        yield str(task), str(model), Summary(edits, rows)
 
 
 def findings(tables: Tables) -> Iterator[Finding]:
     for task, model, summary in summaries(tables):
-        yield describe(summary).about(task, f"figure-interventions-{task}-{model}")
+        for finding in describe(summary):
+            yield finding.about(task, f"figure-interventions-{task}-{model}")
 
 
 def strongest(summary: Summary) -> pd.DataFrame:
     rows = summary.table.nlargest(SHOWN, "validation_shift")
-    return rows.filter(regex="^(model|layer|edit|shift|flipped|control_|verdict)")
+    return rows.filter(regex="^(model|site|layer|head|edit|shift|flipped|control_|verdict)")
 
 
 def drawing(task: str, model: str, summary: Summary) -> Drawing:

@@ -1,64 +1,68 @@
 """What the interventions on one task and model show, in words."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from metaprobe.analyses.interventions import NOT_HERE, OPPOSITE, SWAP, UNCLEAR, YES
-from metaprobe.analyses.interventions.summary import Summary
-from metaprobe.foundation.settings import place_name, site_of
+from metaprobe.analyses.interventions.summary import ASKED, Summary, strongest_edit
+from metaprobe.foundation.places import Place
 from metaprobe.report.findings import CANNOT_TELL, Brief, Finding, Question
+from metaprobe.report.places import by_site, is_at, place_of, places_of
 from metaprobe.report.verdict_sentences import difference, with_interval
-from metaprobe.report.wording import layer_list, listing, model_name, possessive
+from metaprobe.report.wording import model_name, place_list, possessive
 from metaprobe.statistics.intervals import MIN_GROUPS
 from metaprobe.statistics.verdicts import INVERTED
 
 _PARTS = {"attention": "the attention of ", "mlp": "the MLP of "}
 
 
-def place_of(row: pd.Series) -> str:
-    if pd.isna(row.layer):
-        return "all layers together"
-    return _PARTS.get(site_of(row.model), "") + place_name(int(row.layer))
+def describe(summary: Summary) -> Iterator[Finding]:
+    """One finding for each site, which rests on that site's edits alone."""
+    is_answer = summary.asked.method == ASKED
+    asked, probes = summary.asked[is_answer].iloc[0], summary.asked[~is_answer]
+    for site, table in by_site(summary.table):
+        yield _finding(site, table, asked, probes[is_at(probes, site)].iloc[0])
 
 
-def can_answer(asked: pd.Series) -> bool:
-    return asked.verdict == YES
+def _where(row: pd.Series) -> str:
+    return _PARTS.get(row.site, "") + place_of(row).layer_title
 
 
-def describe(summary: Summary) -> Finding:
-    table, (asked, probe) = summary.table, (row for _, row in summary.asked.iterrows())
-    best = table[table.best_site].iloc[0]
+def _finding(site: Place, table: pd.DataFrame, asked: pd.Series, probe: pd.Series) -> Finding:
+    best, subject = strongest_edit(table), site.model_title
     text = (
-        f"{possessive(model_name(asked.model))} own answers match the labels with an AUROC of "
-        f"{with_interval(asked, 'auroc')}, and a balanced accuracy of "
-        f"{asked.balanced_accuracy:.0f}%. A probe at {place_of(probe)} gets an AUROC of "
+        f"{possessive(model_name(Place(site.model)))} own answers match the labels with an AUROC "
+        f"of {with_interval(asked, 'auroc')}, and a balanced accuracy of "
+        f"{asked.balanced_accuracy:.0f}%. A probe at {_where(probe)} gets an AUROC of "
         f"{probe.auroc:.2f}."
     )
     if (table.verdict == UNCLEAR).all():
         text = f"judging the edits takes {MIN_GROUPS} independent test examples."
-        brief = Brief(asked.model, "cannot tell", ": too few examples")
-        return Finding(Question.USED, CANNOT_TELL, text, subject=asked.model, brief=brief)
+        brief = Brief(site, "cannot tell", ": too few examples")
+        return Finding(Question.USED, CANNOT_TELL, text, subject=subject, brief=brief)
     if best.verdict == YES:
-        verdict = f"Yes, at {place_of(best)}."
-        brief = Brief(asked.model, YES, f", at {place_of(best)}{_flips(best)}")
+        verdict = f"Yes, at {_where(best)}."
+        brief = Brief(site, YES, f", at {_where(best)}{_flips(best)}")
         text += _strongest(best) + _sites(table, YES, "Edits move the answers")
     else:
-        verdict, brief = "Not here.", Brief(asked.model, NOT_HERE, ": the answers follow no edit")
+        verdict, brief = "Not here.", Brief(site, NOT_HERE, ": the answers follow no edit")
         text += (
             " No edit moves the answers towards the other label clearly more than its controls do. "
             "That does not show that the label is unused: the model may read it at other tokens "
             "or sites, or by another direction."
         )
     text += _sites(table, OPPOSITE, "They move the other way")
-    if not can_answer(asked):
+    if asked.verdict != YES:
         verdict = "The model cannot clearly do the task."
         detail = ": its answers do not match these labels"
         if asked.verdict == INVERTED:
             text += " Its answers are the wrong way round, so check that `answers` is not reversed."
         if best.verdict == YES:
-            verdict += f" Its answers move all the same, at {place_of(best)}."
+            verdict += f" Its answers move all the same, at {_where(best)}."
             detail += f", though an edit has some effect{_flips(best)}"
-        brief = Brief(asked.model, UNCLEAR, detail)
-    return Finding(Question.USED, verdict, text, subject=asked.model, brief=brief)
+        brief = Brief(site, UNCLEAR, detail)
+    return Finding(Question.USED, verdict, text, subject=subject, brief=brief)
 
 
 def _flips(row: pd.Series) -> str:
@@ -72,7 +76,7 @@ def _strongest(row: pd.Series) -> str:
     )
     flips = "" if pd.isna(row.flipped) else f" It flips {row.flipped:.0f}% of the right answers."
     return (
-        f" {action} the label at {place_of(row)}, which validation chose, shifts their log odds by "
+        f" {action} the label at {_where(row)}, which validation chose, shifts their log odds by "
         f"{difference(row, 'shift', 2)}{share}.{flips} Directions from shuffled labels shift them "
         f"by {row.control_low:z.2f} to {row.control_high:z.2f}."
     )
@@ -80,8 +84,6 @@ def _strongest(row: pd.Series) -> str:
 
 def _sites(table: pd.DataFrame, verdict: str, opening: str) -> str:
     rows = table[(table.verdict == verdict) & table.layer.notna()]
-    parts = [
-        _PARTS.get(site_of(str(model)), "") + layer_list(own.layer.astype(int))
-        for model, own in rows.groupby("model", sort=False)
-    ]
-    return f" {opening} at {listing(parts)}." if parts else ""
+    if not len(rows):
+        return ""
+    return f" {opening} at {_PARTS.get(rows.site.iloc[0], '')}{place_list(places_of(rows))}."

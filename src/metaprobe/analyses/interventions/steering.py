@@ -8,23 +8,25 @@ from typing import Any
 import numpy as np
 import torch
 
-from metaprobe.encoders.loading import evaluating, transformer_in
+from metaprobe.encoders.loading import evaluating, transformer_of
+from metaprobe.encoders.origins import of_loaded_model
 from metaprobe.encoders.runner import Runner
 from metaprobe.encoders.sites import Site
 from metaprobe.encoders.spec import last_layer, select_layers
 from metaprobe.foundation.arrays import from_torch
 from metaprobe.foundation.errors import InputError, require
-from metaprobe.foundation.settings import SITES, SiteKind
+from metaprobe.foundation.origins import Origin, mismatches
+from metaprobe.foundation.places import SITES, SiteKind
 
 
 @contextmanager
 def steer(
     model: Any,
     direction: Any,
-    layer: int,
+    layer: int | None = None,
     strength: float = 1.0,
     *,
-    site: SiteKind = "residual",
+    site: SiteKind | None = None,
     head: int | None = None,
 ) -> Iterator[None]:
     """Within a `with` block, add a direction to every token's activation at one site.
@@ -36,16 +38,16 @@ def steer(
     model : a loaded model
         One of transformers or PEFT. Call it, or its `generate`, inside the block.
     direction : Direction, or array-like of shape (width,)
-        From `ProbedLayers.direction`, or any vector.
-    layer : int
-        The layer that the direction was found at, numbered as in `embed`.
+        From `ProbedLayers.direction`, or any vector. A direction from another model is refused.
+    layer : int, optional
+        The layer to edit, numbered as in `embed`. By default it is the direction's own.
     strength : float, default=1
         In units of the direction's `gap`, so that 1 moves one label's mean to the other's. A plain
         vector is multiplied by it.
-    site : {"residual", "attention", "mlp", "heads"}, default="residual"
-        As for `embed`.
+    site : {"residual", "attention", "mlp", "heads"}, optional
+        As for `embed`. By default it is the direction's own, and for a plain vector "residual".
     head : int, optional
-        The head, if the site is "heads".
+        The head, if the site is "heads". By default it is the direction's own.
 
     Returns
     -------
@@ -68,10 +70,17 @@ def steer(
     >>> torch.equal(during, before), torch.equal(model(ids).logits, before)
     (False, True)
     """
+    origin: Origin = getattr(direction, "origin", Origin())
+    site = site or origin.get("site", "residual")
     require("steer", "site", str(site), SITES)
+    layer = origin.get("layer") if layer is None else layer
+    head = origin.get("head") if head is None and site == "heads" else head
+    if layer is None:
+        raise InputError("This direction does not know where it was found. Give `layer`.")
     if isinstance(model, str | PathLike):
         raise InputError("`steer` edits a model that you run. Load it with transformers first.")
-    inner = transformer_in(getattr(model, "_orig_mod", model))
+    inner = transformer_of(model)
+    _require_found_in(origin, inner)
     ids = torch.tensor([[5, 6, 7]], device=inner.device)
     with evaluating(inner):
         runner = Runner(inner, {"input_ids": ids, "attention_mask": torch.ones_like(ids)})
@@ -89,3 +98,17 @@ def steer(
     added[head or 0] = torch.from_numpy(vector)
     with runner.editing({Site(site, number): lambda states: states + added.to(states)}):
         yield
+
+
+def _require_found_in(origin: Origin, model: Any) -> None:
+    """Refuse a direction that is not in this model's own coordinates."""
+    remedy = "To add it all the same, give `direction.gap * direction.vector` and a `layer`."
+    if origin.get("changed"):
+        raise InputError(
+            "The direction was found in vectors that had been changed, as by centring or "
+            f"normalising, so it may not be in the model's own coordinates. {remedy}"
+        )
+    if differences := list(mismatches(origin, of_loaded_model(model) | {"untrained": False})):
+        raise InputError(
+            f"The direction was not found in this model, which has {differences[0]}. {remedy}"
+        )

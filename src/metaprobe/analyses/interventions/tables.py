@@ -7,7 +7,6 @@ import pandas as pd
 from metaprobe.analyses.interventions import Plan
 from metaprobe.analyses.interventions.summary import summarise
 from metaprobe.foundation.artefacts import load_table
-from metaprobe.foundation.settings import bare_model
 from metaprobe.pipeline.job import Job
 from metaprobe.report.tables import Tables, stack_tasks
 
@@ -19,16 +18,15 @@ def interventions(job: Job, plan: Plan) -> Tables:
     }
     stored: dict[tuple[str, str], dict[str, list]] = defaultdict(lambda: defaultdict(list))
     for kind, settings in files.items():
-        for path, (task, model, _) in settings.items():
-            stored[task, bare_model(model)][kind].append(
-                load_table(path, kind)[0].assign(model=model)
-            )
+        for path, setting in settings.items():
+            stored[setting.task, setting.model][kind].append(load_table(path, kind)[0])
     summaries = defaultdict(list)
-    for (task, _), own in stored.items():
+    for (task, _), of_model in stored.items():
         summaries[task].append(
-            summarise(*(pd.concat(own[kind], ignore_index=True) for kind in files))
+            summarise(*(pd.concat(of_model[kind], ignore_index=True) for kind in files))
         )
     by_task = {
-        task: list(map(pd.concat, zip(*own, strict=True))) for task, own in summaries.items()
+        task: list(map(pd.concat, zip(*of_task, strict=True)))
+        for task, of_task in summaries.items()
     }
     return stack_tasks(by_task, plan.tables["interventions"])

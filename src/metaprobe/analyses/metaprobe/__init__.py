@@ -9,8 +9,9 @@ from pydantic import Field, PositiveInt
 from metaprobe.encoders.shapes import pools_start_token
 from metaprobe.foundation.artefacts import load_record, read_stamp
 from metaprobe.foundation.errors import InputError, at, require_file
+from metaprobe.foundation.places import READY, Place
 from metaprobe.foundation.schema import changed
-from metaprobe.foundation.settings import READY, Setting, site_of
+from metaprobe.foundation.settings import Setting
 from metaprobe.learners.grid import Grid, Member, Training, split_into_shards
 from metaprobe.learners.metaprobe.optimisation import Optimisation, require_weights, weights_path
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
@@ -133,14 +134,14 @@ class Plan(Analysis):
         if not (self.options.trains or self.options.weights):
             raise InputError("metaprobe.train: without it, give `weights`, such as soft.")
         for setting in self.settings:
-            task, model, layer = setting
+            task, model, layer = setting.task, setting.model, setting.layer
             if self.options.trains and not self.study.has_test(task):
                 raise InputError(
                     f"tasks.{task}: the analysis `metaprobe` needs test examples to train an "
                     "ensemble. Give `test`, or a `test_fraction` above 0. To fit on every example "
                     "with shipped weights, set `metaprobe: {weights: soft}`."
                 )
-            is_text = model != READY and site_of(model) == "residual"
+            is_text = model != READY and setting.site == "residual"
             is_text = is_text and self.study.unit(task) == "sentence"
             if layer == 0 and is_text and pools_start_token(self.study.model(model)):
                 raise InputError(
@@ -156,8 +157,8 @@ class Plan(Analysis):
         return JobPlan({"seed": self.seed, "points": self.n_points}, work)
 
     @stage(version=1, module="ensemble_jobs")
-    def train_ensemble(self, task: str, model: str, layer: str, shard: str) -> JobPlan:
-        size, members = size_of(self.study, task, model), self.ensemble_shards[int(shard)]
+    def train_ensemble(self, task: str, place: Place, shard: str) -> JobPlan:
+        size, members = size_of(self.study, task, place.model), self.ensemble_shards[int(shard)]
         weights = sum(member.n_weights(size.width, 50) for member in members)
         parameters = {
             "seed": self.seed,
@@ -169,16 +170,16 @@ class Plan(Analysis):
         return JobPlan(parameters, Work(memory, 6 * weights * size.train * epochs))
 
     @stage(version=1, module="ensemble_jobs")
-    def vote(self, task: str, model: str, layer: str) -> JobPlan:
-        size, shards = size_of(self.study, task, model), self.ensemble_shards
+    def vote(self, task: str, place: Place) -> JobPlan:
+        size, shards = size_of(self.study, task, place.model), self.ensemble_shards
         weights = [sum(member.n_weights(size.width, 50) for member in shard) for shard in shards]
         points = self.n_points + size.test
         held = 8e-6 * max(weights) + 16e-6 * points * (size.width + sum(map(len, shards)))
         return JobPlan({}, Work(self.torch_mb + size.vectors_mb + held, 2 * sum(weights) * points))
 
     @stage(version=1)
-    def extract_features(self, task: str, model: str, **_: str) -> JobPlan:
-        size, shards = size_of(self.study, task, model), len(self.feature_files)
+    def extract_features(self, task: str, place: Place, **_: str) -> JobPlan:
+        size, shards = size_of(self.study, task, place.model), len(self.feature_files)
         points = (self.n_points + size.test) / shards
         held = min(550, 8e-6 * points * size.train)
         held += points * (3 * self.point_mb + 32e-6 * size.width)
@@ -186,13 +187,13 @@ class Plan(Analysis):
         return JobPlan({"k": self.options.k, "shards": shards}, work)
 
     @stage(version=1)
-    def fit_baselines(self, task: str, model: str, layer: str) -> JobPlan:
-        size = size_of(self.study, task, model)
+    def fit_baselines(self, task: str, place: Place) -> JobPlan:
+        size = size_of(self.study, task, place.model)
         return JobPlan({}, Work(NUMBA + 7 * size.vectors_mb, 2e4 * size.train * size.width))
 
     @stage(version=1)
-    def fit_soft_geometry(self, task: str, model: str, layer: str) -> JobPlan:
-        size = size_of(self.study, task, model)
+    def fit_soft_geometry(self, task: str, place: Place) -> JobPlan:
+        size = size_of(self.study, task, place.model)
         work = Work(NUMBA + 200 + 5 * size.vectors_mb, 2e4 * size.train * size.width)
         return JobPlan({"weights": read_stamp(weights_path("soft")).digest}, work)
 
@@ -206,8 +207,8 @@ class Plan(Analysis):
         return JobPlan(self.optimisation, Work(NUMBA + 5 * points * self.point_mb, 1e6 * points))
 
     @stage(version=9, module="evaluation_jobs")
-    def evaluate(self, task: str, model: str, layer: str) -> JobPlan:
-        size, parameters = size_of(self.study, task, model), {"seed": self.seed, **self.given}
+    def evaluate(self, task: str, place: Place) -> JobPlan:
+        size, parameters = size_of(self.study, task, place.model), {"seed": self.seed, **self.given}
         points = self.n_points + size.test
         memory = NUMBA + 4 * size.vectors_mb + 5 * points * self.point_mb
         return JobPlan(parameters, Work(memory, 1e6 * points))

@@ -39,7 +39,7 @@ class Explorer(NamedTuple):
 
 
 def explorer(tables: Tables) -> Explorer:
-    settings = of_settings(tables, "explanations")
+    settings = {str(key): table for key, table in of_settings(tables, "explanations").items()}
     cards, each, total = [], max(MIN_EXAMPLES, PAGE_EXAMPLES // len(settings)), 0
     for setting, table in settings.items():
         votes, shares = columns_of(table, "votes"), columns_of(table, "p")

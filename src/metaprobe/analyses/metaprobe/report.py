@@ -8,9 +8,10 @@ import pandas as pd
 from metaprobe.analyses.metaprobe import COLUMN_METHODS
 from metaprobe.analyses.metaprobe import figures as figures
 from metaprobe.analyses.metaprobe.explorer import explorer as explorer  # for section.html
+from metaprobe.foundation.settings import SETTING_COLUMNS
 from metaprobe.report.findings import Finding, Question
 from metaprobe.report.methods import METHODS
-from metaprobe.report.tables import Tables, deepest_layers, tasks_of
+from metaprobe.report.tables import Tables, deepest_layers, setting_of, tasks_of
 from metaprobe.report.verdict_sentences import against_chance_alone
 from metaprobe.report.wording import counted, layer_of, listing
 from metaprobe.statistics.intervals import SETTLED, side_of_zero
@@ -33,8 +34,10 @@ def against_chance(tables: Tables) -> pd.DataFrame:
     """Logistic regression at each deepest layer, for the tasks that have no better evidence."""
     rows = tables["distributions"].query("method == 'logistic_regression'")
     rows = deepest_layers(rows[~rows.task.isin(tasks_of(tables, "separability", "controls"))])
-    rows = rows.merge(tables["disagreement"][["task", "model", "layer", "examples"]])
-    return rows.filter(regex="^(task|model|layer|method|verdict|reason|unseen_auroc|seen|examples)")
+    rows = rows.merge(tables["disagreement"][[*SETTING_COLUMNS, "examples"]])
+    return rows.filter(
+        regex="^(task|model|site|layer|method|verdict|reason|unseen_auroc|seen|examples)"
+    )
 
 
 def match_to_votes(distributions: pd.DataFrame) -> pd.DataFrame:
@@ -42,7 +45,9 @@ def match_to_votes(distributions: pd.DataFrame) -> pd.DataFrame:
     methods = [m for m in ("given", "own_paper", "soft") if m in distributions.method.array]
     shown = dict.fromkeys([methods[0], "soft"])
     rows = pd.concat([distributions[distributions.method == method] for method in shown])
-    return rows.filter(regex="^(task|model|layer|method|total_variation$|.*closer_by|agreement_)")
+    return rows.filter(
+        regex="^(task|model|site|layer|method|total_variation$|.*closer_by|agreement_)"
+    )
 
 
 def _match_to_votes(table: pd.DataFrame) -> Finding:
@@ -104,7 +109,7 @@ def mean_accuracies(table: pd.DataFrame, evidence: str, start: str = "") -> Find
 
 def _disagreement(row: pd.Series, is_voted: bool) -> Finding:
     who, verb = ("The ensemble", "is") if is_voted else ("MetaProbe expects classifiers", "to be")
-    where = f"at {layer_of(row.model, row.layer)}"
+    where = f"at {layer_of(setting_of(row).place)}"
     if not row.disputed:
         text = f"one label has at least {SETTLED:.0%} of the votes on every test example {where}."
         return Finding(Question.VOTES, f"{who} {verb} divided on no example.", text)

@@ -47,7 +47,7 @@ def comparison(
         if theirs := published.look_up(job.params["standard"], figures, setting):
             absolute = (theirs[0], theirs[0] + theirs[1], theirs[0] + theirs[2])
             row |= published.columns(["metaprobe", "linear", "nearest"], absolute)
-        rows.append(setting._asdict() | row)
+        rows.append(setting.columns | row)
     return pd.DataFrame(rows)
 
 
@@ -62,5 +62,5 @@ def ensemble(job: Job, plan: Plan) -> Tables:
             ours, published.look_up(job.params["standard"], published.ENSEMBLES, setting)
         )
         seconds = {"seconds": table.seconds.sum()}
-        rows.append(setting._asdict() | {"members": len(table)} | ours | seconds | theirs)
+        rows.append(setting.columns | {"members": len(table)} | ours | seconds | theirs)
     return {"ensemble": pd.DataFrame(rows), "members": in_percent(stack(members))}

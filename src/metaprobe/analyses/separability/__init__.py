@@ -2,6 +2,7 @@
 
 from pydantic import Field, PositiveInt
 
+from metaprobe.foundation.places import Place
 from metaprobe.foundation.schema import Section
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import NUMBA, Work, size_of
@@ -34,8 +35,8 @@ class Plan(Analysis):
     }
 
     @stage(version=2)
-    def measure_separability(self, task: str, model: str, layer: str) -> JobPlan:
-        size = size_of(self.study, task, model)
+    def measure_separability(self, task: str, place: Place) -> JobPlan:
+        size = size_of(self.study, task, place.model)
         points = 2 * (self.options.per_label or 100)
         work = Work(NUMBA + size.vectors_mb, 2000 * self.options.max_pairs * points**3)
         return JobPlan({"seed": self.seed, **self.options.model_dump()}, work)

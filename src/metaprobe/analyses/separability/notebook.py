@@ -11,28 +11,28 @@ from metaprobe.analyses.separability import Options
 from metaprobe.analyses.separability.measures import Measures, measure
 from metaprobe.analyses.separability.sampling import Samples, draw_samples
 from metaprobe.analyses.separability.sentences import describe
-from metaprobe.analyses.separability.summary import Summary, summarise
+from metaprobe.analyses.separability.summary import summarise
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.grouping import alike_vectors, group_examples
-from metaprobe.foundation import arguments
-from metaprobe.foundation.arguments import Layers
+from metaprobe.foundation import arguments, layer_arguments
 from metaprobe.foundation.errors import InputError, require
 from metaprobe.foundation.estimator import seed_from
+from metaprobe.foundation.layer_arguments import choose_places, in_order
+from metaprobe.foundation.places import PLACE_COLUMNS, Place
 from metaprobe.foundation.progress import progress
 from metaprobe.foundation.schema import parse
-from metaprobe.foundation.settings import Layer, place_name
 from metaprobe.geometry.interrupts import interruptible
 from metaprobe.report.findings import Finding
-from metaprobe.report.notebook import Result
-from metaprobe.report.places import for_analysis, for_readers
-from metaprobe.report.wording import layer_list
+from metaprobe.report.notebook import NotebookResult
+from metaprobe.report.places import places_of, without_obvious_places
+from metaprobe.report.wording import place_list
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Separability(Result):
+class Separability(NotebookResult):
     """What `separability` found. docs/separability.md explains it.
 
     Attributes
@@ -71,25 +71,21 @@ class Separability(Result):
         from metaprobe.foundation.style import styled
 
         require("plot", "kind", kind, ["layers", "pairs"])
-        table = for_analysis(self.table)
-        known = list(map(Layer, table.model, table.layer))
+        table, known = self.table, places_of(self.table)
         models = [model] if model else table.model.unique()
-        chosen = [one for name in models for one in arguments.choose_layer(known, name, layer)]
+        chosen = [one for name in models for one in choose_places(known, name, layer)]
         table = table[[one in chosen for one in known]]
         shown = table if layer is None else table.assign(best_layer=True)
-        if (
-            not len(pairs := figures.at_best_layers(shown, for_analysis(self.pairs)))
-            and kind == "pairs"
-        ):
+        if not len(pairs := figures.at_best_layers(shown, self.pairs)) and kind == "pairs":
             raise InputError("No layer has a score to draw. `notes` says why.")
         with styled():
             if kind == "pairs":
                 return figures.by_pair(pairs)
-            return figures.by_layer(table, for_analysis(self.differences))
+            return figures.by_layer(table, self.differences)
 
     def _overview(self) -> pd.DataFrame:
-        shown = ["model", "layer", "head", "score", "low", "high", "critical_dimension", "chance"]
-        return self.table.filter([*shown, "margin_ratio", "tied_with_best"])
+        shown = [*PLACE_COLUMNS, "score", "low", "high", "critical_dimension", "chance"]
+        return without_obvious_places(self.table).filter([*shown, "margin_ratio", "tied_with_best"])
 
 
 def separability(
@@ -126,8 +122,8 @@ def separability(
         Examples that depend on each other, such as those about one subject or from one sentence.
         A sample has only one example of each group, and one of any equal or nearly equal rows.
     layers : sequence of int, optional
-        The numbers of the layers in `X`. An array from `embed`, or a slice of one, knows its own.
-        Those of any other count from 0.
+        The numbers of the layers in `X`. An array from `embed` knows its own. Those of any
+        other count from 0, and a note says so.
     per_label : int, optional
         The examples of each label in one sample. By default it is 100, or fewer if that is needed
         for six disjoint samples. Set it to compare scores between datasets.
@@ -171,7 +167,8 @@ def separability(
     given_labels = arguments.read_labels(y)
     kept, left_out = arguments.labelled_rows(given_labels, ignore_labels)
     classes, codes = arguments.encode_labels(given_labels[kept])
-    matrices, labels = arguments.read_layers(X, len(given_labels), layers), classes.tolist()
+    read, labels = layer_arguments.read_layers(X, len(given_labels), layers), classes.tolist()
+    matrices = {place: np.asarray(read[place].vectors) for place in in_order(read)}
     named = None
     if groups is not None:
         named = arguments.group_numbers(
@@ -185,7 +182,7 @@ def separability(
         columns = {"labels": codes[rows], "fingerprints": repeats(rows)}
         columns |= {} if named is None else {"groups": named[rows]}
         dataset = Dataset.from_columns("vector", [""] * len(rows), **columns)
-        deepest = arguments.deepest_of_each_model(matrices)
+        deepest = layer_arguments.deepest_of_each_model(matrices)
         own = (arguments.finite_rows(matrices[one], kept[rows], _place(one)) for one in deepest)
         return group_examples(dataset, [alike_vectors(dataset, matrix) for matrix in own]).groups
 
@@ -195,26 +192,29 @@ def separability(
     pairs = [[labels[code] for code in pair] for pair in samples.labels[samples.pairs]]
     summary = summarise(found, pairs, samples.per_label)
     notes = [f"{note.detail}." for note in samples.notes] + _layer_notes(found, samples.per_label)
-    return Separability(
-        *Summary(*map(for_readers, summary)), tuple(describe(summary)), tuple(notes)
-    )
+    notes += layer_arguments.numbering_notes(read)
+    return Separability(*summary, tuple(describe(summary)), tuple(notes))
 
 
 @interruptible
-def _measure_all(matrices: Layers, samples: Samples, seed: int) -> dict[Layer, Measures]:
+def _measure_all(
+    matrices: dict[Place, np.ndarray], samples: Samples, seed: int
+) -> dict[Place, Measures]:
     return {
         one: measure(matrix, samples, seed, _place(one))
         for one, matrix in progress("separability", matrices.items())
     }
 
 
-def _place(one: Layer) -> str:
-    return f"{one.model}'s {place_name(one.layer)}"
+def _place(one: Place) -> str:
+    return f"{one.model}'s {one.layer_title}"
 
 
-def _layer_notes(found: dict[Layer, Measures], per_label: int) -> list[str]:
-    layers: dict[tuple[str, str], list[int]] = {}
+def _layer_notes(found: dict[Place, Measures], per_label: int) -> list[str]:
+    layers: dict[tuple[str, str], list[Place]] = {}
     for one, measures in found.items():
         for note in measures.notes(per_label):
-            layers.setdefault((one.model, note.detail), []).append(one.layer)
-    return [f"{model}, {layer_list(own)}: {detail}." for (model, detail), own in layers.items()]
+            layers.setdefault((one.model, note.detail), []).append(one)
+    return [
+        f"{model}, {place_list(places)}: {detail}." for (model, detail), places in layers.items()
+    ]

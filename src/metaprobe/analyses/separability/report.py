@@ -7,7 +7,7 @@ import pandas as pd
 from metaprobe.analyses.separability import Plan, figures
 from metaprobe.analyses.separability.sentences import describe
 from metaprobe.analyses.separability.summary import Summary
-from metaprobe.foundation.settings import site_of
+from metaprobe.foundation.places import PLACE_COLUMNS
 from metaprobe.foundation.style import Drawing, finish
 from metaprobe.report.comparison_sentences import between_models, noting_poolings
 from metaprobe.report.findings import Finding, Question
@@ -32,7 +32,7 @@ def findings(tables: Tables) -> Iterator[Finding]:
 def best_layers(summary: Summary) -> pd.DataFrame:
     """The figures that the verdicts rest on: a row for each model, at its best layer if any."""
     ranked = summary.table.sort_values("best_layer", ascending=False, kind="stable")
-    return ranked.drop_duplicates("model")[["model", "layer", *DECIDING]]
+    return ranked.drop_duplicates(["model", "site"])[[*PLACE_COLUMNS, *DECIDING]]
 
 
 def models(summary: Summary) -> pd.DataFrame:
@@ -45,7 +45,7 @@ def drawings(task: str, summary: Summary) -> Iterator[Drawing]:
         f"{task}: separability by layer, with 95% intervals from {first.rounds} rounds of "
         f"{first.samples} samples of {first.per_label} examples a label."
     )
-    of_heads = summary.table.model.map(site_of) == "heads"
+    of_heads = summary.table.site == "heads"
     if not of_heads.all():
         figure = figures.by_layer(summary.table[~of_heads], summary.differences)
         yield finish(figure, f"separability-{task}", caption)

@@ -5,27 +5,31 @@ from collections.abc import Iterator
 import pandas as pd
 
 from metaprobe.analyses.separability.summary import Summary
-from metaprobe.foundation.settings import place_name
-from metaprobe.report.comparison_sentences import between_models, describe_models, describe_ties
+from metaprobe.report.comparison_sentences import (
+    Compared,
+    describe_rivals,
+    describe_ties,
+    rival_models,
+)
 from metaprobe.report.findings import CANNOT_TELL, Brief, Finding, Question
 from metaprobe.report.overview import with_layers
+from metaprobe.report.places import by_site, is_at, place_of
 from metaprobe.report.verdict_sentences import ONLY_CHANCE
 from metaprobe.report.wording import listing, model_name, signed
 from metaprobe.statistics.verdicts import UNCLEAR, YES
 
 
 def describe(summary: Summary) -> Iterator[Finding]:
-    """First what differs between models, and then each model's best layer against chance."""
-    between = between_models(summary.differences)
-    for (model, other), rows in between.groupby(["model", "other_model"], sort=False):
-        for found in describe_models(rows, "separability", _amount):
-            yield found._replace(text=found.text + _layout_change(summary, rows, model, other))
-    for model, rows in summary.table.groupby("model", sort=False):
-        ties = describe_ties(summary.differences, str(model)) if rows.above_chance.any() else ""
+    """First what differs between models, and then each site's best layer against chance."""
+    for rows in rival_models(summary.differences):
+        found = describe_rivals(rows, Compared("separability", "difference", _amount))
+        yield found._replace(text=found.text + _layout_change(summary, rows))
+    for site, rows in by_site(summary.table):
+        ties = describe_ties(summary.differences, site) if rows.above_chance.any() else ""
         text, answer = _against_chance(rows, summary) + ties, YES if rows.above_chance.any() else ""
-        verdict, brief = _verdict(rows)
+        (verdict, brief), subject = _verdict(rows), site.model_title
         yield Finding(
-            Question.REPRESENTED, verdict, text, subject=str(model), answer=answer, brief=brief
+            Question.REPRESENTED, verdict, text, subject=subject, answer=answer, brief=brief
         )
 
 
@@ -35,24 +39,24 @@ def _amount(row: pd.Series) -> str:
 
 
 def _verdict(rows: pd.DataFrame) -> tuple[str, Brief]:
-    model, rows = rows.model.iloc[0], rows.set_index("layer")
+    site = place_of(rows.iloc[0]).all_layers
     score = f"(separability {rows.score.max():z.2f})"
     if rows.low[rows.best_layer].isna().all():
-        verdict, brief = CANNOT_TELL, Brief(model, "cannot tell")
+        verdict, brief = CANNOT_TELL, Brief(site, "cannot tell")
     elif rows.above_chance.any():
-        verdict, brief = ONLY_CHANCE, Brief(model, YES, f", beyond chance {score}")
+        verdict, brief = ONLY_CHANCE, Brief(site, YES, f", beyond chance {score}")
     else:
         verdict = "Unclear: it is not clearly beyond chance."
-        brief = Brief(model, UNCLEAR, f": not clearly above chance {score}")
-    return verdict, with_layers(brief, rows.score, rows.tied_with_best | rows.best_layer)
+        brief = Brief(site, UNCLEAR, f": not clearly above chance {score}")
+    return verdict, with_layers(brief, rows, rows.score)
 
 
 def _against_chance(rows: pd.DataFrame, summary: Summary) -> str:
-    model = model_name(rows.model.iloc[0])
+    model = model_name(place_of(rows.iloc[0]))
     if not rows.best_layer.any():
         return f"{model} has no score, because too many different examples have the same vector."
     best = rows[rows.best_layer].iloc[0]
-    where = f" at {place_name(best.layer)}" if len(rows) > 1 else ""
+    where = f" at {place_of(best).layer_title}" if len(rows) > 1 else ""
     if pd.isna(best.low):
         return f"{model} scores {best.score:.2f}{where}, where chance is 0. It has no interval."
     score = f"{best.score:.2f} (95% interval {best.low:.2f} to {best.high:.2f})"
@@ -70,25 +74,25 @@ def _against_chance(rows: pd.DataFrame, summary: Summary) -> str:
         "a scale where random labels get 0, and labels that lie very far apart get 1."
     )
     if best.pairs > 1:
-        pairs = summary.pairs.query("model == @best.model and layer == @best.layer")
+        pairs = summary.pairs[is_at(summary.pairs, place_of(best))]
         worst = pairs.loc[pairs.score.idxmin()]
         hardest = f"{worst.label} and {worst.other_label}"
         text += f" The hardest to separate are {hardest}, at {worst.score:.2f}."
     return text
 
 
-def _layout_change(summary: Summary, rows: pd.DataFrame, model: str, other: str) -> str:
+def _layout_change(summary: Summary, rows: pd.DataFrame) -> str:
     """How alike the layouts are where the two models differ most, and which pairs moved."""
     at_layer = rows[rows.kind == "models"] if (rows.kind == "models").any() else rows
     largest = at_layer.loc[at_layer.difference.abs().idxmax()]
-    place = [model, largest.layer, other, largest.other_layer]
+    one, other = place_of(largest), place_of(largest, "other_")
 
     def there(table: pd.DataFrame) -> pd.DataFrame:
-        return table[(table[["model", "layer", "other_model", "other_layer"]] == place).all(axis=1)]
+        return table[is_at(table, one) & is_at(table, other, "other_")]
 
     if not len(alike := there(summary.similarity)):
         return ""
-    where = place_name(largest.layer) if largest.kind == "models" else "their best layers"
+    where = one.layer_title if largest.kind == "models" else "their best layers"
     moved = there(summary.moved[(summary.moved.kind == largest.kind) & summary.moved.different])
     named = [
         f"{row.label} with {row.other_label} ({signed(row.difference, 2)})"

@@ -9,10 +9,11 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from metaprobe.analyses.separability.measures import Measures
-from metaprobe.foundation.settings import Layer
+from metaprobe.foundation.places import Place
+from metaprobe.report.places import with_whole_numbers
 from metaprobe.statistics import comparisons
+from metaprobe.statistics.estimates import Interval
 from metaprobe.statistics.intervals import mean_interval
-from metaprobe.statistics.metrics import Interval
 
 PAIR = ["label", "other_label"]
 
@@ -27,7 +28,7 @@ class Summary(NamedTuple):
     similarity: pd.DataFrame
 
 
-def summarise(layers: Mapping[Layer, Measures], pairs: Sequence[Sequence], size: int) -> Summary:
+def summarise(layers: Mapping[Place, Measures], pairs: Sequence[Sequence], size: int) -> Summary:
     """`pairs` has the two labels of each pair, and a sample has `size` examples of each label."""
     names = [dict(zip(PAIR, pair, strict=True)) for pair in pairs]
     scores = {one: found.scores.mean(axis=0) for one, found in layers.items()}
@@ -35,9 +36,12 @@ def summarise(layers: Mapping[Layer, Measures], pairs: Sequence[Sequence], size:
     planned = comparisons.plan_comparisons(merits)
     rows = [c.names | _difference(scores[c.one] - scores[c.other], c.number) for c in planned]
     differences = pd.DataFrame(rows, columns=comparisons.COLUMNS).astype({"different": bool})
-    best, below = comparisons.best_layers(merits), comparisons.clearly_below_best(differences)
+    best, below = (
+        comparisons.best_layers(merits),
+        comparisons.clearly_below_best(planned, differences.verdict),
+    )
     table = pd.DataFrame(
-        one._asdict()
+        one.columns()
         | _columns(found, slice(None), len(merits))
         | {
             "best_layer": one in best.values(),
@@ -50,12 +54,13 @@ def summarise(layers: Mapping[Layer, Measures], pairs: Sequence[Sequence], size:
         for one, found in layers.items()
     )
     by_pair = pd.DataFrame(
-        one._asdict() | name | _columns(found, slice(pair, pair + 1), len(merits) * len(pairs))
+        one.columns() | name | _columns(found, slice(pair, pair + 1), len(merits) * len(pairs))
         for one, found in layers.items()
         for pair, name in enumerate(names)
     )
     similarity = _similarity({one: layers[one].margin.mean(axis=1) for one in merits})
-    return Summary(table, by_pair, differences, _moved(planned, layers, names), similarity)
+    tables = table, by_pair, differences, _moved(planned, layers, names), similarity
+    return Summary(*map(with_whole_numbers, tables))
 
 
 def over_rounds(values: np.ndarray, compared: int = 1) -> Interval:
@@ -97,7 +102,7 @@ def _columns(found: Measures, pairs: slice, compared: int) -> dict:
 
 
 def _moved(
-    planned: list[comparisons.Comparison], layers: Mapping[Layer, Measures], names: list[dict]
+    planned: list[comparisons.Comparison], layers: Mapping[Place, Measures], names: list[dict]
 ) -> pd.DataFrame:
     rows = [
         c.names | name | _difference(change, c.number * len(names))
@@ -109,11 +114,16 @@ def _moved(
     return table.sort_values("difference", key=abs, ascending=False, ignore_index=True)
 
 
-def _similarity(margins: Mapping[Layer, np.ndarray]) -> pd.DataFrame:
+def _similarity(margins: Mapping[Place, np.ndarray]) -> pd.DataFrame:
     """Pearson's correlation of the distances between labels (Zhou and Srikumar 2022)."""
     varied = [one for one, own in margins.items() if len(own) > 2 and np.ptp(own) > 0]
     rows = [
-        (*one, *other, np.corrcoef(margins[one], margins[other])[0, 1], len(margins[one]))
+        one.columns()
+        | other.columns("other_")
+        | {
+            "similarity": np.corrcoef(margins[one], margins[other])[0, 1],
+            "pairs": len(margins[one]),
+        }
         for other, one in combinations(varied, 2)
     ]
     return pd.DataFrame(rows, columns=[*comparisons.NAMES[1:], "similarity", "pairs"])

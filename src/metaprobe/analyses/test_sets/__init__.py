@@ -1,5 +1,6 @@
 """How well what the other analyses fitted on a task does on each of its test sets."""
 
+from metaprobe.foundation.places import Place
 from metaprobe.foundation.settings import Setting
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
 from metaprobe.pipeline.resources import size_of
@@ -29,8 +30,8 @@ class Plan(Analysis):
         return [s for s in self.scored("geometry") if s not in done]
 
     @stage(version=3)
-    def score_hulls(self, task: str, model: str, layer: str) -> JobPlan:
-        return JobPlan({"seed": self.seed}, size_of(self.study, task, model).hull_work)
+    def score_hulls(self, task: str, place: Place) -> JobPlan:
+        return JobPlan({"seed": self.seed}, size_of(self.study, task, place.model).hull_work)
 
     def table_inputs(self) -> dict[str, Files]:
         names = ("controls", "controls_verdicts")

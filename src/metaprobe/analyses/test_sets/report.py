@@ -4,23 +4,26 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.foundation.settings import place_name
 from metaprobe.foundation.style import Drawing, finish, heat_map, panels
+from metaprobe.learners.probes import all_probes
 from metaprobe.report.findings import Finding, Question
 from metaprobe.report.methods import method_name
+from metaprobe.report.places import by_site, places_of
 from metaprobe.report.tables import Tables
 from metaprobe.report.verdict_sentences import against_chance_alone
 
 # The methods that are drawn. The first that a task has speaks for it in the findings.
 CONTROLS = ["lexical", "characters", "length"]
-DRAWN = ["linear", "mlp", "given", "own_paper", "soft", "logistic_regression", "nearest_hull"]
+DRAWN = [probe.method for probe in all_probes()]
+DRAWN += ["given", "own_paper", "soft", "logistic_regression", "nearest_hull"]
 DRAWN += CONTROLS
+SITE = ["task", "model", "site"]
 MAX_ROWS = 12  # in one picture
 
 
 def findings(tables: Tables) -> Iterator[Finding]:
     scores = at_one_layer(tables["test_scores"])
-    for (task, _), rows in scores.groupby(["task", "model"], sort=False):
+    for (task, *_), rows in scores.groupby(SITE, sort=False):
         first = rows[rows.method == rows.method.iloc[0]].rename(columns={"shared": "seen"})
         if first.validation.isna().all():  # the probes have findings of their own
             for _, row in first[1:].iterrows():
@@ -29,8 +32,8 @@ def findings(tables: Tables) -> Iterator[Finding]:
 
 
 def matrices(scores: pd.DataFrame) -> Iterator[Drawing]:
-    for model, rows in at_one_layer(scores).groupby("model", sort=False):
-        layers = (f", {place_name(layer)}" for layer in rows.layer)
+    for site, rows in by_site(at_one_layer(scores)):
+        model, layers = site.model_title, [f", {place.layer_title}" for place in places_of(rows)]
         is_control = rows.method.isin(CONTROLS)
         names = rows.method.map(method_name) + pd.Series(layers, rows.index).mask(is_control, "")
         matrix = rows.assign(name=rows.task + ": " + names).pivot_table(
@@ -42,13 +45,13 @@ def matrices(scores: pd.DataFrame) -> Iterator[Drawing]:
             image = heat_map(axes, part, cmap="RdBu_r", vmin=0, vmax=1, aspect="auto")
             axes.set_yticks(range(len(part)), part.index)
             axes.tick_params(axis="x", rotation=0 if max(map(len, part)) < 10 else 45)
-            axes.set(xlabel="tested on", ylabel="trained on", title=str(model))
+            axes.set(xlabel="tested on", ylabel="trained on", title=model)
             figure.colorbar(image, label="AUROC (chance is 0.5)")
             caption = (
                 f"{model} on each test set's unseen examples; “test” is each task's own. The "
                 "layers are the best by the probes' validation or, with no probes, the deepest."
             )
-            yield finish(figure, f"test-sets-{model}-{number}", caption)
+            yield finish(figure, f"test-sets-{site.folder}-{number}", caption)
 
 
 def at_one_layer(scores: pd.DataFrame) -> pd.DataFrame:
@@ -58,8 +61,8 @@ def at_one_layer(scores: pd.DataFrame) -> pd.DataFrame:
     rows = scores[scores.method.isin(DRAWN)]
     # A method with no validation follows the probes where it can, and otherwise takes the deepest.
     is_chosen = rows.best_layer & rows.verdict.notna()
-    follows = is_chosen.groupby([rows.task, rows.model, rows.layer]).transform("any")
-    ranked = rows.assign(follows=follows).sort_values(["best_layer", "follows", "layer"])[::-1]
-    chosen = ranked.groupby(["task", "model", "method"]).layer.transform("first")
-    rows = rows[rows.layer == chosen.reindex(rows.index)]
+    places = [rows[name] for name in (*SITE, "layer", "head")]
+    ranked = rows.assign(follows=is_chosen.groupby(places, dropna=False).transform("any"))
+    ranked = ranked.sort_values(["best_layer", "follows", "layer", "head"], ascending=False)
+    rows = rows.merge(ranked.drop_duplicates([*SITE, "method"])[[*SITE, "layer", "head", "method"]])
     return rows.sort_values("method", key=lambda m: m.map(DRAWN.index), kind="stable")

@@ -10,7 +10,8 @@ from sklearn.base import clone
 from metaprobe.data.in_memory import read_strings
 from metaprobe.foundation.artefacts import PathLike
 from metaprobe.foundation.errors import InputError, suggest
-from metaprobe.foundation.estimator import Arrays, Classifier, State, seed_from
+from metaprobe.foundation.estimator import Arrays, Classifier, State, all_or_nothing, seed_from
+from metaprobe.foundation.origins import Origin
 from metaprobe.foundation.schema import parse
 from metaprobe.geometry.features import FeatureExtractor, Features
 from metaprobe.geometry.ties import tie_counts
@@ -139,6 +140,7 @@ class MetaProbe(Classifier):
         self.probe = probe
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         """Find the training vectors' clusters or soft margins, and learn or load the weights.
 
@@ -172,6 +174,7 @@ class MetaProbe(Classifier):
             self._soft = SoftModel.fit(vectors, codes, given)
             return self
         self.probe_ = self._new_probe().fit(vectors, self.classes_[codes])
+        self.probe_.origin_ = self.origin_
         self._extractor = FeatureExtractor(self.probe_._layout, given.k if given else self.k)
         if given:
             self._weights = given
@@ -322,7 +325,7 @@ class MetaProbe(Classifier):
         """A fitted estimator, from the clusters and the weights that a study has stored."""
         fitted = cls(variant=weights.variant, k=weights.k)
         fitted.classes_, fitted.n_features_in_ = probe.classes_, probe.n_features_in_
-        fitted.probe_, fitted._weights = probe, weights
+        fitted.probe_, fitted._weights, fitted.origin_ = probe, weights, probe.origin_
         fitted._extractor = FeatureExtractor(probe._layout, weights.k)
         return fitted
 
@@ -333,12 +336,13 @@ class MetaProbe(Classifier):
         classes: Sequence[str],
         texts: Sequence[str],
         suspects: Collection[int],
+        origin: Origin,
     ) -> Self:
         """A fitted estimator, from the soft geometry that a study has stored."""
         fitted = cls(weights="soft")
         fitted.classes_, fitted.n_features_in_ = np.array(classes), len(model.scaling.centre)
         fitted.probe_, fitted._soft, fitted._texts = None, model, texts
-        fitted._suspects = suspects
+        fitted._suspects, fitted.origin_ = suspects, origin
         return fitted
 
     def _state(self) -> State:
@@ -355,5 +359,6 @@ class MetaProbe(Classifier):
         self._weights = Weights.from_record(facts["model"])
         self.probe_ = self._new_probe()
         self.probe_.classes_, self.probe_.n_features_in_ = self.classes_, self.n_features_in_
+        self.probe_.origin_ = self.origin_
         self.probe_._restore(arrays, facts)
         self._extractor = FeatureExtractor(self.probe_._layout, self._weights.k)

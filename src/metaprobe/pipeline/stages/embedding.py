@@ -66,7 +66,7 @@ def _prepare(job: Job, dataset: Dataset, names: Names) -> tuple[Encoder, dict[st
     job.notes += check_trimming(encoder, dataset, trimmed, pools_last)
     stamps = {}
     for (pooling, layer), name in names.items():
-        part = f"{job.wildcards['model']} {name}"
+        part = f"{job.place.folder} {name}"
         used = encoder.default_pooling if pooling == "auto" else pooling
         stamps[name] = job.stamp("vectors", part, layer=layer, sentence_pooling=used, **provenance)
     return encoder, stamps

@@ -10,7 +10,7 @@ import pandas as pd
 from metaprobe import __version__
 from metaprobe.data.catalogue import description
 from metaprobe.foundation.artefacts import load_record, read_stamp
-from metaprobe.foundation.settings import READY
+from metaprobe.foundation.places import READY
 from metaprobe.pipeline.study import Study
 from metaprobe.report.page import About
 from metaprobe.report.wording import counted, layer_list, listing, plural
@@ -23,7 +23,7 @@ _PACKAGES = ("snakemake", "numpy", "numba", "scikit-learn", "torch", "transforme
 def about(study: Study, config: dict) -> About:
     costs, captions = stage_costs(Path(study.folder, "benchmarks")), study.analyses.captions
     tasks = {task: described(study, task) for task in study.tasks}
-    rows = [(task, s.model) for task in tasks for s in study.settings() if s.task == task]
+    rows = [s.all_layers for task in tasks for s in study.settings() if s.task == task]
     return About(config, subject(study), tasks, rows, captions, dict(versions(study)), costs)
 
 
@@ -45,9 +45,10 @@ def subject(study: Study) -> str:
     """What was studied, in a sentence."""
     settings, clauses = study.settings(), []
     if embedded := [setting for setting in settings if setting.model != READY]:
-        tasks, models = (list(dict.fromkeys(own)) for own in list(zip(*embedded, strict=True))[:2])
-        layers = (layer_list(s.layer for s in embedded if s.model == model) for model in models)
-        named = [f"{model} ({own})" for model, own in zip(models, layers, strict=True)]
+        tasks = list(dict.fromkeys(setting.task for setting in embedded))
+        models = list(dict.fromkeys(setting.place.all_layers for setting in embedded))
+        layers = (layer_list(s.layer for s in embedded if s.place.all_layers == m) for m in models)
+        named = [f"{m.model_title} ({listed})" for m, listed in zip(models, layers, strict=True)]
         verb = "lays" if len(models) == 1 else "lay"
         clauses.append(f"how {listing(named)} {verb} out {_tasks(tasks)}")
     if ready := list(dict.fromkeys(s.task for s in settings if s.model == READY)):

@@ -20,7 +20,6 @@ def list_results(job: Job) -> None:
 def tabulate(job: Job) -> None:
     from metaprobe.report.formats import to_tsv
     from metaprobe.report.latex import to_latex
-    from metaprobe.report.places import for_readers
     from metaprobe.report.terms import Terms
 
     family = job.params["family"]
@@ -28,7 +27,7 @@ def tabulate(job: Job) -> None:
     built = getattr(import_module(f"{plan.__module__}.tables"), family)(job, plan)
     terms = Terms.of("metaprobe.report", plan.__module__)
     for name, path in zip(plan.tables[family], map(Path, job.outputs["tables"]), strict=True):
-        artefacts.save_table(path, table := for_readers(built[name]), job.stamp("table", name))
+        artefacts.save_table(path, table := built[name], job.stamp("table", name))
         artefacts.write_text(path.with_suffix(".tsv"), to_tsv(table))
         latex = to_latex(table, name, job.study.analyses.captions[name], terms)
         artefacts.write_text(path.with_suffix(".tex"), latex)
@@ -37,11 +36,9 @@ def tabulate(job: Job) -> None:
 def write_report(job: Job) -> None:
     from metaprobe.pipeline.stages.provenance import about
     from metaprobe.report.page import render
-    from metaprobe.report.places import for_analysis
 
     plans = job.study.analyses
     tables = {Path(p).stem: artefacts.load_table(p, "table")[0] for p in job.inputs["tables"]}
-    tables = {name: for_analysis(table) for name, table in tables.items()}
     for plan in plans.values():
         for kind, paths in plan.report_inputs().items():
             for path in map(Path, paths):

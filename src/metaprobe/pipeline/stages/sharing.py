@@ -24,8 +24,8 @@ from metaprobe.foundation import artefacts
 from metaprobe.foundation.artefacts import Stamp
 from metaprobe.foundation.errors import InputError
 from metaprobe.freshness.steps import origins, short_digest
-from metaprobe.pipeline.earlier_vectors import EXAMPLES, earlier_folder, forget
 from metaprobe.pipeline.job import Job
+from metaprobe.pipeline.vectors_set_aside import EXAMPLES, earlier_folder, forget
 
 WORTH_WAITING = 0.01  # two tasks take turns if they have this share of their passages in common
 _MADE_BY = [
@@ -44,14 +44,17 @@ class Sharing:
     """`stamp` is that of any matrix of the job's own pass."""
 
     def __init__(self, job: Job, dataset: Dataset, stamp: Stamp) -> None:
-        self.task, self.model = job.wildcards["task"], job.wildcards["model"]
-        self.folder, self.cache = job.study_folder, job.study_folder / ".cache/vectors" / self.model
+        self.task, self.model_folder = job.wildcards["task"], job.place.folder
+        self.folder, self.cache = (
+            job.study_folder,
+            job.study_folder / ".cache/vectors" / self.model_folder,
+        )
         self.dataset, self.maker = dataset, _maker(stamp)
-        self.layers = job.study.layers_by_task(self.model)
+        self.layers = job.study.layers_by_task(job.place)
         own, texts = set(dataset.passages), set(dataset.columns["texts"])
         self.related: dict[str, tuple[Dataset, Stamp]] = {}
         self.rivals, self.own_layers = [self.task], job.wildcards["layers"].split("_")
-        self.earlier_folder = earlier_folder(self.folder, self.task, self.model)
+        self.earlier_folder = earlier_folder(self.folder, self.task, self.model_folder)
         self.earlier: list[tuple[Dataset, Stamp]] = []  # its examples before they changed, if any
         with suppress(FileNotFoundError, InputError):
             self.earlier.append(Dataset.load(self.earlier_folder / EXAMPLES))
@@ -130,8 +133,8 @@ class Sharing:
 
     def _stored(self, task: str, layer: int) -> list[Path]:
         """The stamps of a task's layer: in its pass, and in its setting's folder."""
-        passes = (self.folder / "passes" / task / self.model).glob(f"*/{layer}.json")
-        linked = self.folder / "settings" / task / self.model / str(layer) / "vectors.json"
+        passes = (self.folder / "passes" / task / self.model_folder).glob(f"*/{layer}.json")
+        linked = self.folder / "settings" / task / self.model_folder / str(layer) / "vectors.json"
         return [path for path in (*sorted(passes), linked) if path.exists()]
 
 

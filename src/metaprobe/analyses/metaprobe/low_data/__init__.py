@@ -6,6 +6,7 @@ from pydantic import Field
 
 from metaprobe.analyses.metaprobe.transfer import Plan as TransferPlan
 from metaprobe.foundation.errors import InputError, require
+from metaprobe.foundation.places import Place
 from metaprobe.foundation.schema import Names, Section
 from metaprobe.foundation.settings import Setting
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
@@ -43,8 +44,8 @@ class Plan(Analysis):
             require("low_data.tasks", "test task", task, [s.task for s in transfer.tested], hint)
 
     @stage(version=2)
-    def test_low_data(self, task: str, model: str, layer: str) -> JobPlan:
-        size, options = size_of(self.study, task, model), self.options
+    def test_low_data(self, task: str, place: Place) -> JobPlan:
+        size, options = size_of(self.study, task, place.model), self.options
         flops = 3e3 * options.draws * len(options.percents) * size.test * size.train
         work = Work(NUMBA + 4 * size.vectors_mb + size.gram_mb / 10, flops)
         return JobPlan({"seed": self.seed, **options.model_dump(exclude={"tasks"})}, work)

@@ -18,7 +18,7 @@ def transfer(job: Job, plan: Plan) -> Tables:
         theirs = published.columns(
             changes, published.look_up(job.params["standard"], published.ABLATIONS, setting)
         )
-        ablations.append(setting._asdict() | changes | theirs)
+        ablations.append(setting.columns | changes | theirs)
     methods = {"metaprobe": "transferred_paper", "robust": "transferred_robust"}
     table = comparison(job, scores, methods, published.TRANSFERRED)
     found = [own.accuracy[own.method == "transferred_published"] for own in scores.values()]

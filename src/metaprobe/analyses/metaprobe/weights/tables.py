@@ -30,7 +30,8 @@ def weights(job: Job, plan: Plan) -> Tables:
     for one, other in combinations(own, 2):
         vectors = [pd.Series(own[key][0]["weights"]) for key in (one, other)]
         row = {"setting": str(one), "other_setting": str(other)}
-        pair = frozenset(key[:2] for key in (one, other) if str(key) in job.params["standard"])
+        standard = (key for key in (one, other) if key.path in job.params["standard"])
+        pair = frozenset((key.task, key.model) for key in standard)
         theirs = [published.CORRELATIONS[pair]] if pair in published.CORRELATIONS else []
         found = {"correlation": vectors[0].corr(vectors[1])}
         correlations.append(row | found | published.columns(found, theirs))
@@ -39,7 +40,7 @@ def weights(job: Job, plan: Plan) -> Tables:
     shown = shown[shown.learned_from == "training group"] if transferred else shown
     by_size = shown.iloc[np.argsort(-shown.weight.abs(), kind="stable")]
     largest = by_size.groupby("learned_from").head(10).sort_values("learned_from", kind="stable")
-    if transferred and all(str(key) in job.params["standard"] for key in own):
+    if transferred and all(key.path in job.params["standard"] for key in own):
         largest = largest.assign(published_weight=largest.feature.map(published.WEIGHTS))
     columns = None if correlations else ["setting", "other_setting", "correlation"]
     tables = every, pd.DataFrame(correlations, columns=columns), largest.drop(columns="variant")

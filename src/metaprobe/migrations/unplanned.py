@@ -1,6 +1,6 @@
 """Opening a study that releases up to 0.2.0 ran, and that no run has upgraded since.
 
-It has no recorded plan, so its files must show what it has. `pipeline.upgrade` gives it one.
+It has no recorded plan, so its files must show what it has. `upgrade` gives it one.
 """
 
 from pathlib import Path
@@ -20,7 +20,7 @@ _METHOD_FILES = {
 
 
 def implied_plan(folder: Path) -> dict[str, Any]:
-    """What `save_plan` would have stored, but for the steps."""
+    """The plan that `save_plan` would have stored, without the steps."""
     if (contents := folder / "contents.json").exists():
         results = load_record(contents, "contents")[0]["results"]
     else:

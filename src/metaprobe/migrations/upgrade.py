@@ -24,7 +24,7 @@ from metaprobe.foundation.errors import InputError
 from metaprobe.foundation.placeholders import placeholders_among
 from metaprobe.freshness.judge import Freshness
 from metaprobe.freshness.steps import UPGRADED, Step, made_from, origins, stamp_paths
-from metaprobe.pipeline import old_vectors
+from metaprobe.migrations import old_vectors
 from metaprobe.pipeline.graph import Graph
 
 FIRST_VERSION = "0.1.0"

@@ -7,17 +7,17 @@ from textwrap import fill
 
 import pandas as pd
 
-from metaprobe.foundation.artefacts import PathLike, load_table
+from metaprobe.foundation.artefacts import PathLike
 from metaprobe.foundation.errors import InputError
-from metaprobe.freshness.stored_study import StoredStudy
+from metaprobe.migrations.stored_study import MigratedStudy
 from metaprobe.report.markup import verdict_table
-from metaprobe.report.overview import Row, as_text, stored_rows
+from metaprobe.report.overview import Row, as_text
 from metaprobe.report.wording import listing
 
 _REMEDY = "Run the study to its end, or pass allow_stale=True to read what is stored."
 
 
-class Results(dict[str, pd.DataFrame]):
+class StudyTables(dict[str, pd.DataFrame]):
     """A study's tables by name. It prints as the table of verdicts, if the report is current."""
 
     _rows: Sequence[Row] = ()
@@ -34,7 +34,7 @@ class Results(dict[str, pd.DataFrame]):
         return (verdict_table(self._rows) if self._rows else "") + f"<p>{escape(self._names())}</p>"
 
 
-def load_results(folder: PathLike, *, allow_stale: bool = False) -> Results:
+def load_results(folder: PathLike, *, allow_stale: bool = False) -> StudyTables:
     """Read the current tables of a study.
 
     A table is current if it was made from the config that the study last ran with, and from your
@@ -68,7 +68,7 @@ def load_results(folder: PathLike, *, allow_stale: bool = False) -> Results:
     ----------
     The page "Tables and terms" of the manual lists the tables and their columns.
     """
-    study = StoredStudy(folder, watch_models=True)
+    study = MigratedStudy(folder, watch_models=True)
     paths = {name: _path_of(name) for name in study.plan["results"]}
     paths = {name: path for name, path in paths.items() if (study.folder / path).exists()}
     if not paths:
@@ -80,13 +80,13 @@ def load_results(folder: PathLike, *, allow_stale: bool = False) -> Results:
         remedy = "Run the study to its end." if allow_stale else f"They are left out. {_REMEDY}"
         message = f"These tables of {folder} are stale: {', '.join(stale)}. {cause}. {remedy}"
         warnings.warn(message, stacklevel=2)
-    results = Results(
-        (name, load_table(study.folder / path, name.split("/")[0] if "/" in name else "table")[0])
+    results = StudyTables(
+        (name, study.table(path, name.split("/")[0] if "/" in name else "table"))
         for name, path in paths.items()
         if allow_stale or name not in stale
     )
     if (report := study.folder / "report.json").exists() and not study.fault(report.name):
-        results._rows = stored_rows(report)
+        results._rows = study.verdict_rows()
     return results
 
 

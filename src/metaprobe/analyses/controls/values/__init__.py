@@ -1,1 +1,0 @@
-"""Probes for a continuous or multilabel target, which score each of its columns."""

@@ -1,0 +1,90 @@
+"""From labelled examples to those that an analysis learns from and is judged on.
+
+A study, a notebook and every analysis go through `prepare`, so that they get the same groups, the
+same random test set, and the same examples set aside as seen in training.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.grouping import Grouping, alike_vectors, group_examples
+from metaprobe.data.splits import hold_out
+from metaprobe.foundation.arrays import first_seen
+
+
+class Overlap(NamedTuple):
+    """For each example outside training: its group within its own split, and whether it is seen."""
+
+    groups: np.ndarray
+    seen: np.ndarray
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A split dataset, with the dependence between its examples.
+
+    Attributes
+    ----------
+    vectors : one matrix of each model, whose near copies count as seen in training.
+    given_rows : each example's row in those matrices, and in the dataset that was given.
+    """
+
+    dataset: Dataset
+    vectors: Sequence[np.ndarray]
+    given_rows: np.ndarray
+
+    @cached_property
+    def grouping(self) -> Grouping:
+        """That of the training examples, in which no test set has a say.
+
+        Texts decide it where there are any, so that every model and layer gets the same folds.
+        """
+        dataset = self.dataset
+        by_vectors = dataset.texts is None and dataset.near_copies is None
+        return self._group(np.arange(dataset.n_train), self.vectors if by_vectors else ())
+
+    @property
+    def groups(self) -> np.ndarray:
+        """The group of each training example."""
+        return self.grouping.groups
+
+    @cached_property
+    def overlap(self) -> Overlap:
+        """Each split is compared with training alone, so that adding one changes no other."""
+        dataset, n_train = self.dataset, self.dataset.n_train
+        found = Overlap(np.zeros(len(dataset), int), np.ones(len(dataset), bool))
+        for rows in list(dataset.by_split.values())[1:]:
+            grouping = self._group(np.r_[:n_train, rows], self.vectors)
+            found.groups[rows] = first_seen(grouping.groups[n_train:].tolist())
+            found.seen[rows] = grouping.seen_in(slice(n_train))[n_train:]
+        return found
+
+    def _group(self, rows: np.ndarray, vectors: Sequence[np.ndarray]) -> Grouping:
+        part, rows = self.dataset.select(train=rows), self.given_rows[rows]
+        is_all = np.array_equal(rows, np.arange(len(self.dataset)))  # then nothing is copied
+        alike = [alike_vectors(part, matrix if is_all else matrix[rows]) for matrix in vectors]
+        return group_examples(part, alike)
+
+
+def prepare(
+    dataset: Dataset,
+    vectors: Sequence[np.ndarray] = (),
+    *,
+    test_fraction: float = 0,
+    seed: int | np.random.Generator = 0,
+) -> Prepared:
+    """Hold out `test_fraction` of training as the test set, in whole groups.
+
+    `vectors` has one matrix of each model, with a row for every example.
+    """
+    whole = Prepared(dataset, vectors, np.arange(len(dataset)))
+    if not test_fraction:
+        return whole
+    numbered = replace(dataset, origins=whole.given_rows)
+    split = hold_out(numbered, whole.groups, test_fraction, np.random.default_rng(seed))
+    return Prepared(replace(split, origins=dataset.origins[split.origins]), vectors, split.origins)

@@ -1,0 +1,1 @@
+"""Opening a finished study, whichever release stored it."""
