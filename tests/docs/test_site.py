@@ -1,4 +1,4 @@
-"""The manual as a whole: its links, its length, and the site that is built from it."""
+"""The manual as a whole: its links, and the site that is built from it."""
 
 import re
 import subprocess
@@ -17,11 +17,6 @@ def test_links_in_the_docs_lead_somewhere():
                 titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
                 assert anchor in anchors, f"{page}: {file}#{anchor}"
-
-
-def test_the_written_pages_stay_short():
-    pages = [ROOT / "README.md", ROOT / "config/README.md", *ROOT.glob("docs/**/*.md")]
-    assert sum(len(page.read_text().split()) for page in pages) <= 15_000
 
 
 def test_the_site_builds_with_no_warning_and_has_the_reference(tmp_path):

@@ -28,7 +28,7 @@ INPUTS = {
 }
 TARGETS = {"continuous": "amounts", "multilabel": "tags"}
 OF_CLASSES = ["controls", "separability", "geometry", "audit", "metaprobe"]
-ANSWERS = dict(zip(LABELS, "ab", strict=True))
+ANSWERS = dict(zip(LABELS, "!?", strict=True))
 
 
 def write_inputs(folder):

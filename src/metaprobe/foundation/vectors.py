@@ -121,7 +121,7 @@ class Vectors(np.ndarray):
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
         first, rest = next(iter(arguments), None), arguments[1:]
-        if function is np.concatenate and arguments and "out" not in options:
+        if function is np.concatenate and arguments and options.get("out") is None:
             return _joined(list(arguments[0]), lambda parts: function(parts, *rest, **options))
         if function in (np.copy, np.delete) and first is self:
             return self._moved(lambda array: function(array, *rest, **options))
