@@ -195,3 +195,27 @@ def test_only_a_real_change_counts_as_one(embedded):
     assert not origin_of(embedded[1] - embedded[0]) and not origin_of(np.hstack(list(embedded)))
     assert type(embedded > 0) is type(embedded.mean(axis=0)) is np.ndarray
     assert isinstance(embedded.sum(), np.float32) and repr(embedded).startswith("array(")
+
+
+def test_a_layers_heads_can_be_joined(model):
+    X = embed(TEXTS, model, site="heads", layer=[1, 3])
+    joined = X[::-1].reshape(2, 40, -1)
+    assert joined.origin.items() >= {"site": "heads", "layer": [3, 1]}.items()
+    assert not joined.origin.keys() & {"head", "changed"}
+    assert X[0, :, ::-1].reshape(40, -1).origin["changed"]
+    verdicts = probe_layers(joined, Y, probes="linear", description_length=False).verdicts
+    assert verdicts.site.item() == "heads" and verdicts.layer.item() in (1, 3)
+    with pytest.raises(InputError, match="`layer` 1, not 3"):
+        LinearProbe().fit(joined[0], Y).predict(joined[1])
+
+
+def test_layers_that_are_numbered_by_position_get_a_note(embedded):
+    (note,) = numbering_notes(read_layers(embedded, 40, range(3)))
+    assert "as [0, 1, 2]. In the model they are [1, 2, 3]" in note
+
+
+def test_tokens_are_split_like_an_array(model):
+    tokens = embed(TEXTS, model, layer=2, pooling="none")
+    train, test, y_train, y_test = train_test_split(tokens, Y, random_state=0)
+    assert train.origin == tokens.origin and (len(train), len(test)) == (30, 10)
+    assert LinearProbe().fit(train, y_train).score(test, y_test) == 1

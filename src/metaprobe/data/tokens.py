@@ -48,6 +48,11 @@ class TokenVectors:
     def tokens(self) -> list[list[str]]:
         return [[token for _, token in own] for own in self.pieces]
 
+    @property
+    def shape(self) -> tuple[int]:
+        """The number of texts. With this, scikit-learn splits them as it would an array."""
+        return (len(self),)
+
     def __len__(self) -> int:
         return len(self.pieces)
 

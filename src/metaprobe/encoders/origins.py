@@ -46,7 +46,8 @@ def of_examples(dataset: Dataset, spec: ModelSpec, pooled_by: str) -> Origin:
         pooled_by=pooled_by if spec.sentence_pooling == "auto" else None,
         subword_pooling=spec.subword_pooling,
     )
-    return origin | {"template": dataset.prompt.template}
+    template = dataset.prompt.template
+    return origin | {"template": None if template == "{text}" else template}
 
 
 def of_stored_vectors(stamp: Stamp, dataset: Dataset) -> Origin:

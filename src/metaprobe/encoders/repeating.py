@@ -42,8 +42,9 @@ def _require_repeatable(origin: Origin, options: dict[str, Any]) -> None:
     known = {*without(origin, ["model"] if origin.get("loaded") else []), *options}
     if not known >= {"model", "layer"} or "config" in origin:
         raise InputError(
-            f"This probe knows only {origin} about its vectors. Give `model` and "
-            "`layer`, or make the vectors as those of training were made."
+            "This probe cannot make its vectors again by itself"
+            + (f", and knows only {origin}" if origin else ", as they did not come from `embed`")
+            + ". Give `model` and `layer`, or make the vectors as those of training were made."
         )
 
 

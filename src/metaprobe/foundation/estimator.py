@@ -197,6 +197,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         is_flat = isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1
         if isinstance(X, str) or (is_flat and isinstance(next(iter(X), None), str)):
             raise InputError("X holds texts. Give their vectors, which `embed` makes.")
+        if isinstance(X, Vectors) and X.ndim > 2:
+            raise InputError(
+                f"X has the shape {X.shape}, with an axis of layers or heads. Give one of them, "
+                "such as X[0]."
+            )
         if isinstance(X, list | tuple) and X and isinstance(X[0], Vectors):
             X = read_numbers(X, "X")
         if reset:

@@ -139,12 +139,20 @@ def in_order(places: Iterable[Place]) -> list[Place]:
 
 
 def numbering_notes(layers: Layers) -> Iterator[str]:
-    """A note for each array whose layers had to be counted from 0."""
+    """Notes on the places that the tables name, where those may not be what they seem."""
     for model in dict.fromkeys(p.model for p, matrix in layers.items() if not matrix.is_numbered):
         yield (
             f"{'X' if model == UNNAMED else f'X[{model!r}]'} does not say which layers it holds, "
             "so they are counted from 0. Give their numbers as `layers`."
         )
+    true_layers = {p: m.origin["layer"] for p, m in layers.items() if "layer" in m.origin}
+    if moved := {p.layer: layer for p, layer in true_layers.items() if p.layer != layer}:
+        yield (
+            f"`layers` numbers the layers by their position, as {list(moved)}. In the model they "
+            f"are {list(moved.values())}. Leave `layers` out to see those numbers."
+        )
+    if any(matrix.origin.get("untrained") for matrix in layers.values()):
+        yield "X comes from a model with random weights."
 
 
 def deepest_of_each_model(places: Iterable[Place]) -> list[Place]:
@@ -165,5 +173,7 @@ def choose_places(
         layers = list(dict.fromkeys(place.layer for place in of_model))
         raise InputError(f"There is no layer {layer!r}. The layers are {layers}.")
     if not (matching := [place for place in matching if head in (None, place.head)]):
-        raise InputError(f'There is no head {head!r}. `embed` gives heads with site="heads".')
+        heads = list(dict.fromkeys(p.head for p in of_model if p.head is not None))
+        hint = f"The heads are {heads}." if heads else '`embed` gives heads with site="heads".'
+        raise InputError(f"There is no head {head!r}. {hint}")
     return matching

@@ -21,7 +21,7 @@ class Origin(TypedDict, total=False):
     revision, checksum : the hub's commit, or a digest of the folder's files. They identify a model
         under any name.
     loaded : whether the user had loaded the model, so that its name does not bring it back.
-    layer, head : a number; or a list, for an array that holds several.
+    layer, head : a number; or a list in the order of the array, if it holds several.
     spans : the number of target spans in each example: 0, 1 or 2.
     pairs : whether each example has a second text.
     pooled_by : what `pooling` came to, where that was "auto".
@@ -104,7 +104,7 @@ def require_same_origin(
     """
     if "site" not in expected:
         return
-    remedy = remedy or f"Make both in the same way. To go on all the same, give np.asarray({name})."
+    remedy = remedy or f"Make both in the same way. To go on unchecked, give np.asarray({name})."
     if differences := list(mismatches(expected, found)):
         raise InputError(
             f"{name} was not made as the vectors of {subject} were. It has "

@@ -53,18 +53,15 @@ class Vectors(np.ndarray):
         cls, values: np.ndarray, origin: Origin, layers: Sequence[int], by_head: bool = False
     ) -> Self:
         """`values` is (layers, rows, width), or `by_head` (layers, rows, heads, head width)."""
-        tags = np.empty((*values.shape[:-1], 1), _TAG)
-        tags["layer"] = np.reshape(layers, (-1, *[1] * (values.ndim - 1)))
-        tags["head"] = np.arange(values.shape[2])[:, None] if by_head else NONE
-        tags["checksum"] = _checksums(values)
-        tags["tolerance"] = TOLERANCE * np.sqrt(np.vecdot(values, values))[..., None]
+        heads = np.arange(values.shape[2])[:, None] if by_head else NONE
+        tags = _new_tags(values, np.reshape(layers, (-1, *[1] * (values.ndim - 1))), heads)
         return _tagged(values, without(origin, _OF_EACH_VECTOR), tags)
 
     @property
     def origin(self) -> Origin:
         if (tags := self._known_tags) is None or not tags.size or NONE in tags["layer"]:
             return {}
-        layers, heads = (np.unique(tags[field]).tolist() for field in ("layer", "head"))
+        layers, heads = (_in_order_met(tags[field]) for field in ("layer", "head"))
         origin = self._recipe.copy()
         origin["layer"] = layers[0] if len(layers) == 1 else layers
         if heads != [NONE]:
@@ -149,8 +146,10 @@ class Vectors(np.ndarray):
     def reshape(self, *shape: Any, **options: Any) -> Any:
         values = np.asarray(self).reshape(*shape, **options)
         tags = self._tags_for(values)
-        if tags is None or values.shape[-1:] != self.shape[-1:] or options.get("order", "C") != "C":
+        if tags is None or options.get("order", "C") != "C":
             return values
+        if values.shape[-1:] != self.shape[-1:]:
+            return self._heads_side_by_side(values)
         return _tagged(values, self._recipe, tags.reshape(*values.shape[:-1], 1))
 
     def squeeze(self, axis: Any = None) -> Any:
@@ -162,6 +161,19 @@ class Vectors(np.ndarray):
     swapaxes = _moving_vectors("swapaxes")
     take = _moving_vectors("take")
     transpose = _moving_vectors("transpose")
+
+    def _heads_side_by_side(self, values: np.ndarray) -> Any:
+        """The reshaped `values`, as the site's whole vectors if each joins one layer's heads."""
+        tags = self._tags
+        if tags is None or self.ndim < 2 or values.shape[:-1] != self.shape[:-2]:
+            return values
+        layers = tags["layer"][..., 0, :]
+        if NONE in tags["head"] or (tags["layer"][..., 0] != layers).any():
+            return values
+        joined = _new_tags(values, layers, NONE)
+        is_in_order = (tags["head"][..., 0] == np.arange(self.shape[-2])).all()
+        is_same = is_in_order and not self.origin.get("changed")
+        return _tagged(values, self._recipe, joined if is_same else _changed(joined))
 
     def _moved(self, move: Callable[[np.ndarray], np.ndarray]) -> Any:
         values, tags = move(np.asarray(self)), self._known_tags
@@ -206,6 +218,18 @@ def _unpickled(values: np.ndarray, recipe: Origin, tags: np.ndarray | None) -> A
 
 def _fit(tags: np.ndarray | None, values: np.ndarray) -> bool:
     return tags is not None and values.ndim > 0 and tags.shape == (*values.shape[:-1], 1)
+
+
+def _new_tags(values: np.ndarray, layers: Any, heads: Any) -> np.ndarray:
+    tags = np.empty((*values.shape[:-1], 1), _TAG)
+    tags["layer"], tags["head"], tags["checksum"] = layers, heads, _checksums(values)
+    tags["tolerance"] = TOLERANCE * np.sqrt(np.vecdot(values, values))[..., None]
+    return tags
+
+
+def _in_order_met(numbers: np.ndarray) -> list[int]:
+    distinct, firsts = np.unique(numbers, return_index=True)
+    return distinct[np.argsort(firsts)].tolist()
 
 
 def _changed(tags: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ from metaprobe.statistics.thresholds import Threshold
 STUDY_KIND = "linear_probe"  # the kind of the file that a study stores
 _OF_POOLED_VECTORS = ("pooling", "pooled_by", "spans", "subword_pooling")  # fields of an origin
 _SAME_VECTORS = (
-    "`probe.embed(texts)` makes them as in training. To go on all the same, give np.asarray(X)."
+    "`probe.embed(texts)` makes them as in training. To go on unchecked, give np.asarray(X)."
 )
 
 
@@ -365,6 +365,11 @@ class LinearProbe(Classifier):
         check_is_fitted(self)
         if self.pooling_ and isinstance(X, TokenVectors):
             return pooled(self._token_scores(X), X.bounds, self.pooling_)
+        if isinstance(X, TokenVectors):
+            raise InputError(
+                "This probe learned from one vector for each text. Give it `probe.embed(texts)`, "
+                "or give the tokens to `highlight`."
+            )
         if self.pooling_:
             raise InputError('This probe pools its tokens\' scores. Give `embed` pooling="none".')
         return apply_logits(self._weights.logits, self._check_vectors(X))

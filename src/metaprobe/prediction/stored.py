@@ -73,6 +73,11 @@ def find_setting(study: Path, fitted: dict[Setting, Methods], wanted: Wanted) ->
             f"{study} has several settings: {listed}. Choose one by `task`, "
             "`model`, `site` or `layer`, which a command has as --task and so on."
         )
+    if site == "heads":
+        raise InputError(
+            "A study keeps no probe of single heads. Fit one with `probe_layers`, and take it from "
+            "that result's `probe(layer, head=...)`."
+        )
     asked = "/".join(str("*" if part is None else part) for part in (task, model, layer))
     asked += f" at the site {site!r}" if site else ""
     raise InputError(

@@ -45,7 +45,8 @@ def in_brief(row: pd.Series, measure: Measure = AUROC) -> Brief:
     detail = f" ({measure.short_title} {row[measure.name]:z.2f})"
     if row.verdict == verdicts.UNCLEAR:
         side = "below" if row.reason == verdicts.BELOW_CONTROL else "not clearly above"
-        detail = f": {side} {method_name(row.control)}{detail}"
+        rival = "chance" if row.reason == verdicts.LIKE_CHANCE else row.control
+        detail = f": {side} {method_name(rival)}{detail}"
     return Brief(site, row.verdict, detail, row.get("test", ""))
 
 

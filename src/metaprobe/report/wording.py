@@ -58,6 +58,9 @@ def plural(noun: str, number: int) -> str:
 
 
 def possessive(name: str) -> str:
+    if name.endswith(")"):  # a model with its site, as in "gpt2 (MLP)"
+        model, _, site = name[:-1].rpartition(" (")
+        return f"{possessive(model)} ({site})"
     return f"{name}'" if name.endswith("s") else f"{name}'s"
 
 

@@ -70,6 +70,8 @@ def steer(
     >>> torch.equal(during, before), torch.equal(model(ids).logits, before)
     (False, True)
     """
+    if hasattr(direction, "fit"):
+        raise InputError("`steer` takes a direction, such as `probed.direction(...)`, not a probe.")
     origin: Origin = getattr(direction, "origin", Origin())
     site = site or origin.get("site", "residual")
     require("steer", "site", str(site), SITES)
@@ -86,8 +88,12 @@ def steer(
         runner = Runner(inner, {"input_ids": ids, "attention_mask": torch.ones_like(ids)})
     (number, *others) = select_layers(layer, last_layer(runner.depth, site))
     heads = runner.n_heads if site == "heads" else 1
-    if others or head not in (range(heads) if site == "heads" else [None]):
-        raise InputError('Give one `layer`; and with site="heads" alone, the number of a `head`.')
+    if others:
+        raise InputError("Give one `layer`. To steer at several, nest a `steer` for each.")
+    if site == "heads" and head not in range(heads):
+        raise InputError(f'With site="heads", give a `head` from 0 to {heads - 1}.')
+    if site != "heads" and head is not None:
+        raise InputError(f'The site is {site!r}, which has no `head`. Give site="heads" too.')
     vector = np.asarray(from_torch(direction), np.float64) * getattr(direction, "gap", 1) * strength
     if vector.shape != (width := runner.width(Site(site, number)) // heads,):
         raise InputError(
