@@ -36,7 +36,7 @@ def test_a_run_shows_its_progress_then_its_findings_and_logs_the_paths(study):
     assert process.wait() == 0, shown
     (line,) = (line for line in display.split("\n") if " jobs |" in line)
     done, _, total, *_ = line.split("\r")[-1].split()
-    assert line.startswith("\r0 of") and done == total and "find_suspects t/vectors/0" in line
+    assert line.startswith("\r0 of") and done == total and "read_task t" in line
     assert "results/" not in display and len(display.strip().split("\n")) <= 2
     assert "may be mislabelled?" in findings and findings.endswith("results/s/report.html\n")
     (log,) = (study.path / ".snakemake/log").iterdir()

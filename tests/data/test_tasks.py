@@ -269,12 +269,12 @@ def test_columns_of_a_data_frame_or_a_hugging_face_dataset_go_straight_in(tiny_m
     X, y = embed(texts, str(tiny_model)), random.permutation(60) % 2
     frame = pd.DataFrame({"text": texts, "y": y, "group": np.arange(60) // 2, "X": list(X)})
     frame = frame.assign(words=frame.text.str.split()).set_axis(range(60, 0, -1))
-    expected = separability(np.array(X), y, np.arange(60) // 2).table
+    expected = separability(X, y, np.arange(60) // 2).table.drop(columns="layer")
     hub = datasets.Dataset.from_pandas(frame)
     for table in (frame, hub, hub.with_format("numpy"), hub.with_format("torch")):
         for given in (table, table["text"], table["words"]):
             assert np.array_equal(embed(given, str(tiny_model)), X)
-        found = separability(table["X"], table["y"], table["group"]).table
+        found = separability(table["X"], table["y"], table["group"]).table.drop(columns="layer")
         pd.testing.assert_frame_equal(found, expected, atol=1e-4)
         assert len(suspect_labels(table["X"], table["y"], table["group"])) == 60
         assert DirectProbe().fit(table["X"], table["y"]).score(table["X"], table["y"]) > 0.9

@@ -185,13 +185,13 @@ def test_an_official_validation_split_chooses_and_is_not_a_test(study):
 def test_named_groups_stay_whole_in_validation_even_if_the_test_set_shares_them(
     monkeypatch, random
 ):
-    splits, plain = [], ProbeTraining._splits
+    splits, plain = [], ProbeTraining.folds_of
 
     def watched(*arguments):
         splits.extend(found := list(plain(*arguments)))
         return iter(found)
 
-    monkeypatch.setattr(ProbeTraining, "_splits", watched)
+    monkeypatch.setattr(ProbeTraining, "folds_of", watched)
     X, y, groups = random.normal(size=(60, 3)), np.arange(60) % 2, np.arange(60) // 4
     tests = {"test": {"X": X + 1, "y": y, "groups": groups}}
     probe_layers(X, y, groups, tests=tests, seeds=1, description_length=False)

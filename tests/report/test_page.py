@@ -222,7 +222,9 @@ def test_choosing_a_pair_shows_its_margin_and_the_examples_that_set_it(page, stu
     train = examples[examples.split == "train"]
     X = np.load(study.results / f"settings/{setting}/vectors.npy")[: len(train)]
     support = DirectProbe().fit(X, train.label).support(pair.label, pair.other_label)
-    for label, listed in zip(pair[3:5], viewer.locator(".support ol").all(), strict=True):
+    for label, listed in zip(
+        pair[["label", "other_label"]], viewer.locator(".support ol").all(), strict=True
+    ):
         heaviest = support[support.label == label].nlargest(1, "weight").row.item()
         assert train.text[heaviest] in listed.locator("li").first.text_content()
     _, picture = download(page, viewer.locator(".downloads button"))

@@ -12,6 +12,7 @@ from metaprobe.foundation.errors import InputError
 from metaprobe.migrations.stored_study import MigratedStudy
 from metaprobe.report.markup import verdict_table
 from metaprobe.report.overview import Row, as_text
+from metaprobe.report.places import with_whole_numbers
 from metaprobe.report.wording import listing
 
 _REMEDY = "Run the study to its end, or pass allow_stale=True to read what is stored."
@@ -80,11 +81,11 @@ def load_results(folder: PathLike, *, allow_stale: bool = False) -> StudyTables:
         remedy = "Run the study to its end." if allow_stale else f"They are left out. {_REMEDY}"
         message = f"These tables of {folder} are stale: {', '.join(stale)}. {cause}. {remedy}"
         warnings.warn(message, stacklevel=2)
-    results = StudyTables(
-        (name, study.table(path, name.split("/")[0] if "/" in name else "table"))
-        for name, path in paths.items()
-        if allow_stale or name not in stale
-    )
+    results = StudyTables()
+    for name, path in paths.items():
+        if allow_stale or name not in stale:
+            kind = name.split("/")[0] if "/" in name else "table"
+            results[name] = with_whole_numbers(study.table(path, kind))
     if (report := study.folder / "report.json").exists() and not study.fault(report.name):
         results._rows = study.verdict_rows()
     return results
