@@ -3,7 +3,9 @@ import platform
 from pathlib import Path
 
 from benchmarks import (
+    confounds,
     coverage,
+    dependence,
     ensemble,
     extraction,
     first_call,
@@ -31,6 +33,9 @@ BENCHMARKS = {
     "interrupt": interrupt.delays,
     "layers": workflow.many_layers,
     "verdicts": verdicts.rates,
+    "dependence": dependence.rates,
+    "from_afar": dependence.cost,
+    "confounds": confounds.rates,
     "seeds": verdicts.seeds,
     "linear": linear.speed,
     "ridge": monitors.ridge,

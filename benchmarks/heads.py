@@ -18,7 +18,7 @@ from benchmarks import indirect_object
 from benchmarks.common import timed
 from metaprobe import embed
 from metaprobe.analyses.interventions import SWAP, Options
-from metaprobe.analyses.interventions.edits import SiteEdits
+from metaprobe.analyses.interventions.edits import BY_MEANS, SiteEdits
 from metaprobe.analyses.interventions.measures import Experiment, Sweep
 from metaprobe.data.in_memory import read_texts
 from metaprobe.data.preparation import prepare
@@ -44,16 +44,20 @@ def sweep(options: Namespace) -> Iterator[str]:
         edits = [SiteEdits(own, codes, experiment.groups, 0, 0) for own in read]
         sweeps = [
             Sweep(
-                SWAP, {site: own}, [Place("gpt2", "heads", site.layer, head) for head in range(12)]
+                SWAP,
+                {site: own},
+                [Place("gpt2", "heads", site.layer, head) for head in range(12)],
+                with_specific=False,
             )
             for site, own in zip(sites, edits, strict=True)
         ]
         ours, (shifts, _) = timed(experiment.run, sweeps)
+    shifts = shifts[shifts.control == BY_MEANS]
     found = shifts.pivot(index=["layer", "head"], columns="row", values="after")
     found = found[examples.row].to_numpy()
 
     texts = [texts[row] for row in examples.row]
-    means = torch.stack([own.means[0] for own in edits])  # (layers, labels, heads, width)
+    means = torch.stack([own.means for own in edits])  # (layers, labels, heads, width)
     own, other = (examples[name].to_numpy(copy=True) for name in ("label", "other"))
     answers = np.array([tokenizer.encode(f" {name}")[0] for name in dataset.classes])
     case = {

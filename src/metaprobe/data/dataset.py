@@ -12,7 +12,7 @@ import numpy as np
 from metaprobe.data.example import Example, Sentence, Words
 from metaprobe.data.prompts import TEXT_PAIR, Passage, Prompt
 from metaprobe.data.ready import ReadyVectors, fingerprint
-from metaprobe.data.values import strata
+from metaprobe.data.values import ranks, strata, tamed
 from metaprobe.foundation.arrays import first_seen
 from metaprobe.foundation.artefacts import PathLike, Stamp, load_table, save_table
 from metaprobe.foundation.errors import Note
@@ -220,6 +220,18 @@ class Dataset:
         if self.target == "multilabel":
             return np.array([[label in row for label in self.classes] for row in rows], float)
         return np.array(list(rows), float)
+
+    @cached_property
+    def target_columns(self) -> np.ndarray:
+        """(examples, classes): 1 for each label that an example has, or its numbers' ranks."""
+        if self.target == "classes":
+            return (self.codes[:, None] == np.arange(len(self.classes))).astype(np.float32)
+        return ranks(self.values) if self.target == "continuous" else self.values
+
+    @cached_property
+    def tame_values(self) -> np.ndarray:
+        """What a probe learns from: `values`, with any wild numbers brought within the rest."""
+        return tamed(self.values, self.train) if self.target == "continuous" else self.values
 
     def inputs(self, vectors: np.ndarray | None = None) -> np.ndarray:
         """A key that the examples with the same texts, or the same ready vector, share.

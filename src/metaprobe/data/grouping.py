@@ -11,8 +11,10 @@ from metaprobe.data.ready import fingerprint
 from metaprobe.foundation.arrays import first_seen
 
 MAX_SHARE = 0.2  # of the examples that joining may put in one group
-MIN_AGREEMENT = 0.1  # Cohen's kappa, above which alike examples give away each other's labels
-MINIMAL_SET = 4  # at most this many alike examples with different labels are like a minimal pair
+MIN_AGREEMENT = 0.1  # the correlation above which alike examples give away each other's targets
+MINIMAL_SET = 4  # alike examples are always joined if they are this few, as a minimal pair is
+# So are more, while the examples fill this many such sets: then a fifth has six for an interval.
+ENOUGH_SETS = 30
 
 
 class Grouping(NamedTuple):
@@ -36,7 +38,6 @@ def group_examples(dataset: Dataset, alike: Sequence[np.ndarray] = ()) -> Groupi
     """`alike` has the result of `alike_vectors` for each model, if there are vectors."""
     inputs = first_seen(dataset.inputs()) if dataset.texts is None else _same_texts(dataset)
     named = [] if dataset.groups is None else [first_seen(dataset.groups)]
-    labels = first_seen(dataset.columns["labels"] if dataset.target == "classes" else dataset.codes)
     keys = [*named, inputs]
     # Minimal pairs are sought in the texts if there are any, so that no model changes the split.
     of_inputs = [] if dataset.near_copies is None else [first_seen(dataset.near_copies)]
@@ -44,9 +45,18 @@ def group_examples(dataset: Dataset, alike: Sequence[np.ndarray] = ()) -> Groupi
         of_inputs = [_alike_texts(dataset)]
     elif dataset.texts is None:
         of_inputs, alike = [*of_inputs, *alike], ()
-    pairs = [_dissolve_except(sets, np.bincount(sets) <= MINIMAL_SET) for sets in of_inputs]
-    keys += [copies_among(sets, labels) for sets in (*of_inputs, *alike)]
+    small = max(MINIMAL_SET, len(dataset) // ENOUGH_SETS)
+    of_inputs, alike = (
+        [_without_clusters(sets, dataset) for sets in each] for each in (of_inputs, alike)
+    )
+    pairs = [_dissolve_except(sets, np.bincount(sets) <= small) for sets in of_inputs]
+    keys += [_copies_among(sets, dataset) for sets in (*of_inputs, *alike)]
     return Grouping(join_keys([*keys, *pairs]), keys)
+
+
+def copies_in(dataset: Dataset, vectors: np.ndarray) -> np.ndarray:
+    """A number for each example, which the near copies share that give away each other's target."""
+    return _copies_among(_without_clusters(alike_vectors(dataset, vectors), dataset), dataset)
 
 
 def alike_vectors(dataset: Dataset, vectors: np.ndarray) -> np.ndarray:
@@ -62,30 +72,55 @@ def alike_vectors(dataset: Dataset, vectors: np.ndarray) -> np.ndarray:
     return _dissolve_except(sets, _kinds_in_each(sets, first_seen(map(str.casefold, words))) > 1)
 
 
-def copies_among(sets: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The sets of alike examples, if they give away their labels. Other examples stand alone.
+def _copies_among(sets: np.ndarray, dataset: Dataset) -> np.ndarray:
+    """The sets of alike examples, if they give away any column of the target. If not, none.
 
-    They do if Cohen's kappa, (agreement − chance) / (1 − chance), exceeds MIN_AGREEMENT. There,
-    agreement is the chance that an example has the label of another in its set, and chance is
-    Σ share² over the labels. A template's sets have mixed labels, and so a kappa near 0.
+    They do if the correlation between two examples of a set exceeds MIN_AGREEMENT:
 
-    A set that holds over half of a label is that label's own cluster, and no set of copies, unless
-    most of the alike examples are in smaller sets.
+        correlation = mean over examples of (t(i) × the mean t of the others in its set) / var(t)
+
+    where t is a column less its mean. For classes, the labels' columns are pooled, which gives
+    Cohen's kappa. A template's sets have mixed labels, and so a correlation near 0.
     """
-    set_sizes, label_counts = np.bincount(sets), np.bincount(labels)
-    _, cells, cell_sizes = np.unique(
-        sets * len(label_counts) + labels, return_inverse=True, return_counts=True
+    sizes = np.bincount(sets)
+    if not (rows := np.flatnonzero(sizes[sets] > 1)).size:
+        return sets
+    if dataset.target == "classes":
+        labels = first_seen(dataset.columns["labels"])
+        with_same_label = _cell_sizes(sets, labels)[rows]
+        agreement = np.mean((with_same_label - 1) / (sizes[sets[rows]] - 1))
+        chance = np.square(np.bincount(labels) / len(labels)).sum()
+        gives_away = agreement - chance > MIN_AGREEMENT * (1 - chance)
+    else:
+        targets = dataset.target_columns - dataset.target_columns.mean(axis=0)
+        sums = np.zeros((len(sizes), targets.shape[1]))
+        np.add.at(sums, sets, targets)
+        others = (sums[sets[rows]] - targets[rows]) / (sizes[sets[rows], None] - 1)
+        covariances = (targets[rows] * others).mean(axis=0)
+        gives_away = (covariances > MIN_AGREEMENT * targets.var(axis=0)).any()
+    return sets if gives_away else np.arange(len(sets))
+
+
+def _without_clusters(sets: np.ndarray, dataset: Dataset) -> np.ndarray:
+    """A set that holds over half of a class is that class's own cluster, and no set of copies.
+
+    That is so unless most of the alike examples are in other sets.
+    """
+    if dataset.target != "classes":
+        return sets
+    labels, sizes = first_seen(dataset.columns["labels"]), np.bincount(sets)
+    is_cluster = np.bincount(sets, _cell_sizes(sets, labels) > np.bincount(labels)[labels] / 2) > 0
+    are_mostly_clusters = (
+        sizes[(sizes > 1) & is_cluster].sum() > sizes[(sizes > 1) & ~is_cluster].sum()
     )
-    with_same_label = cell_sizes[cells]  # in each example's set, itself included
-    is_cluster = np.bincount(sets, with_same_label > label_counts[labels] / 2) > 0
-    is_copies = set_sizes > 1
-    if set_sizes[is_copies & is_cluster].sum() > set_sizes[is_copies & ~is_cluster].sum():
-        is_copies &= ~is_cluster
-    if (rows := is_copies[sets]).any():
-        agreement = np.mean((with_same_label[rows] - 1) / (set_sizes[sets][rows] - 1))
-        chance = np.square(label_counts / len(labels)).sum()
-        is_copies &= agreement - chance > MIN_AGREEMENT * (1 - chance)
-    return _dissolve_except(sets, is_copies)
+    return _dissolve_except(sets, ~is_cluster) if are_mostly_clusters else sets
+
+
+def _cell_sizes(sets: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each example, how many in its set have its label, itself included."""
+    keys = sets * (labels.max() + 1) + labels
+    _, cells, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    return sizes[cells]
 
 
 def join_keys(keys: Iterable[np.ndarray]) -> np.ndarray:

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaprobe.data.dataset import Dataset
+from metaprobe.data.dataset import TRAIN, Dataset
 from metaprobe.data.grouping import Grouping, alike_vectors, group_examples
 from metaprobe.data.splits import hold_out
 from metaprobe.foundation.arrays import first_seen
+from metaprobe.statistics.neighbourhoods import Rows
 
 
 class Overlap(NamedTuple):
@@ -63,6 +64,17 @@ class Prepared:
             found.groups[rows] = first_seen(grouping.groups[n_train:].tolist())
             found.seen[rows] = grouping.seen_in(slice(n_train))[n_train:]
         return found
+
+    def rows_of(self, vectors: np.ndarray, split: str = TRAIN) -> Rows:
+        """A split's examples for the check from afar: those unseen, whose label training has."""
+        dataset, n_train = self.dataset, self.dataset.n_train
+        if split == TRAIN:
+            return Rows(vectors[:n_train], dataset.target_columns[:n_train], self.groups)
+        rows = dataset.rows(split)
+        rows = rows[~self.overlap.seen[rows] & (dataset.codes[rows] >= 0)]
+        return Rows(
+            vectors[rows], dataset.target_columns[rows], n_train + self.overlap.groups[rows]
+        )
 
     def _group(self, rows: np.ndarray, vectors: Sequence[np.ndarray]) -> Grouping:
         part, rows = self.dataset.select(train=rows), self.given_rows[rows]

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -122,3 +122,19 @@ def trimmed_cells(dataset: Dataset) -> list[tuple[int, int, tuple]]:
         (min(own, key=lambda row: len(dataset.shown[row])), len(own), trimmed)
         for trimmed, own in rows.items()
     ]
+
+
+def wild_values(dataset: Dataset, names: Sequence[str] | np.ndarray) -> Iterator[Note]:
+    """A note on the numbers that lie far beyond the rest. `names` has one for each example."""
+    if dataset.target != "continuous":
+        return
+    is_wild = dataset.tame_values != dataset.values
+    for name, values, rows in zip(dataset.classes, dataset.values.T, is_wild.T, strict=True):
+        if rows.any():
+            shown = [f"{names[row]} ({values[row]:g})" for row in np.flatnonzero(rows)[:10]]
+            yield Note(
+                "wild values",
+                f"{rows.sum()} value(s) of {name!r} lie far beyond the rest: {', '.join(shown)}. "
+                "The probes learn from them as if they were at the end of the ordinary range, but "
+                "a test set's R² counts them as they are. If they mark missing values, remove them",
+            )

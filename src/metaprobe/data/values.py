@@ -12,6 +12,7 @@ from metaprobe.data.example import checked_label
 from metaprobe.data.labels import one_spelling
 from metaprobe.foundation.errors import InputError
 
+WILD = 3  # times the range of a column's middle 90%: about 11 deviations, for a Gaussian
 STRATA = 5  # of a continuous target, by the quantiles of its first column
 _GROUPED_DIGITS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
@@ -54,6 +55,25 @@ def as_labels(values: np.ndarray, names: Sequence[str], target: str) -> list[str
     if target == "continuous":
         return list(map(json.dumps, values.tolist()))
     return [json.dumps(sorted(compress(names, row))) for row in values]
+
+
+def ranks(values: np.ndarray) -> np.ndarray:
+    from scipy.stats import rankdata
+
+    return rankdata(values, axis=0) / len(values)
+
+
+def tamed(values: np.ndarray, train: slice) -> np.ndarray:
+    """Each wild number becomes the nearest training number that is not wild.
+
+    A number is wild if it lies beyond the middle 90% of its column by over WILD times that range,
+    as a code such as -999 does. A few of them would otherwise decide a least-squares fit.
+    """
+    low, high = np.quantile(values[train], [0.05, 0.95], axis=0)
+    reach = np.where(high > low, WILD * (high - low), np.inf)
+    is_tame = (values >= low - reach) & (values <= high + reach)
+    ordinary = np.where(is_tame[train], values[train], np.nan)
+    return np.where(is_tame, values, values.clip(np.nanmin(ordinary, 0), np.nanmax(ordinary, 0)))
 
 
 def strata(values: np.ndarray, train: slice, target: str) -> np.ndarray:

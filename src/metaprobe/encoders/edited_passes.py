@@ -59,6 +59,13 @@ class Passes:
         for own in self._alike(rows, by_start="cache" in self.shortcuts):
             yield own, Batch(self.answers, rows[own], self.shortcuts)
 
+    def probability_of_answers(self, rows: np.ndarray) -> np.ndarray:
+        """For each row, the share of the model's probability that all the answers hold together."""
+        held = np.empty(len(rows))
+        for members, batch in self.batches(rows):
+            held[members] = batch.probability_of_answers().numpy()
+        return held
+
     def _alike(self, rows: np.ndarray, by_start: bool) -> Iterator[np.ndarray]:
         alike = defaultdict(list)
         for place, row in enumerate(rows):
@@ -118,6 +125,11 @@ class Batch:
         """(rows, labels). Each row is one of the examples, which may be repeated."""
         return self._scores([own.logits(examples, changes) for own in self._passes])
 
+    def probability_of_answers(self) -> Tensor:
+        examples = torch.arange(len(self.clean))
+        logits = [each.logits(examples, {}, of_every_token=True) for each in self._passes]
+        return self.answers.scores(logits).exp().sum(1).cpu()
+
     def _scores(self, logits: list[Tensor]) -> Tensor:
         return (logits[0][:, 0] if self.answers.are_single else self.answers.scores(logits)).cpu()
 
@@ -152,7 +164,9 @@ class _Pass:
             self.clean = self.logits(torch.arange(len(rows)), {})
 
     @torch.no_grad()
-    def logits(self, rows: Tensor, changes: Mapping[Site, Change]) -> Tensor:
+    def logits(
+        self, rows: Tensor, changes: Mapping[Site, Change], of_every_token: bool = False
+    ) -> Tensor:
         """(rows, stem + 1, vocabulary); or only the answers' logits, if they are single tokens."""
         whole, rows = self.encoder.whole, rows.to(self.mask.device)
         first = min((site.layer for site in changes), default=0) if self.outputs else 0
@@ -163,7 +177,8 @@ class _Pass:
         if self.cache is not None:
             inputs |= {self.cache_name: _cache_of(self.cache, rows, first), "use_cache": True}
         head, read_at = whole.get_output_embeddings(), self.read_at[rows]
-        ids = [own[0] for own in self.answers.ids] if self.answers.are_single else slice(None)
+        is_few = self.answers.are_single and not of_every_token
+        ids = [answer[0] for answer in self.answers.ids] if is_few else slice(None)
         is_narrow = "logits" in self.shortcuts and type(head) is torch.nn.Linear
         edits = {site: partial(_add, change, self.mask[rows]) for site, change in changes.items()}
         with ExitStack() as stack:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from metaprobe.foundation.arguments import pair_codes
 from metaprobe.foundation.arrays import from_torch
@@ -17,6 +18,7 @@ from metaprobe.geometry.margins import find_margin
 
 Kind = Literal["logistic", "mean", "max_margin"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+ALONG = 0.9  # the cosine above which an axis points along the vectors' mean
 FAINT = 0.1  # of the median dimension's spread, and of the probe's squared standardised weights
 
 
@@ -102,7 +104,8 @@ class Directions:
                     'there is no maximum margin. Use kind="mean", or `probe_layers` and "logistic".'
                 )
             start, end = margin.start, margin.end
-        vector, offset = end - start, -(end - start) @ (start + end) / 2
+        vector = self._without_huge_token(end - start) if kind == "mean" else end - start
+        offset = -vector @ (start + end) / 2
         if kind == "logistic" and self.logits is not None:
             vector, offset = self._without_faint(self.logits[second] - self.logits[first])
         if self.cloud.is_constant or not (length := np.linalg.norm(vector)):
@@ -112,6 +115,27 @@ class Directions:
         return Direction(
             vector, float(offset / length), float(gap), label, other, kind, self.origin
         )
+
+    def _without_huge_token(self, difference: np.ndarray) -> np.ndarray:
+        """A difference of means, less its part along the states of a decoder's first token.
+
+        Those are huge and the same in every text, so a mean over tokens has them in proportion to
+        1 / length. They are recognised as one axis that holds most of the vectors' variance and
+        points along their mean. Adding it to other tokens would only break the model.
+        """
+        pooling = self.origin.get("pooled_by", self.origin.get("pooling"))
+        if not (pooling in ("mean", "sum", "max") or self.origin.get("spans")):
+            return difference
+        if (axis := self._dominant_axis) is None:
+            return difference
+        return difference - (difference @ axis) * axis
+
+    @cached_property
+    def _dominant_axis(self) -> np.ndarray | None:
+        points, centre = self.cloud.points, self.cloud.centre
+        _, (size,), (axis,) = randomized_svd(points, 1, random_state=0)
+        holds_most = size**2 > np.square(points).sum() / 2
+        return axis if holds_most and abs(axis @ centre) > ALONG * np.linalg.norm(centre) else None
 
     def _without_faint(self, logit: np.ndarray) -> tuple[np.ndarray, float]:
         """The weights and the bias, with the dimensions that barely vary held at their means.

@@ -10,11 +10,15 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils.extmath import randomized_svd
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.foundation.arrays import first_seen
 from metaprobe.foundation.memory import require_scores_fit
 from metaprobe.learners.logistic import ABSENT
+
+WORD = r"\w+|[^\w\s]"
+WORD_WIDTH, EXAMPLES_AN_AXIS = 256, 10  # of `word_vectors`, which more axes would only blur
 
 
 def logistic_regression(train: np.ndarray, codes: np.ndarray, test: np.ndarray) -> np.ndarray:
@@ -60,7 +64,7 @@ def lexical(dataset: Dataset, train: np.ndarray) -> TextFeatures:
     Each target's words form a block of their own, beside those of the whole sentence. So do those
     of its pair, and of each other column in a template.
     """
-    options = {"ngram_range": (1, 2), "token_pattern": r"\w+|[^\w\s]"}
+    options = {"ngram_range": (1, 2), "token_pattern": WORD}
     return _tfidf(_parts(dataset), options, train)
 
 
@@ -84,6 +88,18 @@ def length(dataset: Dataset, train: np.ndarray) -> TextFeatures:
     scaled = StandardScaler().fit(logs[train]).transform(logs)
     exact = OneHotEncoder(handle_unknown="ignore").fit(counts[train]).transform(counts)
     return TextFeatures(sparse.hstack([scaled, exact], format="csr"), 1.0)
+
+
+def word_vectors(dataset: Dataset, train: np.ndarray) -> np.ndarray:
+    """(examples, width): which words each example has, along training's main axes of variation.
+
+    These are dense, so any probe can learn from them as from a model's vectors.
+    """
+    options = {"token_pattern": WORD, "binary": True, "use_idf": False, "norm": None}
+    counts = _tfidf(_parts(dataset), options, train).matrix
+    width = min(WORD_WIDTH, len(train) // EXAMPLES_AN_AXIS + 1, counts.shape[1])
+    axes = randomized_svd(counts[train], width, random_state=0)[2]
+    return np.asarray(counts @ axes.T, np.float32)
 
 
 def surface(dataset: Dataset, train: np.ndarray) -> TextFeatures:

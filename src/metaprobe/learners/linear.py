@@ -144,11 +144,17 @@ class _Search:
         return LinearFit(logits, calibration.apply(self.best.evidence), scores)
 
     def _left_out(self, final: np.ndarray, splits: Sequence[Split]) -> np.ndarray:
-        """A fold has fewer rows, so its `C` is raised to keep its weights as large as `final`."""
+        """A fold has fewer rows, so its `C` is raised to keep its weights as large as `final`.
+
+        Each fold's scores are centred as the final probe's are. Under a strong penalty, the
+        calibration's slope would otherwise magnify a fold's own bias beyond all the evidence.
+        """
         masks = _masks(splits, len(self.codes))
         strengths = self.best.strength / masks.mean(axis=1)
         start = np.tile(final, (len(splits), 1, 1))
         solved = solve(self.basis, self.codes, masks, strengths, start, FINAL_TOLERANCE)
+        priors = np.array([np.diff(log_prior(self.codes[train], 2)) for train, _ in splits])
+        solved[..., -1] = final[:, -1] - np.diff(self.prior) + priors
         logits = self.best.calibration.apply(self._evidence(solved, splits))
         return np.diff(logits)[np.argsort(np.concatenate([held for _, held in splits])), 0]
 

@@ -1,5 +1,6 @@
 """`LinearProbe`: the linear probe as an estimator that can be saved, thresholded and applied."""
 
+import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any, Self, get_args
@@ -16,6 +17,7 @@ from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Target
 from metaprobe.data.labelling import LabelNames, Targets, without_texts
 from metaprobe.data.preparation import prepare
+from metaprobe.data.review import wild_values
 from metaprobe.data.tokens import TokenVectors
 from metaprobe.foundation import arguments, artefacts
 from metaprobe.foundation.artefacts import Arrays, PathLike
@@ -124,6 +126,8 @@ class LinearProbe(Classifier):
             X = pooled(tokens, bounds, "mean")
         vectors, dataset, names = self._examples(X, y, groups)
         training = self._training(dataset, vectors)
+        for note in wild_values(dataset, [f"y[{row}]" for row in range(len(dataset))]):
+            warnings.warn(f"{note.detail}.", stacklevel=3)
         _, held_out, _, weights = train_linear(training, vectors)
         assert weights and held_out is not None
         if tokens is not None:

@@ -75,7 +75,7 @@ class ProbeTraining:
     @classmethod
     def of(cls, examples: Prepared, seeds: int, seed: int, device: str | None) -> Self:
         dataset, train = examples.dataset, examples.dataset.train
-        values = None if dataset.target == "classes" else dataset.values[train]
+        values = None if dataset.target == "classes" else dataset.tame_values[train]
         task = examples.groups, dataset.codes[train], len(dataset.classes)
         return cls(*task, seeds, seed, device, target=dataset.target, values=values)
 

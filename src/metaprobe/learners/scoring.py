@@ -1,15 +1,18 @@
 """Scoring the predictions of several methods on a task's test sets."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 
 import numpy as np
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.preparation import prepare
 from metaprobe.statistics import intervals
+from metaprobe.statistics.estimates import Interval
 from metaprobe.statistics.intervals import agreement, kl_divergence, total_variation
 from metaprobe.statistics.metrics import TestSet, log_odds
-from metaprobe.statistics.verdicts import judge
+from metaprobe.statistics.neighbourhoods import FROM_AFAR, Afar
+from metaprobe.statistics.verdicts import INVERTED, YES, Verdict, judge
 
 
 def score_test_sets(
@@ -21,7 +24,8 @@ def score_test_sets(
     seed: int,
 ) -> list[dict]:
     """`score_methods` on each test set. The arrays cover them all."""
-    groups, seen = prepare(dataset.with_inputs(vectors), [vectors]).overlap
+    examples = prepare(dataset.with_inputs(vectors), [vectors])
+    (groups, seen), afar = examples.overlap, Afar(examples.rows_of(vectors))
     commonest = int(np.bincount(dataset.codes[dataset.train]).argmax())
     found = []
     for name, rows in dataset.test_sets.items():
@@ -31,8 +35,17 @@ def score_test_sets(
         voted = None if votes is None else votes[own]
         test = TestSet(gold, groups[rows], seen[rows])
         scores = score_methods(shares, codes, test, voted, seed, commonest, len(dataset.classes))
-        found += [row | {"test": name} for row in scores]
+        check = cache(partial(afar.correlations, examples.rows_of(vectors, name), is_curved=True))
+        found += [row | {"test": name} | _confirmed(row, check) for row in scores]
     return found
+
+
+def _confirmed(row: dict, check: Callable[[int], list[Interval]]) -> dict:
+    """The row's verdict once it has been checked from afar, on the side that it claims."""
+    side = {YES: 1, INVERTED: -1}.get(row["verdict"])
+    (from_afar,) = check(side) if side else [Interval()]
+    verdict = Verdict(row["verdict"], row["reason"], "chance", Interval()).confirmed_by(from_afar)
+    return {"verdict": verdict.verdict, "reason": verdict.reason} | from_afar.named(FROM_AFAR)
 
 
 def score_methods(

@@ -14,7 +14,10 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils import gen_batches
 
-from metaprobe.foundation.arguments import encode_labels, group_numbers
+from metaprobe.data.dataset import Dataset
+from metaprobe.data.grouping import alike_vectors, group_examples
+from metaprobe.data.labelling import LabelNames, Targets, without_texts
+from metaprobe.foundation.arguments import encode_labels, finite_rows, group_numbers
 from metaprobe.foundation.errors import InputError
 from metaprobe.foundation.estimator import seed_from
 from metaprobe.foundation.layer_arguments import read_layers
@@ -76,12 +79,20 @@ def suspect_labels(X: Any, y: Any, groups: Any = None, *, random_state: Any = 0)
     (matrix, *others) = read_layers(X, len(codes)).values()
     if others:
         raise InputError("X has several layers or models. Give one of them, such as X[-1].")
-    numbers = None if groups is None else group_numbers(groups, codes)
-    suggested, scores = score_labels(
-        np.asarray(matrix.vectors), codes, numbers, seed_from(random_state)
-    )
+    if groups is not None:
+        group_numbers(groups, codes)  # refuses groups that leave nothing to learn from
+    vectors, targets = np.asarray(matrix.vectors), Targets.of_classes(classes[codes], LabelNames())
+    finite_rows(vectors, np.arange(len(codes)), "X")
+    numbers = left_out_together(targets.attach_to(without_texts([vectors]), groups), vectors)
+    suggested, scores = score_labels(vectors, codes, numbers, seed_from(random_state))
     found = {"label": classes[codes], "suggested": classes[suggested], "score": scores}
     return pd.DataFrame(found, index=y.index if isinstance(y, pd.Series) else None)
+
+
+def left_out_together(dataset: Dataset, vectors: np.ndarray) -> np.ndarray:
+    """Each example's group, text and copies, which would otherwise vouch for its label."""
+    dataset = dataset.with_inputs(vectors)
+    return group_examples(dataset, [alike_vectors(dataset, vectors)]).groups
 
 
 @interruptible

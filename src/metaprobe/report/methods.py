@@ -29,7 +29,7 @@ class Method(NamedTuple):
         return self.look | {"ls": ""}
 
 
-_LEVELS = ("lexical", "tfidf", "characters", "length", "surface", "majority", "mean", "chance")
+_LEVELS = ["lexical", "tfidf", "characters", "length", "surface", "majority", "mean", "chance"]
 
 
 _LISTED = yaml.safe_load((files(__package__) / "methods.yaml").read_text(encoding="utf-8"))
@@ -42,6 +42,11 @@ for _probe in all_probes():
         *_probe.untrained_look,
         "--",
     )
+    if not _probe.is_linear:
+        _meaning = "The same probe on which words the example has. It uses no model."
+        _title = f"{_probe.title}, words alone"
+        METHODS[_probe.words_method] = Method(_meaning, _title, _probe.look[0], "", ":")
+        _LEVELS.append(_probe.words_method)
 
 
 def method_name(key: Any) -> Any:

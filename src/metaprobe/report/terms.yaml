@@ -42,6 +42,9 @@ columns:
   unseen_auroc: The AUROC on the other test examples.
   verdict: >-
     What the evidence shows: yes, unclear or inverted; or, of a comparison, higher, lower, tie or mixed.
+  from_afar: >-
+    The correlation with the target when each example is scored without its nearest neighbours and, if the
+    rows drift, from the steps between rows. A yes or an inverted needs it clearly on the same side of 0.
   reason: Why that is the verdict.
   control: The best control. One that is not clearly above chance counts as chance.
   control_auroc: That control's AUROC.

@@ -13,18 +13,19 @@ from metaprobe.statistics.intervals import MIN_GROUPS
 
 ONLY_CHANCE = "Yes, beyond chance."
 _ENDS = ("", "_low", "_high")
-_HEADLINES = {
+HEADLINES = {
     verdicts.ABOVE_CONTROLS: "Yes.",
     verdicts.LIKE_CONTROL: "Unclear: it is not clearly beyond a control.",
     verdicts.BELOW_CONTROL: "Unclear: a control does better.",
     verdicts.LIKE_CHANCE: "Unclear: it is not clearly beyond chance.",
     verdicts.BELOW_CHANCE: "Inverted: it ranks the examples the wrong way round.",
+    verdicts.ONLY_NEAR: "Unclear: in these data, it works only near its training examples.",
     verdicts.TOO_FEW: CANNOT_TELL,
 }
 
 
 def headline(row: pd.Series) -> str:
-    return _HEADLINES[row.reason]
+    return HEADLINES[row.reason]
 
 
 def with_interval(row: pd.Series, measure: str, form: str = "z.2f", level: str = "95% ") -> str:
@@ -43,7 +44,9 @@ def in_brief(row: pd.Series, measure: Measure = AUROC) -> Brief:
     if row.reason == verdicts.TOO_FEW:
         return Brief(site, "cannot tell", ": too few examples", row.get("test", ""))
     detail = f" ({measure.short_title} {row[measure.name]:z.2f})"
-    if row.verdict == verdicts.UNCLEAR:
+    if row.reason == verdicts.ONLY_NEAR:
+        detail = f": only near its training examples{detail}"
+    elif row.verdict == verdicts.UNCLEAR:
         side = "below" if row.reason == verdicts.BELOW_CONTROL else "not clearly above"
         rival = "chance" if row.reason == verdicts.LIKE_CHANCE else row.control
         detail = f": {side} {method_name(rival)}{detail}"
@@ -59,6 +62,8 @@ def evidence(row: pd.Series, where: str = "", measure: Measure = AUROC) -> str:
         )
     article = "an" if measure.title[0] in "AEIOU" else "a"
     text = f"has {article} {measure.title} of {with_interval(row, measure.name)}{where}"
+    if row.reason == verdicts.ONLY_NEAR:
+        return f"{text}.{not_from_afar(row)}{_overlap(row)}"
     if row.control == "chance" or row.reason == verdicts.BELOW_CHANCE:
         side = {verdicts.YES: "clearly above", verdicts.INVERTED: "clearly below"}
         comparison = side.get(row.verdict, "not clearly above")
@@ -85,6 +90,17 @@ def against_chance_alone(row: pd.Series, question: Question, where: str = "") ->
         return Finding(question, headline(row), text, brief=brief._replace(layers=""))
     brief = brief._replace(detail=f", beyond chance{brief.detail}")
     return Finding(question, ONLY_CHANCE, f"{text} No stricter control was run.", brief=brief)
+
+
+def not_from_afar(row: pd.Series) -> str:
+    """Why a score that is clear of chance gets no verdict. It begins with a space."""
+    found = "" if pd.isna(row.from_afar) else f": it is {with_interval(row, 'from_afar')}"
+    return (
+        " But when each example is scored without its nearest neighbours, or across a drift along "
+        f"the rows, the scores' correlation with the target is not clearly on that side of "
+        f"0{found}. Examples that depend on each other, such as paraphrases, would explain this. "
+        "If you know which they are, name their groups."
+    )
 
 
 def _overlap(row: pd.Series) -> str:

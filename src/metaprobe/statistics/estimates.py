@@ -13,6 +13,8 @@ from scipy.stats import rankdata
 
 from metaprobe.statistics.intervals import MIN_GROUPS, side_of_zero
 
+EXTREME = 1.5  # the weight of R²'s imagined group that makes its interval hold for a lognormal
+
 
 class Interval(NamedTuple):
     """A measure and its 95% interval. The ends are NaN if there are too few groups."""
@@ -114,12 +116,19 @@ def mean_of(estimates: Sequence[Estimate]) -> Estimate:
 
 
 def r2(truth: np.ndarray, scores: np.ndarray, groups: np.ndarray) -> Estimate:
-    """The share of these examples' variance that is explained. `groups` count from 0."""
+    """The share of these examples' variance that is explained. `groups` count from 0.
+
+    A sample of a skewed target usually lacks its rarest values, and so understates its own error.
+    The imagined group is therefore as extreme as the most extreme one that was seen.
+    """
     if not _varies(truth):
         return _undefined(groups)
     errors, deviations = np.square(truth - scores), np.square(truth - truth.mean())
     left = errors.sum() / deviations.sum()
-    return _from_examples(1 - left, (left * deviations - errors) / deviations.mean(), groups)
+    found = _from_examples(1 - left, (left * deviations - errors) / deviations.mean(), groups)
+    shares = (np.bincount(groups, part) / (part.sum() or 1) for part in (errors, deviations))
+    extreme = EXTREME * (left * max(share.max() for share in shares)) ** 2
+    return found._replace(extra_weight=max(found.extra_weight, extreme / (1 + found.value**2)))
 
 
 def spearman(truth: np.ndarray, scores: np.ndarray, groups: np.ndarray) -> Estimate:

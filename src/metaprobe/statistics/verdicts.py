@@ -15,6 +15,7 @@ LIKE_CONTROL = "not clearly above a control"
 BELOW_CONTROL = "below a control"
 LIKE_CHANCE = "not clearly above chance"
 BELOW_CHANCE = "below chance"
+ONLY_NEAR = "works only near its training examples"
 TOO_FEW = "too few examples"
 
 
@@ -25,6 +26,12 @@ class Verdict(NamedTuple):
     reason: str
     control: str
     lead: Interval
+
+    def confirmed_by(self, from_afar: Interval) -> "Verdict":
+        """A "yes" or an "inverted" stands only if the scores from afar are clearly on its side."""
+        side = {YES: 1, INVERTED: -1}.get(self.verdict)
+        is_refuted = side is not None and from_afar.side_of() != side
+        return self._replace(verdict=UNCLEAR, reason=ONLY_NEAR) if is_refuted else self
 
     def columns(self, measure: Measure, score: Interval) -> dict:
         """`score` is the probe's own value of the measure that was judged."""

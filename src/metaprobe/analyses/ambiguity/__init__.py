@@ -81,7 +81,7 @@ class Plan(Analysis):
         chosen = {"layers": self.layers(place.model), "poolings": self.options.poolings}
         return JobPlan({**parameters, **chosen}, work)
 
-    @stage(version=2, module="probe_jobs")
+    @stage(version=3, module="probe_jobs")
     def probe_domains(self, place: Place, pooling: str) -> JobPlan:
         depth, width = self.study.shape(place.model)
         size, runs = self._size((depth + 1) * width), self.options.folds * self.options.repeats

@@ -21,10 +21,12 @@ def probe_domains(job: Job) -> None:
     layers = list(map(str, Plan.among(job.study.analyses).layers(place.model)))
     folder = Path(job.input("layers"))
     vectors = np.stack([job.matrix(folder / f"{pooling}-{layer}.npy") for layer in layers])
-    log_odds = [protocol.probe(vectors, job.device)]
+    stacks = [vectors]
     if len(layers) > 1:
-        log_odds.append(protocol.probe(np.hstack(list(vectors))[None], job.device))
+        stacks.append(np.hstack(list(vectors))[None])
         layers.append("all")
     info = {"layers": layers, "device": job.device, "dtype": "float32"}
-    arrays = {"log_odds": np.concatenate(log_odds)}
+    arrays = {"log_odds": np.concatenate([protocol.probe(stack, job.device) for stack in stacks])}
+    if not place.untrained:
+        arrays["from_afar"] = np.array([protocol.from_afar(layer) for s in stacks for layer in s])
     job.save_arrays("log_odds", arrays, f"{place.folder} {pooling}", **info)

@@ -22,6 +22,7 @@ from metaprobe.foundation.progress import progress
 from metaprobe.learners.baselines import TextFeatures
 from metaprobe.statistics.estimates import Estimate, Interval
 from metaprobe.statistics.metrics import CROSS_VALIDATED, Examples
+from metaprobe.statistics.neighbourhoods import Afar, Rows
 
 VALIDATION_FOLDS = 8  # a run holds one of them out of its training sentences
 
@@ -129,6 +130,12 @@ class Protocol:
             return log_probabilities[..., 1] - log_probabilities[..., 0]
 
         return self._over_runs(log_odds)
+
+    def from_afar(self, vectors: np.ndarray) -> np.ndarray:
+        """(domains, 3): the value and the interval of one layer's check from afar."""
+        every = Rows(vectors, np.eye(2)[self.codes], self.grouping.groups)
+        checks = (Afar(every.at(rows)).correlations(is_curved=True) for rows in self.rows.values())
+        return np.concatenate(list(checks))
 
     def baseline(self, features: Baseline) -> np.ndarray:
         """As `probe`, with one layer. Needing no validation, it learns from those rows too."""

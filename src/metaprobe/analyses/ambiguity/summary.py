@@ -10,20 +10,25 @@ import pandas as pd
 
 from metaprobe.analyses.ambiguity.protocol import Protocol, Scores
 from metaprobe.report.verdict_sentences import evidence
-from metaprobe.statistics.estimates import AUROC
+from metaprobe.statistics.estimates import AUROC, Interval
 from metaprobe.statistics.metrics import CHANCE
+from metaprobe.statistics.neighbourhoods import FROM_AFAR
 from metaprobe.statistics.verdicts import YES, judge
 
 BEST = "best"  # in place of a pooling or a layer: whichever each run's validation rows prefer
 
 
 class Probed(NamedTuple):
-    """One model's log-odds, (poolings, layers, training domains, runs, sentences)."""
+    """One model's log-odds, (poolings, layers, training domains, runs, sentences).
+
+    `from_afar` is (poolings, layers, domains, 3): the value and the interval of that check.
+    """
 
     poolings: list[str]
     layers: list[str]
     trained: np.ndarray
     random: np.ndarray | None
+    from_afar: np.ndarray
 
 
 def summarise(
@@ -37,6 +42,8 @@ def summarise(
         random: dict[tuple[str, str], np.ndarray] = {}
         if probed.random is not None:
             random, _ = _with_best(protocol, probed, probed.random[:, :, d], source)
+        pooling, layer = Counter(choices).most_common(1)[0][0]
+        checks = probed.from_afar[probed.poolings.index(pooling), probed.layers.index(layer)]
         transfers: dict[str, float] = {}  # the AUROC where it is above chance
         reversals: dict[str, float] = {}  # and where it is below
         failures, verdict = [], {}
@@ -53,13 +60,13 @@ def summarise(
                 if key != (BEST, BEST):
                     continue
                 if target == source:
-                    verdict = _against_baselines(ours, controls)
+                    verdict = _against_baselines(ours, controls, Interval(*checks[d]))
                 elif (side := ours.auroc.side_of(CHANCE)) > 0:
                     transfers[target] = ours.auroc.value
                 else:
                     failures.append(target)
                     reversals |= {target: ours.auroc.value} if side < 0 else {}
-        verdict["most_chosen"] = " ".join(Counter(choices).most_common(1)[0][0])
+        verdict["most_chosen"] = f"{pooling} {layer}"
         verdict |= {"transfers_to": ", ".join(transfers), "fails_on": ", ".join(failures)}
         row = {"domain": source, "model": model, **verdict}
         verdicts.append({**row, "statement": _statement(row, transfers, reversals)})
@@ -100,7 +107,7 @@ def _columns(ours: Scores, controls: Mapping[str, Scores]) -> dict[str, float]:
     }
 
 
-def _against_baselines(ours: Scores, controls: Mapping[str, Scores]) -> dict:
+def _against_baselines(ours: Scores, controls: Mapping[str, Scores], from_afar: Interval) -> dict:
     """The lead in accuracy is over the most accurate baseline, and the verdict is by AUROC."""
     correct = {"chance": np.full_like(ours.correct, CHANCE)}
     correct |= {name: found.correct for name, found in controls.items()}
@@ -108,7 +115,9 @@ def _against_baselines(ours: Scores, controls: Mapping[str, Scores]) -> dict:
     # There are no other sentences to show that a baseline works, so any that is above chance may.
     may_work = [name for name, found in controls.items() if found.auroc.value > CHANCE]
     rivals = {name: found.estimate for name, found in controls.items()}
-    verdict = judge(ours.estimate, rivals, may_work, inflation=ours.inflation)
+    verdict = judge(ours.estimate, rivals, may_work, inflation=ours.inflation).confirmed_by(
+        from_afar
+    )
     return {
         **ours.accuracy.named("accuracy"),
         "best_baseline": best,
@@ -116,6 +125,7 @@ def _against_baselines(ours: Scores, controls: Mapping[str, Scores]) -> dict:
         **ours.examples.balanced_estimate(ours.correct - correct[best]).interval().named("lead"),
         "beats_baseline": verdict.verdict == YES,
         **verdict.columns(AUROC, ours.auroc),
+        **from_afar.named(FROM_AFAR),
     }
 
 

@@ -15,15 +15,16 @@ from metaprobe.report.tables import Tables
 def ambiguity(job: Job, plan: Plan) -> Tables:
     protocol, stored = load_protocol(job), job.arrays("baselines")
 
-    def stacked(place: Place) -> np.ndarray:
-        return np.stack([job.arrays("log_odds", path)["log_odds"] for path in plan.log_odds(place)])
+    def stacked(place: Place, name: str = "log_odds") -> np.ndarray:
+        return np.stack([job.arrays("log_odds", path)[name] for path in plan.log_odds(place)])
 
     models = {}
     for model in plan.options.models:
         trained = stacked(Place(model))
         layers = job.loaded[plan.log_odds(Place(model))[0]].info["layers"]
         random = stacked(Place(model, untrained=True)) if plan.options.random_model else None
-        models[model] = Probed(list(plan.options.poolings), layers, trained, random)
+        from_afar = stacked(Place(model), "from_afar")
+        models[model] = Probed(list(plan.options.poolings), layers, trained, random, from_afar)
     scores, verdicts = summarise(protocol, models, {name: stored[name] for name in BASELINES})
     shared = shared_sentences(protocol)
     audits = [

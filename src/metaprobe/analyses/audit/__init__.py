@@ -32,7 +32,7 @@ class Plan(Analysis):
         },
     }
 
-    @stage(version=2)
+    @stage(version=3)
     def find_suspects(self, task: str, place: Place) -> JobPlan:
         size = size_of(self.study, task, place.model)
         kernel_mb = 16e-6 * min(size.train, 10_000) ** 2 + 0.012 * size.train

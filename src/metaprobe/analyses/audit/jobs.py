@@ -9,7 +9,7 @@ from metaprobe.data.corrections import positions
 from metaprobe.data.dataset import Dataset
 from metaprobe.foundation.errors import CONSTANT_LAYER, Note
 from metaprobe.geometry.margins import support_rows
-from metaprobe.learners.suspects import score_labels
+from metaprobe.learners.suspects import left_out_together, score_labels
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.stages.hulls import training_cloud, view_rows
 
@@ -17,9 +17,9 @@ from metaprobe.pipeline.stages.hulls import training_cloud, view_rows
 def find_suspects(job: Job) -> None:
     dataset = job.dataset()
     train, classes = dataset.train, np.array(dataset.classes, object)
-    groups = None if dataset.groups is None else dataset.group_ids()[train]
-    codes = dataset.codes[train]
-    suggested, scores = score_labels(job.vectors()[train], codes, groups, job.params["seed"])
+    vectors, codes = job.vectors()[train], dataset.codes[train]
+    groups = left_out_together(dataset.select(train=np.arange(len(codes))), vectors)
+    suggested, scores = score_labels(vectors, codes, groups, job.params["seed"])
     found = {"label": classes[codes], "suggested": classes[suggested], "score": scores}
     job.save_table("suspects", {"row": np.arange(len(codes))} | found | _descriptions(dataset))
 

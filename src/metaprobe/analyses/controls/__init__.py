@@ -57,8 +57,8 @@ class Plan(Analysis):
             "controls": "Probes and their controls, with 95% intervals over test sentences or "
             "groups. The best layer is chosen by validation. A lead is the paired difference in "
             "accuracy from the most accurate control, in points.",
-            "controls_differences": "Paired differences between models and layers. The verdict is "
-            "by AUROC, and the first difference is in points of accuracy. Each interval is "
+            "controls_differences": "Paired differences between models and layers. The first "
+            "difference is in the measure that decided the verdict. Each interval is "
             "corrected for the number of comparisons of its kind.",
             "controls_verdicts": "The verdict on each model and test set, for the probe and the "
             "layer that validation chose. It rests on the unseen test examples.",
@@ -85,7 +85,7 @@ class Plan(Analysis):
     def other_settings(self) -> list[Setting]:
         return [twin for setting in self.settings for twin in self.untrained_twin(setting)]
 
-    @stage(version=9)
+    @stage(version=10)
     def probe_controls(self, task: str, place: Place) -> JobPlan:
         size = size_of(self.study, task, place.model)
         fits = len(self.options.probes) * (self.options.seeds + 1.5)  # in MLPs, with validation
@@ -93,7 +93,7 @@ class Plan(Analysis):
         parameters = {"seed": self.seed, **self.options.model_dump(exclude=_AFTER_TRAINING)}
         return JobPlan(parameters, Work(memory, 3e5 * fits * size.numbers))
 
-    @stage(version=2, module="direction_jobs")
+    @stage(version=3, module="direction_jobs")
     def find_directions(self, task: str, place: Place) -> JobPlan:
         return JobPlan(work=size_of(self.study, task, place.model).hull_work)
 

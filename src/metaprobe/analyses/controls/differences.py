@@ -13,15 +13,16 @@ from metaprobe.statistics.estimates import Interval, Measure
 def compare_layers(test: ScoredTest, rows: pd.DataFrame) -> tuple[pd.DataFrame, set[Place]]:
     """The differences, and the layers that are clearly below their site's best.
 
-    `rows` has one probe's row at each place.
+    `rows` has one probe's row at each place, for one part of the target.
     """
-    method, is_best = rows.method.iloc[0], rows.best_layer.astype(float)
+    (method, part), is_best = rows[["method", "part"]].iloc[0], rows.best_layer.astype(float)
     planned = comparisons.plan_comparisons(
         dict(zip(rows.place, is_best, strict=True)), held_out=True
     )
+    table = pd.DataFrame([_compare(test, method, part, pair) for pair in planned])
     columns = ["method", "test", *comparisons.COLUMNS, "decided_by"]
     columns += [name for m in _measures(test.target) for name in Interval().named(m.difference)]
-    table = pd.DataFrame([_compare(test, method, pair) for pair in planned], columns=columns)
+    table = table.reindex(columns=list(dict.fromkeys([*columns, *table.columns])))
     table = table.astype({"different": bool}).assign(method=method, test=test.name)
     return table, comparisons.clearly_below_best(planned, table.verdict)
 
@@ -30,20 +31,21 @@ def _measures(target: Target) -> list[Measure]:
     return [target.deciding, *filter(None, [target.second_opinion])]
 
 
-def _compare(test: ScoredTest, method: str, pair: Comparison) -> dict:
-    """The verdict is "mixed" if two measures clearly disagree."""
+def _compare(test: ScoredTest, method: str, part: int, pair: Comparison) -> dict:
+    """`difference` is in the measure that decides. If two clearly disagree, it is "mixed"."""
     target, keys = test.target, [(pair.one, method), (pair.other, method)]
-    estimates = {m: [test.unseen_estimates(key, m)[-1] for key in keys] for m in _measures(target)}
+    estimates = {
+        m: [test.unseen_estimates(key, m)[part] for key in keys] for m in _measures(target)
+    }
     leads = {m: one.less(other).interval(pair.number) for m, (one, other) in estimates.items()}
     deciding = target.deciding
     if target.is_saturated(estimates[deciding]) and not leads[deciding].side_of():
         deciding = _measures(target)[-1]
     is_mixed = {-1, 1} <= {lead.side_of() for lead in leads.values()}
-    one, other = (test.answers[key] for key in keys)
-    shown = target.shown_difference(test.truth, one, other, leads[deciding], pair.number)
-    row = pair.names | comparisons.as_columns(shown, pair.number)
-    row["verdict"] = comparisons.MIXED if is_mixed else comparisons.verdict_of(leads[deciding])
+    row = pair.names | comparisons.as_columns(leads[deciding], pair.number)
+    row |= {"verdict": comparisons.MIXED, "different": False} if is_mixed else {}
     row["decided_by"] = deciding.difference
     for measure, lead in leads.items():
         row |= lead.named(measure.difference)
-    return row
+    one, other = (test.answers[key] for key in keys)
+    return row | target.difference_columns(test.truth, one, other, pair.number)

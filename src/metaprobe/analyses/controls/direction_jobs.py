@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from metaprobe.data.dataset import Dataset
+from metaprobe.encoders.origins import of_stored_vectors
 from metaprobe.foundation.errors import CONSTANT_LAYER, Note
 from metaprobe.foundation.progress import progress
 from metaprobe.geometry.directions import KINDS, Direction, Directions, NoDirection, along_column
@@ -46,7 +47,8 @@ def _between_labels(
 ) -> Iterator[Direction]:
     cloud = training_cloud(dataset, vectors)
     counts = np.bincount(dataset.codes[dataset.train])
-    directions = Directions(cloud, dataset.classes, logits)
+    origin = of_stored_vectors(job.loaded[job.input("vectors")], dataset)
+    directions = Directions(cloud, dataset.classes, logits, origin)
     commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_LABELS])
     if len(commonest) < len(counts):
         detail = f"stored only between the {MAX_LABELS} commonest labels, of {len(counts)}"

@@ -10,7 +10,7 @@ from metaprobe.data.dataset import TRAIN, VALIDATION, Dataset
 from metaprobe.data.in_memory import read_texts
 from metaprobe.data.labelling import LabelNames, Targets, without_texts
 from metaprobe.data.preparation import Prepared, prepare
-from metaprobe.data.review import require_variation
+from metaprobe.data.review import require_variation, wild_values
 from metaprobe.foundation import arguments, layer_arguments
 from metaprobe.foundation.errors import InputError, at, require
 from metaprobe.foundation.layer_arguments import Layers, numbered_like, read_layers
@@ -84,6 +84,10 @@ class Inputs:
                     "near copy that training has too. The verdicts leave them out, and so does "
                     "the measure that is called unseen, but the table's other measures do not."
                 )
+        where = [
+            f"y[{row}] in {split}" for split, row in zip(dataset.splits, self.rows, strict=True)
+        ]
+        yield from (f"{note.detail}." for note in wild_values(dataset, where))
         yield from layer_arguments.numbering_notes(self.parts[0].layers)
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 from metaprobe.analyses.controls import Options
 from metaprobe.analyses.controls.measures import Controls
 from metaprobe.data.preparation import prepare
+from metaprobe.data.review import wild_values
 from metaprobe.encoders.origins import of_stored_vectors
 from metaprobe.foundation.errors import Note
 from metaprobe.pipeline.job import Job
@@ -29,6 +30,7 @@ def probe_controls(job: Job) -> None:
     scores = pd.concat(at_place(result.scores, place) for place, result in results.items())
     first = next(iter(results.values()))
     job.notes += [*_selectivity_notes(first.methods), *first.notes]
+    job.notes += wild_values(dataset, dataset.origins)
     origin = of_stored_vectors(job.loaded[job.input("vectors")], dataset)
     facts: dict = {"classes": dataset.classes, "target": dataset.target, "origin": origin}
     job.save_arrays(

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from metaprobe.analyses.controls import PRIOR, PROBE, TEXT_ALONE, UNTRAINED, Options
+from metaprobe.analyses.controls.from_afar import CheckFromAfar
 from metaprobe.analyses.controls.targets import TARGETS
 from metaprobe.analyses.controls.targets.base import SCORE, Target, Truth
 from metaprobe.analyses.controls.text_controls import TextControls
@@ -22,6 +23,8 @@ from metaprobe.learners.baselines import TEXT_CONTROLS
 from metaprobe.learners.linear_weights import LinearWeights
 from metaprobe.learners.probe_training import MIN_EXAMPLES, ProbeTraining, Train, Trained
 from metaprobe.learners.probes import Probe, probes_named
+from metaprobe.learners.probes.linear import train_linear
+from metaprobe.statistics.estimates import Estimate
 from metaprobe.statistics.metrics import CROSS_VALIDATED
 
 BELOW_CHANCE = Note(
@@ -38,8 +41,9 @@ class LayerResult(NamedTuple):
 
     Attributes
     ----------
-    methods : a row for each method and test set, with what its training showed. `works` says
-        whether it is known to be above chance, and `is_stored` whether it is the `probe`.
+    methods : a row for each method, test set and `part` of the target, with what its training
+        showed. `works` says whether it is known to be above chance, and `is_stored` whether it is
+        the `probe`. A control that has a `judges` is one for that method alone.
     scores : a row for each method and test example. Every metric and verdict comes from these.
     probe : the linear probe, if it was trained.
     notes : what makes the controls misleading.
@@ -78,14 +82,15 @@ class Controls:
         is_coded = has_extras and self.options.description_length
         selective = texts.splits if has_extras and self.options.selectivity else ()
         obstacles = {test: texts.obstacle(test) for test in dataset.test_sets if test in selective}
-        rows, scores, weights = [], [], None
-        for facts, tests, tested in self._baselines:
+        probes, methods, scores, weights = self._probes(is_head), [], [], None
+        for facts, tests, tested in [*self._baselines, *self._on_words(probes)]:
             if is_coded and facts["role"] == PRIOR:
                 facts = facts | self._description_length(ProbeTraining.prior, vectors)
-            rows += [facts | {"test": test} for test in tests]
+            methods += [self._by_part(facts, test) for test in tests]
             scores += [self._scores(facts["method"], test, tested) for test in tests]
+        check = CheckFromAfar(self.examples, vectors)
         models = {PROBE: vectors} | ({} if untrained is None else {UNTRAINED: untrained})
-        for probe, role in progress("probes", list(product(self._probes(is_head), models))):
+        for probe, role in progress("probes", list(product(probes, models))):
             method = probe.method if role == PROBE else probe.untrained_method
             training = self._with_thresholds if role == PROBE else self._training
             trained = probe.train(training, models[role], not len(self._validation_rows))
@@ -96,13 +101,20 @@ class Controls:
             facts |= self._description_length(probe.train, models[role]) if is_coded else {}
             memorised = self._memorised(probe, models[role]) if None in obstacles.values() else None
             for test, tested_rows in dataset.test_sets.items():
-                reason = {"no_selectivity": obstacles[test]} if obstacles.get(test) else {}
-                rows.append(facts | {"test": test} | reason)
+                of_test: dict = {"no_selectivity": obstacles[test]} if obstacles.get(test) else {}
                 scores.append(self._scores(method, test, trained.tested))
-                if memorised is not None and test in obstacles and not reason:
+                if memorised is not None and test in obstacles and not obstacles[test]:
                     scores[-1]["memorised"] = memorised[tested_rows - dataset.n_train]
-        table = pd.concat(scores, ignore_index=True)
-        return LayerResult(pd.DataFrame(rows), table, weights, self._notes)
+                if role == PROBE:
+                    of_test |= check.columns(probe, test, self._estimates(test, trained.tested))
+                methods.append(self._by_part(facts | of_test, test))
+        of_methods, of_scores = (pd.concat(parts, ignore_index=True) for parts in (methods, scores))
+        return LayerResult(of_methods, of_scores, weights, self._notes)
+
+    def _by_part(self, facts: dict, test: str) -> pd.DataFrame:
+        """A fact that is a list has a value for each part of the target."""
+        parts = range(len(self._target.parts(self._dataset.classes)))
+        return pd.DataFrame(facts | {"test": test, "part": parts})
 
     def _probes(self, is_head: bool) -> list[Probe]:
         chosen = [p for p in probes_named(self.options.probes) if self._dataset.target in p.targets]
@@ -154,10 +166,10 @@ class Controls:
             groups = self.examples.groups
         truth = self._truth(target.validation_values(dataset, rows), groups[rows])
         ranking, scores = target.ranking[0], target.scores(outputs)
-        found = {m: target.estimates(m, truth, scores)[-1] for m in {ranking, target.deciding}}
-        works = found[target.deciding].interval(len(TEXT_CONTROLS), inflation).side_of() > 0
+        found = {m: target.estimates(m, truth, scores) for m in {ranking, target.deciding}}
+        works = found[target.deciding][-1].interval(len(TEXT_CONTROLS), inflation).side_of() > 0
         return target.validation_columns(dataset, rows, outputs) | {
-            f"validation_{ranking.name}": found[ranking].value + ranking.chance,
+            f"validation_{ranking.name}": [part.value + ranking.chance for part in found[ranking]],
             "works": works,
         }
 
@@ -181,14 +193,40 @@ class Controls:
         return [_Baseline(facts, list(dataset.test_sets), tested), *self._text_baselines()]
 
     def _text_baselines(self) -> Iterator[_Baseline]:
-        n_train = self._dataset.n_train
-        tests = [test for test in self._dataset.test_sets if test in self._texts.splits]
+        n_train, tests = self._dataset.n_train, self._tests_with_texts
         for control in TEXT_CONTROLS if tests else ():
             tested = self._texts.outputs(control, np.arange(n_train))[:, n_train:]
             # Cross-validation is spared if every test set shows already that the control works.
             works = all(self._side_of_chance(test, tested) > 0 for test in tests)
             works = works or self._works_in_validation(control, tested)
             yield _Baseline({"method": control, "role": TEXT_ALONE, "works": works}, tests, tested)
+
+    @property
+    def _tests_with_texts(self) -> list[str]:
+        return [test for test in self._dataset.test_sets if test in self._texts.splits]
+
+    def _on_words(self, probes: list[Probe]) -> Iterator[_Baseline]:
+        """A probe that is not linear can combine words, so its control is itself on the words."""
+        for probe in probes if self._tests_with_texts else ():
+            if not probe.is_linear:
+                if probe.method not in self._trained_on_words:
+                    self._trained_on_words[probe.method] = self._train_on_words(probe)
+                yield self._trained_on_words[probe.method]
+
+    @cached_property
+    def _trained_on_words(self) -> dict[str, _Baseline]:
+        return {}
+
+    def _train_on_words(self, probe: Probe) -> _Baseline:
+        """`combining_gain` is how much better it validates than a linear probe of the words."""
+        words, validate = self._texts.word_vectors, not len(self._validation_rows)
+        trained = probe.train(self._training, words, validate)
+        ours, linear = map(self._validate, (trained, train_linear(self._training, words)))
+        measure = f"validation_{self._target.ranking[0].name}"
+        gain = np.subtract(ours[measure], linear[measure]).clip(min=0) * ours["works"]
+        facts = {"method": probe.words_method, "role": TEXT_ALONE, "works": ours["works"]}
+        facts |= {"judges": probe.method, "combining_gain": gain.tolist()}
+        return _Baseline(facts, self._tests_with_texts, trained.tested)
 
     def _works_in_validation(self, control: str, tested: np.ndarray) -> bool:
         trained = Trained(tested)
@@ -197,14 +235,16 @@ class Controls:
         return self._validate(trained)["works"]
 
     def _side_of_chance(self, test: str, tested: np.ndarray) -> int:
-        """On the unseen examples of a test set."""
+        return self._estimates(test, tested)[-1].interval(SURE).side_of()
+
+    def _estimates(self, test: str, tested: np.ndarray) -> list[Estimate]:
+        """The deciding measure of each part, on the unseen examples of a test set."""
         dataset, target, (groups, seen) = self._dataset, self._target, self.examples.overlap
         rows = dataset.rows(test)[~seen[dataset.rows(test)]]
         outputs = tested[:, rows - dataset.n_train]
         stored = pd.DataFrame(target.example_columns(dataset, rows, outputs))
         truth = self._truth(target.stored_values(stored, dataset.classes), groups[rows])
-        estimate = target.estimates(target.deciding, truth, target.scores(outputs))[-1]
-        return estimate.interval(SURE).side_of()
+        return target.estimates(target.deciding, truth, target.scores(outputs))
 
     @cached_property
     def _notes(self) -> tuple[Note, ...]:

@@ -31,9 +31,8 @@ def findings(tables: Tables) -> Iterator[Finding]:
 
 
 def verdicts(summary: Summary) -> pd.DataFrame:
-    shown = (
-        "^(model|site|layer|head|test|label$|method|verdict|auroc|spearman|r2|control(_|$)|seen)"
-    )
+    shown = "^(model|site|layer|head|test|label$|method|verdict|auroc|spearman|r2|control(_|$)"
+    shown += "|from_afar|seen)"
     return summary.verdicts.filter(regex=shown).dropna(axis=1, how="all")
 
 
@@ -54,9 +53,7 @@ def best_probes(summary: Summary) -> pd.DataFrame:
 
 def models(summary: Summary) -> pd.DataFrame:
     rows = between_models(summary.differences)
-    return rows.drop(
-        columns=["task", "difference", "low", "high", "different", "decided_by"], errors="ignore"
-    )
+    return rows.drop(columns=["task", "difference", "low", "high", "different"], errors="ignore")
 
 
 def by_layer(task: str, summary: Summary) -> Iterator[Drawing]:

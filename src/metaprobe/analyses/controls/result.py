@@ -89,7 +89,8 @@ class ProbedLayers(NotebookResult):
         validation of the linear probe. For a continuous or multilabel target, give only the `label`
         or column, and it is the direction in which the probe's score of that rises.
         """
-        return self._direction(self._chosen(model, layer, head), label, other, kind)
+        column = next((text for text, given in self._inputs.labels.items() if given == label), None)
+        return self._direction(self._chosen(model, layer, head, column), label, other, kind)
 
     def cosines(
         self,
@@ -143,7 +144,7 @@ class ProbedLayers(NotebookResult):
         if self._inputs.dataset.target != "continuous" or (test := test or tests[0]) not in tests:
             raise InputError(f'This needs target="continuous", and a `test` among {tests}.')
         scores, method = self.scores, self.verdicts.method[is_at(self.verdicts, place.all_layers)]
-        rows = is_at(scores, place) & (scores.test == test) & (scores.method == method.iloc[0])
+        rows = is_at(scores, place) & (scores.test == test) & (scores.method == method.iloc[-1])
         with styled():
             return predictions(scores[rows], layer_of(place))
 
@@ -151,13 +152,18 @@ class ProbedLayers(NotebookResult):
     def _classes(self) -> list[Hashable]:
         return [self._inputs.labels[text] for text in self._inputs.dataset.classes]
 
-    def _chosen(self, model: str | None, layer: int | None, head: int | None) -> Place:
+    def _chosen(
+        self, model: str | None, layer: int | None, head: int | None, column: str | None = None
+    ) -> Place:
+        """By default, the best place for this column of the target, or else for all of it."""
         (place, *others) = choose_places(list(self._probes), model, layer, head)
         if others and (layer, head) != (None, None):
             raise InputError("These vectors are those of heads, so give both `layer` and `head`.")
         if not others:
             return place
         best = self.table[self.table.best_layer & (self.table.role == PROBE)]
+        is_column = self._inputs.dataset.target != "classes" and column is not None
+        best = best[best.label == column] if is_column else target_of(best).overall(best)
         best = best[is_at(best, place.all_layers)]
         stored = [probe.method for probe in probes_named([STORED_PROBE])]
         return place_of((best[best.method.isin(stored)] if self._probes[place] else best).iloc[0])

@@ -43,13 +43,15 @@ class ScoredTest:
         self.truth = Truth(target.stored_values(rows, names), groups, names, prior)
         self.is_unseen = ~np.any([rows.seen for rows in deepest.values()], axis=0)
         self.parts = target.parts(names)
-        self.unseen_estimates = cache(self._unseen_estimates)
+        self.estimates, self.unseen_estimates = map(
+            cache, (self._estimates, self._unseen_estimates)
+        )
 
     @property
     def n_seen(self) -> int:
         return int((~self.is_unseen).sum())
 
-    def estimates(self, key: Key, measure: Measure) -> list[Estimate]:
+    def _estimates(self, key: Key, measure: Measure) -> list[Estimate]:
         """One for each part, on all the examples."""
         if not self.n_seen:
             return self.unseen_estimates(key, measure)

@@ -19,7 +19,7 @@ from metaprobe.report.comparison_sentences import (
 from metaprobe.report.findings import Brief, Finding, Question, combined
 from metaprobe.report.methods import method_name
 from metaprobe.report.overview import with_layers
-from metaprobe.report.places import by_site, is_at, place_of
+from metaprobe.report.places import by_site, is_at, place_of, places_of
 from metaprobe.report.verdict_sentences import difference, evidence, headline, in_brief
 from metaprobe.report.wording import listing, model_name, possessive, signed
 from metaprobe.statistics.estimates import Measure
@@ -99,12 +99,14 @@ def _brief(row: pd.Series, methods: pd.DataFrame, measure: Measure) -> Brief:
 def _each_column(rows: pd.DataFrame) -> str:
     if not len(rows):
         return ""
+    places = [f" ({place.layer_title})" for place in places_of(rows)]
+    names = rows.label + pd.Series(places, rows.index).where(rows.verdict != UNCLEAR, "")
     verdicts = [
-        f"{verdict} for {listing(alike.label.tolist(), 5)}"
+        f"{verdict} for {listing(names[alike.index].tolist(), 5)}"
         for verdict, alike in rows.groupby("verdict")
     ]
     listed = "; ".join(verdicts[::-1])
-    return f" Those are means over the target's {len(rows)} columns. One by one, it is {listed}."
+    return f" Those are means over {len(rows)} columns. Each at its own best layer, it is {listed}."
 
 
 def _between_models(target: Target, differences: pd.DataFrame) -> Iterator[Finding]:

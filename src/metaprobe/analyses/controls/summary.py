@@ -14,10 +14,13 @@ from metaprobe.analyses.controls.targets.base import Detection, Target
 from metaprobe.foundation.places import PLACE_COLUMNS, Place
 from metaprobe.report.places import by_site, with_whole_numbers
 from metaprobe.report.tables import in_percent
-from metaprobe.statistics.estimates import Interval
+from metaprobe.statistics.estimates import Estimate, Interval, Measure
+from metaprobe.statistics.neighbourhoods import FROM_AFAR
 from metaprobe.statistics.verdicts import UNCLEAR, Verdict, judge
 
 _NAMES = [*PLACE_COLUMNS, "method", "role", "test", "target", "label"]
+_INTERNAL = ["order", "place", "part", "works", "is_stored", "judges", "combining_gain"]
+_FROM_AFAR = list(Interval().named(FROM_AFAR))
 _SHARES = ("^selectivity", "^validation$", "^lead", "^over_chance", "^recall", "^threshold_")
 
 
@@ -36,34 +39,36 @@ def summarise(layers: Mapping[Place, LayerResult], kind: str, detection: Detecti
     verdicts: list[dict] = []
     for name, of_test in methods.groupby("test", sort=False):
         test, below_best = ScoredTest(layers, str(name), TARGETS[kind]), set()
-        for method, of_probe in of_test[of_test.role == PROBE].groupby("method"):
+        for (method, part), of_probe in of_test[of_test.role == PROBE].groupby(["method", "part"]):
             compared, places = compare_layers(test, of_probe)
-            differences.append(compared)
-            below_best |= {(place, method) for place in places}
+            differences += [compared] if part == len(test.parts) - 1 else []
+            below_best |= {(place, method, part) for place in places}
         for _, of_site in by_site(of_test):
-            rows += _table_rows(test, of_site, below_best, detection)
-            verdicts += _verdicts(test, of_site)
+            for _, of_part in of_site.groupby("part"):
+                rows += _table_rows(test, of_part, below_best, detection)
+                verdicts.append(_verdict(test, of_part))
     table = pd.DataFrame(rows).sort_values("order", kind="stable", ignore_index=True)
-    table = table.drop(columns=["order", "place", "works", "is_stored"]).assign(target=kind)
+    table = table.drop(columns=_INTERNAL).assign(target=kind)
     if "no_selectivity" in table and "selectivity" not in table:
         table = table.assign(**Interval().named("selectivity"))
     names = list(table.filter(_NAMES))
     tables = (
         in_percent(table[[*names, *table.columns.drop(names)]], *_SHARES),
-        pd.concat([part for part in differences if len(part)] or differences, ignore_index=True),
+        in_percent(pd.concat([d for d in differences if len(d)] or differences, ignore_index=True)),
         in_percent(pd.DataFrame(verdicts)).assign(target=kind),
     )
     return Summary(*map(with_whole_numbers, tables))
 
 
 def _all_methods(layers: Mapping[Place, LayerResult], target: Target) -> pd.DataFrame:
-    """A row for each place, method and test set, with whether validation chose that place."""
+    """A row for each place, method, test set and part, with whether validation chose that place."""
     parts = (
         result.methods.assign(**place.columns(), place=[place] * len(result.methods))
         for place, result in layers.items()
     )
     methods = pd.concat(parts, ignore_index=True)
-    best = _best_first(methods, target).drop_duplicates(["test", "model", "site", "method"])
+    methods = methods.reindex(columns=list(dict.fromkeys([*methods, "judges", "combining_gain"])))
+    best = _best_first(methods, target).drop_duplicates(["test", "model", "site", "method", "part"])
     return methods.assign(best_layer=methods.index.isin(best.index), order=methods.index)
 
 
@@ -89,54 +94,81 @@ def _controls(rows: pd.DataFrame) -> pd.DataFrame:
 def _table_rows(
     test: ScoredTest, rows: pd.DataFrame, below_best: set, detection: Detection
 ) -> Iterator[dict]:
-    """The measures of every method at one site."""
-    target, deciding = test.target, test.target.deciding
+    """The measures of every method at one site, on one part of the target."""
+    target, deciding, part = test.target, test.target.deciding, int(rows.part.iloc[0])
     controls = {key[1]: test.answers[key] for key in _keys(_controls(rows))}
     for key, facts in zip(_keys(rows), rows.to_dict("records"), strict=True):
         answers, is_probe = test.answers[key], facts["role"] == PROBE
         is_trained = facts["role"] in (PROBE, UNTRAINED)
-        estimates = {measure: test.estimates(key, measure) for measure in target.measures}
-        for part, names in enumerate(test.parts):
-            row = facts | names | {"tied_with_best": is_probe and key not in below_best}
-            for measure, of_parts in estimates.items():
-                row |= measure.interval(of_parts[part]).named(measure.name)
-            unseen = deciding.interval(test.unseen_estimates(key, deciding)[part])
-            row |= {"seen": test.n_seen} | unseen.named(f"unseen_{deciding.name}")
-            row |= target.table_columns(test.truth, answers, part, detection, is_trained)
-            yield row | (target.lead_columns(test.truth, answers, controls) if is_probe else {})
+        row = (
+            facts
+            | test.parts[part]
+            | {"tied_with_best": is_probe and (*key, part) not in below_best}
+        )
+        for measure in target.measures:
+            row |= measure.interval(test.estimates(key, measure)[part]).named(measure.name)
+        unseen = deciding.interval(test.unseen_estimates(key, deciding)[part])
+        row |= {"seen": test.n_seen} | unseen.named(f"unseen_{deciding.name}")
+        row |= target.table_columns(test.truth, answers, part, detection, is_trained)
+        yield row | (target.lead_columns(test.truth, answers, controls) if is_probe else {})
 
 
-def _verdicts(test: ScoredTest, rows: pd.DataFrame) -> Iterator[dict]:
-    """For each part, the verdict on the probe and the layer of one site that validation chose.
+def _verdict(test: ScoredTest, rows: pd.DataFrame) -> dict:
+    """On one site and part, for the probe and the layer that validation chose.
 
-    Those on single columns are corrected for their number.
+    A verdict on one of several columns is corrected for their number.
     """
-    target, deciding = test.target, test.target.deciding
+    target, deciding, part = test.target, test.target.deciding, int(rows.part.iloc[0])
+    count = 1 if part == len(test.parts) - 1 else len(test.parts) - 1
     controls = _controls(rows[rows.role != PRIOR])
-    rivals = {key[1]: key for key in _keys(controls)}
     works = set(controls.method[controls.works.astype(bool)])
-    chosen, *others = _keys(_best_first(rows[rows.best_layer & (rows.role == PROBE)], target))
 
-    def verdict_on(key: Key, part: int, count: int) -> Verdict:
-        estimates = {name: test.unseen_estimates(k, deciding)[part] for name, k in rivals.items()}
-        return judge(test.unseen_estimates(key, deciding)[part], estimates, works, count)
+    def estimate(key: Key, measure: Measure = deciding) -> Estimate:
+        return test.unseen_estimates(key, measure)[part]
 
-    for part, names in enumerate(test.parts):
-        count = 1 if part == len(test.parts) - 1 else len(test.parts) - 1
-        verdict, estimate = verdict_on(chosen, part, count), test.unseen_estimates(chosen, deciding)
-        row = chosen[0].columns() | {"test": test.name} | names | {"method": chosen[1]}
-        row |= verdict.columns(deciding, deciding.interval(estimate[part], count))
-        control = rivals.get(verdict.control, (chosen[0], target.prior_method))
-        for measure in target.measures[1:]:
-            ours, theirs = (test.unseen_estimates(key, measure)[part] for key in (chosen, control))
-            row |= measure.interval(ours).named(measure.name)
-            row[f"control_{measure.name}"] = theirs.value + measure.chance
-            row |= ours.less(theirs).interval().named(f"{measure.name}_lead")
-        row |= target.verdict_columns(test.truth, test.answers[chosen], test.is_unseen)
-        row |= {"examples": int(test.is_unseen.sum()), "groups": len(estimate[part].influences)}
-        row |= {"seen": test.n_seen, "controls": "; ".join(rivals)}
-        of_others = {key[1]: verdict_on(key, part, count).verdict for key in others}
-        yield row | _dissent(verdict.verdict, of_others)
+    def rivals_of(method: str) -> dict[str, Key]:
+        return {
+            key[1]: key
+            for key in _keys(controls[controls.judges.isna() | (controls.judges == method)])
+        }
+
+    def verdict_on(probe: pd.Series) -> Verdict:
+        rivals = {name: estimate(key) for name, key in rivals_of(probe.method).items()}
+        verdict = judge(estimate((probe.place, probe.method)), rivals, works, count)
+        return verdict.confirmed_by(Interval(*probe[_FROM_AFAR]))
+
+    probe, *others = (row for _, row in _best_probes(rows, controls, target).iterrows())
+    verdict, chosen, rivals = (
+        verdict_on(probe),
+        (probe.place, probe.method),
+        rivals_of(probe.method),
+    )
+    row = probe.place.columns() | {"test": test.name} | test.parts[part] | {"method": probe.method}
+    row |= verdict.columns(deciding, deciding.interval(estimate(chosen), count))
+    row |= probe[_FROM_AFAR].to_dict()
+    control = rivals.get(verdict.control, (probe.place, target.prior_method))
+    for measure in target.measures[1:]:
+        ours, theirs = estimate(chosen, measure), estimate(control, measure)
+        row |= measure.interval(ours, count).named(measure.name)
+        row[f"control_{measure.name}"] = theirs.value + measure.chance
+        row |= ours.less(theirs).interval(count).named(f"{measure.name}_lead")
+    row |= target.verdict_columns(test.truth, test.answers[chosen], test.is_unseen)
+    row |= {"examples": int(test.is_unseen.sum()), "groups": len(estimate(chosen).influences)}
+    row |= {"seen": test.n_seen, "controls": "; ".join(rivals), "comparisons": count}
+    return row | _dissent(
+        verdict.verdict, {other.method: verdict_on(other).verdict for other in others}
+    )
+
+
+def _best_probes(rows: pd.DataFrame, controls: pd.DataFrame, target: Target) -> pd.DataFrame:
+    """Each probe at its best layer, the best first. None is credited with combining words."""
+    probes, measure = (
+        rows[rows.best_layer & (rows.role == PROBE)],
+        f"validation_{target.ranking[0].name}",
+    )
+    gains = controls.dropna(subset="judges").set_index("judges").combining_gain
+    fair = probes[measure] - probes.method.map(gains.to_dict()).astype(float).fillna(0)
+    return _best_first(probes.assign(**{measure: fair}), target)
 
 
 def _dissent(verdict: str, of_other_probes: dict[str, str]) -> dict:

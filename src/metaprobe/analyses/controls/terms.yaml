@@ -45,8 +45,9 @@ columns:
   target: What the task gives each example. That is one class, numbers (continuous) or several labels.
   other_probe: The best other probe that clearly disagrees with the verdict, or else the best of the others.
   other_probe_verdict: The verdict that this other probe would get, at its own best layer.
-  controls_differences.difference: The first one's accuracy less the other's, in points.
-  controls_differences.different: Whether the interval of that difference in accuracy leaves out 0.
+  controls_differences.difference: The first one's lead over the other, in the measure that decided.
+  controls_differences.different: Whether the verdict is that one is higher.
+  accuracy_difference: The first one's accuracy less the other's, in points. It has no say in the verdict.
   decided_by: The measure that gives the verdict. The Brier score does so if both AUROCs are near 1.
   auroc_difference: The first one's AUROC less the other's, on the unseen examples.
   brier_gain: How much lower the first one's Brier score is, on the unseen examples.

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from metaprobe.data.dataset import Dataset
-from metaprobe.learners.baselines import TEXT_CONTROLS
+from metaprobe.learners.baselines import TEXT_CONTROLS, word_vectors
 
 MIN_TYPES = 5
 MAX_SHARE = 0.5  # of the training examples, for any one word type
@@ -36,8 +36,16 @@ class TextControls:
         if dataset.target == "classes":
             outputs[0, rows] = features.logits(dataset.codes, train)
         else:
-            outputs[0, rows] = features.scores(dataset.values, train, dataset.target)
+            outputs[0, rows] = features.scores(dataset.tame_values, train, dataset.target)
         return outputs
+
+    @cached_property
+    def word_vectors(self) -> np.ndarray:
+        """A dense vector of each example's words. Examples with no text get zeros."""
+        known = word_vectors(self._with_texts, np.arange(self.dataset.n_train))
+        vectors = np.zeros((len(self.dataset), known.shape[1]), np.float32)
+        vectors[np.concatenate(list(self.splits.values()))] = known
+        return vectors
 
     @cached_property
     def control_task(self) -> np.ndarray:

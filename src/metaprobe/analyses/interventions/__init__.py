@@ -14,7 +14,7 @@ from metaprobe.pipeline.core_plan import plan_embedding
 from metaprobe.pipeline.resources import size_of
 
 SWAP, ERASE = "swap", "erase"
-YES, NOT_HERE, OPPOSITE, UNCLEAR = "yes", "not here", "opposite", "unclear"
+YES, SLIGHT, NOT_HERE, OPPOSITE, UNCLEAR = "yes", "slight", "not here", "opposite", "unclear"
 
 
 class Options(Section):
@@ -31,8 +31,9 @@ class Plan(Analysis):
     tables = {
         "interventions": {
             "interventions": "How far each edit shifts the log odds of the model's answers towards "
-            "the other label, with 95% intervals, beside edits along directions from shuffled "
-            "labels. The verdicts are corrected for the number of rows.",
+            "the other label, along the difference of the means and along the specific direction. "
+            "The verdict rests on the specific shift, beside edits along directions from shuffled "
+            "labels. The 95% intervals and the thresholds are corrected for the number of rows.",
             "asked": "How well the model's own answers match the labels, beside a linear probe at "
             "the layer of each site that validation chose.",
         },
@@ -46,11 +47,11 @@ class Plan(Analysis):
                     "model that gives answers."
                 )
 
-    @stage(version=2)
+    @stage(version=3)
     def edit_site(self, task: str, place: Place) -> JobPlan:
         return self._plan(task, place, [Setting(task, place).layer])
 
-    @stage(version=2)
+    @stage(version=3)
     def erase_layers(self, task: str, place: Place) -> JobPlan:
         return self._plan(task, place, self.erased_together.get((task, place), []))
 

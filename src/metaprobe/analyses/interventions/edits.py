@@ -14,10 +14,15 @@ from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
 from metaprobe.analyses.interventions import SWAP
+from metaprobe.analyses.interventions.specific import specific_directions
+
+# A row's `control`: the edit along the difference of the means, or along the specific direction.
+# The specific edit's controls are numbered from 1.
+BY_MEANS, SPECIFIC = -1, 0
 
 
 class Rows(NamedTuple):
-    """What each row of a pass is. A `control` of 0 is the real edit."""
+    """What each row of a pass is. `control` is BY_MEANS, SPECIFIC, or a control's number."""
 
     label: Tensor
     other: Tensor  # the label that a swap moves it to
@@ -73,6 +78,12 @@ class SiteEdits:
 
     A shuffle exchanges the sides of a random half of the groups. It acts on what is left once each
     label's mean is taken out, so that an uneven shuffle leaks no share of the real direction.
+
+    Attributes
+    ----------
+    means : (labels, heads, width).
+    specific : (1 + controls, labels, heads, width), the means less their mean and then each
+        shuffle's, whitened as `specific_directions` chooses for each head.
     """
 
     def __init__(
@@ -84,36 +95,56 @@ class SiteEdits:
         signs = np.random.default_rng(seed).choice([-1.0, 1.0], (controls, groups.max() + 1))
         shuffled = torch.from_numpy(signs[:, groups]).float()[:, :, None] * shares
         by_chance = torch.einsum("mnk,nhw->mkhw", shuffled, activations - means[codes])
-        self.means = torch.cat([means[None], by_chance])  # (1 + controls, labels, heads, width)
+        self.means, plain = means, torch.cat([(means - means.mean(0))[None], by_chance]).numpy()
+        by_head = [
+            specific_directions(plain[:, :, head], vectors.numpy(), codes, groups)
+            for head, vectors in enumerate(activations.unbind(1))
+        ]
+        self.specific = torch.from_numpy(np.stack(by_head, axis=2)).float()
         spread = activations.std(0)
         self.scale = spread.clamp(min=1e-3 * spread.mean(1, keepdim=True) + 1e-12)
 
     def edit(self, kind: str, rows: Rows) -> Edit:
-        scale, is_real = self.scale[rows.head, None], (rows.control == 0)[:, None, None]
+        scale, control = self.scale[rows.head, None], rows.control.clamp(min=SPECIFIC)
+        by_means = (rows.control == BY_MEANS)[:, None, None]
         if kind != SWAP and self.labels.shape[1] > 2:
-            projection, target, inverse = (part[rows.head] for part in self._leace)
-            controls = self._leace_controls[rows.control, rows.head]
+            projection, target, inverse = (
+                torch.where(by_means, of_leace[rows.head], of_specific[rows.head])
+                for of_leace, of_specific in zip(self._leace, self._specific_eraser, strict=True)
+            )
+            target, controls = target[..., 0], self._eraser_controls[control, rows.head]
         else:
-            start, end, starts, ends = (
-                self.means[control, codes, rows.head, None]
-                for control in (0, rows.control)
-                for codes in (rows.label, rows.other)
+            start, end = (self.means[codes, rows.head, None] for codes in (rows.label, rows.other))
+            specific, shuffled = (
+                self.specific[k, rows.other, rows.head, None]
+                - self.specific[k, rows.label, rows.head, None]
+                for k in (SPECIFIC, control)
             )
             # Means that differ only by rounding, as before any attention, have no direction.
             is_apart = _length(end - start) > 1e-5 * _length(end)
-            projection = inverse = normalize(end - start, dim=2) * is_apart
+            real = torch.where(by_means, end - start, specific)
+            projection = inverse = normalize(real, dim=2, eps=1e-30) * is_apart
             target = (projection * (end if kind == SWAP else (start + end) / 2)).sum(2)
-            real = (end - start) / scale
-            controls = _as_long_as_real((ends - starts) / scale, real, normalize(real, dim=2))
-        directions = torch.where(is_real, inverse / scale, controls)
+            real = real / scale
+            controls = _as_long_as_real(shuffled / scale, real, normalize(real, dim=2, eps=1e-30))
+        directions = torch.where(
+            (rows.control > SPECIFIC)[:, None, None], controls, inverse / scale
+        )
         return Edit(rows.head, rows.real, projection, target, inverse / scale, directions, scale)
 
     @cached_property
-    def _leace_controls(self) -> Tensor:
+    def _eraser_controls(self) -> Tensor:
         """(1 + controls, heads, labels, width)."""
-        means = ((self.means - self.means.mean(1, keepdim=True)) / self.scale).transpose(1, 2)
+        means = ((self.specific - self.specific.mean(1, keepdim=True)) / self.scale).transpose(1, 2)
         basis = torch.linalg.svd(means[0], full_matrices=False).Vh[:, : means.shape[2] - 1]
         return _as_long_as_real(means, means[0], basis)
+
+    @cached_property
+    def _specific_eraser(self) -> tuple[Tensor, Tensor, Tensor]:
+        """As `_leace`: the orthogonal projection that takes out all the specific directions."""
+        inverse = self.specific[SPECIFIC].transpose(0, 1)
+        projection = torch.linalg.pinv(inverse, rtol=1e-5).mT
+        return projection, projection @ self.means.mean(0)[..., None], inverse
 
     @cached_property
     def _leace(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -125,7 +156,7 @@ class SiteEdits:
 
         heads = self.activations.double().unbind(1)
         erasers = [LeaceEraser.fit(head, self.labels.double(), svd_tol=1e-6) for head in heads]
-        parts = ((e.proj_right, e.proj_right @ e.bias, e.proj_left.T) for e in erasers)
+        parts = ((e.proj_right, e.proj_right @ e.bias[:, None], e.proj_left.T) for e in erasers)
         projection, target, inverse = (torch.stack(p).float() for p in zip(*parts, strict=True))
         return projection, target, inverse
 

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 
 from metaprobe.analyses.interventions import ERASE, SWAP, Options
-from metaprobe.analyses.interventions.edits import Rows, SiteEdits
+from metaprobe.analyses.interventions.edits import BY_MEANS, SPECIFIC, Rows, SiteEdits
 from metaprobe.analyses.interventions.summary import ASKED, SCORE
 from metaprobe.data.dataset import TEST, VALIDATION
 from metaprobe.data.preparation import Prepared
@@ -20,7 +20,7 @@ from metaprobe.encoders.edited_passes import Batch, Passes
 from metaprobe.encoders.huggingface import HuggingFaceEncoder
 from metaprobe.encoders.sites import Site
 from metaprobe.foundation.errors import InputError, Note
-from metaprobe.foundation.places import Place
+from metaprobe.foundation.places import PLACE_COLUMNS, Place
 from metaprobe.foundation.progress import progress
 from metaprobe.learners.probe_training import FOLDS, MIN_EXAMPLES, ProbeTraining
 from metaprobe.learners.probes.linear import train_linear
@@ -36,6 +36,7 @@ class Sweep(NamedTuple):
     kind: str
     sites: Mapping[Site, SiteEdits]
     places: Sequence[Place]
+    with_specific: bool = True  # or only along the difference of the means, with no controls
 
 
 class Experiment:
@@ -46,6 +47,7 @@ class Experiment:
     fit : the training rows from which directions and probes are learned.
     examples : a row for each example that is edited, with its `split`, `row`, `group` and `label`,
         the `other` label that a swap gives it, and whether the controls are tried on it.
+    directions : for each place, each label's mean activation and its specific direction.
     """
 
     def __init__(
@@ -58,6 +60,7 @@ class Experiment:
     ) -> None:
         self.dataset, self.options, self.seed = prepared.dataset, options, seed
         self.notes: list[Note] = []
+        self.directions: dict[Place, tuple[np.ndarray, np.ndarray]] = {}
         self._split(prepared, np.random.default_rng(seed))
         self.passes = Passes(Answers(encoder, self.dataset, answers, options.position))
 
@@ -84,14 +87,19 @@ class Experiment:
             heads = range(found.shape[1]) if place.site == "heads" else [None]
             parts = [place._replace(head=head) for head in heads]
             sweeps += [Sweep(kind, {site: edits[site]}, parts) for kind in (SWAP, ERASE)]
-            for part, vectors in zip(parts, found.unbind(1), strict=True):
+            for head, (part, vectors) in enumerate(zip(parts, found.unbind(1), strict=True)):
+                means, specific = edits[site].means, edits[site].specific[SPECIFIC]
+                self.directions[part] = means[:, head].numpy(), specific[:, head].numpy()
                 logits = train_linear(training, vectors.numpy()).tested[0]
                 scores.append(self._scores("linear", part, logits))
         whole = places[0].all_layers
         sweeps += [Sweep(ERASE, edits, [whole])] if together else []
         shifts, clean = self.run(sweeps)
-        scores.insert(0, self._scores(ASKED, whole, clean))
-        return shifts, with_whole_numbers(pd.concat(scores, ignore_index=True))
+        held = self.passes.probability_of_answers(self.examples.row.to_numpy())
+        scores.insert(0, self._scores(ASKED, whole, clean).assign(answer_probability=held))
+        return _with_specific_beside(shifts), with_whole_numbers(
+            pd.concat(scores, ignore_index=True)
+        )
 
     def run(self, sweeps: Sequence[Sweep]) -> tuple[pd.DataFrame, np.ndarray]:
         """A row for each edit of each example; and the examples' scores with no edit."""
@@ -106,9 +114,13 @@ class Experiment:
         return with_whole_numbers(pd.concat(parts, ignore_index=True)), clean
 
     def _edited(self, batch: Batch, examples: pd.DataFrame, sweep: Sweep) -> Iterator[pd.DataFrame]:
-        counts = 1 + self.options.controls * examples.has_controls.to_numpy()
+        counts = sweep.with_specific * (
+            1 + self.options.controls * examples.has_controls.to_numpy()
+        )
         tried = [
-            (member, control) for member, count in enumerate(counts) for control in range(count)
+            (member, control)
+            for member, count in enumerate(counts)
+            for control in range(BY_MEANS, count)
         ]
         every = torch.tensor(
             [(*pair, head) for pair, head in product(tried, range(len(sweep.places)))]
@@ -118,9 +130,9 @@ class Experiment:
         for part in every.tensor_split(math.ceil(len(every) / batch.capacity)):
             real, added = torch.arange(len(part)), 0
             if len(sweep.sites) > 1:  # a control takes the steps of its real edit, in the same pass
-                added = int(part[0, 1] > 0)
+                added = int(part[0, 1] > SPECIFIC)
                 part = torch.cat([part[:added] * torch.tensor([1, 0, 1]), part])
-                real = (torch.arange(len(part)) * (part[:, 1] == 0)).cummax(0).values
+                real = (torch.arange(len(part)) * (part[:, 1] <= SPECIFIC)).cummax(0).values
             members, controls, heads = part.T
             edited = examples.iloc[members.numpy()].reset_index(drop=True)
             labels, others = (torch.tensor(edited[name].to_numpy()) for name in ("label", "other"))
@@ -187,6 +199,15 @@ class Experiment:
                 "has_controls": np.isin(range(len(rows)), turns.nsmallest(CONTROL_EXAMPLES).index),
             }
         )
+
+
+def _with_specific_beside(shifts: pd.DataFrame) -> pd.DataFrame:
+    """One row with the `control` 0 for both real edits of an example, and one for each control."""
+    keys = [*PLACE_COLUMNS, "edit", "split", "row"]
+    specific = shifts.loc[shifts.control == SPECIFIC, [*keys, "after"]].assign(control=BY_MEANS)
+    specific = specific.rename(columns={"after": "specific_after"})
+    joined = shifts[shifts.control != SPECIFIC].merge(specific, "left", [*keys, "control"])
+    return joined.assign(control=joined.control.clip(lower=0))
 
 
 def _log_odds_of_wrong_answer(scores: np.ndarray, examples: pd.DataFrame, kind: str) -> np.ndarray:

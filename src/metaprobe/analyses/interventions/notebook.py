@@ -4,14 +4,15 @@ from collections.abc import Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from metaprobe.analyses.interventions import Options
 from metaprobe.analyses.interventions.measures import Experiment
 from metaprobe.analyses.interventions.sentences import describe
-from metaprobe.analyses.interventions.summary import summarise
+from metaprobe.analyses.interventions.summary import strongest_edit, summarise
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.in_memory import read_texts
 from metaprobe.data.labelling import LabelNames, Targets
@@ -19,15 +20,20 @@ from metaprobe.data.preparation import Prepared, prepare
 from metaprobe.data.prompts import Prompt
 from metaprobe.encoders.arguments import as_layers, fetched, is_named, spec_of
 from metaprobe.encoders.huggingface import HuggingFaceEncoder
-from metaprobe.encoders.loading import held_encoder, load_with_head
+from metaprobe.encoders.loading import held_encoder, load_with_head, transformer_of
+from metaprobe.encoders.origins import of_loaded_model, of_named_model
 from metaprobe.encoders.spec import Position, Precision, last_layer, select_layers
 from metaprobe.foundation import arguments
 from metaprobe.foundation.errors import InputError, require
 from metaprobe.foundation.estimator import seed_from
+from metaprobe.foundation.layer_arguments import choose_places
+from metaprobe.foundation.origins import Origin
 from metaprobe.foundation.places import SITES, UNNAMED, Place, SiteKind
 from metaprobe.foundation.schema import parse
+from metaprobe.geometry.directions import Direction
 from metaprobe.report.findings import Finding
 from metaprobe.report.notebook import NotebookResult
+from metaprobe.report.places import place_of, places_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,17 +45,58 @@ class Interventions(NotebookResult):
 
     Attributes
     ----------
-    table : a row for each `site`, `layer`, `head` and `edit`, with its `shift`, the range of its
-        controls, and the `verdict`. A row with no layer is the erasure at all layers together.
+    table : a row for each `site`, `layer`, `head` and `edit`, with its `shift`, its
+        `specific_shift`, the `threshold` that the controls set for that, and the `verdict`. A row
+        with no layer is the erasure at all layers together.
     asked : how well the model's own answers match the labels, beside each site's best probe.
+    shifts : the log odds of the wrong answer `before` and `after` each edit of each example.
     findings : what the tables say, in sentences.
     notes : which examples were not edited, if any.
     """
 
     table: pd.DataFrame
     asked: pd.DataFrame
+    shifts: pd.DataFrame
     _found: tuple[Finding, ...]
     notes: tuple[str, ...]
+    _directions: dict[Place, tuple[np.ndarray, np.ndarray]]
+    _labels: list[Hashable]
+    _model: Origin
+
+    def direction(
+        self,
+        label: Hashable = None,
+        other: Hashable = None,
+        layer: int | None = None,
+        kind: Literal["specific", "mean"] = "specific",
+        *,
+        head: int | None = None,
+        site: SiteKind | None = None,
+    ) -> Direction:
+        """The direction of the swap from `label` to `other`, which `steer` takes.
+
+        With two labels, it runs by default from the first to the second in sorted order. The place
+        is the strongest by validation, among those that match `layer`, `head` and `site`.
+        """
+        require("direction", "kind", kind, ["specific", "mean"])
+        if label is None and other is None and len(self._labels) == 2:
+            label, other = arguments.encode_labels(self._labels)[0].tolist()
+        codes = list(arguments.pair_codes(self._labels, label, other))
+        of_site = [place for place in self._directions if site in (None, place.site)]
+        require("direction", "site", site or of_site[0].site, [p.site for p in self._directions])
+        matching = choose_places(of_site, None, layer, head)
+        place = place_of(strongest_edit(self.table[[p in matching for p in places_of(self.table)]]))
+        (start, end), specific = (
+            part[codes].astype(np.float64) for part in self._directions[place]
+        )
+        vector = end - start if kind == "mean" else specific[1] - specific[0]
+        if not (length := np.linalg.norm(vector)):
+            raise InputError(f"The two labels have the same mean at {place.layer_title}.")
+        origin = self._model | {"site": place.site, "layer": place.layer}
+        origin |= {} if place.head is None else {"head": place.head}
+        vector, middle = vector / length, (start + end) / 2
+        offset, gap = float(-vector @ middle), float(vector @ (end - start))
+        return Direction(vector, offset, gap, label, other, kind, origin)
 
     def plot(self) -> "Figure":
         """Draw where the label can be read beside where editing it moves the answer."""
@@ -60,20 +107,9 @@ class Interventions(NotebookResult):
             return read_and_moved(self.table)
 
     def _overview(self) -> pd.DataFrame:
-        shown = [
-            "site",
-            "layer",
-            "head",
-            "edit",
-            "auroc",
-            "shift",
-            "share",
-            "flipped",
-            "control_high",
-            "verdict",
-        ]
-        rows = self.table.nlargest(26, "validation_shift").sort_index()
-        return rows[shown].dropna(axis=1, how="all")
+        shown = ["site", "layer", "head", "edit", "auroc", "shift", "flipped", "specific_shift"]
+        rows = self.table.nlargest(26, "specific_shift")
+        return rows[[*shown, "threshold", "verdict"]].dropna(axis=1, how="all")
 
 
 def intervene(
@@ -99,10 +135,11 @@ def intervene(
 ) -> Interventions:
     """Test whether a model's own answers follow when its representation of a label is edited.
 
-    A direction is the difference between two labels' mean activations in the training examples. On
-    unseen ones, a *swap* moves the activation along it to the other label's mean. An *erasure*
-    moves it to the midpoint or, with more than two labels, is LEACE [1]. Each is compared with
-    steps of the same length along directions from shuffled labels.
+    On unseen examples, a *swap* moves the activation along one direction to the other label's mean.
+    An *erasure* moves it to the midpoint or, with more than two labels, is LEACE [1]. `shift` is
+    for the difference between the labels' means in training, which also holds whatever goes along
+    with the label. `specific_shift` is for that difference whitened until it reads the label well.
+    The verdict rests on the second, beside steps of the same length from shuffled labels.
 
     Parameters
     ----------
@@ -138,8 +175,8 @@ def intervene(
     Returns
     -------
     Interventions
-        A frozen result with the data frames `table` and `asked`, the sentences `findings` and
-        `notes`, and the method `plot`.
+        A frozen result with the data frames `table`, `asked` and `shifts`, the sentences
+        `findings` and `notes`, and the methods `direction` and `plot`.
 
     References
     ----------
@@ -162,13 +199,15 @@ def intervene(
     for listed in list(map(str, kinds)) or [""]:
         require("intervene", "site", listed, SITES)
     dataset = read_texts(texts, spans, None, Prompt(template, chat))
-    prepared = _labelled(dataset, labels, groups, test_fraction, seed)
+    prepared = _labelled(dataset, labels, groups, names := LabelNames(), test_fraction, seed)
     spec = spec_of(model, tokenizer, device, {"precision": precision})
     opened: AbstractContextManager[HuggingFaceEncoder]
     if is_named(model):
-        opened = nullcontext(load_with_head(fetched(spec, device), device))
+        opened = nullcontext(load_with_head(local := fetched(spec, device), device))
+        origin = of_named_model(str(model), spec, local.revision)
     else:
         opened = held_encoder(model, tokenizer, spec, None, False)
+        origin = of_loaded_model(transformer_of(model))
     name = str(model) if is_named(model) and not Path(model).is_dir() else UNNAMED
     named = {str(label): answer for label, answer in (answers or {}).items()}
     with opened as encoder:
@@ -181,17 +220,25 @@ def intervene(
             parts.append(
                 experiment.measure(places, together=kind == "residual" and len(places) > 1)
             )
-    summary = summarise(
-        *(pd.concat(tables, ignore_index=True) for tables in zip(*parts, strict=True))
+    shifts, scores = (pd.concat(tables, ignore_index=True) for tables in zip(*parts, strict=True))
+    summary, notes = (
+        summarise(shifts, scores),
+        tuple(f"{note.detail}." for note in experiment.notes),
     )
-    notes = tuple(f"{note.detail}." for note in experiment.notes)
-    return Interventions(*summary, tuple(describe(summary)), notes)
+    classes = [names.labels[text] for text in prepared.dataset.classes]
+    shifts = shifts.assign(
+        row=prepared.given_rows[shifts.row], label=shifts.label.map(classes.__getitem__)
+    )
+    findings = tuple(describe(summary))
+    return Interventions(*summary, shifts, findings, notes, experiment.directions, classes, origin)
 
 
-def _labelled(dataset: Dataset, labels: Any, groups: Any, fraction: float, seed: int) -> Prepared:
+def _labelled(
+    dataset: Dataset, labels: Any, groups: Any, names: LabelNames, fraction: float, seed: int
+) -> Prepared:
     classes, codes = arguments.encode_labels(labels)
     arguments.labelled_rows(classes[codes], None)  # refuses -1 and its like
     if not 0 < fraction < 1:
         raise InputError("`test_fraction` must be between 0 and 1.")
-    dataset = Targets.of_classes(classes[codes], LabelNames()).attach_to(dataset, groups)
+    dataset = Targets.of_classes(classes[codes], names).attach_to(dataset, groups)
     return prepare(dataset, test_fraction=fraction, seed=seed)

@@ -29,7 +29,9 @@ def findings(tables: Tables) -> Iterator[Finding]:
 
 def strongest(summary: Summary) -> pd.DataFrame:
     rows = summary.table.nlargest(SHOWN, "validation_shift")
-    return rows.filter(regex="^(model|site|layer|head|edit|shift|flipped|control_|verdict)")
+    return rows.filter(
+        regex="^(model|site|layer|head|edit|shift|flipped|specific|threshold|slight|verdict)"
+    )
 
 
 def drawing(task: str, model: str, summary: Summary) -> Drawing:

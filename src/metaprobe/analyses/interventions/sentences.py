@@ -4,17 +4,23 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaprobe.analyses.interventions import NOT_HERE, OPPOSITE, SWAP, UNCLEAR, YES
+from metaprobe.analyses.interventions import NOT_HERE, OPPOSITE, SLIGHT, SWAP, UNCLEAR, YES
 from metaprobe.analyses.interventions.summary import ASKED, Summary, strongest_edit
 from metaprobe.foundation.places import Place
 from metaprobe.report.findings import CANNOT_TELL, Brief, Finding, Question
 from metaprobe.report.places import by_site, is_at, place_of, places_of
 from metaprobe.report.verdict_sentences import difference, with_interval
-from metaprobe.report.wording import model_name, place_list, possessive
+from metaprobe.report.wording import listing, model_name, possessive, signed
 from metaprobe.statistics.intervals import MIN_GROUPS
 from metaprobe.statistics.verdicts import INVERTED
 
 _PARTS = {"attention": "the attention of ", "mlp": "the MLP of "}
+_NAMED = 5  # places in one sentence
+NEXT_TO_NONE = 1e-3  # of the model's probability, below which it does not give these answers at all
+_CAVEAT = (
+    " No edit of this kind can tell the label from a property that always goes with it. Only texts "
+    "that differ in the label alone can."
+)
 
 
 def describe(summary: Summary) -> Iterator[Finding]:
@@ -30,46 +36,60 @@ def _where(row: pd.Series) -> str:
 
 
 def _finding(site: Place, table: pd.DataFrame, asked: pd.Series, probe: pd.Series) -> Finding:
-    best, subject = strongest_edit(table), site.model_title
-    text = (
-        f"{possessive(model_name(Place(site.model)))} own answers match the labels with an AUROC "
-        f"of {with_interval(asked, 'auroc')}, and a balanced accuracy of "
-        f"{asked.balanced_accuracy:.0f}%. A probe at {_where(probe)} gets an AUROC of "
-        f"{probe.auroc:.2f}."
-    )
     if (table.verdict == UNCLEAR).all():
         text = f"judging the edits takes {MIN_GROUPS} independent test examples."
         brief = Brief(site, "cannot tell", ": too few examples")
-        return Finding(Question.USED, CANNOT_TELL, text, subject=subject, brief=brief)
-    if best.verdict == YES:
-        verdict = f"Yes, at {_where(best)}."
-        brief = Brief(site, YES, f", at {_where(best)}{_flips(best)}")
-        text += _strongest(best) + _sites(table, YES, "Edits move the answers")
+        return Finding(Question.USED, CANNOT_TELL, text, subject=site.model_title, brief=brief)
+    best, is_readable = strongest_edit(table), probe.verdict == YES
+    reading = best if best.verdict in (YES, SLIGHT) and pd.notna(best.auroc) else probe
+    text = (
+        f"{possessive(model_name(Place(site.model)))} own answers match the labels with an AUROC "
+        f"of {with_interval(asked, 'auroc')}, and a balanced accuracy of "
+        f"{asked.balanced_accuracy:.0f}%. A probe of the edited tokens at {_where(reading)} gets "
+        f"an AUROC of {reading.auroc:.2f}."
+    )
+    if asked.verdict == INVERTED:
+        text += " The answers are the wrong way round, so check that `answers` is not reversed."
+    if best.verdict in (YES, SLIGHT):
+        text += _strongest(best, asked.spread)
     else:
-        verdict, brief = "Not here.", Brief(site, NOT_HERE, ": the answers follow no edit")
         text += (
-            " No edit moves the answers towards the other label clearly more than its controls do. "
-            "That does not show that the label is unused: the model may read it at other tokens "
-            "or sites, or by another direction."
+            " No edit along a direction that is specific to the label moves the answers towards "
+            "the other label clearly more than its controls do. That does not show that the label "
+            "is unused: the model may read it at other tokens or sites, or by another direction."
         )
-    text += _sites(table, OPPOSITE, "They move the other way")
-    if asked.verdict != YES:
-        verdict = "The model cannot clearly do the task."
-        detail = ": its answers do not match these labels"
-        if asked.verdict == INVERTED:
-            text += " Its answers are the wrong way round, so check that `answers` is not reversed."
-        if best.verdict == YES:
-            verdict += f" Its answers move all the same, at {_where(best)}."
-            detail += f", though an edit has some effect{_flips(best)}"
-        brief = Brief(site, UNCLEAR, detail)
-    return Finding(Question.USED, verdict, text, subject=subject, brief=brief)
+    text += _going_along(table[table.edit == SWAP])
+    text += _places(table, YES, "Edits move the answers")
+    text += _places(table, SLIGHT, "They move slightly")
+    text += _places(table, OPPOSITE, "They move the other way")
+    text += _CAVEAT if best.verdict in (YES, SLIGHT) else ""
+    verdict, word, detail = _verdict(best, is_readable)
+    if asked.answer_probability < NEXT_TO_NONE:
+        verdict, word = "The model does not give these answers.", UNCLEAR
+        detail = ": it does not give these answers"
+        text += (
+            f" The answers hold only {asked.answer_probability:.0e} of its probability, so their "
+            "log odds say little. Check `answers` and the prompt."
+        )
+    brief = Brief(site, word, detail)
+    return Finding(Question.USED, verdict, text, subject=site.model_title, brief=brief)
 
 
-def _flips(row: pd.Series) -> str:
-    return "" if pd.isna(row.flipped) else f" ({row.flipped:.0f}% of answers flip)"
+def _verdict(best: pd.Series, is_readable: bool) -> tuple[str, str, str]:
+    """The verdict as a sentence; and as the word and the detail of the table of verdicts."""
+    flips = "" if pd.isna(best.flipped) else f" ({best.flipped:.0f}% of answers flip)"
+    if best.verdict == YES:
+        return f"Yes, at {_where(best)}.", YES, f", at {_where(best)}{flips}"
+    if best.verdict == SLIGHT:
+        opening = "It can be read, but the answers" if is_readable else "The answers"
+        return f"{opening} follow it only slightly.", SLIGHT, f", at {_where(best)}{flips}"
+    if is_readable:
+        detail = ": it can be read, but the answers do not follow it"
+        return "It can be read, but the answers do not follow it.", NOT_HERE, detail
+    return "Not here.", NOT_HERE, ": it cannot clearly be read, and the answers follow no edit"
 
 
-def _strongest(row: pd.Series) -> str:
+def _strongest(row: pd.Series, spread: float) -> str:
     action = "Swapping" if row.edit == SWAP else "Erasing"
     share = (
         "" if pd.isna(row.share) else f", which is {row.share:.0%} of the way between the labels"
@@ -77,13 +97,37 @@ def _strongest(row: pd.Series) -> str:
     flips = "" if pd.isna(row.flipped) else f" It flips {row.flipped:.0f}% of the right answers."
     return (
         f" {action} the label at {_where(row)}, which validation chose, shifts their log odds by "
-        f"{difference(row, 'shift', 2)}{share}.{flips} Directions from shuffled labels shift them "
-        f"by {row.control_low:z.2f} to {row.control_high:z.2f}."
+        f"{difference(row, 'shift', 2)}{share}.{flips} Along the direction that is specific to the "
+        f"label, the shift is {difference(row, 'specific_shift', 2)}, or "
+        f"{row.specific_shift / spread:.0%} of the answers' spread. Directions from shuffled "
+        f"labels give {row.control_low:z.2f} to {row.control_high:z.2f}."
     )
 
 
-def _sites(table: pd.DataFrame, verdict: str, opening: str) -> str:
-    rows = table[(table.verdict == verdict) & table.layer.notna()]
-    if not len(rows):
+def _going_along(swaps: pd.DataFrame) -> str:
+    """Said if the largest plain shift is substantial, and the specific one under half of it."""
+    row = swaps.loc[swaps["shift"].idxmax()]
+    if row.shift_low <= 0 or row["shift"] < max(row.slight_below, 2 * row.specific_shift):
         return ""
-    return f" {opening} at {_PARTS.get(rows.site.iloc[0], '')}{place_list(places_of(rows))}."
+    return (
+        f" The two shifts differ at {_where(row)}: {signed(row['shift'], 2)} along the difference "
+        f"of the means, and {signed(row.specific_shift, 2)} along the specific direction. The "
+        "first also moves whatever goes along with the label, and the second may understate the "
+        "label's own effect."
+    )
+
+
+def _places(table: pd.DataFrame, verdict: str, opening: str) -> str:
+    """The places whose strongest verdict this is, by the size of their specific shift."""
+    rows = table[table.layer.notna()].sort_values("specific_shift", key=abs, ascending=False)
+    stronger = set(places_of(rows[rows.verdict == YES])) if verdict == SLIGHT else set()
+    rows = rows[rows.verdict == verdict].drop_duplicates(["layer", "head"])
+    sizes = zip(places_of(rows), rows.specific_shift, strict=True)
+    named = [
+        f"{place.layer_title} ({signed(size, 2)})" for place, size in sizes if place not in stronger
+    ]
+    return (
+        f" {opening} at {_PARTS.get(table.site.iloc[0], '')}{listing(named, _NAMED)}."
+        if named
+        else ""
+    )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from metaprobe.analyses.interventions import NOT_HERE, OPPOSITE, SWAP, UNCLEAR, YES
+from metaprobe.analyses.interventions import NOT_HERE, OPPOSITE, SLIGHT, SWAP, UNCLEAR, YES
 from metaprobe.data.dataset import TEST, VALIDATION
 from metaprobe.foundation.places import PLACE_COLUMNS
 from metaprobe.report.places import by_site, place_of
@@ -18,6 +18,7 @@ from metaprobe.statistics.verdicts import judge
 
 ASKED, SCORE = "asked", "score:"
 ROUNDING = 1e-3  # a smaller shift in log odds is none
+SUBSTANTIAL = 0.1  # of the answers' spread. A clear swap that moves them less is slight
 
 
 class Summary(NamedTuple):
@@ -34,9 +35,12 @@ def summarise(shifts: pd.DataFrame, scores: pd.DataFrame) -> Summary:
     probed = scores[scores.method != ASKED].groupby(PLACE_COLUMNS, sort=False, dropna=False)
     probes = _table(_named(rows, "method") | _metrics(rows) for _, rows in probed)
     edits = [rows for _, rows in shifts.groupby([*PLACE_COLUMNS, "edit"], sort=False, dropna=False)]
-    table = _table(_named(rows, "edit") | _effect(rows, len(edits)) for rows in edits)
     real = shifts[(shifts.edit == SWAP) & (shifts.control == 0) & (shifts.split == TEST)]
-    asked["gap"] = -2 * _balanced(real, real.before)
+    asked["gap"] = gap = -2 * _balanced(real, real.before)
+    within_labels = real.before.groupby(real.label).var(ddof=0).mean()
+    asked["spread"] = spread = float(np.sqrt(gap**2 + 4 * within_labels))
+    asked["answer_probability"] = answers.answer_probability.median()
+    table = _table(_named(rows, "edit") | _effect(rows, len(edits), spread) for rows in edits)
     share = table["shift"] / asked["gap"] if asked["verdict"] == YES else np.nan
     table.insert(table.columns.tolist().index("flipped"), "share", share)
     table = table.merge(probes[[*PLACE_COLUMNS, "auroc", "auroc_low", "auroc_high"]], how="left")
@@ -50,8 +54,9 @@ def summarise(shifts: pd.DataFrame, scores: pd.DataFrame) -> Summary:
 
 
 def strongest_edit(table: pd.DataFrame) -> pd.Series:
-    """Of the edits that work, or else of all, the row that validation chooses."""
-    order = table.assign(works=table.verdict == YES).sort_values(["works", "validation_shift"])
+    """Of the edits with the strongest verdict, the row that validation chooses."""
+    strength = table.verdict.map({YES: 2, SLIGHT: 1}).fillna(0)
+    order = table.assign(strength=strength).sort_values(["strength", "validation_shift"])
     return table.loc[order.index[-1]]
 
 
@@ -85,31 +90,48 @@ def _balanced(rows: pd.DataFrame, values: pd.Series) -> float:
     return float(values.groupby(rows.label).mean().mean())
 
 
-def _effect(rows: pd.DataFrame, comparisons: int) -> dict:
-    """One edit's row. It works if it is clear of 0 over examples, and clear of its controls."""
-    shifts, is_real = rows.after - rows.before, rows.control == 0
+def _effect(rows: pd.DataFrame, comparisons: int, spread: float) -> dict:
+    """One edit's row. The verdict is on its specific shift.
+
+    That must be clear of 0 over the examples, and beyond the `threshold` that its controls set. It
+    is then slight if it is under `slight_below`, or if the edit flips no answer.
+    """
+    is_real = rows.control == 0
     test, held = (rows[is_real & (rows.split == split)] for split in (TEST, VALIDATION))
-    examples, test_shifts = (
-        Examples(test.label.to_numpy(), test.group.to_numpy()),
-        shifts[test.index].to_numpy(float),
+    shift, specific = (
+        _mean_shift(test, after - test.before).interval(comparisons)
+        for after in (test.after, test.specific_after)
     )
-    influences, _, freedom = examples.variance_parts(test_shifts)
-    small_sample = np.sqrt(examples.n_groups / max(examples.n_groups - examples.n_labels, 1))
-    influences = influences * small_sample / examples.n_labels
-    estimate = Estimate(examples.balanced_mean(test_shifts), influences, freedom=freedom)
-    by_label = shifts[~is_real].groupby([rows.control, rows.label]).mean()
+    by_label = (rows.after - rows.before)[~is_real].groupby([rows.control, rows.label]).mean()
     controls = by_label.groupby("control").mean().to_numpy()
     # A control is as likely to point one way as the other, so their mean is known to be 0.
-    spread = np.sqrt(np.mean(controls**2))
-    needed = max(ROUNDING, stdtrit(len(controls), 1 - 0.025 / comparisons) * spread)
-    corrected = estimate.interval(comparisons)
-    side = corrected.side_of() if abs(estimate.value) > needed else 0
-    return estimate.interval().named("shift") | {
-        "flipped": 1 - test.is_right[test.was_right].mean(),
+    deviation = np.sqrt(np.mean(controls**2))
+    threshold = max(ROUNDING, stdtrit(len(controls), 1 - 0.025 / comparisons) * deviation)
+    slight_below = SUBSTANTIAL * spread / (1 if rows.edit.iloc[0] == SWAP else 2)
+    flipped = 1 - test.is_right[test.was_right].mean()
+    side = specific.side_of() if abs(specific.value) > threshold else 0
+    is_slight = specific.value < slight_below or flipped == 0
+    verdict = {1: SLIGHT if is_slight else YES, 0: NOT_HERE, -1: OPPOSITE}[side]
+    return {
+        **shift.named("shift"),
+        "flipped": flipped,
+        **specific.named("specific_shift"),
         "control_low": controls.min(),
         "control_high": controls.max(),
-        "verdict": UNCLEAR
-        if np.isnan(corrected.low)
-        else {1: YES, 0: NOT_HERE, -1: OPPOSITE}[side],
-        "validation_shift": _balanced(held, shifts[held.index]),
+        "threshold": threshold,
+        "slight_below": slight_below,
+        "verdict": UNCLEAR if np.isnan(specific.low) else verdict,
+        "validation_shift": _balanced(held, held.specific_after - held.before),
     }
+
+
+def _mean_shift(rows: pd.DataFrame, shifts: pd.Series) -> Estimate:
+    """The mean in which every label weighs the same, with its variance over groups."""
+    examples, values = (
+        Examples(rows.label.to_numpy(), rows.group.to_numpy()),
+        shifts.to_numpy(float),
+    )
+    influences, _, freedom = examples.variance_parts(values)
+    small_sample = np.sqrt(examples.n_groups / max(examples.n_groups - examples.n_labels, 1))
+    influences = influences * small_sample / examples.n_labels
+    return Estimate(examples.balanced_mean(values), influences, freedom=freedom)

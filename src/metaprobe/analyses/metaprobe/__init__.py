@@ -152,7 +152,7 @@ class Plan(Analysis):
                 )
 
     @stage(version=1)
-    def sample_points(self, task: str, **_: str) -> JobPlan:
+    def sample_points(self, task: str, **_: object) -> JobPlan:
         work = Work(NUMBA + size_of(self.study, task).examples / 200)
         return JobPlan({"seed": self.seed, "points": self.n_points}, work)
 
@@ -178,7 +178,7 @@ class Plan(Analysis):
         return JobPlan({}, Work(self.torch_mb + size.vectors_mb + held, 2 * sum(weights) * points))
 
     @stage(version=1)
-    def extract_features(self, task: str, place: Place, **_: str) -> JobPlan:
+    def extract_features(self, task: str, place: Place, **_: object) -> JobPlan:
         size, shards = size_of(self.study, task, place.model), len(self.feature_files)
         points = (self.n_points + size.test) / shards
         held = min(550, 8e-6 * points * size.train)
@@ -198,15 +198,15 @@ class Plan(Analysis):
         return JobPlan({"weights": read_stamp(weights_path("soft")).digest}, work)
 
     @stage(version=1)
-    def copy_weights(self, **_: str) -> JobPlan:
+    def copy_weights(self, **_: object) -> JobPlan:
         return JobPlan(self.given, Work(NUMBA))
 
     @stage(version=2)
-    def train_metaprobe(self, task: str, **_: str) -> JobPlan:
+    def train_metaprobe(self, task: str, **_: object) -> JobPlan:
         points = self.n_points + size_of(self.study, task).test
         return JobPlan(self.optimisation, Work(NUMBA + 5 * points * self.point_mb, 1e6 * points))
 
-    @stage(version=9, module="evaluation_jobs")
+    @stage(version=10, module="evaluation_jobs")
     def evaluate(self, task: str, place: Place) -> JobPlan:
         size, parameters = size_of(self.study, task, place.model), {"seed": self.seed, **self.given}
         points = self.n_points + size.test

@@ -36,7 +36,7 @@ def against_chance(tables: Tables) -> pd.DataFrame:
     rows = deepest_layers(rows[~rows.task.isin(tasks_of(tables, "separability", "controls"))])
     rows = rows.merge(tables["disagreement"][[*SETTING_COLUMNS, "examples"]])
     return rows.filter(
-        regex="^(task|model|site|layer|method|verdict|reason|unseen_auroc|seen|examples)"
+        regex="^(task|model|site|layer|method|verdict|reason|unseen_auroc|from_afar|seen|examples)"
     )
 
 

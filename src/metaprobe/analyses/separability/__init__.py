@@ -22,10 +22,10 @@ class Plan(Analysis):
         "separability": {
             "separability": "How well each layer separates the labels, with 95% intervals. The "
             "score is 0 for random labels, and nears 1 for tight ones. The margin ratio is the "
-            "margin over that of shuffled labels. Whether a layer is above chance is corrected for "
-            "the number of rows.",
-            "separability_pairs": "Separability for each pair of labels. Whether one is above "
-            "chance is corrected for the number of rows, and its interval is not.",
+            "margin over that of shuffled labels. The score's interval is corrected for the "
+            "number of rows.",
+            "separability_pairs": "Separability for each pair of labels. Each interval is "
+            "corrected for the number of rows.",
             "separability_differences": "Paired differences in the score. Each interval is "
             "corrected for the number of comparisons of its kind.",
             "moved_pairs": "Differences in the score for each pair of labels, largest first.",
@@ -34,7 +34,7 @@ class Plan(Analysis):
         },
     }
 
-    @stage(version=2)
+    @stage(version=3)
     def measure_separability(self, task: str, place: Place) -> JobPlan:
         size = size_of(self.study, task, place.model)
         points = 2 * (self.options.per_label or 100)

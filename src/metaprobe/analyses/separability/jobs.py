@@ -8,7 +8,7 @@ from metaprobe.analyses.separability import Options
 from metaprobe.analyses.separability.measures import Measures, measure
 from metaprobe.analyses.separability.sampling import draw_samples
 from metaprobe.data.dataset import Dataset
-from metaprobe.data.grouping import alike_vectors, copies_among, group_examples
+from metaprobe.data.grouping import copies_in, group_examples
 from metaprobe.foundation.errors import at
 from metaprobe.pipeline.job import Job
 
@@ -35,7 +35,7 @@ def measure_separability(job: Job) -> None:
         samples = draw_samples(codes, dataset.classes, repeats, groups, options, seed)
     # Paraphrases may be near copies in this layer, though their words are not.
     copies, rows = np.zeros(len(codes), int), np.unique(samples.rows)
-    copies[rows] = copies_among(alike_vectors(examples(rows), vectors[rows]), codes[rows])
+    copies[rows] = copies_in(examples(rows), vectors[rows])
     parts = [measure(own, samples, seed, copies=copies) for own in job.by_head(vectors)]
     job.notes += [*samples.notes, *{note for own in parts for note in own.notes(samples.per_label)}]
     found = Measures(*map(np.concatenate, zip(*parts, strict=True)))  # each head's pairs in turn

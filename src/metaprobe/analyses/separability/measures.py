@@ -12,6 +12,8 @@ from metaprobe.foundation.errors import Note
 from metaprobe.geometry.capacity import Sample, chance_dimension
 from metaprobe.geometry.interrupts import raise_if_stopped
 from metaprobe.learners.logistic import ROUNDING
+from metaprobe.statistics.estimates import Interval
+from metaprobe.statistics.neighbourhoods import Afar, Rows
 
 MIN_DISTINCT = 0.8  # samples with fewer distinct vectors are too small to compare with others
 MIN_UNEXPLAINED = 1e-4  # of a dimension's variance, so that none is scaled by over 100 times more
@@ -20,13 +22,15 @@ MIN_UNEXPLAINED = 1e-4  # of a dimension's variance, so that none is scaled by o
 class Measures(NamedTuple):
     """The dimensions are (pairs, rounds, samples), and the margins those of the first round.
 
-    All are NaN if the samples have too many repeated vectors.
+    All are NaN if the samples have too many repeated vectors. `from_afar` is the value and the
+    interval of the check that the labels are told apart without each example's neighbours.
     """
 
     critical_dimension: np.ndarray
     chance: np.ndarray
     margin: np.ndarray
     shuffled_margin: np.ndarray
+    from_afar: np.ndarray
 
     @property
     def scores(self) -> np.ndarray:
@@ -89,8 +93,16 @@ def measure(
                 own = Sample(points[kept])  # margins are in the vectors' own units
                 margins[:, pair, number] = own.margin(signs), own.margin(random.permutation(signs))
         if dimensions[1, :, : turn + 1].mean(axis=(1, 2)).min() < MIN_DISTINCT * full:
-            return Measures(*np.full_like(dimensions, np.nan), *np.full_like(margins, np.nan))
-    return Measures(*dimensions, *margins)
+            return Measures._make([*dimensions * np.nan, *margins * np.nan, np.array(Interval())])
+    return Measures._make([*dimensions, *margins, np.array(_from_afar(vectors, samples))])
+
+
+def _from_afar(vectors: np.ndarray, samples: Samples) -> Interval:
+    """The check on all the examples that were drawn, in their order."""
+    rows, firsts = np.unique(samples.rows, return_index=True)
+    labels = firsts // samples.rows[0].size == np.arange(len(samples.labels))[:, None]
+    drawn = Rows(vectors[rows], labels.T.astype(np.float32), samples.groups.ravel()[firsts])
+    return Afar(drawn).correlations()[0]
 
 
 def _moments_of_others(points: np.ndarray, count: int) -> list[np.ndarray | None]:

@@ -13,8 +13,10 @@ from metaprobe.report.comparison_sentences import between_models, noting_pooling
 from metaprobe.report.findings import Finding, Question
 from metaprobe.report.labels import MAX_LABELS
 from metaprobe.report.tables import Tables, split_tasks
+from metaprobe.statistics.estimates import Interval
 
-DECIDING = ["score", "low", "high", "above_chance", "critical_dimension", "chance"]
+DECIDING = ["score", "low", "high", "above_chance", *Interval().named("from_afar")]
+DECIDING += ["critical_dimension", "chance"]
 
 
 def summaries(tables: Tables) -> list[tuple[str, Summary]]:

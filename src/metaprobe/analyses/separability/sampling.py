@@ -32,12 +32,14 @@ class Samples(NamedTuple):
     rows : (labels, rounds, samples, examples) the rows of each label in each sample.
     labels : the code of each of those labels.
     pairs : (pairs, 2) the pairs of labels to measure, as positions in `labels`.
+    groups : like `rows`, each of those examples' group.
     notes : what was left out, and why.
     """
 
     rows: np.ndarray
     labels: np.ndarray
     pairs: np.ndarray
+    groups: np.ndarray
     notes: list[Note]
 
     @property
@@ -109,7 +111,8 @@ def draw_samples(
         )
         notes.append(Note("small samples", detail))
     rows = [own[:, : count * size].reshape(-1, count, size) for own in rounds]
-    return Samples(np.stack(rows, axis=1), labels, pairs, notes)
+    drawn = np.stack(rows, axis=1)
+    return Samples(drawn, labels, pairs, numbers[drawn], notes)
 
 
 def _pairs_at(positions: np.ndarray, count: int) -> np.ndarray:

@@ -14,9 +14,9 @@ from metaprobe.report.comparison_sentences import (
 from metaprobe.report.findings import CANNOT_TELL, Brief, Finding, Question
 from metaprobe.report.overview import with_layers
 from metaprobe.report.places import by_site, is_at, place_of
-from metaprobe.report.verdict_sentences import ONLY_CHANCE
+from metaprobe.report.verdict_sentences import HEADLINES, ONLY_CHANCE, not_from_afar
 from metaprobe.report.wording import listing, model_name, signed
-from metaprobe.statistics.verdicts import UNCLEAR, YES
+from metaprobe.statistics.verdicts import ONLY_NEAR, UNCLEAR, YES
 
 
 def describe(summary: Summary) -> Iterator[Finding]:
@@ -45,6 +45,9 @@ def _verdict(rows: pd.DataFrame) -> tuple[str, Brief]:
         verdict, brief = CANNOT_TELL, Brief(site, "cannot tell")
     elif rows.above_chance.any():
         verdict, brief = ONLY_CHANCE, Brief(site, YES, f", beyond chance {score}")
+    elif (rows.low > 0).any():
+        verdict = HEADLINES[ONLY_NEAR]
+        brief = Brief(site, UNCLEAR, f": only near its training examples {score}")
     else:
         verdict = "Unclear: it is not clearly beyond chance."
         brief = Brief(site, UNCLEAR, f": not clearly above chance {score}")
@@ -60,6 +63,8 @@ def _against_chance(rows: pd.DataFrame, summary: Summary) -> str:
     if pd.isna(best.low):
         return f"{model} scores {best.score:.2f}{where}, where chance is 0. It has no interval."
     score = f"{best.score:.2f} (95% interval {best.low:.2f} to {best.high:.2f})"
+    if not rows.above_chance.any() and best.low > 0:
+        return f"{model} has a separability of {score}{where}.{not_from_afar(best)}"
     if not rows.above_chance.any():
         allowing = ", allowing for the number of layers measured" if len(summary.table) > 1 else ""
         which = "highest score" if len(rows) > 1 else "score"

@@ -14,6 +14,7 @@ from metaprobe.report.places import with_whole_numbers
 from metaprobe.statistics import comparisons
 from metaprobe.statistics.estimates import Interval
 from metaprobe.statistics.intervals import mean_interval
+from metaprobe.statistics.neighbourhoods import FROM_AFAR
 
 PAIR = ["label", "other_label"]
 
@@ -82,8 +83,9 @@ def _difference(changes: np.ndarray, compared: int) -> dict:
 
 
 def _columns(found: Measures, pairs: slice, compared: int) -> dict:
-    """The means over these pairs. Whether they beat chance is corrected for the number compared."""
-    scores = found.scores[pairs].mean(axis=0)
+    """The means over these pairs. The score's interval holds among so many `compared`."""
+    score = over_rounds(found.scores[pairs].mean(axis=0), compared or 1)
+    from_afar = Interval(*found.from_afar)
     margins, shuffled = found.margin[pairs], found.shuffled_margin[pairs]
     # On a log scale, the ratio for random labels is 0 on average.
     is_defined = margins.all() and shuffled.all()
@@ -92,8 +94,9 @@ def _columns(found: Measures, pairs: slice, compared: int) -> dict:
     )
     ratio = ("margin_ratio", "margin_ratio_low", "margin_ratio_high")
     return {
-        **dict(zip(("score", "low", "high"), over_rounds(scores), strict=True)),
-        "above_chance": over_rounds(scores, compared or 1).side_of() > 0,
+        **dict(zip(("score", "low", "high"), score, strict=True)),
+        "above_chance": score.side_of() > 0 and from_afar.side_of() > 0,
+        **from_afar.named(FROM_AFAR),
         "critical_dimension": found.critical_dimension[pairs].mean(),
         "chance": found.chance[pairs].mean(),
         "margin": margins.mean(),

@@ -29,7 +29,7 @@ class Plan(Analysis):
         done = self.scored("metaprobe") if self.study.config.metaprobe.needs_clusters else []
         return [s for s in self.scored("geometry") if s not in done]
 
-    @stage(version=3)
+    @stage(version=4)
     def score_hulls(self, task: str, place: Place) -> JobPlan:
         return JobPlan({"seed": self.seed}, size_of(self.study, task, place.model).hull_work)
 

@@ -14,7 +14,8 @@ FITTED = [*SETTING_COLUMNS, "head", "method"]
 ACCURACIES = [*Interval().named("accuracy"), "validation", *Interval().named("over_majority")]
 OTHERS = [
     *("examples", "shared", *Interval().named("auroc"), *Interval().named("balanced_accuracy")),
-    *(*Interval().named("unseen_auroc"), "best_layer", "verdict", "reason"),
+    *(*Interval().named("unseen_auroc"), *Interval().named("from_afar")),
+    *("best_layer", "verdict", "reason"),
 ]
 
 

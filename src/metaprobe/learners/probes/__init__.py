@@ -30,6 +30,7 @@ class Probe(NamedTuple):
     title, meaning : what the report calls it, and how the report defines it.
     look, untrained_look : its colour and marker in figures, on the model and on the untrained one.
     is_quick : whether it is quick enough to train on each of a model's heads.
+    is_linear : if it is not, it can combine words, so the same probe on the words is its control.
     """
 
     method: str
@@ -40,6 +41,11 @@ class Probe(NamedTuple):
     look: tuple[str, str]
     untrained_look: tuple[str, str]
     is_quick: bool = False
+    is_linear: bool = False
+
+    @property
+    def words_method(self) -> str:
+        return f"{self.method}, words alone"
 
     @property
     def untrained_method(self) -> str:

@@ -43,6 +43,7 @@ PROBES = [
         look=("#332288", "o"),
         untrained_look=("#88CCEE", "v"),
         is_quick=True,
+        is_linear=True,
     ),
     Probe(
         method="ridge",
@@ -53,5 +54,6 @@ PROBES = [
         look=("#332288", "D"),
         untrained_look=("#88CCEE", "d"),
         is_quick=True,
+        is_linear=True,
     ),
 ]

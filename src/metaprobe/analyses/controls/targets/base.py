@@ -9,7 +9,7 @@ import pandas as pd
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.learners.linear_weights import LinearWeights
-from metaprobe.statistics.estimates import Estimate, Interval, Measure
+from metaprobe.statistics.estimates import Estimate, Measure
 
 SCORE = "score:"  # before a label or column, as the name of its column of scores
 
@@ -104,7 +104,7 @@ class Target(ABC):
 
     @abstractmethod
     def validation_columns(self, dataset: Dataset, rows: np.ndarray, outputs: np.ndarray) -> dict:
-        """The error that `ranking` names, and any other figure on those rows."""
+        """The error that `ranking` names, and any other figure on those rows, for each part."""
 
     # From scores to tables.
 
@@ -134,11 +134,9 @@ class Target(ABC):
         """Further figures beside a verdict."""
         return {}
 
-    def shown_difference(
-        self, truth: Truth, one: Answers, other: Answers, deciding: Interval, comparisons: int
-    ) -> Interval:
-        """What a comparison's column `difference` holds."""
-        return deciding
+    def difference_columns(self, truth: Truth, one: Answers, other: Answers, count: int) -> dict:
+        """Further figures on two layers, with intervals that hold among `count` comparisons."""
+        return {}
 
     def is_saturated(self, estimates: Collection[Estimate]) -> bool:
         """Whether the deciding measure is too near its best to tell these layers apart."""

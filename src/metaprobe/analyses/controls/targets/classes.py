@@ -103,12 +103,8 @@ class Classes(Target):
         balanced = examples.balanced_accuracy(_correct(answers)[is_unseen])
         return balanced.named("balanced_accuracy") | {"labels": examples.n_labels}
 
-    def shown_difference(
-        self, truth: Truth, one: Answers, other: Answers, deciding: Interval, comparisons: int
-    ) -> Interval:
-        """The difference in accuracy, in points."""
-        difference = _paired(truth, _correct(one) - _correct(other), comparisons)
-        return Interval(*np.multiply(difference, 100))
+    def difference_columns(self, truth: Truth, one: Answers, other: Answers, count: int) -> dict:
+        return _paired(truth, _correct(one) - _correct(other), count).named("accuracy_difference")
 
     def is_saturated(self, estimates: Collection[Estimate]) -> bool:
         return all(estimate.value + AUROC.chance > SATURATED for estimate in estimates)

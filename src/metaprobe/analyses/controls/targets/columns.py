@@ -36,11 +36,12 @@ class _Columns(Target):
         return columns_with(rows, TRUTH).to_numpy()
 
     def validation_values(self, dataset: Dataset, rows: np.ndarray) -> np.ndarray:
-        return dataset.values[rows]
+        return dataset.tame_values[rows]
 
     def validation_columns(self, dataset: Dataset, rows: np.ndarray, outputs: np.ndarray) -> dict:
-        errors = self.predictions(self.scores(outputs)) - dataset.values[rows]
-        return {"validation_error": float(np.square(errors).mean())}
+        errors = np.square(self.predictions(self.scores(outputs)) - dataset.tame_values[rows])
+        by_column = errors.mean(axis=0).tolist()
+        return {"validation_error": by_column + [errors.mean()] * (len(by_column) > 1)}
 
     def parts(self, names: list[str]) -> list[dict]:
         return [{"label": name} for name in (names if len(names) == 1 else [*names, MEAN])]
@@ -52,7 +53,8 @@ class _Columns(Target):
         return found if len(found) == 1 else [*found, estimates.mean_of(found)]
 
     def overall(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table[table.label == table.label.iloc[-1]]
+        is_mean = table.label == MEAN
+        return table[is_mean] if is_mean.any() else table
 
 
 class Continuous(_Columns):
@@ -62,7 +64,7 @@ class Continuous(_Columns):
     prior_method = "mean"
 
     def prior_outputs(self, dataset: Dataset) -> np.ndarray:
-        return dataset.values[dataset.train].mean(axis=0)
+        return dataset.tame_values[dataset.train].mean(axis=0)
 
     def remarks(self, verdict: pd.Series, probe: pd.Series, methods: pd.DataFrame) -> str:
         """R², beside that of each control that reads the text."""
