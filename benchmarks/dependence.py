@@ -27,13 +27,13 @@ def rates(_: Namespace) -> Iterator[str]:
     """No groups are named, and the target has nothing to do with the vectors."""
     kinds: dict[str, dict[str, Draw]] = {
         f"sets with {'mixed' if is_mixed else 'equal'} labels": {
-            f"{size} at {spread}": partial(_sets, size, spread, is_mixed)
+            f"{size} at {spread}": partial(sets, size, spread, is_mixed)
             for size, spread in product(SIZES, SPREADS)
         }
         for is_mixed in (False, True)
     }
     kinds["drifts"] = {
-        f"{memory} with noise {noise}": partial(_drift, memory, noise)
+        f"{memory} with noise {noise}": partial(drift, memory, noise)
         for memory, noise in product(MEMORIES, (0, 1))
     }
     run = Parallel(n_jobs=-1)
@@ -49,7 +49,7 @@ def rates(_: Namespace) -> Iterator[str]:
         )
 
 
-def _sets(
+def sets(
     size: int, spread: float, is_mixed: bool, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """In a mixed set, the members' targets take turns to be above and below 0."""
@@ -60,7 +60,7 @@ def _sets(
     return X, random.normal(size=(count, 2))[members // size] * signs[:, None]
 
 
-def _drift(
+def drift(
     memory: float, noise: float, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     series = lfilter([1], [1, -memory], random.normal(size=(EXAMPLES, WIDTH + 2)), axis=0)

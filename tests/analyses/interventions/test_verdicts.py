@@ -7,7 +7,8 @@ from transformers import AutoTokenizer
 
 from benchmarks import indirect_object
 from metaprobe import InputError, embed, intervene, probe_layers, steer
-from tests.analyses.interventions.known_model import ANSWERS, TEXTS, UNUSED, USED, build
+from metaprobe.analyses.interventions.summary import _effect
+from tests.analyses.interventions.known_model import ANSWERS, LETTERS, TEXTS, UNUSED, USED, build
 from tests.encoders.test_runner import hooks_of
 from tests.tiny import save_tiny_decoder
 
@@ -35,12 +36,38 @@ def test_a_used_feature_is_yes_and_an_unused_one_is_not_here(model, tokenizer):
     assert np.allclose(used.table[used.table.edit == "erase"].share, 0.5, atol=0.1)
     assert (unused.table.auroc.dropna() == 1).all() and used.table.layer.isna().sum() == 1
     assert used.findings[0].startswith("Yes, at layer")
-    assert unused.findings[0].startswith("The model cannot clearly do the task.")
+    assert unused.findings[0].startswith("It can be read, but the answers do not follow it.")
     assert "does not show that the label is unused" in unused.findings[0]
-    assert [axes.get_ylabel() for axes in used.plot().axes] == [
-        "a probe's AUROC",
-        "shift in log odds",
-    ]
+    assert len(used.plot().axes) == 3
+    for table in (used.table, unused.table):
+        is_clear = (table.specific_shift > table.threshold) & (table.specific_shift_low > 0)
+        assert (is_clear == (table.verdict == "yes")).all()
+
+
+def test_a_feature_that_only_goes_along_with_the_used_one_is_not_used(model, tokenizer):
+    letters = np.flatnonzero(USED == UNUSED).tolist() * 5 + np.flatnonzero(USED != UNUSED).tolist()
+    texts = [f"{number} {LETTERS[letter]}" for number, letter in enumerate(letters)]
+    found = intervene(texts, UNUSED[letters], model, ANSWERS, tokenizer=tokenizer, layer=1)
+    swap = found.table.query("edit == 'swap'").iloc[0]
+    assert swap.share > 0.5 and abs(swap.specific_shift) < swap["shift"] / 4
+    assert "yes" not in set(found.table.verdict) and "two shifts differ" in found.findings[0]
+    specific, plain = found.direction(), found.direction(kind="mean")
+    assert abs(specific.vector[0]) < 0.15 and abs(plain.vector[0]) > 0.4
+
+
+def test_a_clear_effect_that_flips_no_answer_is_slight(tokenizer):
+    model = build(tokenizer)
+    model.lm_head.weight.data[tokenizer.convert_tokens_to_ids("!"), 1] = 0.6
+    found = edited(model, tokenizer, UNUSED, layer=2)
+    swap = found.table.query("edit == 'swap'").iloc[0]
+    assert swap.verdict == "slight" and swap.specific_shift > swap.threshold and swap.flipped == 0
+    assert found.findings[0].startswith("It can be read, but the answers follow it only slightly.")
+
+
+def test_a_clear_effect_under_a_tenth_of_the_answers_spread_is_slight(model, tokenizer):
+    shifts = edited(model, tokenizer, USED, layer=2).shifts.query("edit == 'swap'")
+    size = _effect(shifts, 1, spread=1)["specific_shift"]
+    assert [_effect(shifts, 1, size * times)["verdict"] for times in (9, 11)] == ["yes", "slight"]
 
 
 def test_shuffled_labels_seldom_get_yes_at_any_site(model, tokenizer):
@@ -91,3 +118,26 @@ def test_gpt2s_strongest_heads_are_those_of_the_published_circuit():
     shifts = found.table[found.table.edit == "swap"].set_index(["layer", "head"])["shift"]
     assert len(set(shifts.abs().nlargest(10).index) & indirect_object.CIRCUIT) >= 8
     assert set(shifts.nsmallest(2).index) == {(10, 7), (11, 10)}
+
+
+@pytest.mark.slow
+def test_a_direction_from_a_decoders_mean_pooled_vectors_leaves_out_its_huge_first_token():
+    things = [
+        "film",
+        "plot",
+        "cast",
+        "script",
+        "music",
+        "ending",
+        "story",
+        "acting",
+        "book",
+        "meal",
+        "room",
+        "show",
+    ]
+    texts = [f"the {thing} was {word}" for thing in things for word in ("really very good", "bad")]
+    X = embed(texts, "distilbert/distilgpt2", layer=3, pooling="mean")
+    plain = np.asarray(X[1::2].mean(axis=0) - X[::2].mean(axis=0))
+    found = probe_layers(X, [0, 1] * 12, probes="linear").direction(0, 1, kind="mean")
+    assert (plain**2).max() > 0.8 * (plain**2).sum() and (found.vector**2).max() < 0.2

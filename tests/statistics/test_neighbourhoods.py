@@ -1,0 +1,58 @@
+"""The check from afar, against its formula and on examples that depend on each other."""
+
+import numpy as np
+import pytest
+from scipy.stats import rankdata
+from sklearn.preprocessing import StandardScaler, normalize
+
+from benchmarks.dependence import drift, sets
+from metaprobe.statistics.neighbourhoods import Afar, Rows
+
+
+def rows_of(X, y, groups=None):
+    return Rows(X, rankdata(y)[:, None], np.arange(len(y)) if groups is None else groups)
+
+
+def side(X, y, **options):
+    return Afar(rows_of(X, y)).correlations(**options)[0].side_of()
+
+
+@pytest.mark.parametrize("width", [6, 150])
+def test_the_correlation_is_that_of_a_plain_loop_over_the_far_examples(random, width):
+    X, groups = random.normal(size=(120, width)), np.arange(120) // 2
+    rows = rows_of(X, X[:, 0] + random.normal(size=120), groups)
+    points, y = normalize(StandardScaler().fit_transform(X)), rows.targets[:, 0]
+    covariance = points.T @ points
+    kernel = points @ np.linalg.inv(covariance + np.eye(width) * covariance.trace() / width)
+    scores = []
+    for row, point in enumerate(points):
+        others = np.flatnonzero(groups != groups[row])
+        far = others[np.argsort(-points[others] @ point)[120 // 12 :]]
+        scores.append(np.cov(points[far] @ kernel[row], y[far])[0, 1])
+    (found,) = Afar(rows).correlations()
+    assert found.value == pytest.approx(np.corrcoef(scores, y)[0, 1], abs=1e-4)
+
+
+@pytest.mark.parametrize(("size", "spread"), [(1, 0), (3, 0.6), (5, 1.2), (20, 0.3)])
+def test_targets_that_only_neighbours_share_seldom_pass(size, spread):
+    draws = (sets(size, spread, False, np.random.default_rng(seed)) for seed in range(20))
+    assert sum(side(X, y[:, 0] > 0) > 0 for X, y in draws) <= 2
+
+
+@pytest.mark.parametrize("memory", [0.9, 1])
+def test_a_drift_seldom_passes_but_a_signal_on_top_of_it_does(memory):
+    draws = [drift(memory, 0, np.random.default_rng(seed)) for seed in range(20)]
+    assert sum(side(X, y[:, 0]) > 0 for X, y in draws) <= 2
+    assert all(side(X + y[:, :1] * (np.arange(128) < 8), y[:, 0]) > 0 for X, y in draws[:5])
+
+
+@pytest.mark.parametrize(("n", "share", "gap"), [(600, 0.5, 1.2), (300, 0.05, 8), (24, 0.5, 8)])
+def test_a_signal_passes_in_a_file_that_is_sorted_by_its_label(random, n, share, gap):
+    y = np.arange(n) < share * n
+    assert side(random.normal(size=(n, 16)) + gap * np.outer(y, np.eye(16)[0]), y) > 0
+
+
+def test_a_product_of_two_features_passes_only_for_a_probe_that_can_follow_it(random):
+    X = random.normal(size=(500, 6))
+    y = X[:, 0] * X[:, 1] > 0
+    assert side(X, y, is_curved=True) > 0 >= side(X, y)
