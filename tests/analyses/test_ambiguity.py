@@ -47,7 +47,8 @@ def test_verdicts_on_planted_data(protocol, random):
     """Layer 1 holds the label, along one direction in two domains and its opposite in the third."""
     vectors = random.normal(size=(2, 600, 16))
     vectors[1] += (protocol.codes - 0.5)[:, None] * np.repeat([2, 2, -2], 200)[:, None]
-    probed = Probed(["mean"], ["0", "1"], protocol.probe(vectors, "cpu")[None], None)
+    from_afar = np.array([list(map(protocol.from_afar, vectors))])
+    probed = Probed(["mean"], ["0", "1"], protocol.probe(vectors, "cpu")[None], None, from_afar)
     baselines = {"tfidf": protocol.baseline(lexical)[0], "surface": protocol.baseline(surface)[0]}
     scores, (keyword, hidden, _) = summarise(protocol, {"m": probed}, baselines)
     assert (keyword["best_baseline"], keyword["beats_baseline"]) == ("tfidf", False)

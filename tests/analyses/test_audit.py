@@ -68,10 +68,10 @@ def test_vectors_that_say_nothing_find_nothing(random):
     assert roc_auc_score(is_flipped, found.score) == pytest.approx(0.5, abs=0.07)
 
 
-def test_twins_with_opposite_labels_need_their_groups(random):
+def test_twins_with_opposite_labels_do_not_accuse_each_other(random):
     groups, y = np.arange(200) // 2, np.arange(200) % 2
     X = random.normal(size=(100, 100))[groups] + np.eye(100)[y] / 4
-    assert (suspect_labels(X, y).suggested != y).mean() > 0.9
+    assert (suspect_labels(X, y).suggested != y).mean() < 0.5
     assert (suspect_labels(X, y, groups).suggested != y).mean() < 0.5
 
 

@@ -103,10 +103,11 @@ def test_nothing_is_found_where_there_is_nothing(random, kind):
     assert denials == (~table.above_chance).tolist()
 
 
-def test_dependent_examples_look_separable_without_their_groups(random):
+def test_dependent_examples_score_well_but_are_not_above_chance(random):
     rows = random.integers(30, size=300)
     X, y = random.normal(size=(30, 80))[rows] + random.normal(size=(300, 80)), rows % 2
-    assert separability(X, y).table.above_chance.item()
+    table = separability(X, y).table
+    assert table.low.item() > 0 and not table.above_chance.item()
 
 
 def test_samples_share_no_example_or_group(random):

@@ -74,7 +74,9 @@ def test_models_are_compared_on_the_same_examples(random):
         ("copy", "noise"): True,
         ("copy", "real"): False,
     }
-    assert rows.difference["real", "noise"] == pytest.approx(np.diff(accuracy(probed))[0])
+    lead = rows.loc["real", "noise"]
+    assert lead.accuracy_difference == pytest.approx(np.diff(accuracy(probed))[0])
+    assert lead.difference == lead[lead.decided_by]
 
 
 def test_leaks_and_unseen_labels_are_noted():

@@ -20,7 +20,7 @@ def test_numbers_get_measures_verdicts_a_direction_and_plots(X, random):
     flipped = pd.DataFrame({"east": -other[1, :, 0], "noise": y.noise})
     probed = probe_layers(X, y, target="continuous", tests={"flipped": (other, flipped)})
     verdicts = probed.verdicts.set_index(["test", "label"])
-    assert set(verdicts.layer) == {1}
+    assert set(verdicts.drop(index="noise", level="label").layer) == {1}
     assert verdicts.verdict.tolist() == ["yes", "unclear", "yes", "inverted", "unclear", "inverted"]
     rows = np.setdiff1d(range(300), probed.train_rows)
     truth, predicted = y.to_numpy()[rows], probed.probe().predict(X[1, rows])

@@ -8,6 +8,7 @@ from scipy.special import expit
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from metaprobe import InputError, embed, probe_layers, separability
+from metaprobe.statistics.verdicts import ONLY_NEAR
 
 QUICK = {"probes": "linear", "description_length": False, "selectivity": False}
 SEEDS = range(5)
@@ -183,7 +184,8 @@ def test_a_word_that_recurs_is_no_copy_and_a_test_set_may_lack_texts(random):
     tests = {"bare": (X + random.normal(size=X.shape), y)}
     probed = probe_layers(X, y, texts=texts, spans=spans, tests=tests, **QUICK)
     assert probed.verdicts.seen.tolist() == [0, 0]
-    assert probed.verdicts.reason.tolist() == ["not clearly above a control", "above every control"]
+    assert probed.verdicts.control.tolist() == ["lexical", "chance"]
+    assert probed.verdicts.reason.tolist() == ["not clearly above a control", ONLY_NEAR]
 
 
 def test_a_further_test_set_changes_nothing_else(random):
