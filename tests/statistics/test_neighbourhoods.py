@@ -46,6 +46,11 @@ def test_a_drift_seldom_passes_but_a_signal_on_top_of_it_does(memory):
     assert all(side(X + y[:, :1] * (np.arange(128) < 8), y[:, 0]) > 0 for X, y in draws[:5])
 
 
+def test_steps_that_share_an_example_do_not_give_each_other_away():
+    draws = (drift(1, 1, np.random.default_rng(seed)) for seed in range(40))
+    assert sum(side(X, y[:, 0] > np.median(y[:, 0])) > 0 for X, y in draws) <= 3
+
+
 @pytest.mark.parametrize(("n", "share", "gap"), [(600, 0.5, 1.2), (300, 0.05, 8), (24, 0.5, 8)])
 def test_a_signal_passes_in_a_file_that_is_sorted_by_its_label(random, n, share, gap):
     y = np.arange(n) < share * n

@@ -294,10 +294,13 @@ def _is_sorted(targets: np.ndarray) -> bool:
 def _steps(rows: Rows, part: int) -> Rows:
     """The change from each row to the next, where the target changes.
 
-    Consecutive steps share an example, so runs of them are the groups. `part` numbers these apart.
+    Consecutive steps share an example, so runs of them are the groups, and a step that would join
+    two runs is left out. `part` numbers these groups apart from another set's.
     """
     changes = np.diff(rows.targets, axis=0)
     at = np.flatnonzero(changes.any(axis=1))
-    vectors = np.asarray(rows.vectors[at + 1], np.float32) - rows.vectors[at]
     blocks = np.arange(len(at)) * DRIFT * PARTS // max(len(at), 1)
+    joins_runs = (np.diff(blocks, prepend=0) > 0) & (np.diff(at, prepend=-2) == 1)
+    at, blocks = at[~joins_runs], blocks[~joins_runs]
+    vectors = np.asarray(rows.vectors[at + 1], np.float32) - rows.vectors[at]
     return Rows(vectors, changes[at], blocks + part * DRIFT * PARTS)
