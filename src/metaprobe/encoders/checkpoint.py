@@ -13,6 +13,7 @@ from metaprobe.encoders.placement import loading_options, require_room
 from metaprobe.encoders.runner import text_part
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.encoders.weight_checks import loading_problem, renaming_for
+from metaprobe.foundation.devices import seeded_on_cpu
 from metaprobe.foundation.errors import InputError, is_device_failure
 
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
@@ -38,8 +39,7 @@ def load_checkpoint(
         if not tokenizer.chat_template and (path := Path(folder, "chat_template.json")).exists():
             tokenizer.chat_template = read_json(path).get("chat_template")
         if random_seed is not None:
-            with torch.random.fork_rng(devices=[]):
-                torch.manual_seed(random_seed)
+            with seeded_on_cpu(random_seed):
                 model = _untrained(spec, len(tokenizer) if spec.base else 0)
         elif spec.base:
             model = _load_adapted(spec, **loading_options(config, devices))

@@ -12,6 +12,7 @@ from metaprobe.encoders.base import Encoder
 from metaprobe.encoders.files import sentence_modules
 from metaprobe.encoders.shapes import model_shape
 from metaprobe.encoders.spec import ModelSpec
+from metaprobe.foundation.devices import seeded_on_cpu
 from metaprobe.foundation.errors import InputError
 from metaprobe.foundation.gpus import choose_devices
 
@@ -85,7 +86,7 @@ def held_encoder(
 ) -> Iterator["HuggingFaceEncoder"]:
     """The user's model, with its hooks, device and number format. It is left as it was found."""
     from metaprobe.encoders.checkpoint import require_offsets
-    from metaprobe.encoders.runner import text_part
+    from metaprobe.encoders.runner import evaluating, text_part
 
     whole = getattr(model, "_orig_mod", model)  # torch.compile would compile the hooks too
     is_sentence_model, inner = _is_sentence_model(whole), transformer_of(model)
@@ -94,8 +95,7 @@ def held_encoder(
         raise InputError("A model that is loaded already needs its own `tokenizer` too.")
     require_offsets(tokenizer, spec.name)
     if random_seed is not None:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(random_seed)
+        with seeded_on_cpu(random_seed):
             fresh = type(inner)._from_config(deepcopy(inner.config), dtype=inner.dtype)
         inner = fresh.to(inner.device)
     with evaluating(inner):
@@ -108,18 +108,6 @@ def held_encoder(
             yield SentenceModelEncoder(spec, tokenizer, text_part(inner), steps)
         else:
             yield _of_whole(spec, tokenizer, inner, embeds=is_sentence_model)
-
-
-@contextmanager
-def evaluating(model: Any) -> Iterator[None]:
-    """Turn dropout off within the block."""
-    modes = {module: module.training for module in model.modules()}
-    try:
-        model.eval()
-        yield
-    finally:
-        for module, is_training in modes.items():
-            module.training = is_training
 
 
 def _is_sentence_model(model: Any) -> bool:

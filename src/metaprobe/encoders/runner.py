@@ -4,13 +4,14 @@ import inspect
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from metaprobe.encoders.sites import Edit, HookPoint, Inputs, Site, Trial
+from metaprobe.encoders.blocks import taps_of_blocks
+from metaprobe.encoders.sites import Edit, Inputs, Site, Tap, Trial
 from metaprobe.foundation.errors import InputError
 
 
@@ -21,8 +22,8 @@ class _Finished(Exception):
 class Runner:
     """Runs a Hugging Face model, with or without its head.
 
-    Its sites are found on the `trial` inputs, by comparison with the hidden states that it reports.
-    A layer that passes through no module as it is reported can be read, but not edited.
+    Its sites are found on the `trial` inputs. A residual layer is where the hidden state that the
+    model reports passes through a module. One that passes through none can be read, but not edited.
 
     Attributes
     ----------
@@ -36,11 +37,12 @@ class Runner:
         self._options = {"return_dict": True} | (
             {"use_cache": False} if "use_cache" in parameters else {}
         )
-        with restoring_modules(self.body):
-            self._trial = Trial(self.body, trial | self._options)
+        with restoring_modules(self.body), evaluating(self.body), uncompiled():
+            self._inputs, self._trial = trial, Trial(self.body, trial | self._options)
         self.widths = [states.shape[-1] for states in self._trial.layers]
         self.depth = len(self.widths) - 1
-        self._points = {Site("residual", k): self._trial.residual(k) for k in range(self.depth + 1)}
+        self._residual = [self._trial.residual(layer) for layer in range(self.depth + 1)]
+        self.width = cache(self._width)
 
     @property
     def starts_after_first_block(self) -> bool:
@@ -60,20 +62,22 @@ class Runner:
             )
         return heads
 
-    def width(self, site: Site) -> int:
+    def _width(self, site: Site) -> int:
         """For heads, that of all of them side by side."""
         if site.kind == "residual":
             return self.widths[site.layer]
-        return self._trial.states_at(self._point(site)).shape[-1]
+        with evaluating(self.body):
+            return self.read(self._inputs, [site])[0][0, 0].numel()
 
     @torch.no_grad()
     def read(self, inputs: Inputs, sites: Sequence[Site]) -> list[Tensor]:
         """The states at each site. The pass ends as soon as it has reached them all."""
         found: dict[Site, Tensor] = {}
-        hooked = {site for site in sites if site.kind != "residual" or self._points.get(site)}
+        hooked = {site for site in sites if site.kind != "residual" or self._residual[site.layer]}
 
         def keep(site: Site, states: Tensor) -> None:
-            found[site] = states
+            # The model may go on to add to this tensor in place, and may have padded it.
+            found[site] = states[:, : inputs["input_ids"].shape[1]].clone()
             if len(found) == len(set(sites)):
                 raise _Finished
 
@@ -87,26 +91,61 @@ class Runner:
     @contextmanager
     def editing(self, edits: Mapping[Site, Edit]) -> Iterator[None]:
         """Within the block, every pass of the model has these edits, whoever calls it."""
-        with ExitStack() as hooks:
+        taps = {site: self._tap(site) for site in edits}
+        with ExitStack() as hooks, uncompiled():
             for site, edit in edits.items():
-                own = partial(self._by_head, edit) if site.kind == "heads" else edit
-                hooks.enter_context(self._point(site).hook(own))
+                hooks.enter_context(taps[site].hook(edit))
             yield
 
-    def _by_head(self, edit: Edit, states: Tensor) -> Tensor | None:
-        new = edit(states.unflatten(-1, (self.n_heads, -1)))
-        return None if new is None else new.flatten(-2)
+    @cached_property
+    def _taps_of_blocks(self) -> list[dict[str, Tap]]:
+        with restoring_modules(self.body), evaluating(self.body), uncompiled():
+            return taps_of_blocks(self.blocks, partial(self.body, **self._inputs, **self._options))
 
-    def _point(self, site: Site) -> HookPoint:
-        if site not in self._points and 0 <= site.layer < len(self._trial.blocks):
-            parts: dict[Any, HookPoint] = self._trial.parts(site.layer)
-            self._points |= {Site(kind, site.layer): point for kind, point in parts.items()}
-        if not (point := self._points.get(site)):
+    def _tap(self, site: Site) -> Tap:
+        model = f"this {type(self.body).__name__}"
+        if site.kind == "residual":
+            taps = {layer: Tap(point) for layer, point in enumerate(self._residual) if point}
+        else:
+            # A block that does not pass the reported states on, as XLNet's, has other axes.
+            taps = {
+                layer: found[site.kind]
+                for layer, found in enumerate(self._taps_of_blocks)
+                if site.kind in found and self._residual[layer]
+            }
+        if site.kind == "heads" and taps:
+            if (tap := taps.get(site.layer)) and tap.heads != self.n_heads:
+                raise InputError(
+                    f"Layer {site.layer} of {model} has {tap.heads} heads, and its config states "
+                    f"{self.n_heads}, so it has no site 'heads'. Choose other layers."
+                )
+            taps = {layer: tap for layer, tap in taps.items() if tap.heads == self.n_heads}
+        if site.layer not in taps:
+            others = f" The layers that have it are {list(taps)}." if taps else ""
             raise InputError(
-                f"No module of this {type(self.body).__name__} holds the site {site.kind!r} of "
-                f"layer {site.layer}. Its residual layers, 0 to {self.depth}, can be read."
+                f"No module of {model} holds the site {site.kind!r} of layer {site.layer}.{others} "
+                f"Its residual layers, 0 to {self.depth}, can be read."
             )
-        return point
+        return taps[site.layer]
+
+
+@contextmanager
+def uncompiled() -> Iterator[None]:
+    """Within the block, compiled code is set aside, since it would ignore any new hook."""
+    with torch.compiler.set_stance("force_eager"):
+        yield
+
+
+@contextmanager
+def evaluating(model: Any) -> Iterator[None]:
+    """Turn dropout off within the block."""
+    modes = {module: module.training for module in model.modules()}
+    try:
+        model.eval()
+        yield
+    finally:
+        for module, is_training in modes.items():
+            module.training = is_training
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from metaprobe.encoders.base import States
 from metaprobe.encoders.files import sentence_modules, sentence_options
 from metaprobe.encoders.huggingface import HuggingFaceEncoder
 from metaprobe.encoders.spec import OWN_POOLING, ModelSpec
+from metaprobe.foundation.devices import seeded_on_cpu
 from metaprobe.foundation.errors import InputError, Note
 from metaprobe.foundation.places import SiteKind
 
@@ -54,8 +55,7 @@ class SentenceSteps(NamedTuple):
         return cls([deepcopy(module) for module in list(model)[1:]], options)
 
     def reset(self, seed: int) -> None:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+        with seeded_on_cpu(seed):
             for part in torch.nn.Sequential(*self.modules).modules():
                 if hasattr(part, "reset_parameters"):
                     part.reset_parameters()  # type: ignore[operator]

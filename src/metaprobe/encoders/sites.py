@@ -1,9 +1,8 @@
-"""Named places in a model, and finding them by what flows through its modules in a trial pass."""
+"""Named places in a model, the hooks that reach them, and finding its residual layers."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
-from itertools import combinations, takewhile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 import torch
@@ -51,6 +50,43 @@ class HookPoint(NamedTuple):
         return self.module.register_forward_hook(after, prepend=first)
 
 
+class Tap(NamedTuple):
+    """A site's states, as those at a hook point.
+
+    Attributes
+    ----------
+    scale : the factor by which the block multiplies them before it adds them.
+    flattening_block : the block, if it joins the axes of the batch and the tokens there.
+    heads : how many lie side by side, at the site "heads".
+    """
+
+    point: HookPoint
+    scale: float = 1
+    flattening_block: Module | None = None
+    heads: int | None = None
+
+    @contextmanager
+    def hook(self, edit: Edit) -> Iterator[None]:
+        shapes: list[torch.Size] = []
+
+        def of_site(held: Tensor) -> Tensor | None:
+            states = held.view(shapes.pop()) if shapes else held
+            states = states.unflatten(-1, (self.heads, -1)) if self.heads else states
+            states = states if self.scale == 1 else states * self.scale
+            if (new := edit(states)) is None:
+                return None
+            if self.scale == 1:
+                return new.reshape(held.shape)
+            return held + ((new - states) / self.scale).reshape(held.shape)
+
+        with ExitStack() as hooks:
+            if self.flattening_block:
+                before = HookPoint(self.flattening_block, True)
+                hooks.enter_context(before.hook(lambda states: shapes.append(states.shape)))
+            hooks.enter_context(self.point.hook(of_site))
+            yield
+
+
 def edited(values: Any, edit: Edit, key: str = "last_hidden_state") -> Any:
     """The states may be alone, first in a tuple or list, or under a key."""
     if isinstance(values, Tensor):
@@ -91,9 +127,6 @@ class Trial:
         sides = {point.is_input for point in points if point.module in self.blocks[:1]}
         return sides == {False}
 
-    def states_at(self, point: HookPoint) -> Tensor:
-        return next(states for own, states in self._seen if own == point)
-
     def residual(self, layer: int) -> HookPoint | None:
         """Where the model's own hidden state of this number passes, if that is at any module."""
         points = [point for point, states in self._seen if _same(states, self.layers[layer])]
@@ -102,38 +135,10 @@ class Trial:
         outputs = (point for point in points if not point.is_input)
         return next((point for point in preferred if point in points), next(outputs, None))
 
-    def parts(self, layer: int) -> dict[str, HookPoint]:
-        """Where a block's attention, MLP and heads are. It is empty if they cannot be found.
 
-        They are the first two outputs that are added to the stream: in turn, or both at once.
-        """
-        inside = set(self.blocks[layer].modules())
-        seen = {point: states for point, states in self._seen if point.module in inside}
-        start = seen.get(HookPoint(self.blocks[layer], True), torch.empty(0))
-        alike = {point: states for point, states in seen.items() if states.shape == start.shape}
-        outputs = [point for point in alike if not point.is_input]
-
-        def is_sum(*terms: Tensor) -> bool:
-            return any(_adds_up(terms, total) for total in alike.values())
-
-        for attention, mlp in combinations(outputs, 2):
-            one, other, earlier = alike[attention], alike[mlp], takewhile(mlp.__ne__, alike)
-            in_turn = is_sum(start, one) and any(is_sum(alike[base], other) for base in earlier)
-            if (in_turn or is_sum(start, one, other)) and not _same(one, other):
-                points = [*takewhile(attention.__ne__, seen), attention]
-                linear = [p for p in points if getattr(p.module, "weight", start).ndim == 2]
-                heads = {"heads": HookPoint(linear[-1].module, True)} if linear else {}
-                return {"attention": attention, "mlp": mlp, **heads}
-        return {}
-
-
-def _same(one: Tensor, other: Tensor) -> bool:
-    return torch.equal(one.cpu(), other.cpu())
-
-
-def _adds_up(terms: Iterable[Tensor], total: Tensor) -> bool:
-    """Whether the terms sum to the total, to within its rounding, and none of them is as small."""
-    rounding = 2 * torch.finfo(total.dtype).eps * total.float().norm()
-    parts = torch.stack(list(terms)).float()
-    is_sum = (parts.sum(0) - total).norm() <= rounding
-    return bool(is_sum and parts.flatten(1).norm(dim=1).min() > rounding)
+def _same(states: Tensor, reported: Tensor) -> bool:
+    """Longformer pads a text to whole windows, and reports its states without that padding."""
+    is_padded = states.ndim == reported.ndim == 3 and states.shape[1] > 2 * reported.shape[1]
+    return torch.equal(
+        (states[:, : reported.shape[1]] if is_padded else states).cpu(), reported.cpu()
+    )

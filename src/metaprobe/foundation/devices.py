@@ -65,3 +65,11 @@ def _has_bfloat16_instructions() -> bool:
     if torch.cpu._is_amx_tile_supported():
         return torch.cpu._init_amx()
     return torch.cpu._is_avx512_bf16_supported()
+
+
+@contextmanager
+def seeded_on_cpu(seed: int) -> Iterator[None]:
+    """Seed the CPU's generator within the block. `torch.manual_seed` would reseed every GPU too."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield

@@ -126,10 +126,12 @@ def _product(left: Tensor, right: Tensor, _spare: Tensor | None = None) -> Tenso
 
 
 def _rounded_product(left: Tensor, right: Tensor, spare: Tensor | None = None) -> Tensor:
-    """The same with both factors in bfloat16. The float32 result may reuse the `spare` tensor."""
-    if not _is_wide(left, right):
-        return _product(left, right)
-    found = torch.bmm(left.bfloat16(), right.bfloat16().mT)
+    """The same with both factors in bfloat16.
+
+    The float32 result always goes into the `spare` tensor, which a captured CUDA graph may hold.
+    """
+    is_wide = _is_wide(left, right)
+    found = torch.bmm(left.bfloat16(), right.bfloat16().mT) if is_wide else _product(left, right)
     return found.float() if spare is None else spare.copy_(found)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from metaprobe.encoders.loading import evaluating, transformer_of
+from metaprobe.encoders.loading import transformer_of
 from metaprobe.encoders.origins import of_loaded_model
 from metaprobe.encoders.runner import Runner
 from metaprobe.encoders.sites import Site
@@ -84,8 +84,7 @@ def steer(
     inner = transformer_of(model)
     _require_found_in(origin, inner)
     ids = torch.tensor([[5, 6, 7]], device=inner.device)
-    with evaluating(inner):
-        runner = Runner(inner, {"input_ids": ids, "attention_mask": torch.ones_like(ids)})
+    runner = Runner(inner, {"input_ids": ids, "attention_mask": torch.ones_like(ids)})
     (number, *others) = select_layers(layer, last_layer(runner.depth, site))
     heads = runner.n_heads if site == "heads" else 1
     if others:
