@@ -38,7 +38,7 @@ class Task(NamedTuple):
     """`write` makes a text from its cause, the other property and a seed for its words."""
 
     model: str
-    layer: int
+    layer: int | str
     answers: tuple[str, str]
     write: Callable[[int, int, int], str]
 
@@ -71,13 +71,13 @@ TASKS = {
     ),
     "a review's sentiment, and the weekday": Task(
         CLASSIFIER,
-        5,
+        "5-6",
         ("negative", "positive"),
         lambda c, p, n: f"{('Tuesday', 'Thursday')[p]}: {_review(c, n)}.",
     ),
     "a review's sentiment, and who says so": Task(
         CLASSIFIER,
-        4,
+        "5-6",
         ("negative", "positive"),
         lambda c, p, n: f"{_review(c, n)}, {('he', 'she')[p]} said.",
     ),

@@ -4,7 +4,6 @@ import argparse
 import runpy
 import shutil
 import sys
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +45,8 @@ def main(arguments: list[str] | None = None) -> None:
         if options.command == "init":
             init(options.folder)
         elif options.command == "predict":
+            from metaprobe.cli.predict import predict
+
             predict(options)
         else:
             from metaprobe.cli.directprobe import run_original
@@ -58,12 +59,12 @@ def main(arguments: list[str] | None = None) -> None:
 def _add_predict(commands: Any) -> None:
     parser = commands.add_parser(
         "predict",
-        help="label new text with a finished study",
+        help="label new text with a finished study, or a saved probe",
         description="Label the texts in FILE with what STUDY has fitted. The task, the model and "
         "the layer need naming only if the study has several.",
     )
     add = parser.add_argument
-    add("study", type=Path, metavar="STUDY", help="such as results/my-study")
+    add("study", type=Path, metavar="STUDY", help="such as results/my-study, or probe.safetensors")
     files = "like the task's own files, with or without labels; or plain text, one on each line"
     add("file", type=Path, metavar="FILE", help=files)
     add("--task")
@@ -74,40 +75,19 @@ def _add_predict(commands: Any) -> None:
     add("--method", help=f"{methods}; by default the first of those that the setting has")
     column = "a column whose name differs from the task's, as in text=sentence; may be repeated"
     add("--column", action="append", default=[], metavar="ROLE=NAME", help=column)
-    add("--neighbours", type=int, default=3, metavar="N", help="training examples to give (3)")
+    add("--neighbours", type=int, metavar="N", help="training examples to give (3)")
     add("--source", help="the model's folder, if it has moved since the study ran")
+    add(
+        "--fpr",
+        type=float,
+        help="with a saved probe, flag at this false-positive rate, such as 0.01",
+    )
+    add(
+        "--label",
+        help="the label that a saved probe scores and flags; of two, by default the second",
+    )
     output = "a .tsv, .csv, .jsonl or .parquet, or an .html page of each token's score"
     add("-o", "--output", type=Path, help=f"{output}; by default, print TSV")
-
-
-def predict(options: argparse.Namespace) -> None:
-    from metaprobe.opening.setting import load_setting
-    from metaprobe.prediction import files
-    from metaprobe.report.formats import to_tsv
-
-    if options.output:
-        files.require_writer(options.output)
-        if options.output.resolve() == options.file.resolve():
-            raise InputError(f"--output would replace {options.file}. Choose another name.")
-    if wrong := [given for given in options.column if "=" not in given]:
-        raise InputError(f"--column takes ROLE=NAME, as in text={wrong[0]}.")
-    columns = dict(given.split("=", 1) for given in options.column)
-    names = options.task, options.model, options.layer
-    setting = load_setting(options.study, *names, site=options.site, source=options.source)
-    if options.output and options.output.suffix.lower() == ".html":
-        files.write_page(setting, options.file, columns, options.output)
-        print(f"Wrote each token's score to {options.output}.", file=sys.stderr)
-        return
-    with warnings.catch_warnings(record=True) as caught:
-        asked = columns, options.method, options.neighbours
-        table = files.predict_file(setting, options.file, *asked)
-    for warning in caught:
-        print(f"Warning: {warning.message}", file=sys.stderr)
-    if options.output:
-        files.write(table, options.output)
-    else:
-        sys.stdout.write(to_tsv(table))
-    print(files.summary(setting, table), file=sys.stderr)
 
 
 def init(folder: Path) -> None:

@@ -24,7 +24,11 @@ if TYPE_CHECKING:
 _STORED = {"split": "splits", "label": "labels", "text": "texts", "words": "words"}
 _STORED |= {"targets": "targets", "origin": "origins", "text_pair": "text_pairs", "group": "groups"}
 _STORED |= {"template_columns": "template_columns", "fingerprint": "fingerprints", "id": "ids"}
-_STORED |= {"near_copies": "near_copies", "messages": "messages"}
+_STORED |= {
+    "near_copies": "near_copies",
+    "messages": "messages",
+    "answer_columns": "answer_columns",
+}
 _LONG = ("text", "text_pair", "template_columns")  # and repeated for each target in a text
 
 TRAIN = "train"
@@ -50,6 +54,7 @@ class Dataset:
     words : the start and end character of each word of the text, as one flat array.
     targets : the start and end word of each target, as one flat array. It is empty for a sentence.
     template_columns : the other columns that the template names, as a JSON object.
+    answer_columns : those that the answers name, likewise. The model does not read them.
     groups : examples with the same group stay together, in splits and in resamples.
     row_names : what is shown in place of a text, for ready vectors.
     messages : a conversation, as JSON. Its text is then a transcript.
@@ -72,6 +77,7 @@ class Dataset:
     words: np.ndarray | None = None
     targets: np.ndarray | None = None
     template_columns: np.ndarray | None = None
+    answer_columns: np.ndarray | None = None
     groups: np.ndarray | None = None
     ids: np.ndarray | None = None
     row_names: np.ndarray | None = None
@@ -104,6 +110,7 @@ class Dataset:
             "groups": [row.group for row in rows],
             "ids": [row.id for row in rows],
             "messages": [row.messages for row in rows],
+            "answer_columns": [row.answer_columns for row in rows],
             "text_pairs": [pair for pair, _ in others],
             "template_columns": [named for _, named in others],
         }
@@ -278,6 +285,14 @@ class Dataset:
         fill = cache(lambda text, others, messages: self.prompt.fill(text, dict(others), messages))
         rows = self.sentences, self.others, self.columns.get("messages", [None] * len(self))
         return [fill(text, tuple(own.items()), chat) for text, own, chat in zip(*rows, strict=True)]
+
+    @cached_property
+    def sides(self) -> tuple["Dataset", "Dataset"]:
+        """The first and the second texts of its pairs, each as examples of their own."""
+        prompt, seconds = self.prompt._replace(pair="auto"), self.columns["text_pairs"]
+        words = (np.array(Sentence.from_text(text).words, np.int32).ravel() for text in seconds)
+        first = replace(self, text_pairs=None, prompt=prompt)
+        return first, replace(first, texts=seconds, words=np.fromiter(words, object))
 
     @cached_property
     def sentences(self) -> list[Sentence]:

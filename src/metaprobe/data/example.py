@@ -94,6 +94,7 @@ class Example:
     trimmed: tuple[tuple[str, str, str], ...] = field(default=(), compare=False)
     messages: str | None = None  # a conversation, as JSON. The sentence is then its transcript
     others: tuple[tuple[str, str], ...] = ()  # its pair and a template's other columns, by name
+    answer_columns: str | None = None  # the cells that the answers name, as a JSON object
     group: str | None = None
     split: str = "train"
     id: str | None = None  # the user's own name for it

@@ -1,9 +1,10 @@
 """Unlabelled examples from a notebook: lists, or the columns of a data frame or a dataset."""
 
+import json
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -14,13 +15,15 @@ from metaprobe.data.offsets import Marked, fitting_count
 from metaprobe.data.prompts import (
     TEXT,
     TEXT_PAIR,
+    Pair,
     Prompt,
+    Turns,
     require_bare_conversation,
     text_column,
     with_roles,
 )
 from metaprobe.foundation.arrays import as_list
-from metaprobe.foundation.errors import InputError, suggest
+from metaprobe.foundation.errors import InputError, require, suggest
 
 
 def read_texts(
@@ -35,6 +38,8 @@ def read_texts(
     `spans` are character offsets. `names` has what else a table may call the text and its pair.
     """
     prompt, names = prompt or Prompt(), names or {}
+    require("the call", "`turns`", str(prompt.turns), get_args(Turns))
+    require("the call", "`pair`", str(prompt.pair), get_args(Pair))
     table = _as_table(texts)
     own = {role: name for role, name in names.items() if table and name in table.names}
     text = own.get(TEXT) or (text_column(prompt.template) if table else TEXT)
@@ -78,6 +83,25 @@ def read_texts(
     return replace(Dataset.from_examples(unit, examples), prompt=prompt)
 
 
+def with_answer_columns(dataset: Dataset, texts: Any, names: list[str]) -> Dataset:
+    """The dataset, with those columns of the table `texts` that the answers name."""
+    if not names:
+        return dataset
+    if not (table := _as_table(texts)):
+        raise InputError(
+            f"`answers` names the column {names[0]!r}. Give `texts` as a data frame, or a dict of "
+            "columns, that has it."
+        )
+    if missing := [name for name in names if name not in table.names]:
+        raise InputError(
+            f"`answers` names the column {missing[0]!r}, which `texts` does not have. "
+            + suggest(missing[0], table.names[:30])
+        )
+    columns = [read_strings(table.column(n), f"texts[{n!r}]", numbers=True) for n in names]
+    cells = (json.dumps(dict(zip(names, row, strict=True))) for row in zip(*columns, strict=True))
+    return replace(dataset, answer_columns=np.fromiter(cells, object))
+
+
 class _Table:
     """A data frame, a Hugging Face dataset, an Arrow table or a dict of columns."""
 
@@ -91,6 +115,10 @@ class _Table:
                 "Give the column itself, or name it in `template`."
             )
         return self.columns[name]
+
+
+def has_pairs(texts: Any) -> bool:
+    return (table := _as_table(texts)) is not None and TEXT_PAIR in table.names
 
 
 def _as_table(given: Any) -> _Table | None:

@@ -1,14 +1,21 @@
 """From an example's text, its pair and a template to the passage that a model reads."""
 
+import json
+import re
 from collections.abc import Mapping
 from string import Formatter
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from metaprobe.data.example import Sentence, Span, Words
 from metaprobe.foundation.errors import InputError
 
 TEXT, TEXT_PAIR = "text", "text_pair"
 PAIR_TEMPLATE = "{text}\n{text_pair}"  # for a model that has no format of its own for pairs
+ANSWER_COLUMN = re.compile(r"\{([^\W\d][\w. -]*)\}")  # any other brace in an answer is only text
+
+Turns = Literal["all", "assistant", "user", "last"]
+Pair = Literal["auto", "apart", "together"]
+AnswersByLabel = Mapping[str, str | list[str]]
 
 
 class Passage(NamedTuple):
@@ -24,6 +31,10 @@ class Passage(NamedTuple):
     framed : whether a template puts text around the data.
     chat : whether the passage is to be a user's message, in the model's chat template.
     messages : a conversation, as JSON, which that template is to lay out in place of `text`.
+    turns, pair : as in `Prompt`.
+    chat_options : as in `Prompt`, as JSON.
+    chosen : once a conversation is laid out, the spans of words in the `turns`, unless that is all.
+    is_continued : whether it then ends in the assistant's words, from which the model would go on.
     """
 
     text: str
@@ -34,6 +45,11 @@ class Passage(NamedTuple):
     framed: bool = False
     chat: bool = False
     messages: str | None = None
+    turns: Turns = "all"
+    pair: Pair = "auto"
+    chat_options: str | None = None
+    chosen: tuple[Span, ...] = ()
+    is_continued: bool = False
 
     def between(self, before: str, after: str, trim: bool = False) -> "Passage":
         """The passage inside other text. With `trim`, it first loses its outer white space."""
@@ -61,6 +77,9 @@ class Prompt(NamedTuple):
     template: str | None = None
     chat: bool = False
     special_tokens: bool = False
+    turns: Turns = "all"
+    chat_options: dict[str, Any] | None = None
+    pair: Pair = "auto"
 
     @property
     def other_columns(self) -> list[str]:
@@ -87,11 +106,38 @@ class Prompt(NamedTuple):
         framed = self.chat or template not in ("{text}", PAIR_TEMPLATE)
         second = data[1][0] if is_pair and not (self.template or self.chat) else None
         plain = () if self.special_tokens else tuple(data)
-        return Passage(text, Words(words), first_word, plain, second, framed, self.chat, messages)
+        self._require_use(is_pair, bool(messages))
+        options = json.dumps(self.chat_options, sort_keys=True) if self.chat_options else None
+        passage = Passage(
+            text, Words(words), first_word, plain, second, framed, self.chat, messages
+        )
+        return passage._replace(turns=self.turns, pair=self.pair, chat_options=options)
+
+    def _require_use(self, is_pair: bool, is_conversation: bool) -> None:
+        if self.turns != "all" and not is_conversation:
+            raise InputError(
+                f"`turns` is {self.turns!r}, but not every example is a conversation. Give each as "
+                "a list of messages, with a `role` and a `content`."
+            )
+        if self.chat_options and not (self.chat or is_conversation):
+            raise InputError("`chat_options` are for conversations, or for texts with `chat`.")
+        if self.pair != "auto" and not is_pair:
+            raise InputError(f"`pair` is {self.pair!r}, but no second text is given.")
+        if self.pair == "apart" and (self.template or self.chat):
+            raise InputError(
+                "`pair` is 'apart', but a `template` or `chat` puts both texts in one prompt. "
+                "Remove one of the two."
+            )
 
 
 def columns_in(template: str | None) -> list[str]:
     return list(dict.fromkeys(name for _, name in _parts(template or "") if name is not None))
+
+
+def columns_in_answers(answers: AnswersByLabel | None) -> list[str]:
+    listed = ([given] if isinstance(given, str) else given for given in (answers or {}).values())
+    names = (name for texts in listed for text in texts for name in ANSWER_COLUMN.findall(text))
+    return list(dict.fromkeys(names))
 
 
 def with_roles(template: str, text: str, text_pair: str | None) -> str:
@@ -132,6 +178,6 @@ def require_bare_conversation(origin: str, prompt: Prompt, has_more: bool) -> No
     """`has_more` says whether the example has targets or a second text."""
     if prompt.template or has_more:
         raise InputError(
-            f"{origin} is a conversation, which is embedded whole, in the model's chat template. "
+            f"{origin} is a conversation, which is read in the model's chat template. "
             "It takes no `template`, spans or second text. Put any prompt into its messages."
         )

@@ -10,7 +10,16 @@ from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model
 from metaprobe.data.example import MISSING, Target, Unit
 from metaprobe.data.formats import FORMATS, TABLES, TYPED, files_at, format_of, plain_suffix
 from metaprobe.data.labels import whole_number
-from metaprobe.data.prompts import TEXT, Prompt, columns_in, text_column, with_roles
+from metaprobe.data.prompts import (
+    TEXT,
+    Pair,
+    Prompt,
+    Turns,
+    columns_in,
+    columns_in_answers,
+    text_column,
+    with_roles,
+)
 from metaprobe.foundation.schema import Name, Names, Section
 
 FormatName: Any = Literal[tuple(FORMATS)]
@@ -101,7 +110,7 @@ class TaskSpec(Section):
     unit: Unit | None = None
     target: Target | None = None
     corrections: Names = Field(default=[])
-    answers: dict[str, str] | None = None
+    answers: dict[str, str | Annotated[list[str], Field(min_length=1)]] | None = None
     columns: Columns = Columns()
     splits: dict[Literal["train", "validation", "test"], list[str]] = Field(default={})
     header: bool = True
@@ -110,6 +119,9 @@ class TaskSpec(Section):
     template: str | None = None
     chat: bool = False
     special_tokens: bool = False
+    turns: Turns = "all"
+    chat_options: dict[str, Any] | None = None
+    pair: Pair = "auto"
     offsets: Literal["words", "characters", "code_points", "utf16"] = "words"
     encoding: str | None = None
     quoted: bool | None = None
@@ -144,7 +156,8 @@ class TaskSpec(Section):
     def _answer_labels(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        if any(isinstance(answer, bool) for answer in given.values()):
+        listed = (found if isinstance(found, list) else [found] for found in given.values())
+        if any(isinstance(answer, bool) for answers in listed for answer in answers):
             raise ValueError('put each answer in quotes, as in " yes"')
         return {_as_written(label): answer for label, answer in given.items()}
 
@@ -207,7 +220,7 @@ class TaskSpec(Section):
             raise ValueError("`contrast` compares whole sentences. Remove `unit`")
         if self.file_format == "vectors" and self.prompt != Prompt():
             raise ValueError(
-                "ready vectors have no text for `template`, `chat` or `special_tokens`"
+                "ready vectors have no text for `template`, `chat`, `turns` or their like"
             )
         if {"label", *self.label_columns} & set(self.prompt.other_columns) and not self.contrast:
             raise ValueError("`template` would show the model the label. Take that column out")
@@ -226,6 +239,7 @@ class TaskSpec(Section):
         roles = ["text_pair"] if self.train and self.file_format == "vectors" else _OPTIONAL_ROLES
         keys = [f"`columns.{role}`" for role in roles if getattr(self.columns, role)]
         keys += [f"{{{name}}} in `template`" for name in columns_in(self.template) if name != TEXT]
+        keys += [f"{{{name}}} in `answers`" for name in self.answer_columns]
         if self.contrast:
             keys.append("`contrast`")
         if keys:
@@ -293,11 +307,16 @@ class TaskSpec(Section):
         names = [*(self.contrast.values() or main), *optional, *self.prompt.other_columns]
         return list(dict.fromkeys(filter(None, [*names, None if self.labelled else TEXT])))
 
+    @property
+    def answer_columns(self) -> list[str]:
+        return columns_in_answers(self.answers) if self.labelled else []
+
     @cached_property
     def prompt(self) -> Prompt:
         text = self.column(TEXT) if self.train and self.file_format in TABLES else TEXT
         template = self.template and with_roles(self.template, text, self.columns.text_pair)
-        return Prompt(template or None, self.chat, self.special_tokens)
+        given = Prompt._make(getattr(self, name) for name in Prompt._fields)
+        return given._replace(template=template or None)
 
     @property
     def ignored(self) -> list[str]:

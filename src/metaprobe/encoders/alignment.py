@@ -26,6 +26,24 @@ class Pieces(NamedTuple):
     of_word: list[list[int]]  # for each word, its positions in `tokens`; never empty
     notes: list[Note]
     text: str  # as the model reads it, which the tokens' characters point into
+    chosen: tuple[Span, ...] = ()  # as in `Passage`
+    is_continued: bool = False
+
+    @property
+    def pooled_words(self) -> list[list[int]]:
+        """`of_word`, for the words of the chosen turns."""
+        return [
+            word for start, end in self.chosen for word in self.of_word[start:end]
+        ] or self.of_word
+
+    @property
+    def pooled_tokens(self) -> list[int]:
+        """Positions in `all`: of the chosen turns, or of every token up to a reply's last word."""
+        shift, words = len(self.before), self.of_word
+        if self.chosen:
+            runs = (range(words[start][0], words[end - 1][-1] + 1) for start, end in self.chosen)
+            return [shift + position for run in runs for position in run]
+        return list(range(shift + words[-1][-1] + 1 if self.is_continued else self.length))
 
     @property
     def all(self) -> list[Token]:

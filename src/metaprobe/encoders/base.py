@@ -25,7 +25,7 @@ class States(NamedTuple):
     own: Sequence[torch.Tensor] = ()  # each layer's vector by the model's own pooling, if any
     # For a text in several windows, the mean of their first positions, by the tokens of each.
     first_of_windows: torch.Tensor | None = None
-    tokens: torch.Tensor | None = None  # (layers, tokens, width), for all that the model read
+    tokens: torch.Tensor | None = None  # (layers, tokens, width), for all, or for the chosen turns
 
 
 class Encoder(Protocol):
@@ -33,8 +33,10 @@ class Encoder(Protocol):
     width: int
     default_pooling: str
     dtype: str  # the number format that the model computes in
+    device: torch.device
     batcher: Batcher
     site: SiteKind = "residual"
+    is_sentence_model: bool = False  # whether it was trained to embed single, whole texts
     heads: int = 1  # that lie side by side in a vector
     model_notes: Sequence[Note] = ()  # what is unusual about the model, whatever it reads
 

@@ -99,7 +99,9 @@ class _Block:
                 if other not in streams and _size(other) == _size(value):
                     terms += self._split(other, value.number if place else 1)
             (value,) = streams
-        order = {value: place for place, value in enumerate(self.values.values())}
+        order: dict[Value | None, int] = {
+            value: place for place, value in enumerate(self.values.values())
+        }
         return sorted(terms, key=lambda term: order[self._latest_output(term.value)])
 
     def _split(self, value: Value, scale: float | None) -> list[Term]:

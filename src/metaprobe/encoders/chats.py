@@ -2,14 +2,16 @@
 
 import json
 import os
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from metaprobe.data.conversations import Message
-from metaprobe.data.example import Sentence, Words
-from metaprobe.data.prompts import Passage
+from metaprobe.data.example import Sentence, Span, Words
+from metaprobe.data.prompts import Passage, Turns
 from metaprobe.foundation.errors import InputError
 
 _MESSAGE = "\ue000message\ue000"  # stands in for a message's content; no template holds it
@@ -24,6 +26,13 @@ class ChatFormat(NamedTuple):
     trims: bool  # whether it removes the message's outer white space
 
 
+class Turn(NamedTuple):
+    """Where a message's content stands in a text. The role is None if it is not known."""
+
+    role: str | None
+    span: Span
+
+
 class Chats:
     """A model's chat template.
 
@@ -32,12 +41,34 @@ class Chats:
     today : the date that the template is told, if it asks.
     system : messages to put before a user's one message.
     options : further arguments for `apply_chat_template`.
+    continues : whether a conversation that ends in the assistant's words stops there, with no mark
+        of its end. That is so for a model that is read where it would go on writing.
     """
 
-    def __init__(self, tokenizer: Any, name: str) -> None:
+    def __init__(self, tokenizer: Any, name: str, continues: bool = False) -> None:
+        self.continues, self._variants = continues, dict[str, "Chats"]()
         self.tokenizer, self.name, self.today = tokenizer, name, date.today()
         self.system: list[Message] = []
         self.options: dict[str, Any] = {}
+
+    def with_options(self, as_json: str | None) -> "Chats":
+        """This template, given a passage's `chat_options`."""
+        if as_json and as_json not in self._variants:
+            options, template = json.loads(as_json), str(self.tokenizer.chat_template)
+            if unknown := [
+                key for key in options if not re.search(rf"\b{re.escape(key)}\b", template)
+            ]:
+                raise InputError(
+                    f"The chat template of {self.name} has no use for {unknown[0]!r}. Correct or "
+                    "remove it in `chat_options`."
+                )
+            chats = self._variants[as_json] = Chats(self.tokenizer, self.name, self.continues)
+            chats.today, chats.system, chats.options = (
+                self.today,
+                self.system,
+                self.options | options,
+            )
+        return self._variants[as_json] if as_json else self
 
     @property
     def holds_date(self) -> bool:
@@ -71,48 +102,91 @@ class Chats:
 
     def _conversation(self, passage: Passage, messages: list[Message]) -> Passage:
         """A message is found by what changes in the text when its content is replaced."""
-        text, spans = self._render(messages), []
+        is_reply = messages[-1]["role"] == "assistant" and not messages[-1].get("tool_calls")
+        if is_reply and self.continues and messages[:-1] and not messages[-1]["content"].strip():
+            messages, is_reply = messages[:-1], False  # a reply that has not begun
+        text, turns = self._render(messages), []
         for number, message in enumerate(messages):
             marked = [*messages[:number], message | {"content": _MESSAGE}, *messages[number + 1 :]]
             before, found, after = self._render(marked).partition(_MESSAGE)
             start, end = _shared(text, before), len(text) - _shared(text[::-1], after[::-1])
             if found and start < end:
-                spans.append((start, end))
+                turns.append(Turn(message["role"], (start, end)))
             elif message["content"].strip():
                 raise InputError(
                     f"The chat template of {self.name} leaves out message {number + 1}, whose role "
                     f"is {message['role']!r}, of the conversation {passage.text[:60]!r}. Give it a "
                     "role that the template knows, such as user or assistant."
                 )
-        words = sorted(
-            (start + a, start + b)
-            for start, end in spans
-            for a, b in Sentence.from_text(text[start:end]).words
+        is_continued = is_reply and self.continues and bool(turns)
+        text = text[: turns[-1].span[1]] if is_continued else text
+        laid_out = passage_of_turns(text, turns, passage.turns, is_continued)
+        if not laid_out.words or not (laid_out.chosen or passage.turns == "all"):
+            whose = "" if passage.turns == "all" else f" in its `turns`, {passage.turns!r}"
+            raise InputError(
+                f"The conversation {passage.text[:60]!r} has no words{whose}. Remove it."
+            )
+        return laid_out._replace(plain=tuple(turn.span for turn in turns) if passage.plain else ())
+
+    def turns_in(self, prompt: str) -> list[Turn]:
+        """The messages of a rendered prompt, of which the last is the reply. Or none, if no chat.
+
+        They are found by what the template puts between the messages of a sample conversation.
+        """
+        if not self.tokenizer.chat_template:
+            return []
+        start, to_assistant, to_user, to_reply = self._between("user", "assistant", "user")
+        roles = {to_assistant: "assistant", to_reply: "assistant", to_user: "user"}
+        marks = list(re.finditer("|".join(map(re.escape, sorted(roles, key=len)[::-1])), prompt))
+        if not marks or roles[marks[-1][0]] != "assistant":
+            return []
+        ends = [*(mark.start() for mark in marks), len(prompt)]
+        later = zip(marks, ends[1:], strict=True)
+        return self._first_turns(prompt[: ends[0]], start) + [
+            Turn(roles[mark[0]], (mark.end(), end)) for mark, end in later
+        ]
+
+    def _first_turns(self, opening: str, start: str) -> list[Turn]:
+        if opening.startswith(start):
+            return [Turn("user", (len(start), len(opening)))]
+        with suppress(InputError):  # a template may refuse a system message
+            before, between = map(re.escape, self._between("system", "user")[:2])
+            if found := re.fullmatch(f"{before}(.*?){between}(.*)", opening, re.DOTALL):
+                return [Turn("system", found.span(1)), Turn("user", found.span(2))]
+        return [Turn(None, (0, len(opening)))]
+
+    def _between(self, *roles: str) -> list[str]:
+        """What the template puts before, between and after messages of these roles."""
+        parts = self._render([{"role": role, "content": _MESSAGE} for role in roles]).split(
+            _MESSAGE
         )
-        if not words:
-            raise InputError(f"The conversation {passage.text[:60]!r} has no words. Remove it.")
-        plain = tuple(spans) if passage.plain else ()
-        return Passage(text, Words(words), plain=plain, framed=True, chat=True)
+        if len(parts) != len(roles) + 1:
+            raise InputError(f"The chat template of {self.name} does not show each message once.")
+        return parts
 
     def _is_rendered(self, text: str) -> bool:
         """Whether a text opens with a special token of the template, and has a user's turn."""
         if not self._openings:
             return False
-        first, turn = self._openings
-        return text.removeprefix(self.tokenizer.bos_token or "").startswith(first) and turn in text
+        firsts, turn = self._openings
+        starts = text, text.removeprefix(self.tokenizer.bos_token or "")
+        return any(start.startswith(firsts) for start in starts) and turn in text
 
     @cached_property
-    def _openings(self) -> tuple[str, str] | None:
-        """How the template opens a chat, after any start token, and how it opens a user's turn."""
+    def _openings(self) -> tuple[tuple[str, ...], str] | None:
+        """How the template may open a chat, and how it opens a user's turn.
+
+        A start token says nothing, unless it also opens every turn, as in SmolLM2.
+        """
         with suppress(InputError):
-            before = self.format.before.removeprefix(self.tokenizer.bos_token or "")
+            before = self.format.before.removeprefix(start := self.tokenizer.bos_token or "")
+            before = self.format.before if start and start in before else before
             marks = [token.content for token in self.tokenizer.added_tokens_decoder.values()]
             marks = [mark for mark in marks if mark.strip() and mark in before]
             if before.strip():
                 turn = before[max(map(before.rfind, marks), default=0) :]
                 # With a system message, a chat may open with another mark than a user's turn does.
-                first = next(filter(before.startswith, marks), turn)
-                return first, turn.rstrip()
+                return (*filter(before.startswith, marks), turn), turn.rstrip()
         return None
 
     def _render(self, messages: list[Message]) -> str:
@@ -148,6 +222,22 @@ class Chats:
                 f"The chat template of {self.name} refuses messages with the roles {roles}: "
                 f'"{error}". Give conversations that it accepts, as lists of messages. {_WRITE_OUT}'
             ) from None
+
+
+def chosen_turns(turns: Sequence[Turn], whose: Turns) -> list[Turn]:
+    return list(turns[-1:]) if whose == "last" else [t for t in turns if whose in ("all", t.role)]
+
+
+def passage_of_turns(text: str, turns: Sequence[Turn], whose: Turns, is_continued: bool) -> Passage:
+    """A conversation that is laid out as this text. Its words are those of its messages."""
+    words: list[Span] = []
+    chosen, wanted = [], [] if whose == "all" else chosen_turns(turns, whose)
+    for turn in sorted(turns, key=lambda turn: turn.span):
+        (start, end), first = turn.span, len(words)
+        words += [(start + a, start + b) for a, b in Sentence.from_text(text[start:end]).words]
+        chosen += [(first, len(words))] if turn in wanted and len(words) > first else []
+    passage = Passage(text, Words(words), framed=True, chat=True, turns=whose)
+    return passage._replace(chosen=tuple(chosen), is_continued=is_continued)
 
 
 def _in_parts(message: Message) -> Message:

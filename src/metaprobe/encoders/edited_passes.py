@@ -9,18 +9,18 @@ import copy
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
+from torch.nn.functional import linear, pad
 
 from metaprobe.encoders.alignment import Token
-from metaprobe.encoders.answers import Answers
-from metaprobe.encoders.runner import restoring_modules
+from metaprobe.encoders.answers import Answers, padding_of
+from metaprobe.encoders.runner import restoring_modules, setting
 from metaprobe.encoders.sites import Site, edited
 from metaprobe.foundation.devices import tensor_cores
 from metaprobe.foundation.errors import InputError, is_device_failure
@@ -42,7 +42,7 @@ class Passes:
     def activations(self, rows: np.ndarray, sites: Sequence[Site]) -> list[Tensor]:
         """At each site, (rows, heads, width): the mean over the tokens that an edit changes."""
         parts: list[tuple[np.ndarray, list[Tensor]]] = []
-        for own in self._alike(rows, by_start=False):
+        for own in self._alike(rows, to_answer=False):
             inputs, mask = _inputs(self.answers, rows[own], ())
             with tensor_cores(False):
                 read = self.encoder.runner.read(inputs, sites)
@@ -56,7 +56,7 @@ class Passes:
 
     def batches(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, "Batch"]]:
         """Each batch, with its examples' places among `rows`."""
-        for own in self._alike(rows, by_start="cache" in self.shortcuts):
+        for own in self._alike(rows, to_answer=True):
             yield own, Batch(self.answers, rows[own], self.shortcuts)
 
     def probability_of_answers(self, rows: np.ndarray) -> np.ndarray:
@@ -66,11 +66,13 @@ class Passes:
             held[members] = batch.probability_of_answers().numpy()
         return held
 
-    def _alike(self, rows: np.ndarray, by_start: bool) -> Iterator[np.ndarray]:
+    def _alike(self, rows: np.ndarray, to_answer: bool) -> Iterator[np.ndarray]:
         alike = defaultdict(list)
         for place, row in enumerate(rows):
             question = self.answers.questions[row]
-            alike[len(question.tokens), question.edited[0] if by_start else 0].append(place)
+            start, answers = question.edited[0], question.answers
+            kind = (start * ("cache" in self.shortcuts), answers) if to_answer else ()
+            alike[len(question.tokens), kind].append(place)
         for (length, _), places in alike.items():
             size = max(1, self.encoder.batcher.tokens // length)
             yield from np.split(np.array(places), range(size, len(places), size))
@@ -105,7 +107,7 @@ class Passes:
 
 
 class Batch:
-    """Examples of one length, with what the edits of them can reuse.
+    """Examples of one length and with the same answers, with what the edits of them can reuse.
 
     Attributes
     ----------
@@ -114,8 +116,8 @@ class Batch:
     """
 
     def __init__(self, answers: Answers, rows: np.ndarray, shortcuts: set[str]) -> None:
-        self.answers = answers
-        self._passes = [_Pass(answers, rows, stem, shortcuts) for stem in answers.stems]
+        self.tokens = answers.questions[rows[0]].answers
+        self._passes = [_Pass(answers, rows, stem, shortcuts) for stem in self.tokens.stems]
         self.clean = self._scores([own.clean for own in self._passes])
         length, start = self._passes[0].mask.shape[1], self._passes[0].start
         by_tokens = answers.encoder.batcher.tokens // length
@@ -128,10 +130,11 @@ class Batch:
     def probability_of_answers(self) -> Tensor:
         examples = torch.arange(len(self.clean))
         logits = [each.logits(examples, {}, of_every_token=True) for each in self._passes]
-        return self.answers.scores(logits).exp().sum(1).cpu()
+        return self.tokens.log_probabilities(logits).exp().sum(1).cpu()
 
     def _scores(self, logits: list[Tensor]) -> Tensor:
-        return (logits[0][:, 0] if self.answers.are_single else self.answers.scores(logits)).cpu()
+        logs = logits[0][:, 0] if self.tokens.are_single else self.tokens.log_probabilities(logits)
+        return self.tokens.by_label(logs).cpu()
 
 
 class _Pass:
@@ -143,7 +146,7 @@ class _Pass:
         self.answers, self.shortcuts, self.encoder = answers, shortcuts, answers.encoder
         self.inputs, mask = _inputs(answers, rows, stem)
         questions = [answers.questions[row] for row in rows]
-        self.start, self.cache = 0, None
+        self.start, self.cache, self.tokens = 0, None, questions[0].answers
         # transformers 5.27 gave this argument its shorter name.
         takes = inspect.signature(self.encoder.model.forward).parameters
         self.cache_name = "cache" if "cache" in takes else "past_key_values"
@@ -177,8 +180,8 @@ class _Pass:
         if self.cache is not None:
             inputs |= {self.cache_name: _cache_of(self.cache, rows, first), "use_cache": True}
         head, read_at = whole.get_output_embeddings(), self.read_at[rows]
-        is_few = self.answers.are_single and not of_every_token
-        ids = [answer[0] for answer in self.answers.ids] if is_few else slice(None)
+        is_few = self.tokens.are_single and not of_every_token
+        ids = [answer[0] for answer in self.tokens.all] if is_few else slice(None)
         is_narrow = "logits" in self.shortcuts and type(head) is torch.nn.Linear
         edits = {site: partial(_add, change, self.mask[rows]) for site, change in changes.items()}
         with ExitStack() as stack:
@@ -193,11 +196,12 @@ class _Pass:
                     self.outputs[skipped[-1]], lambda states: states[rows.to(states.device)]
                 )
                 for block in skipped:
-                    stack.enter_context(_setting(block, "forward", lambda *_, **__: stored))
+                    stack.enter_context(setting(block, "forward", lambda *_, **__: stored))
             if is_narrow:
-                stack.enter_context(_setting(head, "forward", partial(_logits, head, read_at, ids)))
-            if self.answers.way == "classifier":  # a decoder's refuses a batch if it has no padding
-                stack.enter_context(_setting(whole.config, "pad_token_id", -1))
+                stack.enter_context(setting(head, "forward", partial(_logits, head, read_at, ids)))
+            if self.answers.way == "classifier" and padding_of(self.encoder) is None:
+                # A decoder's refuses a batch if it names no token for padding.
+                stack.enter_context(setting(whole.config.get_text_config(), "pad_token_id", -1))
             logits = whole(**inputs, return_dict=True).logits.float()
         if self.answers.way == "classifier":
             return logits[:, None, ids]
@@ -220,6 +224,7 @@ def _inputs(
 
 
 def _add(change: Change, mask: Tensor, states: Tensor) -> Tensor:
+    mask = pad(mask, (0, states.shape[1] - mask.shape[1]))  # Longformer pads a text itself
     mask = mask.to(states.device).view(*mask.shape, *[1] * (states.ndim - 2))
     return torch.where(mask, states + change(states.float()).to(states.dtype), states)
 
@@ -248,15 +253,3 @@ def _cache_of(cache: Any, rows: Tensor, first: int) -> Any:
                 held[rows.to(held.device)] if is_read else held[:1].expand(len(rows), -1, -1, -1),
             )
     return own
-
-
-@contextmanager
-def _setting(owner: Any, name: str, value: Any) -> Iterator[None]:
-    """Give an object an attribute of its own within the block."""
-    before = vars(owner).copy()
-    vars(owner)[name] = value
-    try:
-        yield
-    finally:
-        del vars(owner)[name]
-        vars(owner).update({name: before[name]} if name in before else {})

@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, product
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, chain, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from metaprobe.foundation.errors import InputError, Note, places
 from metaprobe.foundation.memory import require_memory
 from metaprobe.foundation.progress import progress
 
+PARTS_OF_PAIR = 4  # u, v, |u − v| and u × v, where u and v are the two texts' vectors
 BLOCK = 2048  # passages tokenised at a time
 # How far a vector may move, relative to its length, between batches and between devices.
 TOLERANCE = {"float32": 2e-3, "float16": 0.05, "bfloat16": 0.1}
@@ -29,11 +30,25 @@ class Request(NamedTuple):
 
     dataset: Dataset
     outputs: Outputs
-    rows: Iterable[int]
+    rows: Sequence[int] | np.ndarray
 
 
 def vector_width(encoder: Encoder, dataset: Dataset, layer: int) -> int:
-    return encoder.layer_width(layer) * max(1, len(dataset.word_spans[0]))
+    parts = PARTS_OF_PAIR if is_apart(encoder, dataset) else max(1, len(dataset.word_spans[0]))
+    return encoder.layer_width(layer) * parts
+
+
+def is_apart(encoder: Encoder, dataset: Dataset) -> bool:
+    """Whether each pair's two texts are embedded alone, as a sentence model's are by default."""
+    prompt, has_spans = dataset.prompt, dataset.unit != "sentence"
+    if prompt.pair == "apart" and has_spans:
+        raise InputError("`pair` is 'apart', which is for whole texts. Remove it, or the spans.")
+    is_bare_pair = dataset.text_pairs is not None and not (
+        prompt.template or prompt.chat or has_spans
+    )
+    return prompt.pair == "apart" or (
+        prompt.pair == "auto" and is_bare_pair and encoder.is_sentence_model
+    )
 
 
 def extract(encoder: Encoder, dataset: Dataset, outputs: Outputs) -> list[Note]:
@@ -44,6 +59,36 @@ def extract(encoder: Encoder, dataset: Dataset, outputs: Outputs) -> list[Note]:
 
 def fill(encoder: Encoder, requests: Sequence[Request]) -> dict[Passage, list[Note]]:
     """Meet all the requests in one pass. Return the notes on each passage that was read."""
+    pairs = [request for request in requests if is_apart(encoder, request.dataset)]
+    whole = [request for request in requests if not is_apart(encoder, request.dataset)]
+    sides = [
+        Request(side, {key: _parts(out, encoder)[:, :, part] for key, out in outputs.items()}, rows)
+        for dataset, outputs, rows in pairs
+        for part, side in enumerate(dataset.sides)
+    ]
+    notes = _fill(encoder, whole + sides)
+    for dataset, outputs, rows in pairs:
+        for row in rows:
+            for out in outputs.values():
+                u, v, difference, product_of_both = _parts(out, encoder)[row].swapaxes(0, 1)
+                difference[:], product_of_both[:] = np.abs(u - v), u * v
+            of_sides = (notes[side.passages[row]] for side in dataset.sides)
+            notes[dataset.passages[row]] = list(chain(*of_sides))
+    return notes
+
+
+def _parts(out: np.ndarray, encoder: Encoder) -> np.ndarray:
+    """A view of the pairs' vectors, as (pairs, heads, PARTS_OF_PAIR, width)."""
+    return out.reshape(len(out), encoder.heads, PARTS_OF_PAIR, -1)
+
+
+def notes_without_pass(encoder: Encoder, dataset: Dataset, row: int) -> list[Note]:
+    """The notes that `fill` would give on one example."""
+    read = dataset.sides if is_apart(encoder, dataset) else [dataset]
+    return [note for side in read for note in encoder.notes(side.passages[row])]
+
+
+def _fill(encoder: Encoder, requests: Sequence[Request]) -> dict[Passage, list[Note]]:
     wanted: dict[Passage, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     for number, request in enumerate(requests):
         for row in request.rows:
@@ -73,7 +118,8 @@ def fill(encoder: Encoder, requests: Sequence[Request]) -> dict[Passage, list[No
                 for layer, parts in zip(own_layers, pooled, strict=True):
                     if (out := outputs.get((pooling, layer))) is not None:
                         targets = _finite(parts, dataset.origins[row])
-                        out[row] = _side_by_side(targets, out.shape[1], encoder.heads)
+                        vector = _side_by_side(targets, out[row].size, encoder.heads)
+                        out[row] = vector.reshape(out.shape[1:])
     return notes
 
 
@@ -111,6 +157,10 @@ def extract_tokens(
     encoder: Encoder, dataset: Dataset, layers: list[int]
 ) -> tuple[np.ndarray, list[list[Piece]], list[Note]]:
     """(layers, all tokens, width), with each example's tokens in turn; their characters; notes."""
+    if dataset.prompt.pair == "apart":
+        raise InputError(
+            "`pair` is 'apart', which needs a pooling. Embed each text's tokens alone."
+        )
     pieces = list(map(encoder.pieces_of, dataset.passages))
     starts, notes = defaultdict(list), {}
     for passage, start in zip(

@@ -1,5 +1,6 @@
 """Which files a model needs, and bringing them to this machine."""
 
+import json
 import logging
 import re
 from collections import defaultdict
@@ -141,14 +142,28 @@ def _fetch_from_hub(spec: ModelSpec) -> Path:
         if not (folder / module["path"] / _WEIGHTS[0]).exists():
             repository.fetch([f"{module['path']}/{_WEIGHTS[1]}"])
     may_pool = spec.sentence_pooling == "auto" and spec.source not in SHAPES
-    if may_pool and repository.unreachable and repository.is_unknown("modules.json"):
+    is_in_doubt = may_pool and repository.unreachable and repository.is_unknown("modules.json")
+    if is_in_doubt and not _has_no_head(folder):
         logger.warning(
-            "The Hugging Face hub cannot be reached, and the cache holds no sentence-transformers "
-            "pooling for %s, so it is pooled like any other model. If it has a pooling of its own, "
-            "fetch it once with a network, or set `sentence_pooling`.",
+            "The Hugging Face hub cannot be reached. %s has a head, so it is taken to have no "
+            "sentence-transformers pooling of its own.",
             spec.source,
         )
+    elif is_in_doubt:
+        raise InputError(
+            "The Hugging Face hub cannot be reached, and the cache does not say whether "
+            f"{spec.source} has a sentence-transformers pooling of its own. Fetch it once with a "
+            "network, or set its `sentence_pooling` (in `embed`, `pooling`)."
+        )
     return folder
+
+
+def _has_no_head(folder: Path) -> bool:
+    """Whether the model was saved as sentence-transformers saves one."""
+    config = (
+        json.loads((folder / CONFIGS[0]).read_bytes()) if (folder / CONFIGS[0]).exists() else {}
+    )
+    return not any(re.search("For[A-Z]|LMHead", name) for name in config.get("architectures") or ())
 
 
 def _find_weights(folder: Path, fetch: Callable[[Iterable[str]], None] = lambda _: None) -> bool:

@@ -45,7 +45,8 @@ class Repository:
                 f"{name!r} is not a folder, and the Hugging Face hub has no {marks[0]} at the top "
                 f"of revision {revision or 'main'!r} of it. Check `source` and `revision`. If the "
                 "model is in a subfolder of that repository, download the subfolder and give its "
-                "path as `source`. A static embedding has no such file, and no layers to read."
+                "path as `source`. A static embedding has no such file, and no layers to read. "
+                f"If access was forbidden (403), {_LOG_IN}."
             )
         self.folder: Path = folder
 

@@ -16,7 +16,7 @@ from metaprobe.encoders.base import WINDOWED, Batcher, Encoder, States
 from metaprobe.encoders.batching import differ_by_rounding
 from metaprobe.encoders.chats import ChatFormat
 from metaprobe.encoders.pooling import pool_subwords
-from metaprobe.encoders.runner import Runner
+from metaprobe.encoders.runner import Runner, input_device
 from metaprobe.encoders.sites import Inputs, Site
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.encoders.tokenizing import Tokenizing
@@ -39,7 +39,7 @@ class HuggingFaceEncoder(Encoder):
     def __init__(self, spec: ModelSpec, tokenizer: Any, model: Any, embeds: bool = False) -> None:
         self.spec, self.tokenizer, self.model = spec, tokenizer, model
         self.dtype = str(model.dtype).removeprefix("torch.")
-        self.device = next(model.parameters()).device
+        self.device, self.is_sentence_model = input_device(model), embeds
         self.batcher = Batcher(self.device, partial(differ_by_rounding, model.dtype))
         self.stated_limit = _token_limit(spec, tokenizer, model)
         self.limit = self.stated_limit or UNSTATED_LIMIT
@@ -69,11 +69,13 @@ class HuggingFaceEncoder(Encoder):
 
     def pieces_of(self, passage: Passage) -> list[Piece]:
         pieces, name = self.tokenize(passage), self.tokenizer.convert_ids_to_tokens
-        spans = ((t.start, t.end) if t.end else name(t.id) for t in pieces.all)
+        tokens = map(pieces.all.__getitem__, pieces.pooled_tokens)
+        spans = ((token.start, token.end) if token.end else name(token.id) for token in tokens)
         return as_pieces(pieces.text, spans)
 
     def describe_chats(self, passages: Iterable[Passage]) -> dict[str, Any]:
-        chats, own = self.tokenizing.chats, [p for p in passages if p.chat or p.messages]
+        own = [passage for passage in passages if passage.chat or passage.messages]
+        chats = self.tokenizing.chats.with_options(own[0].chat_options if own else None)
         described: dict[str, Any] = {}
         if not all(passage.messages for passage in own):
             described["chat"] = chats.format
@@ -128,8 +130,10 @@ class HuggingFaceEncoder(Encoder):
             if len(cover) > 1:
                 shares = [own.shape[1] / len(pieces.tokens) for own in kept]
                 firsts = torch.stack([own[:, 0] for own in seen], -1) @ torch.tensor(shares)
-            own_pieces = tokens[:, len(pieces.before) :]
-            words = pool_subwords(own_pieces, pieces.of_word, self.spec.subword_pooling)
+            of_data = tokens[:, len(pieces.before) :]
+            words = pool_subwords(of_data, pieces.pooled_words, self.spec.subword_pooling)
+            if pieces.chosen or pieces.is_continued:
+                tokens = tokens[:, pieces.pooled_tokens]
             ends = tokens[:, 0], tokens[:, -1]
             states = States(passage, words, *ends, pieces.notes, (), firsts, tokens)
             yield self._with_own_pooling(states, tokens, layers)

@@ -1,7 +1,7 @@
 """`embed`, for texts in memory."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 
@@ -9,12 +9,12 @@ import numpy as np
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.in_memory import read_texts
-from metaprobe.data.prompts import Prompt
+from metaprobe.data.prompts import Pair, Prompt, Turns
 from metaprobe.data.tokens import TokenVectors
 from metaprobe.encoders import origins
 from metaprobe.encoders.arguments import as_layers, fetched, is_named, spec_of
 from metaprobe.encoders.base import Encoder
-from metaprobe.encoders.extraction import extract, extract_tokens, vector_width
+from metaprobe.encoders.extraction import extract, extract_tokens, is_apart, vector_width
 from metaprobe.encoders.loading import held_encoder, load_encoder, transformer_of
 from metaprobe.encoders.shapes import model_shape
 from metaprobe.encoders.spec import (
@@ -39,6 +39,9 @@ def embed(
     spans: Iterable[Sequence] | None = None,
     template: str | None = None,
     chat: bool = False,
+    chat_options: Mapping[str, Any] | None = None,
+    turns: Turns = "all",
+    pair: Pair = "auto",
     special_tokens: bool = False,
     site: SiteKind = "residual",
     layer: int | str | Sequence[int] = "last",
@@ -64,8 +67,7 @@ def embed(
         a PEFT adapter. A model that you have loaded, with transformers, PEFT or
         sentence-transformers, runs with its own hooks, device and number format.
     text_pairs : iterable of str, optional
-        A second text for each example. The two are encoded as the tokenizer encodes pairs. For a
-        decoder, give a `template` with {text} and {text_pair}, or a line break stands between.
+        A second text for each example. See `pair`.
     tokenizer : a Hugging Face tokenizer, optional
         That of a loaded model. A `SentenceTransformer` has its own.
     spans : iterable, optional
@@ -77,6 +79,16 @@ def embed(
     chat : bool, default=False
         Whether the prompt is a user's message in the model's own chat template. The last token is
         then the one from which the model would begin its answer.
+    chat_options : dict, optional
+        Arguments for the model's chat template, such as `{"enable_thinking": False}`.
+    turns : {"all", "assistant", "user", "last"}, default="all"
+        Whose messages of a conversation are pooled; "last" is the last message. The model reads all
+        of them. A conversation that ends in the assistant's words is read up to its last word.
+    pair : {"auto", "apart", "together"}
+        "apart" embeds a pair's texts alone, as u and v, and joins u, v, |u − v| and u × v. It is
+        the default of a sentence-transformers model. "together" encodes them as the tokenizer
+        encodes pairs. For a decoder, give a `template` with {text} and {text_pair}, or a line break
+        stands between.
     special_tokens : bool, default=False
         Whether [MASK] and other special tokens in the texts are read as such, and not as plain
         text. In `template` they always are.
@@ -127,7 +139,8 @@ def embed(
     The section "Vectors" of docs/models.md defines the alignment and each pooling.
     """
     require("embed", "site", str(site), SITES)
-    dataset = read_texts(texts, spans, text_pairs, Prompt(template, chat, special_tokens))
+    prompt = Prompt(template, chat, special_tokens, turns, dict(chat_options or {}) or None, pair)
+    dataset = read_texts(texts, spans, text_pairs, prompt)
     if (is_tokens := pooling == "none") and spans is not None:
         raise InputError('pooling="none" gives every token, so leave out `spans`.')
     options = {"precision": precision, "revision": revision, "max_length": max_length}
@@ -156,7 +169,10 @@ def embed(
             vectors, notes = _vectors(encoder, dataset, layers, pooling)
     for line in one_line_a_kind(notes):
         warnings.warn(line, stacklevel=2)
-    origin |= origins.of_examples(dataset, spec, encoder.default_pooling)
+    pooled_by = "none" if is_tokens else encoder.default_pooling
+    origin |= origins.of_examples(
+        dataset, spec, pooled_by, is_apart(encoder, dataset) and not is_tokens
+    )
     origin |= {"site": site, "untrained": untrained}
     vectors = vectors.reshape(*vectors.shape[:2], encoder.heads, -1) if site == "heads" else vectors
     is_single = np.ndim(layer) == 0 and (str(layer).isdecimal() or layer == "last")

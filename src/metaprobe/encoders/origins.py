@@ -1,5 +1,6 @@
 """The origin of vectors, from a notebook's model or from the stamp of a study's pass."""
 
+import json
 from collections.abc import Iterable
 from functools import cache
 from hashlib import sha256
@@ -32,22 +33,32 @@ def of_loaded_model(model: Any) -> Origin:
     return _known(model=_absolute(name) if name else None, loaded=True)
 
 
-def of_examples(dataset: Dataset, spec: ModelSpec, pooled_by: str) -> Origin:
+def of_examples(dataset: Dataset, spec: ModelSpec, pooled_by: str, is_apart: bool) -> Origin:
     """The fields that say how the examples were put to the model, and pooled.
 
     A conversation is laid out in the chat template whatever `chat` is, so that is then left out.
     """
+    takes_end = (pooled_by if spec.sentence_pooling == "auto" else spec.sentence_pooling) == "last"
     origin = _known(
         chat=dataset.prompt.chat if dataset.messages is None else None,
         special_tokens=dataset.prompt.special_tokens,
         spans=len(dataset.word_spans[0]),
         pairs=dataset.text_pairs is not None,
+        pair=None if dataset.text_pairs is None else "apart" if is_apart else "together",
+        turns=dataset.prompt.turns,
+        at_last_word=_ends_in_reply(dataset) if takes_end else None,
         pooling=spec.sentence_pooling,
         pooled_by=pooled_by if spec.sentence_pooling == "auto" else None,
         subword_pooling=spec.subword_pooling,
     )
     template = dataset.prompt.template
+    origin |= {"chat_options": dataset.prompt.chat_options or None}
     return origin | {"template": None if template == "{text}" else template}
+
+
+def _ends_in_reply(dataset: Dataset) -> bool | None:
+    conversations = filter(None, dataset.columns.get("messages", ()))
+    return any(json.loads(text)[-1]["role"] == "assistant" for text in conversations) or None
 
 
 def of_stored_vectors(stamp: Stamp, dataset: Dataset) -> Origin:
@@ -55,7 +66,7 @@ def of_stored_vectors(stamp: Stamp, dataset: Dataset) -> Origin:
     if "model" not in stamp.parameters:
         return {}
     spec, info = ModelSpec(**stamp.parameters["model"]), stamp.info
-    return of_examples(dataset, spec, info["sentence_pooling"]) | _known(
+    return of_examples(dataset, spec, info["sentence_pooling"], "pair" in info) | _known(
         model=_absolute(spec.source or str(spec.weights)),
         revision=info.get("revision"),
         checksum=_checksum(info["sha256"].values()),

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from metaprobe.data.in_memory import has_pairs
 from metaprobe.data.tokens import TokenVectors
 from metaprobe.encoders.notebook import embed
 from metaprobe.foundation.errors import InputError
@@ -10,7 +11,7 @@ from metaprobe.foundation.origins import MODEL_FIELDS, Origin, without
 
 # The arguments of `embed` that an origin may supply. A file must not ask it to trust any code.
 _REPEATED = ("model", "revision", "precision", "max_length", "untrained", "site", "layer")
-_REPEATED_PROMPT = ("pooling", "template", "chat", "special_tokens")
+_REPEATED_PROMPT = ("pooling", "template", "chat", "special_tokens", "turns", "chat_options")
 
 
 def embed_like(origin: Origin, texts: Any, options: dict[str, Any]) -> Any:
@@ -19,6 +20,8 @@ def embed_like(origin: Origin, texts: Any, options: dict[str, Any]) -> Any:
     repeated: dict[str, Any] = {
         key: origin.get(key) for key in (*_REPEATED, *_REPEATED_PROMPT) if key in origin
     }
+    if origin.get("pairs") and ("text_pairs" in options or has_pairs(texts)):
+        repeated["pair"] = origin.get("pair", "together")
     if "model" in options:
         repeated = {k: v for k, v in repeated.items() if k not in ("revision", "precision")}
     head = options.pop("head", origin.get("head"))

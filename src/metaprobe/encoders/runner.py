@@ -28,12 +28,13 @@ class Runner:
     Attributes
     ----------
     body : the part of the model that reads text.
+    parameters : those of the body's `forward`.
     widths : each residual layer's width.
     """
 
     def __init__(self, model: Any, trial: Inputs) -> None:
         self.model, self.body = model, text_part(model)
-        parameters = inspect.signature(self.body.forward).parameters
+        self.parameters = parameters = inspect.signature(self.body.forward).parameters
         self._options = {"return_dict": True} | (
             {"use_cache": False} if "use_cache" in parameters else {}
         )
@@ -137,6 +138,18 @@ def uncompiled() -> Iterator[None]:
 
 
 @contextmanager
+def setting(owner: Any, name: str, value: Any) -> Iterator[None]:
+    """Give an object an attribute of its own within the block."""
+    before = vars(owner).copy()
+    vars(owner)[name] = value
+    try:
+        yield
+    finally:
+        del vars(owner)[name]
+        vars(owner).update({name: before[name]} if name in before else {})
+
+
+@contextmanager
 def evaluating(model: Any) -> Iterator[None]:
     """Turn dropout off within the block."""
     modes = {module: module.training for module in model.modules()}
@@ -158,6 +171,11 @@ def restoring_modules(model: Any) -> Iterator[None]:
         if any(module._modules != children for module, _, children in before):
             for module, attributes, children in before:
                 vars(module).update(attributes, _modules=children)
+
+
+def input_device(model: Any) -> torch.device:
+    """That of its first weights. Those that are offloaded to disk have none of their own."""
+    return next((w.device for w in model.parameters() if not w.is_meta), torch.device("cpu"))
 
 
 def text_part(model: Any) -> Any:

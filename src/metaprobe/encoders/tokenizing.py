@@ -17,7 +17,7 @@ class Tokenizing:
     """
 
     def __init__(self, tokenizer: Any, name: str, is_causal: bool, answers: bool = False) -> None:
-        self.tokenizer, self.name, self.chats = tokenizer, name, Chats(tokenizer, name)
+        self.tokenizer, self.name, self.chats = tokenizer, name, Chats(tokenizer, name, answers)
         ids = (tokenizer.unk_token_id, tokenizer.eos_token_id, 0)
         self.unknown = next(token for token in ids if token is not None)
         added = tokenizer.added_tokens_decoder.items()
@@ -34,9 +34,14 @@ class Tokenizing:
         runs = [sequence for sequence, _ in groupby(tokenizer("a", "b").sequence_ids())]
         self.encodes_pairs = not is_causal and 1 in runs and runs[runs.index(1) - 1] is None
 
+    def keep_ends(self) -> None:
+        """From now on, end each text as a classifier was trained to read it."""
+        self.suffix, self.chats.continues = self.appended, False
+
     def pieces(self, passage: Passage) -> Pieces:
         is_pair = passage.second is not None and not passage.chat
-        passage = passage if is_pair else self.chats.laid_out(passage)
+        chats = self.chats.with_options(passage.chat_options)
+        passage = passage if is_pair else chats.laid_out(passage)
         notes = [
             Note(
                 "special token",
@@ -57,7 +62,8 @@ class Tokenizing:
                 notes.append(Note("pairs", detail))
             before, tokens, after = self._single(passage)
         tokens, of_word, replaced = align(passage, tokens, self.unknown)
-        return Pieces(before, tokens, after, of_word, replaced + notes, passage.text)
+        turns = passage.chosen, passage.is_continued
+        return Pieces(before, tokens, after, of_word, replaced + notes, passage.text, *turns)
 
     def _pair(self, passage: Passage, second: int) -> tuple[list[Token], ...]:
         encoded = self._encode(

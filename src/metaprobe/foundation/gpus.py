@@ -38,7 +38,10 @@ def choose_device(device: str | None) -> torch.device:
 
 
 def choose_devices(given: str | Sequence[str] | None) -> list[torch.device]:
-    """The devices that a model may spread over. By default, every GPU with room, emptiest first."""
+    """The devices that a model may spread over. By default, every GPU with room, emptiest first.
+
+    Apple's MPS follows the CPU, so that it is only an offer: to a model that passes a check there.
+    """
     if given:
         names: Any = given if isinstance(given, list | tuple) else [given]
         devices = list(map(torch.device, names))
@@ -50,10 +53,14 @@ def choose_devices(given: str | Sequence[str] | None) -> list[torch.device]:
                 "device='cpu'."
             )
     else:
-        devices = [torch.device("cpu")]
+        devices = list(map(torch.device, _without_cuda()))
     if devices[0].type == "cuda":
         _try_kernel(devices[0])
     return devices
+
+
+def _without_cuda() -> list[str]:
+    return ["cpu", "mps"] if torch.backends.mps.is_available() else ["cpu"]
 
 
 def measure(number: int) -> Gpu:
@@ -113,7 +120,7 @@ def usable_gpus(granted: bool = False) -> int:
             "NVIDIA driver: `nvidia-smi` shows the newest CUDA that the driver allows. Install a "
             f"build of torch for that version, or update the driver. {complaints}".strip()
         )
-    elif granted:
+    elif granted and not torch.backends.mps.is_available():
         remedy = "Install a CUDA build of torch"
         if torch.version.cuda:
             remedy = "Check that `nvidia-smi` lists one in the job, and CUDA_VISIBLE_DEVICES"
@@ -140,7 +147,7 @@ def claim_devices(gpus: int, granted: bool) -> Iterator[list[str]]:
     """
     count = usable_gpus(granted) if gpus else 0
     if not count:
-        yield ["cpu"]
+        yield _without_cuda() if gpus else ["cpu"]
         return
     # SLURM numbers each job's devices from 0, and has already kept the jobs apart.
     scope = os.environ.get("SLURM_JOB_ID", "local")

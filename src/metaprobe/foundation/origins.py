@@ -24,6 +24,8 @@ class Origin(TypedDict, total=False):
     layer, head : a number; or a list in the order of the array, if it holds several.
     spans : the number of target spans in each example: 0, 1 or 2.
     pairs : whether each example has a second text.
+    pair : "apart" or "together", if it has.
+    at_last_word : whether a conversation that ends in a reply is read up to that reply's last word.
     pooled_by : what `pooling` came to, where that was "auto".
     config : the keys of a study's model that `embed` has no argument for.
     changed : whether the numbers differ from those that the model gave.
@@ -44,6 +46,10 @@ class Origin(TypedDict, total=False):
     special_tokens: bool
     spans: int
     pairs: bool
+    pair: str
+    turns: str
+    chat_options: dict[str, Any] | None
+    at_last_word: bool
     pooling: str
     pooled_by: str
     subword_pooling: str
@@ -58,7 +64,16 @@ class UnknownOrigin(UserWarning):
 MODEL_FIELDS = ("model", "revision", "checksum", "loaded")
 # The number format and the length limit only round or window the same vectors.
 _MUST_MATCH = ["untrained", "site", "layer", "head"]
-_MUST_MATCH += ["template", "chat", "spans", "pairs", "subword_pooling"]
+_MUST_MATCH += [
+    "template",
+    "chat",
+    "chat_options",
+    "turns",
+    "spans",
+    "pairs",
+    "pair",
+    "subword_pooling",
+]
 
 
 def without(origin: Origin, fields: Collection[str]) -> Origin:
@@ -109,6 +124,11 @@ def require_same_origin(
         raise InputError(
             f"{name} was not made as the vectors of {subject} were. It has "
             f"{'; and '.join(differences)}. {remedy}"
+        )
+    if found.get("at_last_word") and "turns" not in expected:
+        raise InputError(
+            f"The vectors of {subject} are from a release that read a reply at the mark after it, "
+            f"and {name} is read at the reply's last word. Embed its examples and fit it again."
         )
     if found and expected.get("changed") and not found.get("changed"):
         raise InputError(

@@ -19,6 +19,7 @@ class Freshness:
     step_of : gives the step that makes a result.
     checksum : gives the SHA-256 of a user's file, or None if the file is not at hand.
     verify : gives the faults of a stamp that does not list its inputs, as an earlier release's.
+    recheck : gives the faults of a result that is current in every other way.
     """
 
     def __init__(
@@ -27,9 +28,10 @@ class Freshness:
         step_of: Callable[[str], Step],
         checksum: Callable[[str], str | None],
         verify: Callable[[Step, Stamp], Iterable[str]],
+        recheck: Callable[[Step, Stamp], Iterable[str]] = lambda *_: (),
     ) -> None:
         self.folder, self.step_of, self.checksum = folder, step_of, cache(checksum)
-        self._verify = verify
+        self._verify, self._recheck = verify, recheck
         self.stamps = cache(lambda path: steps.stamps_at(folder / path))
         self._fingerprint = cache(lambda path: steps.fingerprint(self.stamps(path)))
         self._faults: dict[str, tuple[str, str] | None] = {}
@@ -65,6 +67,8 @@ class Freshness:
             yield from self._changed_inputs(step, recorded)
             if recorded["step"] != step.digest:
                 yield "it was made from other inputs than it has now"
+        for stamp in stamps[:1]:
+            yield from self._recheck(step, stamp)
 
     def _changed_inputs(self, step: Step, recorded: dict[str, Any]) -> Iterator[str]:
         yield from self.changed_files(step.files, recorded["files"])

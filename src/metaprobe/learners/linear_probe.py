@@ -2,8 +2,10 @@
 
 import warnings
 from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Any, Self, get_args
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -34,6 +36,9 @@ from metaprobe.learners.probes.linear import train_linear
 from metaprobe.learners.token_pooling import brier_score, fit_maximum, pooled
 from metaprobe.statistics.metrics import log_odds
 from metaprobe.statistics.thresholds import Threshold
+
+if TYPE_CHECKING:
+    from metaprobe.learners.watching import Watched
 
 STUDY_KIND = "linear_probe"  # the kind of the file that a study stores
 _OF_POOLED_VECTORS = ("pooling", "pooled_by", "spans", "subword_pooling")  # fields of an origin
@@ -242,6 +247,34 @@ class LinearProbe(Classifier):
             }
         )
         return Highlighted(table, tokens.pieces, 0 if _has_labels(self) else table.score.median())
+
+    def watch(
+        self, model: Any, tokenizer: Any, label: Hashable = None
+    ) -> "AbstractContextManager[Watched]":
+        """Within a `with` block, score each reply of `model.generate` as it is written.
+
+        The states come from the passes that `generate` makes anyway. They are pooled as the probe's
+        own vectors were, so a reply's score is that of the finished conversation.
+
+        Parameters
+        ----------
+        model, tokenizer : a loaded decoder, and its tokenizer
+            The model that the probe was fitted on.
+        label : optional
+            The label or column to score. It is needed unless there are two classes or one column.
+
+        Returns
+        -------
+        context manager
+            It gives `as` an object with `scores`, one for each sequence, and a `table` with the
+            score so far at each token.
+        """
+        from metaprobe.learners.watching import Scoring, watching
+
+        check_is_fitted(self)
+        code, logits = self._code(label), partial(apply_logits, self._weights.logits)
+        scoring = Scoring(self.origin_, logits, lambda z: self._log_odds(z)[:, code], self.pooling_)
+        return watching(scoring, model, tokenizer, self.n_features_in_)
 
     def embed(self, texts: Any, **options: Any) -> Any:
         """The vectors of new texts, made as those of training were.

@@ -1,9 +1,11 @@
 """Whether vectors that an earlier release stored are those that the model really gives."""
 
+import json
 import logging
 from pathlib import Path
 
 import numpy as np
+from pyarrow.parquet import read_schema
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.encoders.spec import SHAPES, STRAY_SHARE, ModelSpec
@@ -36,7 +38,30 @@ def noted_mistake(spec: ModelSpec, stamp: Stamp, examples: Stamp) -> str | None:
     return None
 
 
+def may_be_read_otherwise(stamp: Stamp, examples: Path) -> bool:
+    """Whether they are of a site, a conversation, a rendered chat or a sentence model's pair.
+
+    The catalogue's models had the right sites in float32, and none of them is a sentence model.
+    """
+    is_listed = stamp.parameters["model"].get("source") in SHAPES
+    if "site" in stamp.parameters and not (is_listed and stamp.info.get("dtype") == "float32"):
+        return True
+    has_special = any(kind == "special token" for kind, _ in stamp.info.get("notes", ()))
+    columns = read_schema(examples).names if examples.exists() else []
+    return has_special or "messages" in columns or ("text_pair" in columns and not is_listed)
+
+
 def found_mistake(local: dict, examples: str, matrices: list[str]) -> str | None:
+    """For vectors up to 0.2.0."""
+    return _elsewhere(local, examples, matrices, may_have_moved=True)
+
+
+def found_difference(local: dict, examples: str, matrices: list[str]) -> str | None:
+    """For vectors that `may_be_read_otherwise`."""
+    return _elsewhere(local, examples, matrices, may_have_moved=False)
+
+
+def _elsewhere(local: dict, examples: str, matrices: list[str], may_have_moved: bool) -> str | None:
     """Embed a sample again, in a process of its own, since Snakemake should not load torch."""
     from loky import ProcessPoolExecutor
 
@@ -44,10 +69,15 @@ def found_mistake(local: dict, examples: str, matrices: list[str]) -> str | None
         "Checking, once, that the stored vectors in %s are right.", Path(matrices[0]).parent
     )
     with ProcessPoolExecutor(1) as elsewhere:
-        return elsewhere.submit(_compare, ModelSpec(**local), examples, matrices).result()
+        return elsewhere.submit(
+            _compare, ModelSpec(**local), examples, matrices, may_have_moved
+        ).result()
 
 
-def _compare(spec: ModelSpec, examples: str, matrices: list[str]) -> str | None:
+def _compare(
+    spec: ModelSpec, examples: str, matrices: list[str], may_have_moved: bool
+) -> str | None:
+    """`may_have_moved` says that the release merged adapters, and batched any model's texts."""
     from metaprobe.encoders.batching import Batches
     from metaprobe.encoders.extraction import are_same_vectors, extract, vector_width
     from metaprobe.encoders.loading import load_encoder
@@ -59,11 +89,13 @@ def _compare(spec: ModelSpec, examples: str, matrices: list[str]) -> str | None:
         pooling = Path(path).stem.rpartition("-")[0] or spec.sentence_pooling
         stored[pooling, stamp.info["layer"]] = matrix
     dtype = stamp.info.get("dtype", "float32")
-    if spec.base and dtype != "float32":
-        return f"merged the adapter {spec.source} in {dtype}"
+    site = stamp.parameters.get("site", "residual")
+    if spec.base and dtype != "float32" and (may_have_moved or site != "residual"):
+        return f"merged or missed the adapter {spec.source} in {dtype}"
     own_pooling = dataset.unit == "sentence" and any(pooling == "auto" for pooling, _ in stored)
     spec = spec.model_copy(update={"precision": dtype})
     encoder = load_encoder(spec, "cpu", stamp.parameters.get("random_seed"), own_pooling)
+    encoder.use_site(site)
     encoder.repeat_chats(stamp.info)
     sample = dataset.select(train=(rows := _sample(dataset)))
     found = {
@@ -74,7 +106,7 @@ def _compare(spec: ModelSpec, examples: str, matrices: list[str]) -> str | None:
         extract(encoder, sample, found)
     except InputError as error:
         return f"embedded texts that are now refused ({error})"
-    if encoder.batcher.batches is not Batches.PADDED:
+    if may_have_moved and encoder.batcher.batches is not Batches.PADDED:
         return f"batched texts, which moves the vectors of {spec.name}"
     if not all(are_same_vectors(found[key], stored[key][rows], dtype) for key in stored):
         return f"stored other vectors than {spec.name} gives"
@@ -82,7 +114,7 @@ def _compare(spec: ModelSpec, examples: str, matrices: list[str]) -> str | None:
 
 
 def _sample(dataset: Dataset) -> np.ndarray:
-    """Examples of every length, and some that may begin or end with a special token."""
+    """Examples of every length, with a special token at an end, and with each last speaker."""
     texts = [passage.text for passage in dataset.passages]
     by_length = np.argsort(list(map(len, texts)), kind="stable")
     spread = by_length[np.linspace(0, len(texts) - 1, SAMPLE).astype(int)]
@@ -91,4 +123,6 @@ def _sample(dataset: Dataset) -> np.ndarray:
         for row, text in enumerate(texts)
         if text.startswith(("<", "[")) or text.endswith((">", "]"))
     }
-    return np.unique([*spread, *list(marked.values())[:SAMPLE]]).astype(int)
+    conversations = enumerate(dataset.columns.get("messages", ()))
+    endings = {json.loads(text)[-1]["role"]: row for row, text in conversations if text}
+    return np.unique([*spread, *endings.values(), *list(marked.values())[:SAMPLE]]).astype(int)

@@ -1,11 +1,12 @@
-"""The one step that takes in the results of releases up to 0.2.0.
+"""The one step that takes in the results of earlier releases.
 
-Their stamps do not list their inputs, and some of those releases' results were wrong. Each result
-is verified here, and then its stamp is completed, so that no other code need know its version. A
-result that is wrong, or that cannot be verified, is made again.
+Vectors up to 0.3.0 are made again if their inputs are now read in another way. Stamps up to 0.2.0
+do not list their inputs, and some of those releases' results were wrong. Each is verified here, and
+then its stamp is completed, so that no other code need know its version. A result that is wrong, or
+that cannot be verified, is made again.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -16,7 +17,7 @@ import numpy as np
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.tasks import read_examples, vectors_of
 from metaprobe.encoders.files import is_model_file
-from metaprobe.encoders.spec import ModelSpec
+from metaprobe.encoders.spec import READING, ModelSpec
 from metaprobe.foundation import artefacts
 from metaprobe.foundation.artefacts import Stamp, load_record, read_stamp, stored_stamp
 from metaprobe.foundation.digests import file_digests, remembered
@@ -35,7 +36,9 @@ class Upgrade:
 
     def __init__(self, graph: Graph) -> None:
         self.study, self.folder = graph.study, Path(graph.study.folder)
-        self.freshness = Freshness(self.folder, graph.step_of, self._checksum, self._faults)
+        self.freshness = Freshness(
+            self.folder, graph.step_of, self._checksum, self._faults, self._read_otherwise
+        )
         self._read_again = cache(self._read_task)
 
     def complete_stamps(self, steps: Iterable[Step]) -> None:
@@ -145,12 +148,31 @@ class Upgrade:
         return None if is_right else f"stored other vectors than {self.study.task(task).train} has"
 
     def _other_embedding(self, step: Step, stamp: Stamp) -> str | None:
-        record_path = next(path for path in step.results if path.startswith("models/"))
-        examples = self.folder / next(path for path in step.results if path.endswith(".parquet"))
         spec = ModelSpec(**step.parameters["model"])
-        mistake = old_vectors.noted_mistake(spec, stamp, read_stamp(examples))
+        mistake = old_vectors.noted_mistake(spec, stamp, read_stamp(self._examples_of(step)))
         if mistake or not old_vectors.needs_embedding(spec, stamp):
             return mistake
+        return self._embedded_again(step, stamp, old_vectors.found_mistake)
+
+    def _read_otherwise(self, step: Step, stamp: Stamp) -> Iterator[str]:
+        """The fault of vectors whose sites, conversations or pairs are now read in another way."""
+        is_embedded = stamp.kind == "vectors" and "model" in stamp.parameters
+        if not is_embedded or stamp.info.get("reading") == READING:
+            return
+        try:
+            if old_vectors.may_be_read_otherwise(stamp, self._examples_of(step)) and (
+                difference := self._embedded_again(step, stamp, old_vectors.found_difference)
+            ):
+                yield f"metaprobe {stamp.version} {difference}"
+        except (InputError, OSError) as error:
+            yield f"metaprobe {stamp.version} stored it, and it cannot be verified ({error})"
+
+    def _examples_of(self, step: Step) -> Path:
+        return self.folder / next(path for path in step.results if path.endswith(".parquet"))
+
+    def _embedded_again(self, step: Step, stamp: Stamp, compare: Callable) -> str | None:
+        record_path = next(path for path in step.results if path.startswith("models/"))
+        spec, examples = ModelSpec(**step.parameters["model"]), self._examples_of(step)
         folder, (record, _) = (
             self.folder / step.outputs[0],
             load_record(self.folder / record_path, "model"),
@@ -158,9 +180,13 @@ class Upgrade:
         # Where the pass is gone, a setting still has its link to one layer.
         matrices = sorted(folder.glob("*.npy")) or self._linked(step, stamp)
         local = spec.model_dump() | record["local"]
-        key = [record, *(read_stamp(path.with_suffix(".json")).digest for path in matrices)]
+        key = [
+            compare.__name__,
+            record,
+            *(read_stamp(path.with_suffix(".json")).digest for path in matrices),
+        ]
         paths = list(map(str, matrices))
-        return remembered(self.folder, key, old_vectors.found_mistake, local, str(examples), paths)
+        return remembered(self.folder, key, compare, local, str(examples), paths)
 
     def _linked(self, step: Step, stamp: Stamp) -> list[Path]:
         _, task, model, _ = step.outputs[0].split("/")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, DOMAINS, TASKS
+from metaprobe.data.prompts import AnswersByLabel
 from metaprobe.data.readers import vectors
 from metaprobe.data.spec import DomainSpec, TaskSpec
 from metaprobe.encoders.shapes import model_shape
@@ -83,7 +84,7 @@ class Subjects:
         is_listed = not spec.train and task in TASKS and TASKS[task].columns
         return "continuous" if is_listed else spec.target or "classes"
 
-    def answers(self, task: str) -> dict[str, str] | None:
+    def answers(self, task: str) -> AnswersByLabel | None:
         spec = self.task(task)
         listed = dict(TASKS[task].answers) if task in TASKS and not spec.train else None
         return spec.answers or listed or None

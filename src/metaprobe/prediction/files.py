@@ -45,7 +45,7 @@ def predict_file(
     method, known = setting._checked(method, neighbours), setting._stored.dataset
     stored = setting._stored.stamps["examples"].info
     task = setting._spec.model_copy(update={"layer_axis": stored.get("layer_axis")})
-    dataset = _read(task, path, columns, known.unit)
+    dataset = read_examples(task, path, columns, known.unit)
     if (dataset.vectors is None) == (known.unit == "vector"):
         kind = "ready vectors" if known.unit == "vector" else "text"
         raise InputError(f"The task {setting.task} was fitted on {kind}, and {path} is not that.")
@@ -84,13 +84,13 @@ def write_page(setting: FittedSetting, path: Path, columns: Mapping[str, str], p
     if known.unit == "vector":
         raise InputError(f"The task {setting.task} has ready vectors, and no tokens to show.")
     unit = known.unit if format_of(str(path)) else "sentence"
-    dataset = replace(_read(setting._spec, path, columns, unit), prompt=known.prompt)
+    dataset = replace(read_examples(setting._spec, path, columns, unit), prompt=known.prompt)
     # The examples of one sentence are shown once.
     rows = np.unique(first_seen(dataset.passages), return_index=True)[1]
     write_text(page, setting._highlight(dataset.select(train=rows)).to_html())
 
 
-def _read(task: TaskSpec, path: Path, columns: Mapping[str, str], unit: str) -> Dataset:
+def read_examples(task: TaskSpec, path: Path, columns: Mapping[str, str], unit: str) -> Dataset:
     """Read it as the task's own files were, or else as plain text, one example on each line."""
     is_like_task = (
         Path(task.path).suffix == path.suffix and task.train and task.file_format != "lines"

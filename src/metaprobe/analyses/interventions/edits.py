@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize, one_hot
+from torch.nn.functional import normalize, one_hot, pad
 
 from metaprobe.analyses.interventions import SWAP
 from metaprobe.analyses.interventions.specific import specific_directions
@@ -157,7 +157,11 @@ class SiteEdits:
         heads = self.activations.double().unbind(1)
         erasers = [LeaceEraser.fit(head, self.labels.double(), svd_tol=1e-6) for head in heads]
         parts = ((e.proj_right, e.proj_right @ e.bias[:, None], e.proj_left.T) for e in erasers)
-        projection, target, inverse = (torch.stack(p).float() for p in zip(*parts, strict=True))
+        # Where a head is narrower than the labels are many, LEACE has fewer rows than they.
+        rows = 0, 0, 0, max(self.labels.shape[1] - self.activations.shape[2], 0)
+        projection, target, inverse = (
+            pad(torch.stack(part).float(), rows) for part in zip(*parts, strict=True)
+        )
         return projection, target, inverse
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from itertools import compress, product
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -14,17 +14,20 @@ from metaprobe.analyses.interventions.edits import BY_MEANS, SPECIFIC, Rows, Sit
 from metaprobe.analyses.interventions.summary import ASKED, SCORE
 from metaprobe.data.dataset import TEST, VALIDATION
 from metaprobe.data.preparation import Prepared
+from metaprobe.data.prompts import AnswersByLabel
 from metaprobe.data.splits import assign_folds, shuffled_by_group
 from metaprobe.encoders.answers import Answers
 from metaprobe.encoders.edited_passes import Batch, Passes
 from metaprobe.encoders.huggingface import HuggingFaceEncoder
 from metaprobe.encoders.sites import Site
+from metaprobe.encoders.spellings import require_said
 from metaprobe.foundation.errors import InputError, Note
 from metaprobe.foundation.places import PLACE_COLUMNS, Place
 from metaprobe.foundation.progress import progress
 from metaprobe.learners.probe_training import FOLDS, MIN_EXAMPLES, ProbeTraining
 from metaprobe.learners.probes.linear import train_linear
 from metaprobe.report.places import at_place, with_whole_numbers
+from metaprobe.report.wording import listing
 from metaprobe.statistics.metrics import log_odds
 
 CONTROL_EXAMPLES = 40  # test examples on which each control is tried
@@ -44,6 +47,8 @@ class Experiment:
 
     Attributes
     ----------
+    classes, codes : the labels that have enough training examples for a direction; and each
+        example's place among them, or −1.
     fit : the training rows from which directions and probes are learned.
     examples : a row for each example that is edited, with its `split`, `row`, `group` and `label`,
         the `other` label that a swap gives it, and whether the controls are tried on it.
@@ -54,7 +59,7 @@ class Experiment:
         self,
         encoder: HuggingFaceEncoder,
         prepared: Prepared,
-        answers: Mapping[str, str] | None,
+        answers: AnswersByLabel | None,
         options: Options,
         seed: int,
     ) -> None:
@@ -62,7 +67,10 @@ class Experiment:
         self.notes: list[Note] = []
         self.directions: dict[Place, tuple[np.ndarray, np.ndarray]] = {}
         self._split(prepared, np.random.default_rng(seed))
-        self.passes = Passes(Answers(encoder, self.dataset, answers, options.position))
+        asking = Answers(encoder, self.dataset, self.classes, answers, options.position)
+        self.passes = Passes(asking)
+        self.notes += asking.notes
+        require_said(asking, self.examples.row.to_numpy())
 
     def measure(
         self, places: Sequence[Place], each: bool = True, together: bool = False
@@ -73,7 +81,7 @@ class Experiment:
         """
         rows, n = np.r_[self.fit, self.examples.row], len(self.fit)
         training = ProbeTraining(
-            self.groups, self.dataset.codes[self.fit], len(self.dataset.classes), 1, self.seed, None
+            self.groups, self.codes[self.fit], len(self.classes), 1, self.seed, None
         )
         sites = [Site(place.site, cast(int, place.layer)) for place in places]
         edits, sweeps, scores = {}, [], []
@@ -103,7 +111,7 @@ class Experiment:
 
     def run(self, sweeps: Sequence[Sweep]) -> tuple[pd.DataFrame, np.ndarray]:
         """A row for each edit of each example; and the examples' scores with no edit."""
-        clean = np.empty((len(self.examples), len(self.dataset.classes)))
+        clean = np.empty((len(self.examples), len(self.classes)))
         parts: list[pd.DataFrame] = []
         with progress("editing", total=len(sweeps) * len(clean)) as bar:
             for members, batch in self.passes.batches(self.examples.row.to_numpy()):
@@ -152,27 +160,45 @@ class Experiment:
             )[added:]
 
     def _scores(self, method: str, place: Place, logits: np.ndarray) -> pd.DataFrame:
-        names = (SCORE + name for name in self.dataset.classes)
+        names = (SCORE + name for name in self.classes)
         columns = dict(zip(names, log_odds(logits).T, strict=True))
         examples = self.examples.drop(columns=["other", "has_controls"])
         return at_place(examples.assign(method=method, **columns), place)
+
+    def _choose_labels(self, fit: np.ndarray) -> None:
+        dataset = self.dataset
+        counts = np.bincount(dataset.codes[fit], minlength=len(dataset.classes))
+        self.classes = list(compress(dataset.classes, is_kept := counts >= 2))
+        rare = list(compress(dataset.classes, ~is_kept))
+        if len(self.classes) < 2:
+            raise InputError(
+                "Directions need two labels with 2 training examples each, besides those for "
+                f"validation. There is {counts.min()} of {rare[0]!r}."
+            )
+        self.codes = np.r_[np.where(is_kept, is_kept.cumsum() - 1, -1), -1][dataset.codes]
+        if rare:
+            count = np.isin(dataset.codes, np.flatnonzero(~is_kept)).sum()
+            detail = (
+                f"{len(rare)} label(s) have under 2 training examples to give a direction, so they "
+                f"and their {count} example(s) were left out: {listing(list(map(repr, rare)), 5)}"
+            )
+            self.notes.append(Note("rare labels", detail))
 
     def _split(self, prepared: Prepared, random: np.random.Generator) -> None:
         """A fifth of the training rows is for validation. Test rows must be unseen."""
         dataset, groups, overlap = prepared.dataset, prepared.groups, prepared.overlap
         order = shuffled_by_group(np.arange(dataset.n_train), groups, random)
         is_held = assign_folds(dataset.codes[order], groups[order], FOLDS) == 0
+        self._choose_labels(order[~is_held])
+        is_held, order = (rows[self.codes[order] >= 0] for rows in (is_held, order))
         self.fit, tested = np.sort(order[~is_held]), np.arange(len(dataset))[dataset.test]
         self.groups = np.unique(groups[self.fit], return_inverse=True)[1]
-        counts = np.bincount(dataset.codes[self.fit], minlength=len(dataset.classes))
-        if len(self.fit) < MIN_EXAMPLES or self.groups.max() < 2 or counts.min() < 2:
+        if len(self.fit) < MIN_EXAMPLES or self.groups.max() < 2:
             raise InputError(
-                f"Directions need {MIN_EXAMPLES} training examples from 3 groups, with 2 of each "
-                f"label, besides those for validation. There are {len(self.fit)} from "
-                f"{self.groups.max() + 1}, and {counts.min()} of "
-                f"{dataset.classes[counts.argmin()]!r}."
+                f"Directions need {MIN_EXAMPLES} training examples from 3 groups, besides those "
+                f"for validation. There are {len(self.fit)} from {self.groups.max() + 1}."
             )
-        usable = tested[~overlap.seen[tested] & (dataset.codes[tested] >= 0)]
+        usable = tested[~overlap.seen[tested] & (self.codes[tested] >= 0)]
         if not len(usable):
             raise InputError("Training has every test example's group or text. Give unseen ones.")
         limit = self.options.max_examples
@@ -186,7 +212,7 @@ class Experiment:
                 f"unseen and have a training label, and `max_examples` is {limit}"
             )
             self.notes.append(Note("edited sample", detail))
-        labels, count = dataset.codes[rows := np.r_[test, held]], len(dataset.classes)
+        labels, count = self.codes[rows := np.r_[test, held]], len(self.classes)
         # The controls' examples take the labels in turn, so that a rare one is among them.
         turns = pd.Series(labels[: len(test)]).groupby(labels[: len(test)]).cumcount()
         self.examples = pd.DataFrame(

@@ -1,6 +1,6 @@
 """`intervene`, on texts in memory."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +14,10 @@ from metaprobe.analyses.interventions.measures import Experiment
 from metaprobe.analyses.interventions.sentences import describe
 from metaprobe.analyses.interventions.summary import strongest_edit, summarise
 from metaprobe.data.dataset import Dataset
-from metaprobe.data.in_memory import read_texts
+from metaprobe.data.in_memory import read_strings, read_texts, with_answer_columns
 from metaprobe.data.labelling import LabelNames, Targets
 from metaprobe.data.preparation import Prepared, prepare
-from metaprobe.data.prompts import Prompt
+from metaprobe.data.prompts import AnswersByLabel, Prompt, Turns, columns_in_answers
 from metaprobe.encoders.arguments import as_layers, fetched, is_named, spec_of
 from metaprobe.encoders.huggingface import HuggingFaceEncoder
 from metaprobe.encoders.loading import held_encoder, load_with_head, transformer_of
@@ -116,7 +116,7 @@ def intervene(
     texts: Any,
     labels: Any,
     model: Any,
-    answers: Mapping[Hashable, str] | None = None,
+    answers: Mapping[Hashable, str | Sequence[str]] | Iterable[str] | None = None,
     groups: Any = None,
     *,
     site: SiteKind | Sequence[SiteKind] = "residual",
@@ -125,6 +125,9 @@ def intervene(
     spans: Any = None,
     template: str | None = None,
     chat: bool = False,
+    chat_options: Mapping[str, Any] | None = None,
+    turns: Turns = "all",
+    special_tokens: bool = False,
     tokenizer: Any = None,
     controls: int = 20,
     max_examples: int = 200,
@@ -144,14 +147,17 @@ def intervene(
     Parameters
     ----------
     texts : iterable of str, or a table
-        As for `embed`. A decoder answers after each text, and a masked model at its one mask.
+        As for `embed`. A decoder answers after each text, and a masked model at its one mask. A
+        conversation that ends in the assistant's words is continued from there.
     labels : array-like of shape (n,)
         The label of each text.
     model : str, or a loaded model
         A decoder or a masked model with its language head, or a classifier.
     answers : dict, optional
-        What the model would say for each label, with the space before a word. For a classifier,
-        they are the names or numbers of its outputs, which by default are the labels.
+        What the model would say for each label, with any space before a word. A label may have a
+        list, whose probabilities add up. "{verb}" is filled from that column of `texts`. A column
+        in place of the dict gives each label the answers of its examples. For a classifier, they
+        are the names or numbers of its outputs, which by default are the labels.
     groups : array-like of shape (n,), optional
         Examples that stay on one side of the split, and that intervals treat as one.
     site : {"residual", "attention", "mlp", "heads"}, or a list of those
@@ -160,8 +166,9 @@ def intervene(
         The layers to edit, one at a time. Several residual layers are also erased together.
     position : {"auto", "last", "span", "all"}
         The tokens to edit. "last" is the one that answers, which may be a mask or a classifier's
-        first. "all" is every token but a decoder's first. "auto" is "span" if there are `spans`.
-    spans, template, chat, tokenizer, precision, device
+        first. "all" is every token of the `turns`, but not a decoder's first. "auto" is "span" if
+        there are `spans`, "all" if there are `turns`, and otherwise "last".
+    spans, template, chat, chat_options, turns, special_tokens, tokenizer, precision, device
         As for `embed`.
     controls : int, default=20
         The number of directions from shuffled labels.
@@ -198,7 +205,9 @@ def intervene(
     kinds = list(dict.fromkeys([site] if isinstance(site, str) else site))
     for listed in list(map(str, kinds)) or [""]:
         require("intervene", "site", listed, SITES)
-    dataset = read_texts(texts, spans, None, Prompt(template, chat))
+    prompt = Prompt(template, chat, special_tokens, turns, dict(chat_options or {}) or None)
+    dataset, named = read_texts(texts, spans, None, prompt), _by_label(answers, labels)
+    dataset = with_answer_columns(dataset, texts, columns_in_answers(named))
     prepared = _labelled(dataset, labels, groups, names := LabelNames(), test_fraction, seed)
     spec = spec_of(model, tokenizer, device, {"precision": precision})
     opened: AbstractContextManager[HuggingFaceEncoder]
@@ -209,7 +218,6 @@ def intervene(
         opened = held_encoder(model, tokenizer, spec, None, False)
         origin = of_loaded_model(transformer_of(model))
     name = str(model) if is_named(model) and not Path(model).is_dir() else UNNAMED
-    named = {str(label): answer for label, answer in (answers or {}).items()}
     with opened as encoder:
         layers = {
             kind: select_layers(as_layers(layer), last_layer(encoder.depth, kind)) for kind in kinds
@@ -225,12 +233,29 @@ def intervene(
         summarise(shifts, scores),
         tuple(f"{note.detail}." for note in experiment.notes),
     )
-    classes = [names.labels[text] for text in prepared.dataset.classes]
+    classes = [names.labels[text] for text in experiment.classes]
     shifts = shifts.assign(
         row=prepared.given_rows[shifts.row], label=shifts.label.map(classes.__getitem__)
     )
     findings = tuple(describe(summary))
     return Interventions(*summary, shifts, findings, notes, experiment.directions, classes, origin)
+
+
+def _by_label(answers: Any, labels: Any) -> AnswersByLabel:
+    if answers is None or isinstance(answers, Mapping):
+        return {
+            str(label): list(map(str, given))
+            if isinstance(given, Set) or np.ndim(given)
+            else str(given)
+            for label, given in (answers or {}).items()
+        }
+    classes, codes = arguments.encode_labels(labels)
+    if len(texts := read_strings(answers, "answers")) != len(codes):
+        raise InputError(
+            "Give `answers` as a dict by label, or as a column with one for each text."
+        )
+    by_code = pd.Series(texts).groupby(codes).unique()
+    return {str(classes[code]): list(found) for code, found in by_code.items()}
 
 
 def _labelled(

@@ -1,16 +1,17 @@
 """`steer`, which adds a direction to a model's activations while it generates."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
 
+from metaprobe.encoders.generation import Generation
 from metaprobe.encoders.loading import transformer_of
 from metaprobe.encoders.origins import of_loaded_model
-from metaprobe.encoders.runner import Runner
+from metaprobe.encoders.runner import Runner, input_device
 from metaprobe.encoders.sites import Site
 from metaprobe.encoders.spec import last_layer, select_layers
 from metaprobe.foundation.arrays import from_torch
@@ -28,10 +29,12 @@ def steer(
     *,
     site: SiteKind | None = None,
     head: int | None = None,
+    position: Literal["all", "reply"] = "all",
 ) -> Iterator[None]:
-    """Within a `with` block, add a direction to every token's activation at one site.
+    """Within a `with` block, add a direction to the tokens' activations at one site.
 
-    The model is left as it was found, even after an error.
+    The model is left as it was found, even after an error. One that is compiled runs uncompiled
+    within the block, since compiled code would ignore the edit.
 
     Parameters
     ----------
@@ -48,6 +51,9 @@ def steer(
         As for `embed`. By default it is the direction's own, and for a plain vector "residual".
     head : int, optional
         The head, if the site is "heads". By default it is the direction's own.
+    position : {"all", "reply"}, default="all"
+        "reply" edits only the tokens that the model generates, and none of the prompt's. The first
+        of them is therefore chosen as it would be without steering.
 
     Returns
     -------
@@ -75,6 +81,7 @@ def steer(
     origin: Origin = getattr(direction, "origin", Origin())
     site = site or origin.get("site", "residual")
     require("steer", "site", str(site), SITES)
+    require("steer", "position", str(position), ["all", "reply"])
     layer = origin.get("layer") if layer is None else layer
     head = origin.get("head") if head is None and site == "heads" else head
     if layer is None:
@@ -83,7 +90,7 @@ def steer(
         raise InputError("`steer` edits a model that you run. Load it with transformers first.")
     inner = transformer_of(model)
     _require_found_in(origin, inner)
-    ids = torch.tensor([[5, 6, 7]], device=inner.device)
+    ids = torch.tensor([[5, 6, 7]], device=input_device(inner))
     runner = Runner(inner, {"input_ids": ids, "attention_mask": torch.ones_like(ids)})
     (number, *others) = select_layers(layer, last_layer(runner.depth, site))
     heads = runner.n_heads if site == "heads" else 1
@@ -101,7 +108,14 @@ def steer(
         )
     added = torch.zeros(heads, width)
     added[head or 0] = torch.from_numpy(vector)
-    with runner.editing({Site(site, number): lambda states: states + added.to(states)}):
+    generation = Generation(inner, runner.body)
+
+    def steered(states: torch.Tensor) -> torch.Tensor:
+        first = generation.first_of_reply(states.shape[1]) if position == "reply" else 0
+        return torch.cat([states[:, :first], states[:, first:] + added.to(states)], dim=1)
+
+    following = generation.following() if position == "reply" else nullcontext()
+    with runner.editing({Site(site, number): steered}), following:
         yield
 
 

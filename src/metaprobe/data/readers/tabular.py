@@ -1,5 +1,6 @@
 """Examples from the records of a table, whichever format it is in."""
 
+import json
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -204,6 +205,9 @@ def _example(record: Record, part: Part, spec: TaskSpec) -> Example:
         extras["trimmed"] = tuple((role, *_outer_space(cell)) for role, cell in changed.items())
     if columns.group or spec.contrast:
         extras["group"] = _group(record, columns.group) if columns.group else origin
+    if names_in_answers := spec.answer_columns:
+        cells = {name: _trimmed(_cell(record, name), spec) for name in names_in_answers}
+        extras["answer_columns"] = json.dumps(cells)
     if columns.id:
         extras["id"] = _cell(record, columns.id).strip()
     if columns.split:

@@ -14,7 +14,7 @@ from metaprobe.encoders.extraction import Outputs, Request
 from metaprobe.encoders.fetching import fetch_model, how_to_fetch, is_complete
 from metaprobe.encoders.files import is_model_file
 from metaprobe.encoders.loading import load_encoder
-from metaprobe.encoders.spec import ModelSpec
+from metaprobe.encoders.spec import READING, ModelSpec
 from metaprobe.encoders.trimming import check_trimming
 from metaprobe.foundation.artefacts import Stamp, load_record, writing_matrix
 from metaprobe.foundation.digests import file_digests
@@ -37,9 +37,11 @@ def embed(job: Job) -> None:
         missing = np.flatnonzero(~np.all(known, axis=0))
         with sharing.for_others(encoder, missing, pooling, stamp) as requests:
             notes = extraction.fill(encoder, [Request(dataset, outputs, missing), *requests])
-        copied = set(dataset.passages) - notes.keys()
+        copied = {p: row for row, p in enumerate(dataset.passages) if p not in notes}
         print(f"Embedded {len(notes)} texts, and copied the vectors of {len(copied)}.")
-        notes |= {passage: encoder.notes(passage) for passage in copied}
+        notes |= {
+            p: extraction.notes_without_pass(encoder, dataset, row) for p, row in copied.items()
+        }
         # The stamps share this list.
         job.notes += [*encoder.model_notes, *extraction.located(dataset, notes)]
 
@@ -59,7 +61,8 @@ def _prepare(job: Job, dataset: Dataset, names: Names) -> tuple[Encoder, dict[st
     encoder = load_encoder(spec, job.devices, job.params["random_seed"], "auto" in poolings)
     encoder.use_site(job.params.get("site", "residual"))
     provenance |= {"heads": encoder.heads} if encoder.site == "heads" else {}
-    provenance |= {"dtype": encoder.dtype, "device": job.device}
+    provenance |= {"dtype": encoder.dtype, "device": str(encoder.device), "reading": READING}
+    provenance |= {"pair": "apart"} if extraction.is_apart(encoder, dataset) else {}
     provenance |= encoder.describe_chats(dataset.passages)
     pools_last = "last" in map(encoder.pooled_end, poolings)
     trimmed = job.info("examples").get("trimmed_cells", ())

@@ -34,6 +34,7 @@ _MADE_BY = [
     "sha256",
     "module_sha256",
     "dtype",
+    "reading",
     "sentence_pooling",
     "chat",
     "chat_date",
