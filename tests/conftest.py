@@ -14,7 +14,7 @@ from metaprobe.geometry.hulls import SolverWarning
 from tests import release
 from tests.hub import serving
 from tests.studies import Folder
-from tests.tiny import save_tiny_model
+from tests.tiny import save_tiny_chat_model, save_tiny_model
 
 
 @pytest.fixture(autouse=True)
@@ -83,3 +83,8 @@ def finished(tmp_path_factory, worker_id):
         if not (folder.results / "report.html").exists():
             folder.fill().run("--cores", "2")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_chat_model(tmp_path_factory):
+    return save_tiny_chat_model(tmp_path_factory.mktemp("chat"))

@@ -58,7 +58,7 @@ def test_one_copy_of_the_weights_is_downloaded_once(hub, tiny_model):
     assert sorted(hub.downloaded) == sorted(path.name for path in tiny_model.iterdir())
 
 
-def test_a_model_that_transformers_cached_loads_offline(hub, tiny_model, monkeypatch, caplog):
+def test_a_model_that_transformers_cached_loads_offline(hub, tiny_model, monkeypatch):
     hub.publish("lab/model", tiny_model, **{"LICENSE.txt": "MIT"})
     program = (
         "from transformers import AutoModel, AutoTokenizer\n"
@@ -66,8 +66,10 @@ def test_a_model_that_transformers_cached_loads_offline(hub, tiny_model, monkeyp
     )
     subprocess.run([sys.executable, "-c", program], check=True)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    np.testing.assert_array_equal(embed(TEXTS, "lab/model"), embed(TEXTS, str(tiny_model)))
-    assert "holds no sentence-transformers pooling for lab/model" in caplog.text
+    found = embed(TEXTS, "lab/model", pooling="first")
+    np.testing.assert_array_equal(found, embed(TEXTS, str(tiny_model)))
+    with pytest.raises(InputError, match="whether lab/model has a sentence-transformers pooling"):
+        embed(TEXTS, "lab/model")
 
 
 @pytest.mark.parametrize("name", ["config.json", "tokenizer_config.json", "model.safetensors"])

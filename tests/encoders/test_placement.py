@@ -6,12 +6,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+import transformers
 import transformers as tr
 
 from metaprobe import InputError, embed
 from metaprobe.encoders import placement
 from metaprobe.encoders.base import Batcher
-from metaprobe.encoders.placement import loading_options
+from metaprobe.encoders.placement import loading_options, moves_if_alike
 from metaprobe.foundation.gpus import choose_devices
 from tests.tiny import save_tiny_chat_model
 
@@ -105,3 +106,20 @@ def test_a_model_on_two_gpus_agrees_with_the_cpu(tmp_path, monkeypatch):
     expected = embed(TEXTS, folder, layer="all", device="cpu")
     monkeypatch.setattr(placement, "_gpu_room", lambda own: {d.index: int(0.8 * size) for d in own})
     np.testing.assert_allclose(embed(TEXTS, folder, layer="all"), expected, atol=1e-3)
+
+
+def test_random_weights_leave_the_gpus_generators_alone(tiny_model, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", lambda _: pytest.fail("reseeded"))
+    before = torch.get_rng_state()
+    embed(["a cat"], tiny_model, untrained=True)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_mps_is_used_only_if_it_gives_the_cpus_states(tiny_model, monkeypatch, caplog):
+    expected = embed(["a cat"], tiny_model, device="cpu")
+    model = transformers.AutoModel.from_pretrained(tiny_model)
+    assert moves_if_alike(model, torch.device("cpu"))
+    assert not moves_if_alike(model.train(), torch.device("cpu"))  # dropout gives other states
+    if not torch.backends.mps.is_available():
+        monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+        assert (embed(["a cat"], tiny_model) == expected).all() and "on mps" in caplog.text

@@ -10,7 +10,7 @@ from metaprobe import ClassifierEnsemble, InputError
 from metaprobe.foundation.artefacts import read_stamp
 from metaprobe.learners import stack
 from metaprobe.learners.grid import ACTIVATIONS, Grid, Member, Training, split_into_shards
-from metaprobe.learners.stack import Stack, Trainer
+from metaprobe.learners.stack import Stack, Trainer, _rounded_product
 from metaprobe.learners.trained_ensemble import TrainedEnsemble
 from tests.tiny import blobs
 
@@ -165,3 +165,9 @@ def test_a_saved_ensemble_says_which_precision_trained_it(
     ensemble = ClassifierEnsemble(hidden=[(64,)], epochs=1, precision=wanted, device="cpu")
     ensemble.fit(*blobs(0)).save(tmp_path / "saved.safetensors")
     assert read_stamp(tmp_path / "saved.safetensors").info["dtype"] == used
+
+
+def test_a_narrow_last_batch_writes_into_the_same_gradient_as_a_wide_one():
+    spare = _rounded_product(torch.ones(1, 256, 128), torch.ones(1, 256, 128))
+    found = _rounded_product(torch.ones(1, 256, 5), torch.ones(1, 256, 5), spare)
+    assert found is spare and (found == 5).all()

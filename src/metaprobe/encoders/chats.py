@@ -137,23 +137,22 @@ class Chats:
             return []
         start, to_assistant, to_user, to_reply = self._between("user", "assistant", "user")
         roles = {to_assistant: "assistant", to_reply: "assistant", to_user: "user"}
-        marks = list(re.finditer("|".join(map(re.escape, sorted(roles, key=len)[::-1])), prompt))
-        if not marks or roles[marks[-1][0]] != "assistant":
-            return []
-        ends = [*(mark.start() for mark in marks), len(prompt)]
-        later = zip(marks, ends[1:], strict=True)
-        return self._first_turns(prompt[: ends[0]], start) + [
-            Turn(roles[mark[0]], (mark.end(), end)) for mark, end in later
-        ]
+        between = re.compile("|".join(map(re.escape, sorted(roles, key=len, reverse=True))))
+        turns = self._opening_turns(prompt, start)
+        for mark in between.finditer(prompt, turns[-1].span[0]):
+            turns[-1] = Turn(turns[-1].role, (turns[-1].span[0], mark.start()))
+            turns.append(Turn(roles[mark[0]], (mark.end(), len(prompt))))
+        return turns if turns[-1].role == "assistant" else []
 
-    def _first_turns(self, opening: str, start: str) -> list[Turn]:
-        if opening.startswith(start):
-            return [Turn("user", (len(start), len(opening)))]
+    def _opening_turns(self, prompt: str, start: str) -> list[Turn]:
+        """Any system message, and then all the rest as the user's first."""
+        if prompt.startswith(start):
+            return [Turn("user", (len(start), len(prompt)))]
         with suppress(InputError):  # a template may refuse a system message
             before, between = map(re.escape, self._between("system", "user")[:2])
-            if found := re.fullmatch(f"{before}(.*?){between}(.*)", opening, re.DOTALL):
+            if found := re.fullmatch(f"{before}(.*?){between}(.*)", prompt, re.DOTALL):
                 return [Turn("system", found.span(1)), Turn("user", found.span(2))]
-        return [Turn(None, (0, len(opening)))]
+        return [Turn(None, (0, len(prompt)))]
 
     def _between(self, *roles: str) -> list[str]:
         """What the template puts before, between and after messages of these roles."""
