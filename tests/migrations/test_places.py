@@ -40,6 +40,10 @@ def test_running_it_again_embeds_nothing_and_gives_the_same_numbers(released_sit
     assert not {job.split()[0] for job in study.planned()} & {"embed", "read_task", "pick_layer"}
     study.run()
     after = load_results(study.results)
-    for name in ("controls", "controls_verdicts", "controls_differences", "interventions"):
-        numbers = before[name].select_dtypes("number").columns
+    # The edits' controls, and with them the verdicts' columns, now go with the specific direction.
+    of_edits = ["layer", "head", "shift", "share", "flipped", "auroc"]
+    for name in ("controls_verdicts", "interventions"):
+        numbers = (
+            of_edits if name == "interventions" else before[name].select_dtypes("number").columns
+        )
         pd.testing.assert_frame_equal(after[name][numbers], before[name][numbers], atol=0.05)

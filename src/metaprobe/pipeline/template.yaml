@@ -16,6 +16,7 @@ tasks:
     # tests: { other: data/other.tsv }   # further test sets, scored by what was fitted once
     # template: "What kind of request is this? {text}"
     # chat: true            # put that to a chat model as a user's message
+    # turns: assistant      # of a column `messages` of conversations, pool only the replies
 
 models:
   my-model: # any name. distilbert, bert, roberta-base, gpt2 and others need no entry here
