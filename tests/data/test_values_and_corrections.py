@@ -42,7 +42,7 @@ def test_numbers_in_columns_lists_and_arrays():
     assert found[0].classes == ["x", "y"]
 
 
-@pytest.mark.parametrize("cell", ['"1,234"', "12 km", "inf"])
+@pytest.mark.parametrize("cell", ['"1,23,4"', "12 km", "inf"])
 def test_a_doubtful_number_is_refused(cell):
     with pytest.raises(InputError, match=r"line 3: the label .* is not a number"):
         read("a.csv", f"text,label\na,2\nb,{cell}\n", target="continuous")
@@ -127,3 +127,36 @@ def test_a_row_of_totals_is_not_an_example():
     assert len(read("t.csv", rows.format(3), target="continuous")) == 4
     with pytest.raises(InputError, match=r"t\.csv, line 5 holds the sums"):
         read("t.csv", rows.format(7.5), target="continuous")
+
+
+def numbered(ids):
+    rows = (f"{id_},text {n},{'xy'[n % 2]}\n" for n, id_ in enumerate(ids))
+    return "id,text,label\n" + "".join(rows)
+
+
+@pytest.mark.parametrize(
+    ("ids", "saved", "message"),
+    [
+        (["1.1", "1.10"], "1.1", "whose id is '1.10'. A spreadsheet"),
+        (["1234567890123450000", "1234567890123456789"], "1234567890123450000", "A spreadsheet"),
+        (["7", "1234567890123456789"], "1.23457E+18", "A spreadsheet"),
+        (["a", "b"], "a", "0 examples with the id 'a' and this text"),
+    ],
+)
+def test_a_decision_is_applied_only_to_the_text_that_it_shows(ids, saved, message):
+    Path("r.tsv").write_text(f"id\ttext\tdecision\n{saved}\ttext 1\tdrop\n")
+    with pytest.raises(InputError, match=message):
+        read("a.csv", numbered([*ids, "c", "d"]), columns={"id": "id"}, corrections="r.tsv")
+
+
+def test_corrections_leave_the_test_set_alone_and_remember_what_to_keep():
+    keys = {"columns": {"id": "id"}, "test_fraction": 0.3, "max_train": 20}
+    before = read("a.csv", numbered(range(40)), **keys)
+    decisions = zip(before.ids, ["drop", "keep", "x", "y", "drop"], strict=False)
+    Path("r.txt").write_text("id\tdecision\n" + "".join(f"{n}\t{d}\n" for n, d in decisions))
+    after = read("a.csv", corrections="r.txt", **keys)
+    assert after.ids[after.test].tolist() == before.ids[before.test].tolist()
+    assert after.n_train == 18 and after.decisions[0] == "keep"
+    Path("r.txt").write_text(Path("r.txt").read_text(), "utf-16")
+    with pytest.raises(InputError, match=r"not text in utf-8\. Save the list as CSV UTF-8"):
+        read("a.csv", corrections="r.txt", **keys)

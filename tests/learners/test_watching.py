@@ -127,6 +127,15 @@ def test_a_text_that_is_no_chat_is_scored_whole(tiny_chat_model, model, tokenize
         model.generate(**inputs, max_new_tokens=2)
 
 
+def test_prompts_that_are_padded_on_the_right_are_refused(tiny_chat_model, model):
+    tokenizer = AutoTokenizer.from_pretrained(tiny_chat_model, pad_token="<|end|>")
+    with (
+        pytest.raises(InputError, match="padded on the right"),
+        fitted(tiny_chat_model).watch(model, tokenizer),
+    ):
+        generate(model, tokenizer)
+
+
 def test_a_probe_of_other_vectors_cannot_watch(tiny_model, model, tokenizer):
     X, y = embed([f"text {n}" for n in range(20)], tiny_model), np.arange(20) % 2
     for vectors, message in ((X, "not fitted on this model"), (np.asarray(X), "as `embed` gives")):

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import numbers
 import re
 import warnings
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 
 _PYTHON_STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _NUMPY_STRINGS = re.compile(rf"\[{_PYTHON_STRING}(?:\s+{_PYTHON_STRING})+\]")
+_NUMPY_NUMBERS = re.compile(r"\[\s*(?:(?:[\d.e+-]+|True|False)(?:\s+|(?=\])))+\]")
 
 
 class Quoted(str):
@@ -16,7 +18,7 @@ class Quoted(str):
 
 
 class Number(str):
-    """A number in a JSON file, as it was written."""
+    """A cell that its file stores as a number, as text. In JSON, it is as it was written."""
 
 
 def as_text(value: Any) -> Any:
@@ -29,7 +31,9 @@ def as_text(value: Any) -> Any:
         return json.dumps(value)
     if value is None or value != value:
         return None
-    return value if isinstance(value, str | bytes) else str(value)
+    if isinstance(value, str | bytes):
+        return value
+    return Number(value) if isinstance(value, numbers.Number) else str(value)
 
 
 def printed_list(cell: Any) -> Any:
@@ -42,6 +46,9 @@ def printed_list(cell: Any) -> Any:
     # NumPy prints its arrays without commas.
     if _NUMPY_STRINGS.fullmatch(text):
         text = f"[{', '.join(re.findall(_PYTHON_STRING, text))}]"
+    elif _NUMPY_NUMBERS.fullmatch(text):
+        text = f"[{', '.join(text[1:-1].split())}]"
+    text = re.sub(r"np\.\w+\(([^()]*)\)", r"\1", text)  # a list of NumPy's scalars
     text = re.sub(r"\}\r?\n \{", "}, {", text)
     with (
         suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),

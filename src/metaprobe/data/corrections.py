@@ -4,21 +4,24 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import checked_label
-from metaprobe.data.formats import TABLES
+from metaprobe.data.formats import TABLES, format_of
 from metaprobe.data.labels import whole_number
 from metaprobe.data.readers.records import Record
 from metaprobe.data.readers.tabular import ROWS
 from metaprobe.data.spec import TaskSpec
-from metaprobe.foundation.errors import InputError, MissingColumn, Note, at, suggest
+from metaprobe.foundation.errors import InputError, MissingColumn, Note, suggest
 from metaprobe.foundation.schema import parse
 
-DECISION = "decision"
+DECISION, KEEP, DROP = "decision", "keep", "drop"
+_SAVE = "Save the list as CSV UTF-8, or as a workbook with one sheet."
 _AS_LABEL = "label:"  # before a label that is new, or that is itself called keep or drop
 
 
@@ -27,50 +30,69 @@ def positions(dataset: Dataset) -> list[str]:
     return [", ".join(f"{a} to {b}" for a, b in spans) for spans in dataset.target_spans]
 
 
-def corrected(dataset: Dataset, task: str, paths: Sequence[str]) -> Dataset:
-    """The dataset that the corrected file would give. A later file overrules an earlier one."""
+def with_decisions(dataset: Dataset, task: str, paths: Sequence[str]) -> Dataset:
+    """The dataset, with each example's `decisions`. A later file overrules an earlier one."""
     if not paths:
         return dataset
-    finder, labels = _Finder(dataset), dataset.columns["labels"].copy()
-    known = sorted(set(labels))
+    finder, labels = _Finder(dataset), dataset.columns["labels"]
+    known, decisions = sorted(set(labels)), np.full(len(dataset), "", object)
     for path in paths:
-        decided: dict[int, tuple[str | None, str]] = {}
-        for record in _decisions(path, task):
+        decided: dict[int, tuple[str, str]] = {}
+        for record in _decided_rows(path, task):
             row = finder.row_of(record)
-            label = _new_label(record, dataset.columns["labels"][row], known)
-            if (earlier := decided.setdefault(row, (label, record.origin)))[0] != label:
+            label = _new_label(record, labels[row], known)
+            decision = (
+                DROP if label is None else KEEP if label == labels[row] else _AS_LABEL + label
+            )
+            if (earlier := decided.setdefault(row, (decision, record.origin)))[0] != decision:
                 raise InputError(
                     f"{earlier[1]} and {record.origin} decide differently about one example, which "
                     "is listed once for each layer. Leave one of them blank."
                 )
-            labels[row] = label
-    is_kept = np.not_equal(labels, np.array(None))
-    changed = (labels != dataset.columns["labels"])[is_kept].sum()
+            decisions[row] = decision
+    return replace(dataset, decisions=decisions)
+
+
+def corrected(dataset: Dataset, paths: Sequence[str]) -> Dataset:
+    """The dataset after its `decisions`, which these files gave. Only those to keep remain."""
+    if (decisions := dataset.decisions) is None:
+        return dataset
+    is_new = np.array([decision.startswith(_AS_LABEL) for decision in decisions])
+    labels, is_dropped = dataset.columns["labels"].copy(), decisions == DROP
+    labels[is_new] = [decision.removeprefix(_AS_LABEL) for decision in decisions[is_new]]
     detail = (
-        f"{', '.join(paths)}: changed {changed} label(s), and dropped {(~is_kept).sum()} example(s)"
+        f"{', '.join(paths)}: changed {is_new.sum()} label(s), and dropped {is_dropped.sum()} "
+        "example(s)"
     )
-    kept = {split: rows[is_kept[rows]] for split, rows in dataset.by_split.items()}
-    return replace(dataset, labels=labels).select(**kept).with_notes([Note("corrected", detail)])
+    kept = np.where(decisions == KEEP, KEEP, "").astype(object) if KEEP in decisions else None
+    left = {split: rows[~is_dropped[rows]] for split, rows in dataset.by_split.items()}
+    dataset = replace(dataset, labels=labels, decisions=kept).select(**left)
+    return dataset.with_notes([Note("corrected", detail)])
 
 
-def _decisions(path: str, task: str) -> Iterator[Record]:
+def _decided_rows(path: str, task: str) -> Iterator[Record]:
     """The rows of this task that have a decision."""
-    with at("corrections"):
-        spec = parse(TaskSpec, {"train": path, "columns": {"text": DECISION, "label": DECISION}})
-    if spec.file_format not in TABLES:
-        raise InputError(f"{path} is not a table. Save the list of suspects as TSV, CSV or .xlsx.")
+    kind = format_of(path) or "tsv"  # a spreadsheet saves text with tabs as .txt
+    if kind not in TABLES:
+        raise InputError(f"{path} is not a table. {_SAVE}")
+    columns = {"text": DECISION, "label": DECISION}
+    spec = parse(TaskSpec, {"train": path, "format": kind, "quoted": True, "columns": columns})
     try:
-        records = list(ROWS[spec.file_format](Path(path), spec))
+        records = list(ROWS[kind](Path(path), spec))
         decided = [record for record in records if _cell(record, DECISION, required=True)]
     except MissingColumn as error:
         raise InputError(f"{error.cause} Put keep, drop or a label in that column.") from None
-    own = [record for record in decided if _cell(record, "task") in ("", task)]
-    if not own:
+    except InputError as error:
+        # A reader's own remedy may be one of a task's keys, which do not apply to this file.
+        cause, _, remedy = str(error).partition(". ")
+        raise (InputError(f"{cause}. {_SAVE}") if "`" in remedy else error) from None
+    of_task = [record for record in decided if _cell(record, "task") in ("", task)]
+    if not of_task:
         raise InputError(
             f"{path} has no decision on the task {task!r}. Put keep, drop or a label in the column "
             f"`{DECISION}`, or remove the task's `corrections`."
         )
-    return iter(own)
+    return iter(of_task)
 
 
 def _cell(record: Record, name: str, required: bool = False) -> str:
@@ -120,18 +142,44 @@ class _Finder:
         rows = self.rows.get((role, key := _cell(record, role)), [])
         if role == "id" and key.isdecimal() and not key.startswith("0"):
             rows = self.rows.get(("number", key), [])
-        is_exact = role == "id" and len(rows) == 1 and (role, key) in self.rows
-        if (text := _cell(record, "text")) and not is_exact:
-            rows = [row for row in rows if _plain(self.dataset.shown[row]) == _plain(text)]
+        text, alike = _cell(record, "text"), self._respelled_as(key) if role == "id" else []
+        # A ready vector's text is only the number of its row, which may move if it has an id.
+        is_by_id = (
+            role == "id" and self.dataset.texts is None and len(rows) == 1 and alike in ([], rows)
+        )
+        if text and not is_by_id:
+            rows, alike = (
+                [row for row in found if self._shows(row, text)] for found in (rows, alike)
+            )
         if (place := _cell(record, "characters")) and self.positions:
             rows = [row for row in rows if self.positions[row] == place]
+        if (others := [row for row in alike if row not in rows]) and not (text and rows):
+            raise InputError(
+                f"{record.origin}: the id is {key!r}, but the row may be about the example whose "
+                f"id is {self.dataset.columns['ids'][others[0]]!r}. A spreadsheet changes ids that "
+                "look like numbers. Restore the id, import that column as text, or empty the cell "
+                "so that `origin` is used."
+            )
         if len(rows) != 1:
             raise InputError(
                 f"{record.origin}: the task has {len(rows)} examples with the {role} {key!r} and "
-                "this text, where one is needed. Keep the list's own columns, and the data file as "
-                "it was audited. With `columns.id`, that file's rows may move."
+                "this text, where one is needed. Keep the list's own columns, and the data file's "
+                "texts as they were audited. With `columns.id`, that file's rows may move."
             )
         return rows[0]
+
+    def _shows(self, row: int, text: str) -> bool:
+        return _plain(self.dataset.shown[row]) == _plain(text)
+
+    def _respelled_as(self, key: str) -> list[int]:
+        """The rows whose ids a spreadsheet may save as this: 1.10 as 1.1, or a long one rounded."""
+        number = pd.to_numeric(key.replace(",", "."), errors="coerce")
+        rounding = 1e-5 if "e" in key.lower() else 1e-14 * (len(key) > 15)
+        return np.flatnonzero(np.abs(self._numbers - number) <= rounding * abs(number)).tolist()
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        return pd.to_numeric(pd.Series(self.dataset.ids), errors="coerce").to_numpy(float)
 
 
 def _plain(text: str) -> str:

@@ -24,11 +24,8 @@ if TYPE_CHECKING:
 _STORED = {"split": "splits", "label": "labels", "text": "texts", "words": "words"}
 _STORED |= {"targets": "targets", "origin": "origins", "text_pair": "text_pairs", "group": "groups"}
 _STORED |= {"template_columns": "template_columns", "fingerprint": "fingerprints", "id": "ids"}
-_STORED |= {
-    "near_copies": "near_copies",
-    "messages": "messages",
-    "answer_columns": "answer_columns",
-}
+_STORED |= {"near_copies": "near_copies", "messages": "messages"}
+_STORED |= {"answer_columns": "answer_columns", "decision": "decisions"}
 _LONG = ("text", "text_pair", "template_columns")  # and repeated for each target in a text
 
 TRAIN = "train"
@@ -56,6 +53,7 @@ class Dataset:
     template_columns : the other columns that the template names, as a JSON object.
     answer_columns : those that the answers name, likewise. The model does not read them.
     groups : examples with the same group stay together, in splits and in resamples.
+    decisions : what a reviewer has decided about each example. Only "keep" is stored.
     row_names : what is shown in place of a text, for ready vectors.
     messages : a conversation, as JSON. Its text is then a transcript.
     trimmed : as in `Example`. It is not stored.
@@ -80,6 +78,7 @@ class Dataset:
     answer_columns: np.ndarray | None = None
     groups: np.ndarray | None = None
     ids: np.ndarray | None = None
+    decisions: np.ndarray | None = None
     row_names: np.ndarray | None = None
     messages: np.ndarray | None = None
     trimmed: np.ndarray | None = None

@@ -16,12 +16,15 @@ class Format(NamedTuple):
     ----------
     suffixes : the endings of file names that imply this format.
     keys : those of a task's keys, beyond the ones that every format has, that its reader uses.
-    units : what an example may be. A task that names none is of tokens if it can be nothing else.
+    units, default_unit : what an example may be, and what it is in a task that names none.
+    roles : those under `columns` that it reads, or None for all of a table's.
     """
 
     suffixes: tuple[str, ...]
     keys: tuple[str, ...] = ()
     units: tuple[Unit, ...] = ("sentence", "token", "span", "span_pair")
+    default_unit: Unit = "sentence"
+    roles: tuple[str, ...] | None = None
 
 
 _TABLE = ("unit", "columns", "offsets", "strip", "contrast", "splits")
@@ -32,28 +35,35 @@ TABLES = {
     "jsonl": Format((".jsonl", ".ndjson"), _TABLE),
     "json": Format((".json",), _TABLE),
     "parquet": Format((".parquet", ".pq"), _TABLE),
-    "arrow": Format((".arrow",), _TABLE),
-    "fasttext": Format((), ("strip",), ("sentence",)),
-    "lines": Format((), ("strip",), ("sentence",)),
+    "arrow": Format((".arrow", ".feather"), _TABLE),
+    "fasttext": Format((), ("strip",), ("sentence",), roles=()),
+    "lines": Format((), ("strip",), ("sentence",), roles=()),
 }
 TYPED = ("csv", "tsv", "xlsx", "fasttext", "lines")  # where outer white space is usually layout
 FORMATS: dict[str, Format] = {
     **TABLES,
     "conllu": Format(
-        (".conllu", ".conllup", ".cupt"), ("unit", "columns", "empty_nodes"), ("token",)
+        (".conllu", ".conllup", ".cupt"),
+        ("unit", "columns", "empty_nodes"),
+        ("token",),
+        "token",
+        ("text", "label"),
     ),
-    "conll": Format((".conll",), ("unit", "columns"), ("token",)),
-    "spert": Format((), ("unit",), ("span", "span_pair")),
+    "conll": Format((".conll",), ("unit", "columns"), ("token",), "token", ("text", "label")),
+    "spert": Format((), ("unit",), ("span", "span_pair"), roles=()),
+    "brat": Format((".ann",), ("unit",), ("span", "span_pair"), "span", ()),
     "vectors": Format(
-        ARRAY_SUFFIXES, ("train_labels", "test_labels", "layer_axis", "numbering", "splits")
+        ARRAY_SUFFIXES,
+        ("train_labels", "test_labels", "layer_axis", "numbering", "splits"),
+        roles=("vectors", "label"),
     ),
 }
 
 
 def format_of(path: str) -> str | None:
-    """The format that a file's name implies. A folder is taken to be from `save_to_disk`."""
+    """The format that a file's name implies. A folder is brat's, or from `save_to_disk`."""
     if Path(path).is_dir():
-        return "arrow"
+        return "brat" if annotation_files(path) else "arrow"
     suffix = plain_suffix(path)
     return next((name for name, kind in FORMATS.items() if suffix in kind.suffixes), None)
 
@@ -64,8 +74,15 @@ def plain_suffix(path: str) -> str:
     return (name.with_suffix("") if name.suffix in COMPRESSED_SUFFIXES else name).suffix
 
 
+def annotation_files(path: str) -> list[Path]:
+    """brat's file at this path, or those in this folder and below it."""
+    return [Path(path)] if path.endswith(".ann") else sorted(Path(path).rglob("*.ann"))
+
+
 def files_at(path: str) -> list[str]:
-    """The file itself, or those that hold the data of a folder from `save_to_disk`."""
+    """The file itself; brat's with their texts; or the data of a folder from `save_to_disk`."""
+    if annotated := annotation_files(path):
+        return [f.with_suffix(suffix).as_posix() for f in annotated for suffix in (".ann", ".txt")]
     patterns = ("data-*.arrow", "dataset.arrow", "state.json")
     found = [
         file for name in patterns for depth in ("", "*/") for file in Path(path).glob(depth + name)

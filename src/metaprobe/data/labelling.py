@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaprobe.data.dataset import Dataset
+from metaprobe.data.value_arguments import Values
 from metaprobe.data.values import as_labels
 from metaprobe.foundation import arguments
 from metaprobe.foundation.errors import InputError
-from metaprobe.foundation.value_arguments import Values
 
 
 class LabelNames(dict[Hashable, str]):

@@ -26,11 +26,11 @@ def one_spelling(labels: Iterable[str], preferred: Iterable[str] = ()) -> dict[s
 
 
 def require_classes(labels: Sequence[str], origins: Sequence[str]) -> None:
-    """Refuse labels that seem to be measurements, or several labels joined by commas."""
+    """Refuse labels that seem to be measurements, or several labels joined by a separator."""
     first_origins = dict(zip(labels[::-1], origins[::-1], strict=True))
     distinct = list(dict.fromkeys(labels))
     for label in distinct:
-        parts = [part.strip() for part in label.split(",")]
+        parts = [part.strip() for part in re.split("[,|;]", label)]
         if len(parts) > 1 and all(part in first_origins for part in parts):
             raise InputError(f"{several_labels(first_origins[label], parts)} {_AS_CLASSES}")
     if len(distinct) >= 10 and all(map(_NUMBER.fullmatch, distinct)):

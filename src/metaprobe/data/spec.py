@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model
 from metaprobe.data.example import MISSING, Target, Unit
 from metaprobe.data.formats import FORMATS, TABLES, TYPED, files_at, format_of, plain_suffix
 from metaprobe.data.labels import whole_number
+from metaprobe.data.notations import Decimal
 from metaprobe.data.prompts import (
     TEXT,
     Pair,
@@ -35,6 +36,7 @@ class Columns(Section):
     """The name of the column that plays each role."""
 
     text: str = "text"
+    vectors: str | None = None  # the array that holds them, in a file of ready vectors
     label: str = "label"
     labels: list[str] = Field(default=[])  # what a list that is given as `label` becomes
     id: str | None = None
@@ -49,6 +51,11 @@ class Columns(Section):
     head_end: str = "head_end"
     tail_start: str = "tail_start"
     tail_end: str = "tail_end"
+
+    @property
+    def named(self) -> set[str]:
+        """The roles whose columns are not the default ones."""
+        return set(self.model_dump(exclude_defaults=True))
 
     @model_validator(mode="before")
     @classmethod
@@ -109,6 +116,8 @@ class TaskSpec(Section):
     format: FormatName | None = None
     unit: Unit | None = None
     target: Target | None = None
+    decimal: Decimal | None = None
+    separator: str | None = Field(default=None, min_length=1)
     corrections: Names = Field(default=[])
     answers: dict[str, str | Annotated[list[str], Field(min_length=1)]] | None = None
     columns: Columns = Columns()
@@ -198,7 +207,8 @@ class TaskSpec(Section):
             return self
         if self.task_unit not in (allowed := FORMATS[self.file_format].units):
             raise ValueError(f"set `unit` to {' or '.join(allowed)} for {self.file_format} files")
-        used = {"text", "label", "labels", *_OPTIONAL_ROLES, *self.positions}
+        self._require_named_columns_used()
+        used = {"text", "vectors", "label", "labels", *_OPTIONAL_ROLES, *self.positions}
         if self.task_unit == "token":
             used.add("sentence")
         unused = sorted(self.columns.model_fields_set - used)
@@ -233,6 +243,24 @@ class TaskSpec(Section):
         if self.file_format not in TABLES:
             self._check_table_keys(f"the format {self.file_format}")
         return self
+
+    def _require_named_columns_used(self) -> None:
+        """A table's positions are checked once its shape is known, when it is read."""
+        named, source = self.columns.named, f"the format {self.file_format}"
+        read = (
+            named - {"vectors"}
+            if (roles := FORMATS[self.file_format].roles) is None
+            else set(roles)
+        )
+        if self.contrast:
+            read, source = read - {"text", "label"}, "a task with `contrast`"
+        elif isinstance(self.train, dict):
+            read, source = read - {"label", "labels"}, f"{source}, with a file for each label,"
+        if unread := sorted(named - read - set(_OPTIONAL_ROLES)):
+            raise ValueError(f"{source} has no use for `columns.{unread[0]}`. Remove it")
+        for key, target in (("decimal", "continuous"), ("separator", "multilabel")):
+            if getattr(self, key) and self.target != target:
+                raise ValueError(f"`{key}` is for `target: {target}`. Set that, or remove it")
 
     def _check_table_keys(self, source: str) -> None:
         """Refuse the keys that name columns, for data that has none."""
@@ -282,8 +310,7 @@ class TaskSpec(Section):
     @property
     def task_unit(self) -> Unit:
         """With no `unit`, a table of tags or of edge-probing targets shows its own once read."""
-        only_tokens = FORMATS[self.file_format].units == ("token",)
-        return self.unit or ("token" if only_tokens else "sentence")
+        return self.unit or FORMATS[self.file_format].default_unit
 
     @property
     def positions(self) -> list[str]:
@@ -333,7 +360,7 @@ class TaskSpec(Section):
         particular = {key for kind in FORMATS.values() for key in kind.keys}
         unused = particular - set(FORMATS[self.file_format].keys)
         unused.add("test_fraction" if self.test else "test_labels")
-        if self.columns.group or self.columns.id or self.columns.split is not None:
+        if self.file_format == "vectors" or self.columns.split is not None:
             unused.discard("columns")
         return sorted(unused & self.model_fields_set)
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from metaprobe.data import near_copies
 from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, TASKS
-from metaprobe.data.corrections import corrected
+from metaprobe.data.corrections import corrected, with_decisions
 from metaprobe.data.dataset import TEST, TRAIN, VALIDATION, Dataset
 from metaprobe.data.domains import read_domain
+from metaprobe.data.example import MISSING
 from metaprobe.data.labels import one_spelling, require_classes, whole_number
 from metaprobe.data.preparation import prepare
 from metaprobe.data.readers.files import read_file
@@ -21,9 +22,12 @@ from metaprobe.data.ready import ReadyVectors, VectorFile
 from metaprobe.data.review import refuse_totals, require_variation, review
 from metaprobe.data.spec import Columns, DomainSpec, TaskSpec, TestFile
 from metaprobe.data.splits import cap, without_labels
-from metaprobe.data.values import listed_labels, listed_numbers
+from metaprobe.data.values import NOT_AVAILABLE, listed_labels, listed_numbers
 from metaprobe.foundation.errors import InputError, Note
 from metaprobe.foundation.placeholders import placeholders_among, refuse_placeholders
+
+# Rises when a release reads some files differently. Stored examples with another are checked.
+READING = 1
 
 Splits = dict[str, Dataset]
 
@@ -33,16 +37,11 @@ def read_task(
 ) -> Dataset:
     """The task called `name`: from the files in `spec` if it has any, or else the catalogue's."""
     random = np.random.default_rng(seed)
-    dataset = _with_near_copies(read_examples(name, spec, corpora, seed, domain))
+    dataset = _with_near_copies(_read_uncorrected(name, spec, corpora, seed, domain))
     if TEST not in dataset.by_split and spec.test_fraction:
         dataset = prepare(dataset, test_fraction=spec.test_fraction, seed=random).dataset
-        if spec.corrections:
-            detail = (
-                "the random test set is drawn from the corrected labels, so it has changed. To "
-                "compare scores before and after, give `test` or a column of splits"
-            )
-            dataset = dataset.with_notes([Note("corrected", detail)])
-    dataset = cap(dataset, spec.max_train, spec.max_test, random)
+    # Corrections come after every random choice, so that they leave the test set as it was.
+    dataset = corrected(cap(dataset, spec.max_train, spec.max_test, random), spec.corrections)
     if spec.columns.split and not dataset.test_sets:
         raise InputError(
             f"{spec.train} has a column of splits, and no test set. Mark some rows as test, or "
@@ -63,11 +62,17 @@ def read_examples(
     name: str, spec: TaskSpec, corpora: Path, seed: int, domain: DomainSpec | None
 ) -> Dataset:
     """All of a task's examples in the splits that its files give, before any is held out."""
+    return corrected(_read_uncorrected(name, spec, corpora, seed, domain), spec.corrections)
+
+
+def _read_uncorrected(
+    name: str, spec: TaskSpec, corpora: Path, seed: int, domain: DomainSpec | None
+) -> Dataset:
     if not spec.train and name in TASKS and (own := TASKS[name].columns):
         if spec.corrections:
             raise InputError(f"tasks.{name}: `corrections` are for classes, and it has numbers.")
         spec = spec.model_copy(
-            update={"target": "continuous", "columns": Columns(labels=list(own))}
+            update={"target": "continuous", "columns": Columns(labels=list(own)), "decimal": "."}
         )
     splits = _read_own(spec) if spec.train else _read_catalogue(name, corpora, seed, domain)
     for test_name, test in spec.tests.items():
@@ -80,18 +85,20 @@ def read_examples(
     if spec.has_values:
         return _with_values(dataset, spec)
     dataset = _with_checked_labels(dataset, name, spec) if spec.files else dataset
-    return corrected(dataset, name, spec.corrections)
+    return with_decisions(dataset, name, spec.corrections)
 
 
 def _with_values(dataset: Dataset, spec: TaskSpec) -> Dataset:
     names = spec.label_columns
+    # Of several labels, an ignored one only leaves the set, unless the whole cell is missing.
+    missing = {MISSING, "nan", "NaN", "<NA>", *NOT_AVAILABLE} & set(dataset.columns["labels"])
+    dropped = [label for label in spec.ignored if spec.target == "continuous" or label in missing]
+    dataset = without_labels(dataset, dropped)
+    cells, origins = dataset.columns["labels"].tolist(), dataset.origins.tolist()
     if spec.target == "multilabel":
-        labels = listed_labels(
-            dataset.columns["labels"].tolist(), dataset.origins.tolist(), spec.ignored
-        )
+        labels = listed_labels(cells, origins, spec.separator, spec.ignore_labels)
     else:
-        dataset = without_labels(dataset, spec.ignored)
-        labels = listed_numbers(dataset.columns["labels"].tolist(), dataset.origins.tolist())
+        labels = listed_numbers(cells, origins, spec.decimal)
         if (width := labels[0].count(",") + 1) != len(names):
             names = [f"{names[0]} {column}" for column in range(width)]
     listed = np.array(labels, object)

@@ -1,53 +1,74 @@
 """Targets other than classes: a row of numbers, or a set of labels, for each example."""
 
 import json
-import math
-import re
 from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
 
+from metaprobe.data.cells import as_text, printed_list
 from metaprobe.data.example import checked_label
 from metaprobe.data.labels import one_spelling
+from metaprobe.data.notations import Decimal, read_label_sets, read_number_column
 from metaprobe.foundation.errors import InputError
+from metaprobe.foundation.placeholders import placeholders_among
 
 WILD = 3  # times the range of a column's middle 90%: about 11 deviations, for a Gaussian
 STRATA = 5  # of a continuous target, by the quantiles of its first column
-_GROUPED_DIGITS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+NOT_AVAILABLE = ("NA", "N/A", "#N/A", "NULL", "None")
 
 
-def listed_numbers(labels: Sequence[str], origins: Sequence[str]) -> list[str]:
+def listed_numbers(
+    labels: Sequence[str], origins: Sequence[str], decimal: Decimal | None
+) -> list[str]:
     """Each label, which is a number or a JSON list of them, as a JSON list of numbers."""
     rows = [
-        [str(cell).strip().replace("\N{MINUS SIGN}", "-") for cell in _cells(own)] for own in labels
+        found if isinstance(found := printed_list(label), list) else [label] for label in labels
     ]
-    cells = {cell for row in rows for cell in row}
-    # "1,234" may be either, so another cell must show that the comma is a decimal one.
-    has_decimal_comma = not any("." in cell for cell in cells) and any(
-        cell.count(",") == 1 and not _GROUPED_DIGITS.fullmatch(cell) for cell in cells
-    )
-    found = []
     for row, origin in zip(rows, origins, strict=True):
         if len(row) != len(rows[0]) or not row:
             raise InputError(
                 f"{origin}: the label has {len(row)} number(s), and the first has {len(rows[0])}. "
                 "Give every example the same columns."
             )
-        found.append(json.dumps([_number(cell, has_decimal_comma, origin) for cell in row]))
-    return found
+    remedy = 'Set the task\'s `decimal` to its decimal mark, "." or ",".'
+    columns = [
+        read_number_column(cells, origins, decimal, remedy) for cells in zip(*rows, strict=True)
+    ]
+    return [json.dumps(row) for row in zip(*columns, strict=True)]
 
 
 def listed_labels(
-    labels: Sequence[str], origins: Sequence[str], ignored: Sequence[str]
+    labels: Sequence[str],
+    origins: Sequence[str],
+    separator: str | None,
+    ignored: Sequence[str] | None,
 ) -> list[str]:
-    """Each label, which is a JSON list or labels joined by commas, as a sorted JSON list."""
+    """Each label, which is a printed list or joined labels, as a sorted JSON list."""
+    remedy = 'Set the task\'s `separator` to the character between labels, such as ",".'
+    lists = read_label_sets(labels, origins, separator, remedy)[0]
     rows = [
-        {checked_label(str(own), origin) for own in _cells(label, ",") if str(own).strip()}
-        for label, origin in zip(labels, origins, strict=True)
+        {checked_label(str(as_text(label)), origin) for label in row if str(label).strip()}
+        for row, origin in zip(lists, origins, strict=True)
     ]
-    spelling = one_spelling((label for row in rows for label in row), ignored)
-    return [json.dumps(sorted({spelling[own] for own in row} - set(ignored))) for row in rows]
+    if ignored is None:
+        _refuse_missing(rows, origins)
+    spelling = one_spelling((label for row in rows for label in row), ignored or ())
+    return [
+        json.dumps(sorted({spelling[label] for label in row} - {*(ignored or ())})) for row in rows
+    ]
+
+
+def _refuse_missing(rows: list[set[str]], origins: Sequence[str]) -> None:
+    every = [label for row in rows for label in row]
+    doubtful = {*placeholders_among(every), *NOT_AVAILABLE}
+    for row, origin in zip(rows, origins, strict=True):
+        if found := sorted(row & doubtful):
+            raise InputError(
+                f"{origin}: the label {found[0]!r} usually marks one that is missing. List it in "
+                "`ignore_labels`, which also leaves out a row whose whole cell is missing. If it "
+                "is a label like the others, set `ignore_labels: []`."
+            )
 
 
 def as_labels(values: np.ndarray, names: Sequence[str], target: str) -> list[str]:
@@ -83,26 +104,3 @@ def strata(values: np.ndarray, train: slice, target: str) -> np.ndarray:
         return np.searchsorted(edges, values[:, 0])
     ranks = 1 + np.argsort(np.argsort(-values[train].sum(axis=0), kind="stable"))
     return (values * ranks).max(axis=1, initial=0).astype(int)
-
-
-def _cells(label: str, separator: str | None = None) -> list:
-    try:
-        if isinstance(cells := json.loads(label), list):
-            return cells
-    except ValueError:
-        pass
-    return label.split(separator) if separator else [label]
-
-
-def _number(cell: str, has_decimal_comma: bool, origin: str) -> float:
-    try:
-        number = float(cell.replace(",", ".") if has_decimal_comma else cell)
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(
-            f"{origin}: the label {cell!r} is not a number, which `target: continuous` needs. "
-            "Write it with a decimal point, and no unit or thousands separator. To leave out the "
-            "rows that have it, list it in `ignore_labels`."
-        )
-    return number

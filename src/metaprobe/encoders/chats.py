@@ -124,7 +124,8 @@ class Chats:
         if not laid_out.words or not (laid_out.chosen or passage.turns == "all"):
             whose = "" if passage.turns == "all" else f" in its `turns`, {passage.turns!r}"
             raise InputError(
-                f"The conversation {passage.text[:60]!r} has no words{whose}. Remove it."
+                f"The conversation that begins {passage.text[:60]!r} has no words{whose}. Give "
+                "each conversation some, or remove it."
             )
         return laid_out._replace(plain=tuple(turn.span for turn in turns) if passage.plain else ())
 

@@ -73,6 +73,13 @@ class ReplyRecorder:
         if generation.ids is None or generation.prompts.is_floating_point():
             raise InputError("`watch` reads the prompt's tokens. Give `generate` its `input_ids`.")
         if generation.options is not self._of_call:
+            if (mask := generation.options.get("attention_mask")) is not None and not mask[
+                :, -1
+            ].all():
+                raise InputError(
+                    "The prompts are padded on the right, so a reply would follow the padding. Set "
+                    'the tokenizer\'s `padding_side` to "left".'
+                )
             self._passes, self._of_call = [], generation.options
         # A pass takes the place of any earlier one from its start on, as when a guess is rejected.
         while self._passes and self._passes[-1][0] >= generation.start:

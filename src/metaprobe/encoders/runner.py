@@ -57,9 +57,12 @@ class Runner:
     @property
     def n_heads(self) -> int:
         config = self.body.config.get_text_config()
-        if not isinstance(heads := getattr(config, "num_attention_heads", None), int):
+        heads = None
+        with suppress(Exception):  # a config whose layers differ has an exception of its own
+            heads = config.num_attention_heads
+        if not isinstance(heads, int):
             raise InputError(
-                f"This {type(self.body).__name__} states no number of attention heads."
+                f"This {type(self.body).__name__} states no single number of attention heads."
             )
         return heads
 

@@ -15,6 +15,7 @@ from metaprobe.foundation.arrays import from_torch
 from metaprobe.foundation.artefacts import Arrays, PathLike, Stamp
 from metaprobe.foundation.errors import InputError
 from metaprobe.foundation.origins import Origin, of_one_place, require_same_origin
+from metaprobe.foundation.placeholders import placeholders_among
 from metaprobe.foundation.vectors import Vectors, origin_of
 
 State = tuple[Arrays, dict[str, Any]]  # a fitted estimator's arrays, and its other facts as JSON
@@ -187,6 +188,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 "of samples. Give one label for each row."
             )
         self.classes_, codes = encode_labels(labels)
+        is_numeric = any(isinstance(label, int | float) for label in self.classes_.tolist())
+        if is_numeric and (found := placeholders_among(self.classes_.tolist())):
+            raise InputError(
+                f"y has the label {' and '.join(found)}, which usually marks an example that has "
+                "no label. Leave out those rows. If it is a class like the others, give the labels "
+                "as text, by y.astype(str)."
+            )
         return vectors, codes
 
     def _check_vectors(self, X: Any, reset: bool = False) -> np.ndarray:

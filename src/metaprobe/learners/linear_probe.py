@@ -21,12 +21,12 @@ from metaprobe.data.labelling import LabelNames, Targets, without_texts
 from metaprobe.data.preparation import prepare
 from metaprobe.data.review import wild_values
 from metaprobe.data.tokens import TokenVectors
+from metaprobe.data.value_arguments import read_values
 from metaprobe.foundation import arguments, artefacts
 from metaprobe.foundation.artefacts import Arrays, PathLike
 from metaprobe.foundation.errors import InputError, require
 from metaprobe.foundation.estimator import Classifier, State, all_or_nothing, seed_from
 from metaprobe.foundation.origins import Origin, of_one_place, require_same_origin, without
-from metaprobe.foundation.value_arguments import read_values
 from metaprobe.foundation.vectors import origin_of
 from metaprobe.learners.highlight import Highlighted
 from metaprobe.learners.linear import apply_logits

@@ -17,7 +17,7 @@ from sklearn.utils import gen_batches
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.grouping import alike_vectors, group_examples
 from metaprobe.data.labelling import LabelNames, Targets, without_texts
-from metaprobe.foundation.arguments import encode_labels, finite_rows, group_numbers
+from metaprobe.foundation.arguments import encode_labels, finite_rows, group_numbers, labelled_rows
 from metaprobe.foundation.errors import InputError
 from metaprobe.foundation.estimator import seed_from
 from metaprobe.foundation.layer_arguments import read_layers
@@ -34,7 +34,9 @@ RANK = 3000  # of that approximation
 BATCH = 4096
 
 
-def suspect_labels(X: Any, y: Any, groups: Any = None, *, random_state: Any = 0) -> pd.DataFrame:
+def suspect_labels(
+    X: Any, y: Any, groups: Any = None, *, ignore_labels: Any = None, random_state: Any = 0
+) -> pd.DataFrame:
     """Rank the examples by how strongly the others speak against their label.
 
     Each example is predicted by kernel ridge regression on all the others [1], which gives every
@@ -52,6 +54,8 @@ def suspect_labels(X: Any, y: Any, groups: Any = None, *, random_state: Any = 0)
     groups : array-like of shape (n,), optional
         An example is then predicted without the rest of its group. Give them if near copies have
         opposite labels by design, as minimal pairs do, or if copies may repeat a wrong label.
+    ignore_labels : list, optional
+        Labels whose examples are left out, and get no score. Without it, −1 and −100 are refused.
     random_state : int, default=0
         Seeds the sample that chooses the ridge, and the low-rank kernel beyond 10,000 examples.
 
@@ -79,14 +83,20 @@ def suspect_labels(X: Any, y: Any, groups: Any = None, *, random_state: Any = 0)
     (matrix, *others) = read_layers(X, len(codes)).values()
     if others:
         raise InputError("X has several layers or models. Give one of them, such as X[-1].")
+    rows = labelled_rows(labels := classes[codes], ignore_labels)[0]
     if groups is not None:
-        group_numbers(groups, codes)  # refuses groups that leave nothing to learn from
-    vectors, targets = np.asarray(matrix.vectors), Targets.of_classes(classes[codes], LabelNames())
-    finite_rows(vectors, np.arange(len(codes)), "X")
-    numbers = left_out_together(targets.attach_to(without_texts([vectors]), groups), vectors)
-    suggested, scores = score_labels(vectors, codes, numbers, seed_from(random_state))
-    found = {"label": classes[codes], "suggested": classes[suggested], "score": scores}
-    return pd.DataFrame(found, index=y.index if isinstance(y, pd.Series) else None)
+        groups = group_numbers(groups, codes)[rows]
+    vectors, (classes, codes) = finite_rows(matrix.vectors, rows, "X"), encode_labels(labels[rows])
+    dataset = Targets.of_classes(classes[codes], LabelNames()).attach_to(
+        without_texts([vectors]), groups
+    )
+    together = left_out_together(dataset, vectors)
+    suggested, scores = score_labels(vectors, codes, together, seed_from(random_state))
+    found = pd.DataFrame({"suggested": classes[suggested], "score": scores}, rows)
+    if len(rows) < len(labels):
+        found = found.astype({"suggested": object}).reindex(range(len(labels)))
+    found.insert(0, "label", labels)
+    return found.set_axis(y.index if isinstance(y, pd.Series) else pd.RangeIndex(len(found)))
 
 
 def left_out_together(dataset: Dataset, vectors: np.ndarray) -> np.ndarray:

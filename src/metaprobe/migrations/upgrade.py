@@ -1,9 +1,9 @@
 """The one step that takes in the results of earlier releases.
 
-Vectors up to 0.3.0 are made again if their inputs are now read in another way. Stamps up to 0.2.0
-do not list their inputs, and some of those releases' results were wrong. Each is verified here, and
-then its stamp is completed, so that no other code need know its version. A result that is wrong, or
-that cannot be verified, is made again.
+Examples and vectors up to 0.3.0 are made again if their inputs are now read in another way. Stamps
+up to 0.2.0 do not list their inputs, and some of those releases' results were wrong. Each is
+verified here, and then its stamp is completed, so that no other code need know its version. A
+result that is wrong, or that cannot be verified, is made again.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from metaprobe.data import tasks
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.tasks import read_examples, vectors_of
 from metaprobe.encoders.files import is_model_file
@@ -133,11 +134,14 @@ class Upgrade:
             return f"did not follow the splits in {spec.train}"
         if spec.ignore_labels is None and placeholders_among(stamp.info["classes"]):
             return f"took a placeholder in {spec.train} for a class"
-        stored, whole = Dataset.load(self.study.examples(task))[0], self._read_again(task)
+        return None if self._has_same_examples(task) else f"misread {spec.train}"
+
+    def _has_same_examples(self, task: str) -> bool:
+        (stored, stamp), whole = Dataset.load(self.study.examples(task)), self._read_again(task)
+        spec = self.study.task(task)
         is_complete = len(stored) == len(whole) or spec.max_train or spec.max_test
         has_width = whole.size["width"] == stamp.info["size"]["width"]
-        is_right = is_complete and has_width and set(stored.contents) <= set(whole.contents)
-        return None if is_right else f"misread {spec.train}"
+        return bool(is_complete and has_width) and set(stored.contents) <= set(whole.contents)
 
     def _other_vectors(self, path: Path, task: str, layer: int) -> str | None:
         """The stamp lacks the checksum of the file that the vectors were read from."""
@@ -155,17 +159,25 @@ class Upgrade:
         return self._embedded_again(step, stamp, old_vectors.found_mistake)
 
     def _read_otherwise(self, step: Step, stamp: Stamp) -> Iterator[str]:
-        """The fault of vectors whose sites, conversations or pairs are now read in another way."""
-        is_embedded = stamp.kind == "vectors" and "model" in stamp.parameters
-        if not is_embedded or stamp.info.get("reading") == READING:
-            return
+        """The fault of examples or vectors whose inputs are now read in another way."""
+        difference, reading = None, stamp.info.get("reading")
         try:
-            if old_vectors.may_be_read_otherwise(stamp, self._examples_of(step)) and (
-                difference := self._embedded_again(step, stamp, old_vectors.found_difference)
-            ):
-                yield f"metaprobe {stamp.version} {difference}"
+            if step.rule == "read_task" and reading != tasks.READING:
+                task = step.outputs[0].split("/")[1]
+                key = [task, stamp.digest, stamp.parameters, stamp.info["sha256"]]
+                difference = remembered(self.folder, key, self._other_examples, task)
+            is_embedded = stamp.kind == "vectors" and "model" in stamp.parameters
+            is_in_doubt = is_embedded and reading != READING
+            if is_in_doubt and old_vectors.may_be_read_otherwise(stamp, self._examples_of(step)):
+                difference = self._embedded_again(step, stamp, old_vectors.found_difference)
         except (InputError, OSError) as error:
-            yield f"metaprobe {stamp.version} stored it, and it cannot be verified ({error})"
+            difference = f"stored it, and it cannot be verified ({error})"
+        yield from [f"metaprobe {stamp.version} {difference}"] if difference else []
+
+    def _other_examples(self, task: str) -> str | None:
+        if (spec := self.study.task(task)).corrections:
+            return "corrected the examples before it drew the test set, and forgot which to keep"
+        return None if not spec.train or self._has_same_examples(task) else f"misread {spec.train}"
 
     def _examples_of(self, step: Step) -> Path:
         return self.folder / next(path for path in step.results if path.endswith(".parquet"))

@@ -77,7 +77,8 @@ class CorePlan(Analysis):
         seed = self.seed if study.is_sampled(task) else None  # so that a new seed embeds nothing
         held = size.examples / 200 + (4 * size.vectors_mb if study.is_ready(task) else 0)
         read = changed(spec, set(type(spec).model_fields) - {"answers", "description"})
-        read |= {"answer_columns": spec.answer_columns} if spec.answer_columns else {}
+        if names := spec.answer_columns:  # of the answers, only the columns that they name are read
+            read["answers"] = {name: f"{{{name}}}" for name in sorted(names)}
         parameters = {"seed": seed, "task": read, "domain": changed(domain)}
         return JobPlan(parameters, Work(NUMBA + held))
 

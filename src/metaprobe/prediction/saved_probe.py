@@ -55,10 +55,11 @@ class SavedProbe:
         if fpr is None:
             return text
         threshold = self.probe.threshold(fpr, self.label)
+        label = self.probe.classes_.tolist()[-1] if self.label is None else self.label
         return (
-            f"{text} {table.flagged.sum()} are flagged, with a score above {threshold:.3g}. On "
-            f"negatives like training's, that flags {threshold.fpr_low:.1%} to "
-            f"{threshold.fpr_high:.1%}."
+            f"{text} {table.flagged.sum()} are flagged as {label!r}, by log odds above "
+            f"{threshold:.3g}, whatever is `predicted`. Of negatives like training's, that flags "
+            f"between {threshold.fpr_low:.1%} and {threshold.fpr_high:.1%}."
         )
 
     def write_page(self, path: Path, columns: Mapping[str, str], page: Path) -> None:

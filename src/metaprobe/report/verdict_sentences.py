@@ -97,8 +97,8 @@ def not_from_afar(row: pd.Series) -> str:
     found = "" if pd.isna(row.from_afar) else f": it is {with_interval(row, 'from_afar')}"
     return (
         " But when each example is scored without its nearest neighbours, or across a drift along "
-        f"the rows, the scores' correlation with the target is not clearly on that side of "
-        f"0{found}. Examples that depend on each other, such as paraphrases, would explain this. "
+        f"the rows, the scores' correlation with the target does not clearly have the "
+        f"same sign{found}. Examples that depend on each other, such as paraphrases, would explain this. "
         "If you know which they are, name their groups."
     )
 

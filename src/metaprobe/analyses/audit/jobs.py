@@ -5,7 +5,7 @@ from math import comb
 import numpy as np
 
 from metaprobe.analyses.audit.margins import MAX_PAIRS, audit_pairs
-from metaprobe.data.corrections import positions
+from metaprobe.data.corrections import KEEP, positions
 from metaprobe.data.dataset import Dataset
 from metaprobe.foundation.errors import CONSTANT_LAYER, Note
 from metaprobe.geometry.margins import support_rows
@@ -38,6 +38,8 @@ def audit_margins(job: Job) -> None:
     dataset = job.dataset()
     cloud = training_cloud(dataset, job.vectors())
     is_suspect = job.table("suspects").score.to_numpy() > job.params["threshold"]
+    if dataset.decisions is not None:
+        is_suspect &= dataset.decisions[dataset.train] != KEEP
     audited = audit_pairs(cloud, is_suspect, job.params["seed"])
     if cloud.is_constant:
         job.notes.append(CONSTANT_LAYER)

@@ -11,12 +11,12 @@ from metaprobe.data.in_memory import read_texts
 from metaprobe.data.labelling import LabelNames, Targets, without_texts
 from metaprobe.data.preparation import Prepared, prepare
 from metaprobe.data.review import require_variation, wild_values
+from metaprobe.data.value_arguments import Values, read_values
 from metaprobe.foundation import arguments, layer_arguments
 from metaprobe.foundation.errors import InputError, at, require
 from metaprobe.foundation.layer_arguments import Layers, numbered_like, read_layers
 from metaprobe.foundation.origins import Origin, require_same_origin, without
 from metaprobe.foundation.places import Place
-from metaprobe.foundation.value_arguments import Values, read_values
 
 KEYS = ("X", "y", "groups", "texts", "spans", "untrained")
 

@@ -79,6 +79,8 @@ def control_codes(dataset: Dataset, seed: int) -> np.ndarray:
 
 def why_meaningless(dataset: Dataset, control: np.ndarray, test: str) -> str | None:
     """Why the control task would not measure how well a probe memorises words, if it would not."""
+    if dataset.messages is not None:
+        return "a conversation has no one word to stand for it"
     types = _word_types(dataset)
     counts = Counter(types[dataset.train])
     ((word, count),) = counts.most_common(1)

@@ -27,8 +27,12 @@ def arrow_rows(path: Path, spec: TaskSpec) -> Iterator[Record]:
     """The parts of a `DatasetDict` have their names in the column "split"."""
     if not path.is_dir():
         with _reading(path, "Arrow"), pa.memory_map(str(path)) as file:
-            stream = pa.ipc.open_stream(file)
-            yield from _records(path, stream.schema, stream)
+            if file.read_at(min(6, file.size()), 0) == b"ARROW1":  # a file, as Feather is too
+                reader = pa.ipc.open_file(file)
+                batches = map(reader.get_batch, range(reader.num_record_batches))
+            else:
+                batches = reader = pa.ipc.open_stream(file)
+            yield from _records(path, reader.schema, batches)
     elif (path / "dataset_dict.json").is_file():
         with _reading(path, "a saved DatasetDict"):
             names = json.loads((path / "dataset_dict.json").read_bytes())["splits"]

@@ -1,5 +1,6 @@
 """Opening compressed files, with a limit so that a small one cannot exhaust the memory."""
 
+import re
 import zipfile
 from pathlib import Path
 
@@ -7,7 +8,8 @@ from metaprobe.foundation.errors import InputError
 
 MAX_RATIO = 100  # ordinary text is compressed 3 to 30 times
 ALWAYS_ALLOWED = 256_000_000  # bytes
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}  # by a file's first bytes
+# By a file's first bytes. zstd may begin with a frame that is to be skipped, as pzstd writes it.
+_COMPRESSIONS = {"gzip": rb"\x1f\x8b", "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"}
 
 
 def read_bytes(path: Path) -> bytes:
@@ -16,7 +18,7 @@ def read_bytes(path: Path) -> bytes:
 
     try:
         content = path.read_bytes()
-        kind = next((k for start, k in _COMPRESSIONS.items() if content.startswith(start)), None)
+        kind = next((k for k, start in _COMPRESSIONS.items() if re.match(start, content)), None)
         if kind is None:
             return content
         parts, size = [], 0

@@ -7,7 +7,7 @@ from pathlib import Path
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example
 from metaprobe.data.formats import TABLES
-from metaprobe.data.readers import conll, conllu, spert, tabular, vectors
+from metaprobe.data.readers import brat, conll, conllu, spert, tabular, vectors
 from metaprobe.data.spec import TaskSpec
 from metaprobe.foundation.errors import InputError
 
@@ -16,6 +16,7 @@ READERS: dict[str, Callable[[Path, TaskSpec], Iterable[Example] | Dataset]] = {
     "conllu": conllu.read_conllu,
     "conll": conll.read_conll,
     "spert": spert.read_spert,
+    "brat": brat.read_brat,
     "vectors": vectors.read_vectors,
 }
 

@@ -36,6 +36,18 @@ Layout = Callable[[Record, TaskSpec], list[Part]]
 
 def layout_of(records: Sequence[Record], spec: TaskSpec) -> Layout:
     """The function that gives each record's parts. All the rows of a table have one shape."""
+    layout = _shape_of(records, spec)
+    unused = [role for role in spec.positions if role in spec.columns.named]
+    if unused and layout is not _one_example and not spec.is_test:
+        name = spec.column(unused[0])
+        cause = "has positions in its labels" if records[0].has(name) else "has no such column"
+        raise InputError(
+            f"`columns.{unused[0]}` is {name!r}, but {spec.train} {cause}. Correct or remove it."
+        )
+    return layout
+
+
+def _shape_of(records: Sequence[Record], spec: TaskSpec) -> Layout:
     first, label = records[0], spec.columns.label
     if spec.contrast and (spec.labelled or not first.has("text")):
         return _contrasted
@@ -50,9 +62,7 @@ def layout_of(records: Sequence[Record], spec: TaskSpec) -> Layout:
     if spec.unit == "token" and spec.offsets == "words" and not has_index:
         return _tagged_words
     may_be_tags = spec.unit is None and not spec.has_values and any(len(cell) > 1 for cell in lists)
-    if may_be_tags and (is_word_list(text) or all(_tags_each_word(r, spec) for r in records)):
-        return _tagged_words
-    return _one_example
+    return _tagged_words if may_be_tags and is_word_list(text) else _one_example
 
 
 def named(record: Record, role: str, spec: TaskSpec) -> str:
@@ -76,22 +86,17 @@ def _one_example(record: Record, spec: TaskSpec) -> list[Part]:
     label = values_in(record, spec) if spec.has_values else _label_cell(record, spec)
     if isinstance(label, list):
         if len(label) > 1:
-            tags = " If they are tags, give one for each word, and set `unit: token`."
+            tags = " If they are tags, with one for each word, set `unit: token`."
             raise InputError(several_labels(record.origin, label) + tags)
         label = label[0] if label else None
     names = [named(record, role, spec) for role in spec.positions]
-    edges = [_integer(record.get(name), name, record.origin) for name in names]
+    edges = [read_integer(record.get(name), name, record.origin) for name in names]
     if len(edges) == 1:
         edges.append(edges[0] + 1)
     spans = tuple(zip(edges[::2], edges[1::2], strict=True))
     return [
         Part(spec.task_unit, named(record, "text", spec), spans, label, spec.offsets == "words")
     ]
-
-
-def _tags_each_word(record: Record, spec: TaskSpec) -> bool:
-    text, tags = record.get(named(record, "text", spec)), _label_cell(record, spec)
-    return isinstance(tags, list) and len(tags) == len(str(text).split())
 
 
 def _tagged_words(record: Record, spec: TaskSpec) -> list[Part]:
@@ -130,7 +135,7 @@ def _listed_spans(record: Record, spec: TaskSpec) -> list[Part]:
                 "span as [start, end, label], or as an object with those keys. If the label is in "
                 f"a nested field, name that under `columns`, as in {spec.columns.label}.0.value."
             )
-        span = _integer(start, "start", record.origin), _integer(end, "end", record.origin)
+        span = read_integer(start, "start", record.origin), read_integer(end, "end", record.origin)
         parts.append(Part(unit, column, (span,), label, isinstance(text, list), fields.get("text")))
     return parts
 
@@ -154,14 +159,14 @@ def _edges(record: Record, spec: TaskSpec) -> list[Part]:
                 "`targets` a `span1`, and for a pair a `span2`, as [start, end], and a `label`. If "
                 "they are not spans, name the column of labels under the task's `columns`."
             )
-        edges: Any = [[_integer(str(e), "span", record.origin) for e in span] for span in spans]
+        edges: Any = [[read_integer(str(e), "span", record.origin) for e in span] for span in spans]
         label = _field(given, ("label",))
         unit: Unit = "span_pair" if len(spans) == 2 else "span"
         parts.append(Part(unit, column, tuple(map(tuple, edges)), label, spec.offsets == "words"))
     return parts
 
 
-def _integer(value: Any, column: str, origin: str) -> int:
+def read_integer(value: Any, column: str, origin: str) -> int:
     is_text = isinstance(value, str)
     # "3.0" is how pandas saves an integer, but "3.000" may be three thousand.
     whole = re.fullmatch(r"\s*([+-]?\d{1,9})(?:[.,]0{1,2})?\s*", value) if is_text else None

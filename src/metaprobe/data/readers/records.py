@@ -49,8 +49,10 @@ class Record(NamedTuple):
         return self._replace(names=(*names, name), values=[*values, value])
 
     def _is_nested(self, name: str) -> bool:
-        found = _positions(self.names, name.partition(".")[0]) if "." in name else []
-        return bool(found) and isinstance(self.values[found[0]], dict | list | None)
+        """Whether some beginning of the name, up to a dot, is a column that can hold fields."""
+        outers = (name[:place] for place, character in enumerate(name) if character == ".")
+        found = (position for outer in outers for position in _positions(self.names, outer))
+        return any(isinstance(self.values[position], dict | list | None) for position in found)
 
     def _nested(self, name: str) -> Any:
         """A list that is too short gives None, as for a row that nobody has annotated."""

@@ -14,6 +14,7 @@ from metaprobe.data.example import MISSING, Example, Sentence, is_word_list
 from metaprobe.data.offsets import Marked, after_emoji, fitting_count, from_utf16
 from metaprobe.data.prompts import TEXT, TEXT_PAIR, columns_in, require_bare_conversation
 from metaprobe.data.readers import arrow_rows, delimited, json_rows, line_rows, workbook
+from metaprobe.data.readers.annotations import accepted
 from metaprobe.data.readers.layouts import Part, layout_of, named
 from metaprobe.data.readers.records import SPLIT_COLUMN, Record
 from metaprobe.data.readers.spert import read_spert
@@ -33,7 +34,6 @@ ROWS: dict[str, Callable[[Path, TaskSpec], Iterator[Record]]] = {
     "fasttext": line_rows.fasttext_rows,
     "lines": line_rows.plain_rows,
 }
-_PRODIGY_ANSWERS = ("accept", "reject", "ignore")
 
 
 def read_table(path: Path, spec: TaskSpec) -> Iterable[Example] | Dataset:
@@ -45,14 +45,11 @@ def read_table(path: Path, spec: TaskSpec) -> Iterable[Example] | Dataset:
     spec, notes = _fitted_to(records, spec)
     if label := spec.file_label:
         records = [record.with_cell(spec.columns.label, Quoted(label)) for record in records]
-    accepted = _accepted(records, spec)
-    if count := len(records) - len(accepted):
-        detail = f"{path}: left out {count} row(s) whose `answer` is reject or ignore"
-        notes.append(Note("not accepted", detail))
-    unit, examples = _read_records(accepted, spec)
+    records, left_out = accepted(records, spec)
+    unit, examples = _read_records(records, spec)
     if not spec.header and spec.labelled and not spec.target:
         _refuse_possible_header(examples)
-    return Dataset.from_examples(unit, examples).with_notes(notes)
+    return Dataset.from_examples(unit, examples).with_notes(notes + left_out)
 
 
 def table_examples(path: Path, spec: TaskSpec) -> list[Example]:
@@ -109,15 +106,6 @@ def _fitted_to(records: list[Record], spec: TaskSpec) -> tuple[TaskSpec, list[No
     if (first.has(SPLIT_COLUMN) or spec.splits) and follows_split_column(spec, splits):
         columns = columns.model_copy(update={"split": SPLIT_COLUMN})
     return spec.model_copy(update={"columns": columns}), notes
-
-
-def _accepted(records: list[Record], spec: TaskSpec) -> list[Record]:
-    """Prodigy exports every row that it showed, with the annotator's `answer` to its label."""
-    is_used = "answer" in map(str.lower, spec.wanted_columns) or spec.file_label
-    answers = (record.has("answer") and record.get("answer") for record in records)
-    if is_used or not spec.labelled or not all(answer in _PRODIGY_ANSWERS for answer in answers):
-        return records
-    return [record for record in records if record.get("answer") == "accept"]
 
 
 def _refuse_possible_header(examples: list[Example]) -> None:

@@ -11,13 +11,14 @@ import numpy as np
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import checked_label
 from metaprobe.data.formats import ARRAY_SUFFIXES
+from metaprobe.data.labels import whole_number
 from metaprobe.data.readers.arrays import NEUROX_INDEX, as_numpy, neurox_sentences, open_arrays
 from metaprobe.data.readers.records import SPLIT_COLUMN
 from metaprobe.data.readers.split_column import follows_split_column, split_named
 from metaprobe.data.readers.text import place, read_lines
 from metaprobe.data.readers.text_matrix import SAVE_BARE, read_number_rows
 from metaprobe.data.ready import ReadyVectors, VectorFile, finite
-from metaprobe.data.spec import TaskSpec
+from metaprobe.data.spec import Columns, TaskSpec
 from metaprobe.foundation.errors import InputError, suggest
 from metaprobe.foundation.token_axis import TOKEN_KEYS, why_tokens
 
@@ -28,7 +29,9 @@ _LABEL_KEYS = ("labels", "y")
 def read_vectors(path: Path, spec: TaskSpec) -> Dataset:
     """Vectors for each example, labelled by a second file or from inside this one."""
     arrays = open_arrays(path, spec.encoding, spec.numbering)
-    has_labels = not spec.file_label and (spec.labelled or arrays.keys() & _LABEL_KEYS)
+    has_labels = not spec.file_label and (
+        spec.labelled or arrays.keys() & _label_keys(spec.columns)
+    )
     labels, origins = _labels(path, arrays, spec) if has_labels else (None, None)
     columns: dict[str, Any] = {}
     if NEUROX_INDEX in arrays:
@@ -78,7 +81,7 @@ def last_layer(spec: TaskSpec) -> int:
         return 0
     if NEUROX_INDEX in (arrays := open_arrays(path)):
         return _neurox_file(path, neurox_sentences(path, arrays)).depth
-    if len(_vector_array(path, arrays).shape) == 2:
+    if len(_vector_array(path, arrays, spec.columns).shape) == 2:
         return 0
     count = None if isinstance(spec.train, dict) else len(_labels(path, arrays, spec)[0])
     return _array_file(path, arrays, count, spec).depth
@@ -86,21 +89,25 @@ def last_layer(spec: TaskSpec) -> int:
 
 def read_text_matrix(path: Path) -> np.ndarray:
     """Vectors from a text file, in float64."""
-    matrix = _vector_array(path, {"vectors": read_number_rows(path)})
+    matrix = _vector_array(path, {"vectors": read_number_rows(path)}, Columns())
     return finite(matrix, np.arange(len(matrix)), str(path), np.float64)
 
 
-def _vector_array(path: Path, arrays: dict[str, Any]) -> Any:
-    named = [arrays[key] for key in _VECTOR_KEYS if key in arrays][:1]
-    unnamed = [array for name, array in arrays.items() if name not in _LABEL_KEYS]
-    found = [array for array in named or unnamed if len(array.shape) in (2, 3)]
-    # Beside one matrix of fractions, a further array with three axes is not the vectors.
-    found = [a for a in found if len(a.shape) == 2 and "float" in str(a.dtype)] or found
+def _vector_array(path: Path, arrays: dict[str, Any], columns: Columns) -> Any:
+    """The array that `columns` names, or that has a usual name, or the only possible one."""
+    others = {*_label_keys(columns), *TOKEN_KEYS, columns.group, columns.id, columns.split}
+    names = [key for key in _VECTOR_KEYS if key in arrays] or arrays.keys() - others
+    named = (
+        [_array_named(path, arrays, columns.vectors)]
+        if columns.vectors
+        else [arrays[name] for name in names]
+    )
+    found: list[Any] = [array for array in named if len(array.shape) in (2, 3)]
     if len(found) != 1 or getattr(found[0].dtype, "kind", "f") not in "fiub" or 0 in found[0].shape:
         shapes = {name: tuple(array.shape) for name, array in list(arrays.items())[:10]}
         raise InputError(
-            f"{path} must hold one matrix of numbers, with a row for each example (name it "
-            f"`vectors` if there are several). It holds {shapes}. Stack several layers into one "
+            f"{path} must hold one matrix of numbers, with a row for each example (of several, "
+            f"name one as `columns.vectors`). It holds {shapes}. Stack several layers into one "
             "array of (examples, layers, width)."
         )
     return found[0]
@@ -110,7 +117,7 @@ def _array_file(
     path: Path, arrays: dict[str, Any], count: int | None, spec: TaskSpec
 ) -> VectorFile:
     """Of the first two axes, the one whose length is not the `count` of labels holds the layers."""
-    array = _vector_array(path, arrays)
+    array = _vector_array(path, arrays, spec.columns)
     shape = tuple(array.shape)
     if len(shape) == 2:
         return VectorFile(str(path), lambda _: array[...], shape[0], 0, shape[1])
@@ -179,6 +186,8 @@ def _labels(path: Path, arrays: dict[str, Any], spec: TaskSpec) -> tuple[list[st
     own = Path(spec.train_labels) if spec.train_labels else None
     if own is not None and own.suffix.lower() not in ARRAY_SUFFIXES:
         labels = read_lines(own, spec.encoding)
+        if "label" in spec.columns.named:
+            raise InputError(f"{own} has a label on each line, so remove `columns.label`.")
         if not spec.has_values:
             _refuse_row_numbers(labels, own)
         elif spec.target == "multilabel":
@@ -186,10 +195,10 @@ def _labels(path: Path, arrays: dict[str, Any], spec: TaskSpec) -> tuple[list[st
         else:
             labels = [_numbers_in(line) for line in labels]
         return labels, [place(own, number) for number in range(1, len(labels) + 1)]
-    holder, keys = (open_arrays(own), (*_LABEL_KEYS, "vectors")) if own else (arrays, _LABEL_KEYS)
-    stored = next((holder[key] for key in keys if key in holder), None)
-    if spec.has_values and stored is not None and len(stored.shape) == 2:
-        labels = _rows_as_text(as_numpy(stored), own or path, spec)
+    stored = _label_array(own or path, open_arrays(own) if own else arrays, spec.columns, bool(own))
+    is_numbers = spec.target == "continuous" and "float" in str(getattr(stored, "dtype", ""))
+    if spec.has_values and stored is not None and len(stored.shape) in (2, 2 - is_numbers):
+        labels = _rows_as_text(as_numpy(stored).reshape(len(stored), -1), own or path, spec)
         return labels, [f"{path}, row {number}" for number in range(1, len(labels) + 1)]
     if stored is None or not stored.shape or tuple(stored.shape[1:]) not in ((), (1,)):
         raise InputError(
@@ -201,6 +210,25 @@ def _labels(path: Path, arrays: dict[str, Any], spec: TaskSpec) -> tuple[list[st
     return labels, [f"{path}, row {number}" for number in range(1, len(labels) + 1)]
 
 
+def _label_keys(columns: Columns) -> tuple[str, ...]:
+    return (columns.label,) if "label" in columns.named else _LABEL_KEYS
+
+
+def _label_array(path: Path, arrays: dict[str, Any], columns: Columns, is_only_labels: bool) -> Any:
+    """None if the file has none. A file of one array calls it "vectors", whatever it holds."""
+    if "label" in columns.named:
+        return _array_named(path, arrays, columns.label)
+    if len(names := [key for key in _LABEL_KEYS if key in arrays]) > 1:
+        raise InputError(f"{path} has the arrays {names}. Name the labels' as `columns.label`.")
+    return arrays[names[0]] if names else arrays.get("vectors") if is_only_labels else None
+
+
+def _array_named(path: Path, arrays: dict[str, Any], name: str) -> Any:
+    if name not in arrays:
+        raise InputError(f"{path} has no array {name!r}. {suggest(name, list(arrays)[:30])}")
+    return arrays[name]
+
+
 def _numbers_in(line: str) -> str:
     """Commas stand between numbers only where those have decimal points."""
     cells = re.split(r"[\s;,]+" if "." in line else r"[\s;]+", line.strip())
@@ -210,7 +238,15 @@ def _numbers_in(line: str) -> str:
 def _rows_as_text(matrix: np.ndarray, path: Path, spec: TaskSpec) -> list[str]:
     """A row of numbers; or of 0 and 1, whose columns are the labels 0, 1, 2 and so on."""
     if spec.target == "continuous":
-        return ["nan" if np.isnan(row).any() else json.dumps(row.tolist()) for row in matrix]
+        # As text, float32's 0.1 stays 0.1. An ignored number stands for its whole row.
+        rows = matrix.astype(str).tolist()
+        left_out = [
+            [n for n in row if n == "nan" or whole_number(n) in spec.ignored] for row in rows
+        ]
+        pairs = zip(rows if matrix.shape[1] == 1 else matrix.tolist(), left_out, strict=True)
+        return [
+            whole_number(out[0]) if out else json.dumps(list(map(float, row))) for row, out in pairs
+        ]
     if not np.isin(matrix, (0, 1)).all():
         raise InputError(f"{path}: give the labels as a matrix of 0 and 1, with a column for each.")
     return [json.dumps(np.flatnonzero(row).tolist()) for row in matrix]
@@ -218,9 +254,7 @@ def _rows_as_text(matrix: np.ndarray, path: Path, spec: TaskSpec) -> list[str]:
 
 def _beside(path: Path, arrays: dict[str, Any], name: str, count: int, spec: TaskSpec) -> list[str]:
     """An array that `columns` names, such as the groups."""
-    if name not in arrays:
-        raise InputError(f"{path} has no array {name!r}. {suggest(name, list(arrays)[:30])}")
-    if len(values := as_numpy(arrays[name]).reshape(-1)) != count:
+    if len(values := as_numpy(_array_named(path, arrays, name)).reshape(-1)) != count:
         raise InputError(f"{path} has {count} vectors and {len(values)} {name!r}. Give one each.")
     return _as_text(values, path, spec)
 

@@ -44,15 +44,13 @@ def _table(path: Path, rows: list[Row], spec: TaskSpec) -> list[Record]:
 
 def _sheets(path: Path, wanted: str | None) -> dict[str, list[Row]]:
     """The rows that are not blank, of each sheet that has any. A formula gives its saved value."""
-    from openpyxl import load_workbook
-
     sheets: dict[str, list[Row]] = {}
     try:
         require_zip_expansion(path)
         with (
             warnings.catch_warnings(action="ignore"),  # they concern styles
             path.open("rb") as stream,
-            closing(load_workbook(stream, read_only=True, data_only=True)) as book,
+            closing(_open(stream)) as book,
         ):
             if wanted:
                 require(str(path), "sheet", wanted, book.sheetnames)
@@ -75,8 +73,32 @@ def _sheets(path: Path, wanted: str | None) -> dict[str, list[Row]]:
     return sheets
 
 
+def _open(stream: Any) -> Any:
+    """As `load_workbook`, which would undo half of the escapes in the shared strings by itself."""
+    from openpyxl.cell.text import Text
+    from openpyxl.reader.excel import ExcelReader
+    from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+    from openpyxl.xml.functions import iterparse
+
+    class Reader(ExcelReader):
+        def read_strings(self) -> None:
+            if (part := self.package.find(SHARED_STRINGS)) is not None:
+                nodes = (node for _, node in iterparse(self.archive.open(part.PartName[1:])))
+                items = (node for node in nodes if node.tag == f"{{{SHEET_MAIN_NS}}}si")
+                texts: Any = map(Text.from_tree, items)
+                self.shared_strings = [text.content for text in texts]
+
+    (reader := Reader(stream, read_only=True, data_only=True)).read()
+    return reader.wb
+
+
 def _text(cell: Any) -> str:
     """An error, such as #N/A, is an empty cell."""
     from openpyxl.utils.escape import unescape
 
-    return "" if cell.value is None or cell.data_type == "e" else unescape(as_text(cell.value))
+    if cell.value is None or cell.data_type == "e":
+        return ""
+    if not isinstance(cell.value, str):
+        return as_text(cell.value)
+    # An escape stands for one UTF-16 unit, so an emoji takes two.
+    return unescape(cell.value).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

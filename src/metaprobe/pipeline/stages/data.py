@@ -50,7 +50,7 @@ def fetch_model(job: Job) -> None:
 def read_task(job: Job) -> None:
     (spec, domain), name, corpora = _specs(job), job.wildcards["task"], job.study_folder / "corpora"
     dataset = tasks.read_task(name, spec, corpora=corpora, seed=job.params["seed"], domain=domain)
-    info: dict[str, Any] = {"trimmed_cells": trimmed_cells(dataset)}
+    info: dict[str, Any] = {"trimmed_cells": trimmed_cells(dataset), "reading": tasks.READING}
     if (ready := dataset.vectors) is not None:
         info |= {"depth": ready.depth, "layer_axis": ready.files[0].layer_axis}
     save_examples(job, dataset, **info)
