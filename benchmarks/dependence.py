@@ -81,11 +81,14 @@ def _is_fooled(analysis: str, draw: Draw, seed: int) -> bool:
 
 def cost(_: Namespace) -> Iterator[str]:
     """The check's share of `probe_layers` with its defaults, and its time as the examples grow."""
-    for n in (500, 5000):
-        seconds: list[float] = []
+    probe_layers(*gaussians(300, 20))  # so that nothing is compiled while it is timed
+    for n, gap in product((500, 2000, 5000, 20_000), (0, 0.15)):
+        (X, y), seconds = gaussians(n, 768), list[float]()
+        X[:, :30] += gap * y[:, None]
         with patch.object(Afar, "correlations", _timing(Afar.correlations, seconds)):
-            total = timed(probe_layers, *gaussians(n, 768))[0]
-        yield f"{n:,} × 768: the check adds {sum(seconds) / (total - sum(seconds)):.1%}"
+            total, probed = timed(probe_layers, X, y)
+        share, auroc = sum(seconds) / (total - sum(seconds)), probed.verdicts.auroc.item()
+        yield f"{n:,} × 768, with an AUROC of {auroc:.2f}: the check adds {share:.1%}"
     times = {}
     for n in (25_000, 50_000, 100_000, 200_000):
         X, y = gaussians(n, 768)

@@ -37,6 +37,9 @@ def awkward(kind):
     for module in model.modules():
         vars(module).update({name: MULTIPLIER for name in MULTIPLIERS if name in vars(module)})
         vars(module).update({"attn_out_multiplier": MULTIPLIER} if kind == "falcon_h1" else {})
+    for weight in model.parameters():
+        if weight.ndim == 2 and not weight.any():  # a few start with projections that add nothing
+            weight.data.normal_(0, 0.02)
     with suppress(Exception):
         model.get_input_embeddings().weight.data[3] *= 1000
     return model

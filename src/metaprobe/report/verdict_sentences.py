@@ -97,9 +97,9 @@ def not_from_afar(row: pd.Series) -> str:
     found = "" if pd.isna(row.from_afar) else f": it is {with_interval(row, 'from_afar')}"
     return (
         " But when each example is scored without its nearest neighbours, or across a drift along "
-        f"the rows, the scores' correlation with the target does not clearly have the "
-        f"same sign{found}. Examples that depend on each other, such as paraphrases, would explain this. "
-        "If you know which they are, name their groups."
+        "the rows, the scores' correlation with the target does not clearly have the same "
+        f"sign{found}. Examples that depend on each other, such as paraphrases, would explain "
+        "this. If you know which they are, name their groups."
     )
 
 

@@ -18,7 +18,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 from scipy.special import stdtrit
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils import gen_batches
@@ -29,8 +29,8 @@ from metaprobe.statistics.metrics import CROSS_VALIDATED
 # A neighbourhood, or a block of rows, has a twelfth of the examples. With fewer and larger ones, a
 # task of a few templates could not be told from a few sets of copies.
 PARTS, MOST_NEIGHBOURS = 12, 64
-QUERIES = (250, 2000)  # the second number is scored only if the first leaves any doubt
-NO_DOUBT = 1000  # an interval that holds among this many comparisons
+QUERIES = (250, 600, 2000)  # each number is scored only if the one before leaves any doubt
+NO_DOUBT = 10  # there is none if the interval would hold among this many times as many comparisons
 DRIFT = 2  # blocks of rows drift if their means vary this many times more than by chance
 FROM_AFAR = "from_afar"  # the name of its column
 CELLS = 2**23  # similarities that are held at once
@@ -130,7 +130,8 @@ class _Scorer:
                 for part, rows in zip(parts, queries, strict=True)
             )
             if is_all or all(
-                _best(part, side, NO_DOUBT).side_of() == side for part in zip(*kernels, strict=True)
+                _best(part, side, NO_DOUBT * len(kernels[0])).side_of() == side
+                for part in zip(*kernels, strict=True)
             ):
                 break
         *columns, mean = zip(*kernels, strict=True)
@@ -145,14 +146,17 @@ class _Scorer:
 
     def _whitened(self, points: np.ndarray) -> np.ndarray:
         """points · (Σ + λ I)⁻¹, up to a factor, where λ is the covariance's mean eigenvalue."""
-        sample, (n, width) = self.sample, self.sample.shape
-        ridge = np.eye(min(n, width), dtype=np.float32) * n / width
-        if width <= n:
-            return solve(sample.T @ sample + ridge, points.T, assume_a="pos").T
+        sample = self.sample
+        if sample.shape[1] <= len(sample):
+            return cho_solve(self._factor, points.T, check_finite=False).T
         # The same by Woodbury's identity, with a smaller matrix.
-        return (
-            points - solve(sample @ sample.T + ridge, sample @ points.T, assume_a="pos").T @ sample
-        )
+        return points - cho_solve(self._factor, sample @ points.T, check_finite=False).T @ sample
+
+    @cached_property
+    def _factor(self) -> tuple[np.ndarray, bool]:
+        sample, (n, width) = self.sample, self.sample.shape
+        products = sample.T @ sample if width <= n else sample @ sample.T
+        return cho_factor(products + np.eye(min(n, width), dtype=np.float32) * n / width)
 
     def _scores(self, points: np.ndarray, groups: np.ndarray, is_curved: bool) -> np.ndarray:
         """(kernels, queries, columns). The linear kernel is ridge's, and the curved one cosine²."""

@@ -22,12 +22,19 @@ class CheckFromAfar:
         """For each part of the target, the correlation on the side of the probe's estimate."""
         sides = [estimate.interval(inflation=HALF_AS_WIDE).side_of() for estimate in estimates]
         found = [
-            self._correlations(test, side, not probe.is_linear)[part] if side else Interval()
+            self._of_part(probe, test, part, side) if side else Interval()
             for part, side in enumerate(sides)
         ]
         return dict(
             zip(Interval().named(FROM_AFAR), map(list, zip(*found, strict=True)), strict=True)
         )
+
+    def _of_part(self, probe: Probe, test: str, part: int, side: int) -> Interval:
+        """The curved kernel is tried only where the linear one, which all probes share, fails."""
+        linear = self._correlations(test, side, False)[part]
+        if probe.is_linear or linear.side_of() == side:
+            return linear
+        return self._correlations(test, side, True)[part]
 
     def _correlate(self, test: str, side: int, is_curved: bool) -> list[Interval]:
         rows, by_column = (
