@@ -139,7 +139,6 @@ def numbered(ids):
     [
         (["1.1", "1.10"], "1.1", "whose id is '1.10'. A spreadsheet"),
         (["1234567890123450000", "1234567890123456789"], "1234567890123450000", "A spreadsheet"),
-        (["7", "1234567890123456789"], "1.23457E+18", "A spreadsheet"),
         (["a", "b"], "a", "0 examples with the id 'a' and this text"),
     ],
 )
@@ -147,6 +146,13 @@ def test_a_decision_is_applied_only_to_the_text_that_it_shows(ids, saved, messag
     Path("r.tsv").write_text(f"id\ttext\tdecision\n{saved}\ttext 1\tdrop\n")
     with pytest.raises(InputError, match=message):
         read("a.csv", numbered([*ids, "c", "d"]), columns={"id": "id"}, corrections="r.tsv")
+
+
+@pytest.mark.parametrize(("id_", "saved"), [("1234567890123456789", "1.23457E+18"), ("2", "2.0")])
+def test_an_id_that_no_example_has_any_more_is_found_with_its_text(id_, saved):
+    Path("r.tsv").write_text(f"id\ttext\tdecision\n{saved}\ttext 1\tdrop\n")
+    found = read("a.csv", numbered(["7", id_, "c", "d"]), columns={"id": "id"}, corrections="r.tsv")
+    assert found.ids.tolist() == ["7", "c", "d"]
 
 
 def test_corrections_leave_the_test_set_alone_and_remember_what_to_keep():

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -143,6 +144,8 @@ class _Finder:
         if role == "id" and key.isdecimal() and not key.startswith("0"):
             rows = self.rows.get(("number", key), [])
         text, alike = _cell(record, "text"), self._respelled_as(key) if role == "id" else []
+        if text and not rows:  # no example has this id as it stands, so the text may decide
+            rows = alike
         # A ready vector's text is only the number of its row, which may move if it has an id.
         is_by_id = (
             role == "id" and self.dataset.texts is None and len(rows) == 1 and alike in ([], rows)
@@ -183,4 +186,4 @@ class _Finder:
 
 
 def _plain(text: str) -> str:
-    return "".join(text.replace("'", "").split()).casefold()
+    return "".join(normalize("NFC", text).replace("'", "").split()).casefold()
