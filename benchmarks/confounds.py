@@ -16,10 +16,8 @@ from transformers import AutoModelForCausalLM, AutoModelForSequenceClassificatio
 from metaprobe import intervene
 
 AGREEMENTS, TRIALS, EXAMPLES = (0.6, 0.8, 0.95), 5, 300
-DECODER, CLASSIFIER = (
-    "distilbert/distilgpt2",
-    "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
-)
+DECODER = "distilbert/distilgpt2"
+CLASSIFIER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 NOUNS = "key book cup lamp coat map ring hat bag pen toy shoe card coin dog car tree boat".split()
 NOUNS += "door chair table plate clock horse road wall song game rule plan bird flower".split()
@@ -88,10 +86,8 @@ def rates(_: Namespace) -> Iterator[str]:
     totals: dict[str, Counter[str]] = {"cause": Counter(), "other": Counter()}
     for name, task in TASKS.items():
         kind = AutoModelForCausalLM if task.model == DECODER else AutoModelForSequenceClassification
-        model, tokenizer = (
-            kind.from_pretrained(task.model),
-            AutoTokenizer.from_pretrained(task.model),
-        )
+        model = kind.from_pretrained(task.model)
+        tokenizer = AutoTokenizer.from_pretrained(task.model)
         cause, other = _true_effects(task, model.eval(), tokenizer)
         yield f"{name}: changing the text shifts the log odds by {cause:+.2f} and {other:+.2f}"
         for agreement in AGREEMENTS:

@@ -76,13 +76,13 @@ def plain_suffix(path: str) -> str:
 
 def annotation_files(path: str) -> list[Path]:
     """brat's file at this path, or those in this folder and below it."""
-    return [Path(path)] if path.endswith(".ann") else sorted(Path(path).rglob("*.ann"))
+    return [Path(path)] if path.lower().endswith(".ann") else sorted(Path(path).rglob("*.ann"))
 
 
 def files_at(path: str) -> list[str]:
     """The file itself; brat's with their texts; or the data of a folder from `save_to_disk`."""
     if annotated := annotation_files(path):
-        return [f.with_suffix(suffix).as_posix() for f in annotated for suffix in (".ann", ".txt")]
+        return [one.as_posix() for file in annotated for one in (file, file.with_suffix(".txt"))]
     patterns = ("data-*.arrow", "dataset.arrow", "state.json")
     found = [
         file for name in patterns for depth in ("", "*/") for file in Path(path).glob(depth + name)

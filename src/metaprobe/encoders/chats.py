@@ -63,11 +63,9 @@ class Chats:
                     "remove it in `chat_options`."
                 )
             chats = self._variants[as_json] = Chats(self.tokenizer, self.name, self.continues)
-            chats.today, chats.system, chats.options = (
-                self.today,
-                self.system,
-                self.options | options,
-            )
+            chats.today = self.today
+            chats.system = self.system
+            chats.options = self.options | options
         return self._variants[as_json] if as_json else self
 
     @property

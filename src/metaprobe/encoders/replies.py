@@ -91,10 +91,8 @@ class ReplyRecorder:
         """The tokens that were read, with -1 for any other; and their states."""
         start, ids, states = self._passes[-1]
         shape = len(ids), start + ids.shape[1]
-        all_ids, all_states = (
-            torch.full(shape, -1),
-            torch.full((*shape, states.shape[2]), torch.nan),
-        )
+        all_ids = torch.full(shape, -1)
+        all_states = torch.full((*shape, states.shape[2]), torch.nan)
         for start, ids, states in self._passes:
             end = min(start + ids.shape[1], shape[1])
             all_ids[:, start:end] = ids[:, : end - start]
@@ -159,10 +157,8 @@ class ReplyRecorder:
 
     def _decoded(self, ids: list[int]) -> tuple[str, list[Token]]:
         """The text, and each token's characters. Tokens that make one character share it."""
-        stream, backend = (
-            DecodeStream(skip_special_tokens=False),
-            self.encoder.tokenizer.backend_tokenizer,
-        )
+        stream = DecodeStream(skip_special_tokens=False)
+        backend = self.encoder.tokenizer.backend_tokenizer
         text, tokens, waiting = "", [], []
         for number in ids:
             waiting.append(number)

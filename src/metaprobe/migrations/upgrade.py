@@ -185,10 +185,8 @@ class Upgrade:
     def _embedded_again(self, step: Step, stamp: Stamp, compare: Callable) -> str | None:
         record_path = next(path for path in step.results if path.startswith("models/"))
         spec, examples = ModelSpec(**step.parameters["model"]), self._examples_of(step)
-        folder, (record, _) = (
-            self.folder / step.outputs[0],
-            load_record(self.folder / record_path, "model"),
-        )
+        folder = self.folder / step.outputs[0]
+        (record, _) = load_record(self.folder / record_path, "model")
         # Where the pass is gone, a setting still has its link to one layer.
         matrices = sorted(folder.glob("*.npy")) or self._linked(step, stamp)
         local = spec.model_dump() | record["local"]

@@ -177,10 +177,8 @@ class FittedSetting:
 
     def _label(self, vectors: np.ndarray, method: str, neighbours: int) -> pd.DataFrame:
         known, suspects = self._stored.dataset, self._stored.suspects
-        nearest, columns = (
-            self._neighbours.of(np.asarray(vectors), neighbours),
-            self._answers(vectors, method),
-        )
+        nearest = self._neighbours.of(np.asarray(vectors), neighbours)
+        columns = self._answers(vectors, method)
         columns |= {"unfamiliar": nearest.unfamiliar, "familiarity": nearest.familiarity}
         for rank, rows in enumerate(nearest.rows.T, 1):
             columns[f"nearest_{rank}"] = known.shown[rows]

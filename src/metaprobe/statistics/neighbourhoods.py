@@ -218,10 +218,8 @@ def _correlate(
     sums = np.zeros((n, len(values)))
     np.add.at(sums, np.unique(asked.groups, return_inverse=True)[1], targets * errors)
     spreads = np.max([independent, dependent, np.square(sums).sum(axis=0) / n], axis=0)
-    variances, freedoms = (
-        CROSS_VALIDATED * spreads / n,
-        np.maximum(n * independent / spreads - 2, 1),
-    )
+    variances = CROSS_VALIDATED * spreads / n
+    freedoms = np.maximum(n * independent / spreads - 2, 1)
     columns = list(map(_Correlation, values, variances, freedoms))
     weights = targets.any(axis=0) / max(targets.any(axis=0).sum(), 1)
     errors, deviations = _standardised(errors), weights * np.sqrt(variances)

@@ -37,11 +37,9 @@ TITLES = {
 def by_layer(table: pd.DataFrame, differences: pd.DataFrame) -> Figure:
     """For each model, panels of the verdict's measure on each test set, then of the others."""
     target = target_of(table)
-    table, main, main_title = (
-        target.overall(table),
-        f"unseen_{target.deciding.name}",
-        target.deciding.title,
-    )
+    table = target.overall(table)
+    main = f"unseen_{target.deciding.name}"
+    main_title = target.deciding.title
     extras = list(table.filter(list(TITLES)).dropna(axis=1, how="all"))
     if has_heads(table):
         return head_maps(table[table.role == PROBE], main, main_title)

@@ -37,8 +37,6 @@ class CheckFromAfar:
         return self._correlations(test, side, True)[part]
 
     def _correlate(self, test: str, side: int, is_curved: bool) -> list[Interval]:
-        rows, by_column = (
-            self.examples.rows_of(self.vectors, test),
-            self.examples.dataset.target != "classes",
-        )
+        rows = self.examples.rows_of(self.vectors, test)
+        by_column = self.examples.dataset.target != "classes"
         return self._afar.correlations(rows, side, by_column=by_column, is_curved=is_curved)

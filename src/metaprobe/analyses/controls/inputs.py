@@ -115,10 +115,8 @@ def read_inputs(
         with at(f"tests[{name!r}]"):
             parts[str(name)] = reader.part(_by_key(tests[name]), like=parts[TRAIN])
             _check_alike(parts[str(name)], parts[TRAIN], reader.names)
-    listed, deepest = (
-        list(parts.values()),
-        layer_arguments.deepest_of_each_model(parts[TRAIN].layers),
-    )
+    listed = list(parts.values())
+    deepest = layer_arguments.deepest_of_each_model(parts[TRAIN].layers)
     vectors = [_joined(listed, place) for place in deepest]
     examples = prepare(_join(parts), vectors, test_fraction=test_fraction, seed=seed)
     if target != "classes":

@@ -259,11 +259,9 @@ class Controls:
 
     def _scores(self, method: str, test: str, tested: np.ndarray) -> pd.DataFrame:
         """A method's stored rows for one test set."""
-        dataset, rows, (groups, seen) = (
-            self._dataset,
-            self._dataset.rows(test),
-            self.examples.overlap,
-        )
+        dataset = self._dataset
+        rows = self._dataset.rows(test)
+        (groups, seen) = self.examples.overlap
         outputs = tested[:, rows - dataset.n_train]
         columns = {"method": method, "test": test, "row": rows}
         columns |= {} if dataset.ids is None else {"id": dataset.ids[rows]}

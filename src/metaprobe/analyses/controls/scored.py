@@ -32,10 +32,8 @@ class ScoredTest:
             stored = set(result.methods.method[result.methods.is_stored.eq(True)])
             of_test = result.scores[result.scores.test == name]
             for method, rows in of_test.groupby("method", sort=False):
-                scores, weights = (
-                    columns_with(rows, SCORE),
-                    result.probe if method in stored else None,
-                )
+                scores = columns_with(rows, SCORE)
+                weights = result.probe if method in stored else None
                 self.answers[place, str(method)] = Answers(scores.to_numpy(), rows, weights)
             deepest[place.all_layers] = rows
         names, prior = list(scores.columns), self.answers[place, target.prior_method].scores[0]

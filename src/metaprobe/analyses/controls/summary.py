@@ -138,11 +138,9 @@ def _verdict(test: ScoredTest, rows: pd.DataFrame) -> dict:
         return verdict.confirmed_by(Interval(*probe[_FROM_AFAR]))
 
     probe, *others = (row for _, row in _best_probes(rows, controls, target).iterrows())
-    verdict, chosen, rivals = (
-        verdict_on(probe),
-        (probe.place, probe.method),
-        rivals_of(probe.method),
-    )
+    verdict = verdict_on(probe)
+    chosen = (probe.place, probe.method)
+    rivals = rivals_of(probe.method)
     row = probe.place.columns() | {"test": test.name} | test.parts[part] | {"method": probe.method}
     row |= verdict.columns(deciding, deciding.interval(estimate(chosen), count))
     row |= probe[_FROM_AFAR].to_dict()
@@ -162,10 +160,8 @@ def _verdict(test: ScoredTest, rows: pd.DataFrame) -> dict:
 
 def _best_probes(rows: pd.DataFrame, controls: pd.DataFrame, target: Target) -> pd.DataFrame:
     """Each probe at its best layer, the best first. None is credited with combining words."""
-    probes, measure = (
-        rows[rows.best_layer & (rows.role == PROBE)],
-        f"validation_{target.ranking[0].name}",
-    )
+    probes = rows[rows.best_layer & (rows.role == PROBE)]
+    measure = f"validation_{target.ranking[0].name}"
     gains = controls.dropna(subset="judges").set_index("judges").combining_gain
     fair = probes[measure] - probes.method.map(gains.to_dict()).astype(float).fillna(0)
     return _best_first(probes.assign(**{measure: fair}), target)

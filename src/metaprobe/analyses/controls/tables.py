@@ -31,10 +31,8 @@ def controls(job: Job, plan: Plan) -> Tables:
 
 def _stored(part: Job) -> Iterator[tuple[Place, LayerResult]]:
     """A setting's one layer, or each of its heads."""
-    tables, arrays = (
-        (part.table("controls"), part.table("probe_scores")),
-        part.arrays("linear_probe"),
-    )
+    tables = (part.table("controls"), part.table("probe_scores"))
+    arrays = part.arrays("linear_probe")
     probe = LinearWeights.from_arrays(arrays) if arrays else None
     for place in dict.fromkeys(places_of(tables[0])):
         methods, scores = (rows[is_at(rows, place)].drop(columns=PLACE_COLUMNS) for rows in tables)

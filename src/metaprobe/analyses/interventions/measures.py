@@ -202,10 +202,8 @@ class Experiment:
         if not len(usable):
             raise InputError("Training has every test example's group or text. Give unseen ones.")
         limit = self.options.max_examples
-        test, held = (
-            random.permutation(usable)[:limit],
-            random.permutation(order[is_held])[: limit // 2],
-        )
+        test = random.permutation(usable)[:limit]
+        held = random.permutation(order[is_held])[: limit // 2]
         if len(test) < len(tested):
             detail = (
                 f"{len(test)} of the {len(tested)} test examples were edited. {len(usable)} are "

@@ -229,10 +229,8 @@ def intervene(
                 experiment.measure(places, together=kind == "residual" and len(places) > 1)
             )
     shifts, scores = (pd.concat(tables, ignore_index=True) for tables in zip(*parts, strict=True))
-    summary, notes = (
-        summarise(shifts, scores),
-        tuple(f"{note.detail}." for note in experiment.notes),
-    )
+    summary = summarise(shifts, scores)
+    notes = tuple(f"{note.detail}." for note in experiment.notes)
     classes = [names.labels[text] for text in experiment.classes]
     shifts = shifts.assign(
         row=prepared.given_rows[shifts.row], label=shifts.label.map(classes.__getitem__)

@@ -68,10 +68,8 @@ def held_out_separations(vectors: np.ndarray, codes: np.ndarray, groups: np.ndar
     projections = np.zeros((len(RIDGES), len(codes), count))
     for fold in np.unique(folds):
         known, held = folds != fold, folds == fold
-        centre, covariance = (
-            vectors[known].mean(axis=0),
-            Covariance.within(vectors[known], codes[known]),
-        )
+        centre = vectors[known].mean(axis=0)
+        covariance = Covariance.within(vectors[known], codes[known])
         means = label_means(vectors[known] - centre, codes[known], count)
         for projected, ridge in zip(projections, RIDGES, strict=True):
             directions = covariance.whiten(means, ridge)

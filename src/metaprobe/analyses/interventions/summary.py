@@ -127,10 +127,8 @@ def _effect(rows: pd.DataFrame, comparisons: int, spread: float) -> dict:
 
 def _mean_shift(rows: pd.DataFrame, shifts: pd.Series) -> Estimate:
     """The mean in which every label weighs the same, with its variance over groups."""
-    examples, values = (
-        Examples(rows.label.to_numpy(), rows.group.to_numpy()),
-        shifts.to_numpy(float),
-    )
+    examples = Examples(rows.label.to_numpy(), rows.group.to_numpy())
+    values = shifts.to_numpy(float)
     influences, _, freedom = examples.variance_parts(values)
     small_sample = np.sqrt(examples.n_groups / max(examples.n_groups - examples.n_labels, 1))
     influences = influences * small_sample / examples.n_labels

@@ -37,10 +37,8 @@ def summarise(layers: Mapping[Place, Measures], pairs: Sequence[Sequence], size:
     planned = comparisons.plan_comparisons(merits)
     rows = [c.names | _difference(scores[c.one] - scores[c.other], c.number) for c in planned]
     differences = pd.DataFrame(rows, columns=comparisons.COLUMNS).astype({"different": bool})
-    best, below = (
-        comparisons.best_layers(merits),
-        comparisons.clearly_below_best(planned, differences.verdict),
-    )
+    best = comparisons.best_layers(merits)
+    below = comparisons.clearly_below_best(planned, differences.verdict)
     table = pd.DataFrame(
         one.columns()
         | _columns(found, slice(None), len(merits))

@@ -46,10 +46,8 @@ class Sharing:
 
     def __init__(self, job: Job, dataset: Dataset, stamp: Stamp) -> None:
         self.task, self.model_folder = job.wildcards["task"], job.place.folder
-        self.folder, self.cache = (
-            job.study_folder,
-            job.study_folder / ".cache/vectors" / self.model_folder,
-        )
+        self.folder = job.study_folder
+        self.cache = job.study_folder / ".cache/vectors" / self.model_folder
         self.dataset, self.maker = dataset, _maker(stamp)
         self.layers = job.study.layers_by_task(job.place)
         own, texts = set(dataset.passages), set(dataset.columns["texts"])
