@@ -41,7 +41,8 @@ def edited_scores(model, tokenizer, texts, answers, position, site):
     labels = np.resize(np.array(["a", "b"], object), len(texts))
     dataset = Dataset(**vars(unlabelled) | {"labels": labels}).select(train=np.arange(len(texts)))
     with held_encoder(model, tokenizer, spec_of(model, tokenizer, None, {}), None, False) as own:
-        passes = Passes(Answers(own, dataset, dict(zip("ab", answers, strict=True)), position))
+        given = dict(zip("ab", answers, strict=True))
+        passes = Passes(Answers(own, dataset, ["a", "b"], given, position))
         found = torch.empty(len(texts), 2)
         for places, batch in passes.batches(np.arange(len(texts))):
             changes = {site: lambda states: states.flatten(2).roll(1, -1).view_as(states)}

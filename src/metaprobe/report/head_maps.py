@@ -11,8 +11,13 @@ from metaprobe.report.places import place_of
 from metaprobe.report.wording import model_name
 
 
-def draw_heads(axes: Axes, rows: pd.DataFrame, measure: str, title: str, **look: Any) -> None:
-    """`rows` has one for each head. A dot marks those whose `is_clear` is true."""
+def draw_heads(
+    axes: Axes, rows: pd.DataFrame, measure: str, title: str, bar: str = "right", **look: Any
+) -> None:
+    """`rows` has one for each head. A dot marks those whose `is_clear` is true.
+
+    `bar` is the side on which the scale of colours stands.
+    """
     matrix = rows.pivot(index="layer", columns="head", values=measure).astype(float)
     image = axes.imshow(matrix, interpolation="none", origin="lower", aspect="auto", **look)
     for axis, numbers in ((axes.xaxis, matrix.columns), (axes.yaxis, matrix.index)):
@@ -23,7 +28,7 @@ def draw_heads(axes: Axes, rows: pd.DataFrame, measure: str, title: str, **look:
         places = matrix.columns.get_indexer(clear["head"]), matrix.index.get_indexer(clear.layer)
         axes.scatter(*places, s=9, color="black", edgecolors="white", linewidths=0.5)
     axes.set(xlabel="head", ylabel="layer")
-    axes.figure.colorbar(image, ax=axes, label=title)
+    axes.figure.colorbar(image, ax=axes, label=title, location=bar)
 
 
 def head_maps(table: pd.DataFrame, measure: str, title: str) -> Figure:
