@@ -55,7 +55,7 @@ def edit_json(path, **changes):
 def test_conversations_pass_through_the_models_own_template(decoder):
     tokenizer = tr.AutoTokenizer.from_pretrained(decoder)
     rendered = [
-        tokenizer.apply_chat_template(CHAT, tokenize=False),
+        tokenizer.apply_chat_template(CHAT, tokenize=False, continue_final_message=True),
         tokenizer.apply_chat_template(CHAT[:1], tokenize=False, add_generation_prompt=True),
     ]
     expected = plain(decoder, rendered, add_special_tokens=False)

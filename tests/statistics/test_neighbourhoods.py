@@ -23,7 +23,9 @@ def test_the_correlation_is_that_of_a_plain_loop_over_the_far_examples(random, w
     rows = rows_of(X, X[:, 0] + random.normal(size=120), groups)
     points, y = normalize(StandardScaler().fit_transform(X)), rows.targets[:, 0]
     covariance = points.T @ points
-    kernel = points @ np.linalg.inv(covariance + np.eye(width) * covariance.trace() / width)
+    kernel = points @ np.linalg.inv(
+        covariance + np.eye(width) * covariance.trace() / min(120, width)
+    )
     scores = []
     for row, point in enumerate(points):
         others = np.flatnonzero(groups != groups[row])
@@ -55,6 +57,14 @@ def test_steps_that_share_an_example_do_not_give_each_other_away():
 def test_a_signal_passes_in_a_file_that_is_sorted_by_its_label(random, n, share, gap):
     y = np.arange(n) < share * n
     assert side(random.normal(size=(n, 16)) + gap * np.outer(y, np.eye(16)[0]), y) > 0
+
+
+def test_a_signal_passes_with_far_fewer_examples_than_dimensions(random):
+    y = np.arange(48) % 2
+    X = (random.normal(size=(48, 12)) + 5 * np.outer(y, np.eye(12)[0])) @ random.normal(
+        size=(12, 700)
+    )
+    assert side(X + 0.3 * random.normal(size=X.shape), y) > 0
 
 
 def test_a_product_of_two_features_passes_only_for_a_probe_that_can_follow_it(random):

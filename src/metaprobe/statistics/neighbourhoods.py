@@ -145,7 +145,10 @@ class _Scorer:
         return points
 
     def _whitened(self, points: np.ndarray) -> np.ndarray:
-        """points · (Σ + λ I)⁻¹, up to a factor, where λ is the covariance's mean eigenvalue."""
+        """points · (Σ + λ I)⁻¹, up to a factor, where λ is the mean of Σ's eigenvalues that are not 0.
+
+        With a smaller λ, few examples would be whitened until each is unlike all the others.
+        """
         sample = self.sample
         if sample.shape[1] <= len(sample):
             return cho_solve(self._factor, points.T, check_finite=False).T
@@ -156,7 +159,7 @@ class _Scorer:
     def _factor(self) -> tuple[np.ndarray, bool]:
         sample, (n, width) = self.sample, self.sample.shape
         products = sample.T @ sample if width <= n else sample @ sample.T
-        return cho_factor(products + np.eye(min(n, width), dtype=np.float32) * n / width)
+        return cho_factor(products + np.eye(rank := min(n, width), dtype=np.float32) * n / rank)
 
     def _scores(self, points: np.ndarray, groups: np.ndarray, is_curved: bool) -> np.ndarray:
         """(kernels, queries, columns). The linear kernel is ridge's, and the curved one cosine²."""
