@@ -6,6 +6,7 @@ and with no network it uses whatever is cached.
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import huggingface_hub
@@ -57,6 +58,15 @@ class Repository:
             for name, path in zip(wanted, pool.map(self._download, wanted), strict=True):
                 if path and path != self.folder / name:
                     raise InputError(f"{self.name} changed on the hub meanwhile. Try again.")
+                if not path and name == "modules.json":  # whose absence must be known offline
+                    self._record_absence(name)
+
+    def _record_absence(self, name: str) -> None:
+        """The hub's library records an absent file in the cache, but not after a bare 403."""
+        mark = self.folder.parents[1] / ".no_exist" / self.folder.name / name
+        with suppress(OSError):  # the cache may be read-only
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
 
     def is_unknown(self, name: str) -> bool:
         """Whether the cache holds neither this file nor a record that the repository lacks it."""

@@ -145,7 +145,7 @@ class _Scorer:
         return points
 
     def _whitened(self, points: np.ndarray) -> np.ndarray:
-        """points · (Σ + λ I)⁻¹, up to a factor, where λ is the mean of Σ's eigenvalues that are not 0.
+        """points · (Σ + λ I)⁻¹, up to a factor, where λ is the mean of Σ's non-zero eigenvalues.
 
         With a smaller λ, few examples would be whitened until each is unlike all the others.
         """
