@@ -289,7 +289,8 @@ def test_suspects_have_their_own_list(page, results):
         words = re.match(
             r"(.*): .* layer (\d+) of (.*),", table.locator("summary").first.inner_text()
         )
-        expected = judged.get_group((words[1], words[3], int(words[2]))).text.head(200)
+        model = words[3].removeprefix("the supplied ")
+        expected = judged.get_group((words[1], model, int(words[2]))).text.head(200)
         assert table.locator("td.text").all_text_contents() == expected.tolist()
 
 
