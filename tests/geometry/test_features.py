@@ -41,7 +41,7 @@ def test_features_match_libsvm_on_real_vectors(data):
 
     examples = list(TASKS["conll04"].read(data, "train"))[:130]
     spans = [[e.sentence.characters(target) for target in e.targets] for e in examples]
-    X = embed([e.sentence.text for e in examples], "distilbert", spans=spans).astype(float)
+    X = np.asarray(embed([e.sentence.text for e in examples], "distilbert", spans=spans), float)
     y = [example.label for example in examples[:120]]
     queries = np.vstack([X[120:], Blends.draw(120, 30, 0).points(X)])
     assert_matches_oracle(X[:120], y, queries, 10, [0, 1, 10, 11])

@@ -52,7 +52,9 @@ def test_an_mlp_must_beat_an_mlp_on_the_words(random, has_more):
         X[:, :16] += random.choice([-1, 1], (600, 2)).repeat(8, axis=1)
         y = X[:, :8].sum(axis=1) * X[:, 8:16].sum(axis=1) > 0
     texts = [" ".join(f"w{word}" for word in own[[0, 2, 3, 4, 1]]) for own in words]
-    probed = probe_layers(X, y, texts=texts, seeds=1, description_length=False, selectivity=False)
+    # The split's seed differs from the data's, or both would be drawn from the same numbers.
+    options = QUICK | {"probes": ["linear", "mlp"], "seeds": 1, "random_state": 1}
+    probed = probe_layers(X, y, texts=texts, **options)
     assert probed.table.query("method == 'mlp'").auroc.item() > 0.9
     assert probed.verdicts.verdict.item() == ("yes" if has_more else "unclear")
 
