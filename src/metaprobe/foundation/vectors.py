@@ -271,7 +271,7 @@ def _key_of_vectors(key: Any, shape: tuple[int, ...]) -> tuple[tuple, bool] | No
         return given, True
     if isinstance(last := items[-1], slice):
         return (*given[:-1], slice(None)), last.indices(shape[-1]) == (0, shape[-1], 1)
-    if len(arrays) == 1 and last is arrays[0] and arrays[0].ndim == 1:
+    if len(arrays) == 1 and arrays[0].ndim == 1 and last is arrays[0]:
         return (*given[:-1], slice(None)), False
     return None
 
