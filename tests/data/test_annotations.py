@@ -66,6 +66,7 @@ def test_brats_files_singly_and_as_a_folder(ending, counted):
             "R1\tIn Arg1:T1 Arg2:T2\t\nR2\tHas Arg1:T2 Arg2:T1\n#1\tAnnotatorNotes T1\tsure\n"
         )
     assert read("notes/a.ann").target_texts.tolist() == ["red pot", "York"]
+    assert read("notes/a.ann").texts.tolist() == ["A red pot.", "In York."]
     assert read("notes").labels.tolist() == ["Thing", "Place"] * 2
     assert read("notes/a.ann", unit="span_pair").target_texts[1] == "York | red pot"
     Path("notes/a.txt").write_text("A blue pot. In York.")

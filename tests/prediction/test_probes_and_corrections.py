@@ -121,6 +121,7 @@ def test_a_corrected_study_embeds_nothing_and_equals_one_of_the_corrected_file(
     )
     flipped.to_csv(tmp_path / "a.csv")
     study.run()
+    examples = pd.read_parquet(study.results / "tasks/t/examples.parquet")
     suspects = pd.read_table(study.results / "tables/suspects.tsv")
     found = load_setting(study.results).predict(suspects.text)
     assert found.nearest_1_suspect.all() and found.nearest_1_id.tolist() == suspects.id.tolist()
@@ -140,6 +141,7 @@ def test_a_corrected_study_embeds_nothing_and_equals_one_of_the_corrected_file(
     corrected = load_results(study.results)
 
     flipped["label"] = flipped.label.mask(flipped.ticket.isin(suspects.id), FRAME.label)
+    flipped["split"] = flipped.ticket.map(examples.set_index("id").split)
     flipped[flipped.ticket != suspects.id[0]].to_csv(tmp_path / "b.csv")
     study.config |= {
         "study": "again",
@@ -150,3 +152,10 @@ def test_a_corrected_study_embeds_nothing_and_equals_one_of_the_corrected_file(
         if name != "warnings":
             same = table.columns.drop("origin", errors="ignore")
             pd.testing.assert_frame_equal(corrected[name][same], table[same], atol=1e-3)
+
+    # A reviewer who keeps them all is not asked again.
+    suspects.assign(decision="keep").to_csv(tmp_path / "kept.tsv", sep="\t", index=False)
+    study.config |= {"study": study.results.name, "tasks": tasks}
+    tasks["t"]["corrections"] = "kept.tsv"
+    study.run("tables")
+    assert load_results(study.results, allow_stale=True)["suspects"].empty

@@ -1,11 +1,14 @@
 """`intervene` and `steer` on a model whose workings are known, and on GPT-2."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 from transformers import AutoTokenizer
 
 from benchmarks import indirect_object
+from benchmarks.confounds import ADJECTIVES, DECODER, NOUNS
 from metaprobe import InputError, embed, intervene, probe_layers, steer
 from metaprobe.analyses.interventions.summary import _effect
 from tests.analyses.interventions.known_model import ANSWERS, LETTERS, TEXTS, UNUSED, USED, build
@@ -141,3 +144,16 @@ def test_a_direction_from_a_decoders_mean_pooled_vectors_leaves_out_its_huge_fir
     plain = np.asarray(X[1::2].mean(axis=0) - X[::2].mean(axis=0))
     found = probe_layers(X, [0, 1] * 12, probes="linear").direction(0, 1, kind="mean")
     assert (plain**2).max() > 0.8 * (plain**2).sum() and (found.vector**2).max() < 0.2
+
+
+@pytest.mark.slow
+def test_a_first_word_that_is_hard_to_read_and_goes_along_with_the_number_is_not_used():
+    random, rows = np.random.default_rng(0), []
+    for noun, plural in product(NOUNS[:18], (False, True)):
+        for size, agrees in zip(ADJECTIVES, random.permutation([1, 1, 1, 1, 0]), strict=False):
+            first = "Today" if plural == agrees else "Now"
+            rows.append((f"{first} the {size} {noun}{'s' * plural}", first, noun))
+    texts, labels, nouns = zip(*rows, strict=True)
+    answers, options = {"Now": " is", "Today": " are"}, {"layer": 5, "test_fraction": 0.4}
+    swap = intervene(texts, labels, DECODER, answers, nouns, **options).table.iloc[0]
+    assert swap.share > 0.9 and swap.verdict == "not here"

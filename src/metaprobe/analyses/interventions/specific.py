@@ -6,7 +6,8 @@ that only goes along with the label still varies within each label, so whitening
     direction(λ) = (Σ + λ I)⁻¹ Δ, where Σ is the covariance within the labels
 
 That runs from Δ itself, at λ = ∞, to Fisher's discriminant, which reads the label best but moves
-almost nothing. The specific direction is the least whitened one that reads nearly as well as any.
+almost nothing. The specific direction is Δ if that reads nearly as well as any. Otherwise it is
+the least whitened one that gains nearly all that whitening can.
 """
 
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from scipy.linalg import eigh
 from metaprobe.data.splits import assign_folds
 
 RIDGES = np.logspace(4, -3, 15)  # λ, in units of Σ's mean eigenvalue. The first stands for ∞
-NEARLY_AS_WELL = 0.8  # of the best d′ on held-out examples
+NEARLY_AS_WELL = 0.8  # of the best d′ on held-out examples, or of its gain over Δ's
 FOLDS, MAX_ROWS = 5, 2000
 
 
@@ -54,8 +55,11 @@ def specific_directions(
     rows = np.sort(np.random.default_rng(0).permutation(len(codes))[:MAX_ROWS])
     vectors, codes = vectors[rows].astype(np.float64), codes[rows]
     separations = held_out_separations(vectors, codes, groups[rows])
-    is_enough = separations >= NEARLY_AS_WELL * separations.max()
-    ridge = RIDGES[is_enough.argmax()]  # which is ∞ if no direction reads the label at all
+    plain, best = separations[0], separations.max()
+    if plain >= NEARLY_AS_WELL * best or best <= 0:
+        return directions
+    # Δ reads the label partly through what goes along with it, so only the gain beyond Δ counts.
+    ridge = RIDGES[(separations - plain >= NEARLY_AS_WELL * (best - plain)).argmax()]
     return Covariance.within(vectors, codes).whiten(directions, ridge)
 
 

@@ -34,9 +34,9 @@ class _Mention(NamedTuple):
 
 
 def read_brat(path: Path, spec: TaskSpec) -> Dataset:
-    """A span for each T line or, for pairs of spans, a pair for each R line, in the whole text."""
-    examples, broken = [], []
-    for file in annotation_files(str(path)):
+    """A span for each T line or, for pairs of spans, a pair for each R line."""
+    examples, broken, files = [], [], annotation_files(str(path))
+    for file in files:
         lines = filled_lines(file, spec.encoding)
         mentions = dict(_mentions(lines))
         text = _text_of(file, list(mentions.values()), spec.encoding)
@@ -46,11 +46,19 @@ def read_brat(path: Path, spec: TaskSpec) -> Dataset:
         else:
             rows = list(_relations(lines, mentions))
         examples += [
-            replace(Example.from_offsets(text, *row), group=file.as_posix()) for row in rows
+            replace(_in_its_lines(text, *row), group=file.as_posix() if files[1:] else None)
+            for row in rows
         ]
     detail = "a span in several parts is taken from its first start to its last end"
     notes = [Note("broken span", f"{places(broken[0], len(broken))}: {detail}")] if broken else []
     return Dataset.from_examples(spec.task_unit, examples).with_notes(notes)
+
+
+def _in_its_lines(text: str, spans: list[Span], label: str, origin: str) -> Example:
+    """The example's text is the line that holds its spans, or all the lines that they reach."""
+    start = text.rfind("\n", 0, min(map(min, spans))) + 1
+    lines = text[start : (text + "\n").find("\n", max(map(max, spans)))].rstrip()
+    return Example.from_offsets(lines, [(a - start, b - start) for a, b in spans], label, origin)
 
 
 def _mentions(lines: list[tuple[str, str]]) -> Iterator[tuple[str, _Mention]]:
