@@ -41,7 +41,7 @@ class Prepared:
 
     @cached_property
     def grouping(self) -> Grouping:
-        """That of the training examples, in which no test set has a say.
+        """The grouping of the training examples, in which no test set has a say.
 
         Texts decide it where there are any, so that every model and layer gets the same folds.
         """

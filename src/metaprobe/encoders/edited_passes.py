@@ -5,7 +5,6 @@ blocks before the edited site give their stored outputs. The head computes only 
 read. Each is used only if it gives the plain pass's answers, on the longest examples.
 """
 
-import copy
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,7 +19,7 @@ from torch.nn.functional import linear, pad
 
 from metaprobe.encoders.alignment import Token
 from metaprobe.encoders.answers import Answers, padding_of
-from metaprobe.encoders.runner import restoring_modules, setting
+from metaprobe.encoders.runner import restoring_modules, setting, shallow_copy_of
 from metaprobe.encoders.sites import Site, edited
 from metaprobe.foundation.devices import tensor_cores
 from metaprobe.foundation.errors import InputError, is_device_failure
@@ -42,22 +41,22 @@ class Passes:
     def activations(self, rows: np.ndarray, sites: Sequence[Site]) -> list[Tensor]:
         """At each site, (rows, heads, width): the mean over the tokens that an edit changes."""
         parts: list[tuple[np.ndarray, list[Tensor]]] = []
-        for own in self._alike(rows, to_answer=False):
-            inputs, mask = _inputs(self.answers, rows[own], ())
+        for members in self._alike(rows, to_answer=False):
+            inputs, mask = _inputs(self.answers, rows[members], ())
             with tensor_cores(False):
                 read = self.encoder.runner.read(inputs, sites)
             by_head = (
                 states.reshape(*mask.shape, -1, states.shape[-1]).float().cpu() for states in read
             )
             shares = mask.cpu() / mask.cpu().sum(1, keepdim=True)
-            parts.append((own, [torch.einsum("bt,bthw->bhw", shares, s) for s in by_head]))
+            parts.append((members, [torch.einsum("bt,bthw->bhw", shares, s) for s in by_head]))
         order = np.argsort(np.concatenate([own for own, _ in parts]))
         return [torch.cat(own)[order] for own in zip(*(found for _, found in parts), strict=True)]
 
     def batches(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, "Batch"]]:
         """Each batch, with its examples' places among `rows`."""
-        for own in self._alike(rows, to_answer=True):
-            yield own, Batch(self.answers, rows[own], self.shortcuts)
+        for members in self._alike(rows, to_answer=True):
+            yield members, Batch(self.answers, rows[members], self.shortcuts)
 
     def probability_of_answers(self, rows: np.ndarray) -> np.ndarray:
         """For each row, the share of the model's probability that all the answers hold together."""
@@ -241,9 +240,8 @@ def _logits(head: Any, positions: Tensor, ids: Any, states: Tensor) -> Tensor:
 
 def _cache_of(cache: Any, rows: Tensor, first: int) -> Any:
     """A cache for these rows that a pass may add to. Layers before `first` give only a length."""
-    own = copy.copy(cache)
-    own.layers = list(map(copy.copy, cache.layers))
-    for number, layer in enumerate(own.layers):
+    copied = shallow_copy_of(cache)
+    for number, layer in enumerate(copied.layers):
         for name in ("keys", "values"):
             held = getattr(layer, name)
             is_read = number >= first
@@ -252,4 +250,4 @@ def _cache_of(cache: Any, rows: Tensor, first: int) -> Any:
                 name,
                 held[rows.to(held.device)] if is_read else held[:1].expand(len(rows), -1, -1, -1),
             )
-    return own
+    return copied

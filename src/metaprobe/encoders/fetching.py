@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from metaprobe.encoders import files
 from metaprobe.encoders.files import ADAPTER_CONFIG, named_base, read_json, sentence_modules
-from metaprobe.encoders.spec import CONFIGS, SHAPES, ModelSpec
+from metaprobe.encoders.spec import CONFIGS, SHAPES, WITH_HEAD, ModelSpec
 from metaprobe.foundation.downloads import download
 from metaprobe.foundation.errors import InputError
 
@@ -163,7 +163,7 @@ def _has_no_head(folder: Path) -> bool:
     config = (
         json.loads((folder / CONFIGS[0]).read_bytes()) if (folder / CONFIGS[0]).exists() else {}
     )
-    return not any(re.search("For[A-Z]|LMHead", name) for name in config.get("architectures") or ())
+    return not any(map(WITH_HEAD.search, config.get("architectures") or ()))
 
 
 def _find_weights(folder: Path, fetch: Callable[[Iterable[str]], None] = lambda _: None) -> bool:

@@ -74,12 +74,12 @@ class HuggingFaceEncoder(Encoder):
         return as_pieces(pieces.text, spans)
 
     def describe_chats(self, passages: Iterable[Passage]) -> dict[str, Any]:
-        own = [passage for passage in passages if passage.chat or passage.messages]
-        chats = self.tokenizing.chats.with_options(own[0].chat_options if own else None)
+        in_chat = [passage for passage in passages if passage.chat or passage.messages]
+        chats = self.tokenizing.chats.with_options(in_chat[0].chat_options if in_chat else None)
         described: dict[str, Any] = {}
-        if not all(passage.messages for passage in own):
+        if not all(passage.messages for passage in in_chat):
             described["chat"] = chats.format
-        if own and chats.holds_date:
+        if in_chat and chats.holds_date:
             described["chat_date"] = chats.today.isoformat()
         return described
 

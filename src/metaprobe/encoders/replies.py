@@ -1,6 +1,5 @@
 """The states of the replies that a model writes, taken from the passes of its own `generate`."""
 
-import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 from metaprobe.encoders.alignment import Token
 from metaprobe.encoders.generation import Generation
 from metaprobe.encoders.huggingface import HuggingFaceEncoder
+from metaprobe.encoders.runner import shallow_copy_of
 from metaprobe.encoders.sites import Site
 from metaprobe.foundation.errors import InputError
 
@@ -176,6 +176,4 @@ def _growing_copy(cache: Any) -> Any:
     """A cache that a pass may add to without changing the given one; or None, if it is fixed."""
     if not all(type(layer) in _GROWING for layer in getattr(cache, "layers", [None])):
         return None
-    copied = copy.copy(cache)
-    copied.layers = list(map(copy.copy, cache.layers))
-    return copied
+    return shallow_copy_of(cache)

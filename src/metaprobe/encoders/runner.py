@@ -1,7 +1,7 @@
 """Reading and editing a model's sites, by plain hooks. The model itself is never changed."""
 
+import copy
 import inspect
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, cached_property, partial
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from metaprobe.encoders.blocks import taps_of_blocks
 from metaprobe.encoders.sites import Edit, Inputs, Site, Tap, Trial
+from metaprobe.encoders.spec import WITH_HEAD
 from metaprobe.foundation.errors import InputError
 
 
@@ -176,8 +177,15 @@ def restoring_modules(model: Any) -> Iterator[None]:
                 vars(module).update(attributes, _modules=children)
 
 
+def shallow_copy_of(cache: Any) -> Any:
+    """A cache of keys and values with layers of its own, which hold the given cache's tensors."""
+    copied = copy.copy(cache)
+    copied.layers = list(map(copy.copy, cache.layers))
+    return copied
+
+
 def input_device(model: Any) -> torch.device:
-    """That of its first weights. Those that are offloaded to disk have none of their own."""
+    """The device of the model's first weights that are not offloaded to disk."""
     return next((w.device for w in model.parameters() if not w.is_meta), torch.device("cpu"))
 
 
@@ -185,7 +193,7 @@ def text_part(model: Any) -> Any:
     """The part of a model that reads text, without any head or decoder."""
     if model.config.model_type == "encoder-decoder":
         return text_part(model.encoder)
-    if re.search("For[A-Z]|LMHead", type(model).__name__):
+    if WITH_HEAD.search(type(model).__name__):
         model = model.base_model
     if hasattr(model, "text_model") and hasattr(model, "vision_model"):  # CLIP and its like
         return model.text_model

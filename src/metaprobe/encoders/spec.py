@@ -19,6 +19,7 @@ Layers = int | str | list[int | str]
 CONFIGS = ["config.json", ADAPTER_CONFIG]  # a model's folder has one of these
 # Rises when a release changes the vectors of some inputs. Stored ones with another are checked.
 READING = 1
+WITH_HEAD = re.compile("For[A-Z]|LMHead")  # in the name of a class of transformers
 BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
 STRAY_SHARE = 0.1  # white space at the end of at most this share of the texts is a slip in typing
 OWN_POOLING = "sentence-transformers"  # what `auto` stands for in a model with pooling of its own
