@@ -16,6 +16,7 @@ from metaprobe import probe_layers, separability
 from metaprobe.statistics.neighbourhoods import Afar, Rows
 
 TRIALS, EXAMPLES, WIDTH = 40, 360, 128
+WIDE = 512  # more dimensions than there are examples
 SIZES, SPREADS = (2, 5, 20), (0.1, 0.6, 1.2)  # a spread is in units of that between the sets
 MEMORIES = (0.9, 0.98, 1)  # the correlation of a row with the next; 1 is a random walk
 ANALYSES = ("classes", "continuous", "multilabel", "separability")
@@ -36,6 +37,10 @@ def rates(_: Namespace) -> Iterator[str]:
         f"{memory} with noise {noise}": partial(drift, memory, noise)
         for memory, noise in product(MEMORIES, (0, 1))
     }
+    kinds[f"sets in {WIDE} dimensions"] = {
+        f"{size} at {spread}": partial(sets, size, spread, False, width=WIDE)
+        for size, spread in product(SIZES, SPREADS[1:])
+    }
     run = Parallel(n_jobs=-1)
     for analysis, (kind, draws) in product(ANALYSES, kinds.items()):
         found = {
@@ -50,11 +55,11 @@ def rates(_: Namespace) -> Iterator[str]:
 
 
 def sets(
-    size: int, spread: float, is_mixed: bool, random: np.random.Generator
+    size: int, spread: float, is_mixed: bool, random: np.random.Generator, width: int = WIDTH
 ) -> tuple[np.ndarray, np.ndarray]:
     """In a mixed set, the members' targets take turns to be above and below 0."""
     count, members = EXAMPLES // size, random.permutation(EXAMPLES)
-    X = random.normal(size=(count, WIDTH))[members // size]
+    X = random.normal(size=(count, width))[members // size]
     X += spread * random.normal(size=X.shape)
     signs = (-1) ** (members % size) if is_mixed else np.ones(EXAMPLES)
     return X, random.normal(size=(count, 2))[members // size] * signs[:, None]

@@ -1,5 +1,7 @@
 """The check from afar, against its formula and on examples that depend on each other."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy.stats import rankdata
@@ -23,16 +25,17 @@ def test_the_correlation_is_that_of_a_plain_loop_over_the_far_examples(random, w
     rows = rows_of(X, X[:, 0] + random.normal(size=120), groups)
     points, y = normalize(StandardScaler().fit_transform(X)), rows.targets[:, 0]
     covariance = points.T @ points
-    kernel = points @ np.linalg.inv(
-        covariance + np.eye(width) * covariance.trace() / min(120, width)
-    )
-    scores = []
-    for row, point in enumerate(points):
-        others = np.flatnonzero(groups != groups[row])
-        far = others[np.argsort(-points[others] @ point)[120 // 12 :]]
-        scores.append(np.cov(points[far] @ kernel[row], y[far])[0, 1])
+    expected = []
+    for penalty in (1, 1 / 30):
+        ridge = penalty * np.eye(width) * covariance.trace() / min(120, width)
+        kernel, scores = points @ np.linalg.inv(covariance + ridge), []
+        for row, point in enumerate(points):
+            others = np.flatnonzero(groups != groups[row])
+            far = others[np.argsort(-points[others] @ point)[120 // 12 :]]
+            scores.append(np.cov(points[far] @ kernel[row], y[far])[0, 1])
+        expected.append(np.corrcoef(scores, y)[0, 1])
     (found,) = Afar(rows).correlations()
-    assert found.value == pytest.approx(np.corrcoef(scores, y)[0, 1], abs=1e-4)
+    assert found.value == pytest.approx(max(expected), abs=1e-4)
 
 
 @pytest.mark.parametrize(("size", "spread"), [(1, 0), (3, 0.6), (5, 1.2), (20, 0.3)])
@@ -65,6 +68,14 @@ def test_a_signal_passes_with_far_fewer_examples_than_dimensions(random):
         size=(12, 700)
     )
     assert side(X + 0.3 * random.normal(size=X.shape), y) > 0
+
+
+@pytest.mark.parametrize("width", [40, 700])
+def test_a_signal_passes_that_is_small_beside_a_templates_other_differences(random, width):
+    words = np.array(list(product([-1, 1], repeat=3)) * 8)
+    agrees = words[:, 0] * words[:, 1]
+    X = np.column_stack([words, 0.1 * agrees]) @ random.normal(size=(4, width))
+    assert side(X + 0.05 * random.normal(size=X.shape), agrees) > 0
 
 
 def test_a_product_of_two_features_passes_only_for_a_probe_that_can_follow_it(random):

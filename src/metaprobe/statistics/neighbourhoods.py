@@ -14,7 +14,7 @@ The same is then asked of the *steps* from each row to the next, in which a drif
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,10 @@ from metaprobe.statistics.metrics import CROSS_VALIDATED
 # A neighbourhood, or a block of rows, has a twelfth of the examples. With fewer and larger ones, a
 # task of a few templates could not be told from a few sets of copies.
 PARTS, MOST_NEIGHBOURS = 12, 64
+# Ridge's λ, in units of the covariance's mean eigenvalue. The first suits a weak signal in noise.
+# The second finds one that is small beside the other differences between the examples, as in a
+# template whose label is the agreement of two words.
+PENALTIES = (1, 1 / 30)
 QUERIES = (250, 600, 2000)  # each number is scored only if the one before leaves any doubt
 NO_DOUBT = 10  # there is none if the interval would hold among this many times as many comparisons
 DRIFT = 2  # blocks of rows drift if their means vary this many times more than by chance
@@ -144,26 +148,25 @@ class _Scorer:
             points[batch] = normalize(scaled)
         return points
 
-    def _whitened(self, points: np.ndarray) -> np.ndarray:
-        """points · (Σ + λ I)⁻¹, up to a factor, where λ is the mean of Σ's non-zero eigenvalues.
-
-        With a smaller λ, few examples would be whitened until each is unlike all the others.
-        """
-        sample = self.sample
+    def _whitened(self, points: np.ndarray) -> list[np.ndarray]:
+        """points · (Σ + λ I)⁻¹ for each λ, up to a factor."""
+        sample, solve = self.sample, partial(cho_solve, check_finite=False)
         if sample.shape[1] <= len(sample):
-            return cho_solve(self._factor, points.T, check_finite=False).T
+            return [solve(factor, points.T).T for factor in self._factors]
         # The same by Woodbury's identity, with a smaller matrix.
-        return points - cho_solve(self._factor, sample @ points.T, check_finite=False).T @ sample
+        products = sample @ points.T
+        return [points - solve(factor, products).T @ sample for factor in self._factors]
 
     @cached_property
-    def _factor(self) -> tuple[np.ndarray, bool]:
+    def _factors(self) -> list[tuple[np.ndarray, bool]]:
         sample, (n, width) = self.sample, self.sample.shape
         products = sample.T @ sample if width <= n else sample @ sample.T
-        return cho_factor(products + np.eye(rank := min(n, width), dtype=np.float32) * n / rank)
+        mean_eigenvalue = np.eye(rank := min(n, width), dtype=np.float32) * n / rank
+        return [cho_factor(products + penalty * mean_eigenvalue) for penalty in PENALTIES]
 
     def _scores(self, points: np.ndarray, groups: np.ndarray, is_curved: bool) -> np.ndarray:
-        """(kernels, queries, columns). The linear kernel is ridge's, and the curved one cosine²."""
-        scores = np.empty((1 + is_curved, len(points), self.targets.shape[1]))
+        """(kernels, queries, columns). The kernels are ridge's, and cosine² if curved."""
+        scores = np.empty((len(PENALTIES) + is_curved, len(points), self.targets.shape[1]))
         whitened, most = self._whitened(points), self.neighbours.max()
         is_left_out = np.arange(most)[:, None] < self.neighbours  # (ranks, columns)
         cells = max(len(self.points), most * self.targets.shape[1])
@@ -176,7 +179,8 @@ class _Scorer:
             mean_target = (
                 is_other.astype(np.float32) @ self.targets - near_targets.sum(axis=1)
             ) / count
-            kernels = [whitened[batch] @ self.points.T, *([cosines**2] if is_curved else [])]
+            kernels = [queries[batch] @ self.points.T for queries in whitened]
+            kernels += [cosines**2] if is_curved else []
             for kernel, out in zip(kernels, scores, strict=True):
                 kernel *= is_other
                 near = np.take_along_axis(kernel, nearest, 1)[:, None]
@@ -191,7 +195,7 @@ class _Correlation(NamedTuple):
     variance: float
     freedom: float
 
-    def interval(self, comparisons: int) -> Interval:
+    def interval(self, comparisons: float) -> Interval:
         reach = stdtrit(self.freedom, 1 - 0.025 / comparisons) * np.sqrt(self.variance)
         return Interval(self.value, max(self.value - reach, -1), min(self.value + reach, 1))
 
@@ -235,8 +239,11 @@ def _correlate(
 
 
 def _best(of_kernels: Sequence[_Correlation], side: int, comparisons: int) -> Interval:
-    """The interval of the kernel that is furthest on this side of 0."""
-    intervals = (found.interval(comparisons * len(of_kernels)) for found in of_kernels)
+    """The interval of the kernel that is furthest on this side of 0.
+
+    Only one side counts, so the kernels share a chance of 5% that any lies there by luck.
+    """
+    intervals = (found.interval(comparisons * len(of_kernels) / 2) for found in of_kernels)
     return max(intervals, key=lambda interval: _clearance(interval, side))
 
 
