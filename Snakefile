@@ -47,6 +47,7 @@ for target, files in study.targets.items():
 
 
 onstart:
+    adapter.require_disk()
     adapter.lift_local_rate_limit()
 
 

@@ -51,7 +51,7 @@ def sweep(options: Namespace) -> Iterator[str]:
             )
             for site, own in zip(sites, edits, strict=True)
         ]
-        ours, (shifts, _) = timed(experiment.run, sweeps)
+        ours, (shifts, *_) = timed(experiment.run, sweeps)
     shifts = shifts[shifts.control == BY_MEANS]
     found = shifts.pivot(index=["layer", "head"], columns="row", values="after")
     found = found[examples.row].to_numpy()

@@ -1,5 +1,6 @@
 """The tuned linear probe, against that of version 0.2.0 and `LogisticRegressionCV`."""
 
+import json
 import os
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import PROBES, Vectors, real_vectors, release, timed
+from benchmarks.common import BEFORE_SHARING, PROBES, Vectors, real_vectors, release, timed
 
 EARLIER = "41a039c"
 SETTINGS = [
@@ -61,3 +62,22 @@ def _scikit_learn(data: Vectors) -> float:
         warnings.simplefilter("ignore")
         model = make_pipeline(StandardScaler(), LogisticRegressionCV())
         return 100 * model.fit(data.train[kept], data.codes[kept]).score(data.test, data.gold)
+
+
+def large_layer(_: Namespace) -> Iterator[str]:
+    """`probe_layers` with its defaults on 100,000 × 4096 vectors. The peak includes those."""
+    with release(BEFORE_SHARING) as old:
+        script = str(Path(__file__).with_name("time_probing.py"))
+        found = [
+            json.loads(
+                subprocess.check_output(
+                    [sys.executable, script, "100000", "4096"],
+                    env=os.environ | {"PYTHONPATH": str(root / "src")},
+                    stderr=subprocess.DEVNULL,
+                )
+            )
+            for root in (Path.cwd(), old)
+        ]
+    for name, (seconds, peak, measures) in zip(("today", "the release"), found, strict=True):
+        yield f"{name}: {seconds:.0f} s, and a peak of {peak:.1f} times the vectors; {measures}"
+    yield f"{found[1][0] / found[0][0]:.2f}× the release"

@@ -26,9 +26,11 @@ SCRIPT, ENVIRONMENT = "../workflow/scripts/run_stage.py", "../envs/metaprobe.yam
 OUT = study.folder
 LOGS, BENCHMARKS = f"{OUT}/logs", f"{OUT}/benchmarks"
 EACH = "{task}/{model}/{layer}"
+SHARD = "{task}/{model}/{layers}/{shard}-of-{shards}"
 MODEL = rf"{NAME}(\+attention|\+mlp|\+heads)?(\+random)?"
 SETTING = f"{OUT}/settings/{EACH}"
 EXAMPLES = f"{OUT}/tasks/{{task}}/examples.parquet"
+TEXT_CONTROLS = f"{OUT}/tasks/{{task}}/text_controls.safetensors"
 VECTORS = f"{SETTING}/vectors.npy"
 SENTENCES = f"{OUT}/ambiguity/sentences.parquet"
 REPORT = f"{OUT}/report.html"
@@ -42,6 +44,7 @@ wildcard_constraints:
     layer=r"\d+",
     layers=r"[\d_]+",
     shard=r"\d+",
+    shards=r"\d+",
     pooling="[a-z]+",
 
 
@@ -74,6 +77,10 @@ def pooling_files(wildcards):
 def forward_pass(wildcards):
     layers = "_".join(map(str, study.forward_pass(setting_of(wildcards))))
     return f"{OUT}/passes/{wildcards.task}/{wildcards.model}/{layers}"
+
+
+def shard_files(wildcards):
+    return adapter.passes.shard_files(vars(wildcards))
 
 
 def task_corpora(wildcards):

@@ -1,7 +1,30 @@
-rule probe_controls:
-    """Linear and MLP probes, with their baselines and controls."""
+rule fit_text_controls:
+    """The controls that see only a task's texts, and the groups that all its layers share."""
     input:
         examples=EXAMPLES,
+    output:
+        text_controls=TEXT_CONTROLS,
+    log:
+        f"{LOGS}/fit_text_controls/{{task}}.log",
+    benchmark:
+        f"{BENCHMARKS}/fit_text_controls/{{task}}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: stage("fit_text_controls").threads
+    resources:
+        mem_mb=stage("fit_text_controls").mem_mb,
+        runtime=stage("fit_text_controls").runtime,
+    params:
+        step=stage("fit_text_controls").step,
+    script:
+        SCRIPT
+
+
+rule probe_controls:
+    """Linear and MLP probes of one layer, beside those controls."""
+    input:
+        examples=EXAMPLES,
+        text_controls=TEXT_CONTROLS,
         vectors=VECTORS,
         random=random_vectors,
     output:

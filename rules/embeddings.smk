@@ -24,6 +24,62 @@ rule embed:
         SCRIPT
 
 
+rule embed_shard:
+    """A share of a large pass. Its vectors go to the study's cache as they are made."""
+    input:
+        examples=EXAMPLES,
+        model=model_record,
+        pooling=pooling_files,
+    output:
+        shard=temp(f"{OUT}/.cache/shards/{SHARD}.json"),
+    log:
+        f"{LOGS}/embed_shard/{SHARD}.log",
+    benchmark:
+        f"{BENCHMARKS}/embed_shard/{SHARD}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: stage("embed_shard").threads
+    resources:
+        gpu=1,
+        nodes=1,
+        mem_mb=stage("embed_shard").mem_mb,
+        runtime=stage("embed_shard").runtime,
+    params:
+        step=stage("embed_shard").step,
+    script:
+        SCRIPT
+
+
+rule join_shards:
+    """Store a large pass as `embed` stores a small one, a layer at a time."""
+    input:
+        examples=EXAMPLES,
+        model=model_record,
+        pooling=pooling_files,
+        shards=shard_files,
+    output:
+        layers=directory(f"{OUT}/passes/{{task}}/{{model}}/{{layers}}"),
+    log:
+        f"{LOGS}/join_shards/{{task}}/{{model}}/{{layers}}.log",
+    benchmark:
+        f"{BENCHMARKS}/join_shards/{{task}}/{{model}}/{{layers}}.tsv"
+    wildcard_constraints:
+        task=adapter.passes.sharded_task,
+    conda:
+        ENVIRONMENT
+    threads: stage("join_shards").threads
+    resources:
+        mem_mb=stage("join_shards").mem_mb,
+        runtime=stage("join_shards").runtime,
+    params:
+        step=stage("join_shards").step,
+    script:
+        SCRIPT
+
+
+ruleorder: join_shards > embed
+
+
 rule pick_layer:
     """Link one layer of a pass into its setting's folder."""
     input:

@@ -6,8 +6,10 @@ import numpy as np
 
 from metaprobe.analyses.controls import Options
 from metaprobe.analyses.controls.measures import Controls
+from metaprobe.analyses.controls.protocol import Protocol
 from metaprobe.analyses.controls.summary import summarise
 from metaprobe.analyses.controls.targets.base import Detection
+from metaprobe.analyses.controls.task_controls import TaskControls
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.preparation import prepare
 from metaprobe.foundation.places import Place
@@ -117,6 +119,7 @@ def save_tiny_chat_model(folder, chat=CHAT, dtype=None, **options):
 def measured(dataset, vectors, untrained=None, selectivity=False, description_length=False):
     """The row of each probe and control, by its method."""
     options = Options(seeds=1, selectivity=selectivity, description_length=description_length)
-    found = Controls(prepare(dataset), options, 0, "cpu").measure(vectors, untrained)
+    protocol = Protocol(prepare(dataset), options, 0, "cpu")
+    found = Controls(protocol, TaskControls.fit(protocol)).measure(vectors, untrained)
     summary = summarise({Place("m", layer=0): found}, "classes", Detection(0.01))
     return summary.table.set_index("method").to_dict("index")

@@ -99,3 +99,28 @@ def test_held_out_groups_have_each_labels_share(seed):
     assert not set(split.origins[split.train]) & set(split.origins[split.test])
     held = list(split.labels[split.test])
     assert [held.count(label) for label in ("alone", "rare", "common")] == [0, 10, 50]
+
+
+@pytest.mark.parametrize("block", [4096, 128])
+def test_a_further_sets_copies_are_found_without_comparing_training_again(
+    random, monkeypatch, block
+):
+    monkeypatch.setattr(near_copies, "BLOCK", block)
+    source = np.r_[np.arange(300), np.arange(20), np.arange(10, 40), 300:330, 300:310]
+    X = random.normal(size=(330, 24))[source] + 0.01 * random.normal(size=(len(source), 24))
+    known, links, asked = near_copies.OfVectors(X, np.arange(320)), near_copies._links, []
+    monkeypatch.setattr(
+        near_copies, "_links", lambda points, mask: asked.append(mask.sum()) or links(points, mask)
+    )
+    assert known.with_others(np.arange(320, len(X))).tolist() == source.tolist()
+    assert sum(asked) <= 2 * (len(X) - 320)
+
+
+def test_words_that_training_lacks_still_tell_further_texts_apart(random):
+    def text(start):
+        return " ".join(f"w{word}" for word in start + random.permutation(300)[:25])
+
+    training, new = [text(0) for _ in range(60)], [text(1000) for _ in range(20)]
+    further = [training[3] + " too", *new, new[0] + " w5"]
+    sets = near_copies.OfTexts(training).with_others(further)
+    assert sets.tolist() == [*range(60), 3, *range(60, 80), 60]

@@ -11,12 +11,14 @@ import transformers as tr
 from transformers.models.auto import modeling_auto
 
 from metaprobe import InputError, embed
+from metaprobe.encoders.prefix_sharing import PrefixSharing
 from tests.studies import ROOT
 from tests.tiny import save_tiny_decoder
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 TEXTS = ["a cat sat", "the dog ran far away from its home", "no", "so"]
+TEXTS += [f"the dog ran far away from {place}" for place in ("it", "us", "a cat", "here", "them")]
 TASKS = (
     "CAUSAL_LM",
     "MASKED_LM",
@@ -159,12 +161,31 @@ def outcome(kind, folder):
     return "equal"
 
 
-def test_every_architecture_equals_plain_transformers_or_is_refused_by_name(tiny_model, tmp_path):
+@pytest.fixture
+def shared(monkeypatch):
+    """The sequences whose states came from a tree of shared beginnings."""
+    found, run = [], PrefixSharing.run
+
+    def recording(*arguments):
+        for computed in run(*arguments):
+            found.append(computed.number)
+            yield computed
+
+    monkeypatch.setattr(PrefixSharing, "run", recording)
+    return found
+
+
+def test_every_architecture_equals_plain_transformers_or_is_refused_by_name(
+    tiny_model, tmp_path, shared
+):
     counts = Counter()
     for kind in KINDS:
         folder = shutil.copytree(tiny_model, tmp_path / kind)
         counts[outcome(kind, folder)] += 1
+        counts["shared"] += len(shared) == len(TEXTS)
+        shared.clear()
         shutil.rmtree(folder)
     manual = " ".join((ROOT / "docs/models.md").read_text().split())
     assert f"{counts['equal']} equal plain transformers" in manual
     assert f"{counts['refused']} are refused" in manual
+    assert f"{counts['shared']} share beginnings" in manual

@@ -63,6 +63,7 @@ KEYS = [
     ("models.small.subword_pooling", "last", None, PETS + TWIN),
     ("models.small.max_length", 10, None, PETS + TWIN),
     ("models.small.precision", "bfloat16", None, PETS + TWIN),
+    ("embedding.shards", 2, None, NOTHING),
     ("geometry.solver", "highs", None, ["*/clusters.*", *FEATURES]),
     ("geometry.max_memory_gb", 32, None, NOTHING),
     ("ensemble.epochs", 15, 10, MEMBERS),

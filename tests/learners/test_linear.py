@@ -6,8 +6,10 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
+from metaprobe.learners import eigenbasis
+from metaprobe.learners.eigenbasis import Basis, LargeBasis
 from metaprobe.learners.linear import FINAL_TOLERANCE, apply_logits
-from metaprobe.learners.logistic import Basis, label_logits, solve
+from metaprobe.learners.logistic import label_logits, solve
 from metaprobe.learners.probe_training import ProbeTraining
 from metaprobe.learners.probes.linear import train_linear
 
@@ -18,12 +20,19 @@ def trained(X, codes, n_classes=2):
 
 @pytest.mark.parametrize("shares", [(0.9, 0.1), (0.7, 0.2, 0.1)])
 @pytest.mark.parametrize("width", [20, 500], ids=["overlapping", "separable"])
-def test_folds_and_penalties_solved_together_have_scikit_learns_weights(random, shares, width):
+@pytest.mark.parametrize(
+    "basis_of",
+    [Basis.of, LargeBasis.of, lambda X: LargeBasis.of(X, LargeBasis.of(np.r_[X, X[::3]]).axes)],
+    ids=["rotated", "large", "on a larger set's axes"],
+)
+def test_folds_and_penalties_solved_together_have_scikit_learns_weights(
+    random, shares, width, basis_of
+):
     codes = random.choice(len(shares), 200, p=shares)
     X = random.normal(size=(200, 15)) @ random.normal(size=(15, width))
     X += random.normal(size=X.shape) + 0.3 * random.normal(size=(3, width))[codes]
     X = StandardScaler().fit_transform(X)
-    basis, strengths = Basis.of(X), np.array([1e-3, 1, 100, 1000])
+    basis, strengths = basis_of(X), np.array([1e-3, 1, 100, 1000])
     masks = np.arange(200) % 5 != np.arange(4)[:, None]
     start = np.zeros((4, 1 if len(shares) == 2 else 3, len(basis.squares)))
     solved = solve(basis, codes, masks, strengths, start, FINAL_TOLERANCE)
@@ -43,6 +52,15 @@ def test_the_probabilities_are_calibrated(random, share, gap):
     predicted = softmax(trained(X, codes[:1000]).tested[0], axis=1)[:, 1]
     order = np.argsort(predicted).reshape(10, -1)
     assert np.abs(predicted[order].mean(axis=1) - codes[1000:][order].mean(axis=1)).mean() < 0.03
+
+
+def test_many_vectors_get_the_probe_that_few_would(random, monkeypatch):
+    codes = random.integers(3, size=900)
+    X = random.normal(size=(1000, 12)) + np.eye(12)[np.resize(codes, 1000)]
+    X = np.column_stack([1e4 * X[:, 0], X[:, 1:] + 50, X[:, :3], np.ones(1000)]).astype("f")
+    usual = trained(X, codes, 3)
+    monkeypatch.setattr(eigenbasis, "LARGE", 1)
+    np.testing.assert_allclose(trained(X, codes, 3).tested, usual.tested, atol=0.02)
 
 
 def test_dead_and_repeated_dimensions_change_nothing(random):

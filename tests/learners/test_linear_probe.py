@@ -8,8 +8,9 @@ from sklearn.preprocessing import scale
 
 from metaprobe import InputError, LinearProbe, embed, probe_layers
 from metaprobe.data.tokens import TokenVectors
+from metaprobe.learners.eigenbasis import Basis
 from metaprobe.learners.linear import apply_logits, fit_linear
-from metaprobe.learners.logistic import Basis, solve
+from metaprobe.learners.logistic import solve
 from tests.tiny import blobs, save_tiny_decoder
 
 QUICK = {"probes": "linear", "description_length": False}

@@ -6,7 +6,7 @@ from sklearn.preprocessing import StandardScaler
 from metaprobe import LinearProbe, embed
 from metaprobe.data.spec import TaskSpec
 from metaprobe.data.tasks import read_task
-from metaprobe.learners.logistic import Basis
+from metaprobe.learners.eigenbasis import Basis
 from metaprobe.learners.ridge import PENALTIES, fit_ridge
 
 

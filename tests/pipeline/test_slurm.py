@@ -12,6 +12,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.pipeline.test_shards import (
+    EXAMPLES,
+    assert_same_vectors,
+    chat_study,
+    embedded,
+    with_killer,
+)
 from tests.studies import ROOT, SPINE, Folder
 
 pytestmark = pytest.mark.slow
@@ -81,27 +88,42 @@ def cluster():
         yield
 
 
-def test_only_gpu_rules_ask_for_a_gpu_and_layers_share_a_submission(cluster, tmp_path):
-    study = Folder(tmp_path, SPINE, may_use_gpus=True).fill()
-    study.config["settings"] += [
-        {"tasks": "own", "models": "small", "layers": "all", "analyses": "geometry"}
-    ]
+def submit(study, *arguments):
     study.environment["HF_HUB_OFFLINE"] = "1"
     # With no accounting database, the default status command, sacct, would wait for ever.
     polling = ["--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "2"]
-    polling += ["--seconds-between-status-checks", "2", "--retries", "0"]
-    process = study.start(
-        "--profile", str(ROOT / "profiles/slurm"), *polling, "accuracy", "clusters"
-    )
+    polling += ["--seconds-between-status-checks", "2"]
+    process = study.start("--profile", str(ROOT / "profiles/slurm"), *polling, *arguments)
     try:
         output, _ = process.communicate(timeout=900)
     finally:
         process.kill()
     assert process.returncode == 0, output[-6000:]
-
-    jobs = subprocess.check_output(
+    return subprocess.check_output(
         ["scontrol", "show", "job", "--oneliner"], text=True
     ).splitlines()
+
+
+def test_a_sharded_pass_with_a_killed_shard_equals_one_job(cluster, tmp_path):
+    whole = chat_study(tmp_path / "whole")
+    whole.run("--cores", "1", "embeddings")
+    study = with_killer(chat_study(tmp_path / "sharded", may_use_gpus=True))
+    study.config["embedding"] = {"shards": 2}
+    jobs = submit(study, "embeddings", "--retries", "1")
+    shards = [job for job in jobs if "Comment=rule_embed_shard" in job]
+    assert sorted("JobState=COMPLETED" in job for job in shards) == [False, True, True]
+    (join,) = [job for job in jobs if "Comment=rule_join_shards" in job]
+    assert all("gpu" in job for job in shards) and "gpu:" not in join
+    assert embedded(study, "embed_shard") == EXAMPLES - 10
+    assert_same_vectors(study, whole)
+
+
+def test_only_gpu_rules_ask_for_a_gpu_and_layers_share_a_submission(cluster, tmp_path):
+    study = Folder(tmp_path, SPINE, may_use_gpus=True).fill()
+    study.config["settings"] += [
+        {"tasks": "own", "models": "small", "layers": "all", "analyses": "geometry"}
+    ]
+    jobs = submit(study, "accuracy", "clusters", "--retries", "0")
     asked = {
         re.search(r"Comment=(?:rule|group)_(\w+?)(_wildcards|-|\s)", job)[1]: "gpu"
         in "".join(re.findall(r"Tres\w+=\S+", job))

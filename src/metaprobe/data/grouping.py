@@ -15,6 +15,7 @@ MIN_AGREEMENT = 0.1  # the correlation above which alike examples give away each
 MINIMAL_SET = 4  # alike examples are always joined if they are this few, as a minimal pair is
 # So are more, while the examples fill this many such sets: then a fifth has six for an interval.
 ENOUGH_SETS = 30
+_NO_TEXTS = np.empty(0, object)
 
 
 class Grouping(NamedTuple):
@@ -34,15 +35,20 @@ class Grouping(NamedTuple):
         return np.any([np.isin(key, key[rows]) for key in self.keys], axis=0)
 
 
-def group_examples(dataset: Dataset, alike: Sequence[np.ndarray] = ()) -> Grouping:
-    """`alike` has the result of `alike_vectors` for each model, if there are vectors."""
+def group_examples(
+    dataset: Dataset, alike: Sequence[np.ndarray] = (), alike_texts: np.ndarray | None = None
+) -> Grouping:
+    """`alike` has the result of `alike_vectors` for each model, if there are vectors.
+
+    `alike_texts` is that of `AlikeTexts`, if it is known already.
+    """
     inputs = first_seen(dataset.inputs()) if dataset.texts is None else _same_texts(dataset)
     named = [] if dataset.groups is None else [first_seen(dataset.groups)]
     keys = [*named, inputs]
     # Minimal pairs are sought in the texts if there are any, so that no model changes the split.
     of_inputs = [] if dataset.near_copies is None else [first_seen(dataset.near_copies)]
     if dataset.unit == "sentence":
-        of_inputs = [_alike_texts(dataset)]
+        of_inputs = [AlikeTexts(dataset.shown).sets() if alike_texts is None else alike_texts]
     elif dataset.texts is None:
         of_inputs, alike = [*of_inputs, *alike], ()
     small = max(MINIMAL_SET, len(dataset) // ENOUGH_SETS)
@@ -52,6 +58,21 @@ def group_examples(dataset: Dataset, alike: Sequence[np.ndarray] = ()) -> Groupi
     pairs = [_dissolve_except(sets, np.bincount(sets) <= small) for sets in of_inputs]
     keys += [_copies_among(sets, dataset) for sets in (*of_inputs, *alike)]
     return Grouping(join_keys([*keys, *pairs]), keys)
+
+
+class AlikeTexts:
+    """Finds the near copies among some texts once, and then those that further texts have."""
+
+    def __init__(self, texts: np.ndarray) -> None:
+        self._has_text = texts.astype(bool)
+        self._copies = near_copies.OfTexts(texts[self._has_text])
+
+    def sets(self, further: np.ndarray = _NO_TEXTS) -> np.ndarray:
+        """A number for each of its own and the further texts. A missing text stands alone."""
+        has_text = np.r_[self._has_text, further.astype(bool)]
+        sets = np.arange(len(has_text)) + len(has_text)
+        sets[has_text] = self._copies.with_others(further[further.astype(bool)])
+        return first_seen(sets.tolist())
 
 
 def copies_in(dataset: Dataset, vectors: np.ndarray) -> np.ndarray:
@@ -147,13 +168,6 @@ def _same_texts(dataset: Dataset) -> np.ndarray:
     distinct = dataset.shown[np.unique(texts, return_index=True)[1]]
     plain = first_seen(text and " ".join(text.casefold().split()) for text in distinct)
     return _dissolve_except(plain[texts], np.bincount(plain, list(map(bool, distinct))) > 0)
-
-
-def _alike_texts(dataset: Dataset) -> np.ndarray:
-    has_text = dataset.shown.astype(bool)
-    sets = np.arange(len(dataset)) + len(dataset)
-    sets[has_text] = near_copies.of_texts(dataset.shown[has_text])
-    return first_seen(sets.tolist())
 
 
 def _kinds_in_each(sets: np.ndarray, kinds: np.ndarray) -> np.ndarray:

@@ -4,11 +4,12 @@ Near copies are a few points that lie far closer to each other than to any other
 closeness is not enough, because that would chain all the sentences of a template into one set.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array, vstack
 from scipy.sparse.csgraph import connected_components
 
 from metaprobe.data.ready import fingerprint
@@ -21,34 +22,86 @@ WIDTH = 128  # distances are measured in a random projection with this many dime
 BLOCK = 4096  # points that are compared with each other. More are first divided into such blocks
 
 
-def of_vectors(vectors: Any) -> np.ndarray:
-    """A number for each row, which equal and nearly equal rows share.
+class OfVectors:
+    """The copies among some `rows` of `vectors`, which are an array or `ReadyVectors`.
 
-    `vectors` is an array, a memory map or `ReadyVectors`. No dimension counts for more than the
-    median one, or the few huge dimensions of a model such as GPT-2 would decide everything.
+    No dimension counts for more than the median one, or the few huge dimensions of a model such as
+    GPT-2 would decide everything.
+
+    Attributes
+    ----------
+    sets : a number for each of the rows, which equal and nearly equal ones share.
     """
-    n, width = vectors.shape
-    blocks = np.split(np.arange(n), range(BLOCK, n, BLOCK))
-    sample = np.asarray(vectors[np.arange(0, n, len(blocks))], np.float64)
-    centre, spread = sample.mean(axis=0), sample.std(axis=0)
-    typical = np.median(spread[spread > 0]) if spread.any() else 1
-    projection = _projection(width) / np.maximum(spread, typical)[:, None]
-    keys: list[str] = []
-    points = np.empty((n, projection.shape[1]), np.float32)
-    for rows in blocks:
-        block = np.asarray(vectors[rows])
-        keys += map(fingerprint, block + 0.0)  # so that -0 equals 0
-        points[rows] = (block - centre) @ projection
-    return _sets(points, first_seen(keys))
+
+    def __init__(self, vectors: Any, rows: np.ndarray) -> None:
+        self._vectors = vectors
+        sample = np.asarray(vectors[rows[:: math.ceil(len(rows) / BLOCK)]], np.float64)
+        self._centre, spread = sample.mean(axis=0), sample.std(axis=0)
+        typical = np.median(spread[spread > 0]) if spread.any() else 1
+        self._projection = _projection(len(spread)) / np.maximum(spread, typical)[:, None]
+        self._points, self._keys = self._read(rows)
+        self.sets = _sets(self._points, first_seen(self._keys))
+
+    def with_others(self, rows: np.ndarray) -> np.ndarray:
+        """The sets of its own rows followed by these. Its own are not compared again."""
+        if not len(rows):
+            return self.sets
+        points, keys = self._read(rows)
+        return _sets(np.vstack([self._points, points]), first_seen(self._keys + keys), self.sets)
+
+    def _read(self, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
+        """The rows' projections, and a key that equal rows share."""
+        keys: list[str] = []
+        points = np.empty((len(rows), self._projection.shape[1]), np.float32)
+        for start in range(0, len(rows), BLOCK):
+            block = np.asarray(self._vectors[rows[start : start + BLOCK]])
+            keys += map(fingerprint, block + 0.0)  # so that -0 equals 0
+            points[start : start + BLOCK] = (block - self._centre) @ self._projection
+        return points, keys
 
 
-def of_texts(texts: Sequence[str] | np.ndarray) -> np.ndarray:
+class OfTexts:
     """The same for texts, by the TF-IDF of their words."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
 
-    words = TfidfVectorizer(token_pattern=r"\w+|[^\w\s]", dtype=np.float32).fit_transform(texts)
+    def __init__(self, texts: Sequence[str] | np.ndarray) -> None:
+        self._counts, self._vocabulary = _word_counts(texts)
+        self.sets = _sets_by_words(self._counts)
+
+    def with_others(self, texts: Sequence[str] | np.ndarray) -> np.ndarray:
+        if not len(texts):
+            return self.sets
+        counts, vocabulary = _word_counts(texts)
+        columns = {word: column for column, word in enumerate(self._vocabulary)}
+        moved = np.array([columns.setdefault(word, len(columns)) for word in vocabulary])
+        blocks = [
+            csr_array((block.data, places, block.indptr), (block.shape[0], len(columns)))
+            for block, places in (
+                (self._counts, self._counts.indices),
+                (counts, moved[counts.indices]),
+            )
+        ]
+        return _sets_by_words(vstack(blocks, "csr").sorted_indices(), self.sets)
+
+
+def of_vectors(vectors: Any) -> np.ndarray:
+    """A number for each row, which equal and nearly equal rows share."""
+    return OfVectors(vectors, np.arange(vectors.shape[0])).sets
+
+
+def _word_counts(texts: Sequence[str] | np.ndarray) -> tuple[Any, np.ndarray]:
+    """A sparse (texts, words), and those words."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    counter = CountVectorizer(token_pattern=r"\w+|[^\w\s]", dtype=np.float32)
+    return counter.fit_transform(texts), counter.get_feature_names_out()
+
+
+def _sets_by_words(counts: Any, known: np.ndarray | None = None) -> np.ndarray:
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    words = TfidfTransformer().fit_transform(counts)
     points = (words @ _projection(words.shape[1])).astype(np.float32)
-    return _sets(points, first_seen(map(fingerprint, points)))
+    return _sets(points, first_seen(map(fingerprint, points)), known)
 
 
 def joined(*keys: np.ndarray) -> np.ndarray:
@@ -59,15 +112,19 @@ def joined(*keys: np.ndarray) -> np.ndarray:
     return _components(np.tile(np.arange(n), len(keys)), partners, n)
 
 
-def _sets(points: np.ndarray, exact: np.ndarray) -> np.ndarray:
-    """`exact` numbers the distinct points, in order of first appearance."""
-    points = points[np.unique(exact, return_index=True)[1]]
-    links = [np.empty((2, 0), int)]
+def _sets(points: np.ndarray, exact: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
+    """`exact` numbers the distinct points, in order of first appearance.
+
+    `known` has the sets of the first points among themselves. Only the others' are then sought.
+    """
+    firsts, settled = np.unique(exact, return_index=True)[1], 0 if known is None else len(known)
+    points, links = points[firsts], [np.empty((2, 0), int)]
     for attempt in range(1 if len(points) <= BLOCK else 2):  # a cut may pass between two copies
         for rows in _blocks(points, np.arange(len(points)), np.random.default_rng(attempt)):
-            links.append(rows[_links(points[rows])])
+            links.append(rows[_links(points[rows], firsts[rows] >= settled)])
     starts, ends = np.hstack(links)
-    return _components(starts, ends, len(points))[exact]
+    sets = _components(starts, ends, len(points))[exact]
+    return sets if known is None else joined(sets, np.r_[known, settled : len(sets)])
 
 
 def _blocks(
@@ -82,8 +139,11 @@ def _blocks(
         yield from _blocks(points, half, random)
 
 
-def _links(points: np.ndarray) -> np.ndarray:
-    """(2, links): the pairs of points that each count the other among their copies."""
+def _links(points: np.ndarray, is_asked: np.ndarray) -> np.ndarray:
+    """(2, links): the pairs of points that each count the other among their copies.
+
+    Only the points that `is_asked` marks are looked at, and then those that they count.
+    """
     n, most = len(points), min(MAX_COPIES, len(points) // 2)
     if most < 2:
         return np.empty((2, 0), int)
@@ -94,7 +154,8 @@ def _links(points: np.ndarray) -> np.ndarray:
     # In d dimensions, k even points leave a gap of this ratio with a chance of ratio ** (-k d).
     lucky = BY_LUCK ** (-1 / (np.arange(1, most + 1) * min(points.shape[1], 10)))
     is_copy = np.zeros((n, n), bool)
-    for rows in np.array_split(np.arange(n), n // 256 + 1):
+
+    def mark_copies_of(rows: np.ndarray) -> None:
         distances = (-2 * centred[rows]) @ centred.T + lengths
         distances += lengths[rows, None] + 1e-12 * lengths.mean()
         distances[np.arange(len(rows)), rows] = np.inf
@@ -104,6 +165,11 @@ def _links(points: np.ndarray) -> np.ndarray:
         inner, outer = nearest[:, :-1], nearest[:, 1:]
         is_gap = (outer > np.maximum(GAP, lucky) ** 2 * inner) & (inner < close)
         is_copy[rows] = distances <= np.where(is_gap, inner, -np.inf).max(axis=1, keepdims=True)
+
+    for rows in np.array_split(np.flatnonzero(is_asked), n // 256 + 1):
+        mark_copies_of(rows)
+    for rows in np.array_split(np.flatnonzero(is_copy.any(axis=0) & ~is_asked), n // 256 + 1):
+        mark_copies_of(rows)
     starts, ends = np.nonzero(is_copy)
     return np.array([starts, ends])[:, is_copy[ends, starts]]
 

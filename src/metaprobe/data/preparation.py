@@ -5,14 +5,15 @@ same random test set, and the same examples set aside as seen in training.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from metaprobe.data import near_copies
 from metaprobe.data.dataset import TRAIN, Dataset
-from metaprobe.data.grouping import Grouping, alike_vectors, group_examples
+from metaprobe.data.grouping import AlikeTexts, Grouping, alike_vectors, group_examples
 from metaprobe.data.splits import hold_out
 from metaprobe.foundation.arrays import first_seen
 from metaprobe.statistics.neighbourhoods import Rows
@@ -33,11 +34,13 @@ class Prepared:
     ----------
     vectors : one matrix of each model, whose near copies count as seen in training.
     given_rows : each example's row in those matrices, and in the dataset that was given.
+    known_texts : what `alike_texts` has given so far, by split. It may come from another process.
     """
 
     dataset: Dataset
     vectors: Sequence[np.ndarray]
     given_rows: np.ndarray
+    known_texts: dict[str, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def grouping(self) -> Grouping:
@@ -47,7 +50,7 @@ class Prepared:
         """
         dataset = self.dataset
         by_vectors = dataset.texts is None and dataset.near_copies is None
-        return self._group(np.arange(dataset.n_train), self.vectors if by_vectors else ())
+        return self._group(TRAIN, by_vectors)
 
     @property
     def groups(self) -> np.ndarray:
@@ -59,8 +62,8 @@ class Prepared:
         """Each split is compared with training alone, so that adding one changes no other."""
         dataset, n_train = self.dataset, self.dataset.n_train
         found = Overlap(np.zeros(len(dataset), int), np.ones(len(dataset), bool))
-        for rows in list(dataset.by_split.values())[1:]:
-            grouping = self._group(np.r_[:n_train, rows], self.vectors)
+        for split, rows in list(dataset.by_split.items())[1:]:
+            grouping = self._group(split, by_vectors=True)
             found.groups[rows] = first_seen(grouping.groups[n_train:].tolist())
             found.seen[rows] = grouping.seen_in(slice(n_train))[n_train:]
         return found
@@ -76,11 +79,35 @@ class Prepared:
             vectors[rows], dataset.target_columns[rows], n_train + self.overlap.groups[rows]
         )
 
-    def _group(self, rows: np.ndarray, vectors: Sequence[np.ndarray]) -> Grouping:
-        part, rows = self.dataset.select(train=rows), self.given_rows[rows]
-        is_all = np.array_equal(rows, np.arange(len(self.dataset)))  # then nothing is copied
-        alike = [alike_vectors(part, matrix if is_all else matrix[rows]) for matrix in vectors]
-        return group_examples(part, alike)
+    def alike_texts(self, split: str) -> np.ndarray | None:
+        """The sets of alike sentences among training's, followed by those of another split."""
+        if self.dataset.unit == "sentence" and split not in self.known_texts:
+            further = self.dataset.shown[self._after_training(split)]
+            self.known_texts[split] = self._texts_of_training.sets(further)
+        return self.known_texts.get(split)
+
+    def _group(self, split: str, by_vectors: bool) -> Grouping:
+        """The grouping of training together with a split. Training's copies are sought once."""
+        further = self._after_training(split)
+        part = self.dataset.select(train=(rows := np.r_[: self.dataset.n_train, further]))
+        alike: list[np.ndarray] = []
+        if by_vectors and part.unit in ("sentence", "vector"):
+            alike = [known.with_others(self.given_rows[further]) for known in self._training_copies]
+        elif by_vectors:
+            alike = [alike_vectors(part, matrix[self.given_rows[rows]]) for matrix in self.vectors]
+        return group_examples(part, alike, self.alike_texts(split))
+
+    def _after_training(self, split: str) -> np.ndarray:
+        return self.dataset.rows(split) if split != TRAIN else np.empty(0, int)
+
+    @cached_property
+    def _texts_of_training(self) -> AlikeTexts:
+        return AlikeTexts(self.dataset.shown[self.dataset.train])
+
+    @cached_property
+    def _training_copies(self) -> list[near_copies.OfVectors]:
+        rows = self.given_rows[self.dataset.train]
+        return [near_copies.OfVectors(matrix, rows) for matrix in self.vectors]
 
 
 def prepare(

@@ -15,7 +15,7 @@ WINDOWED = "windowed"  # the kind of the note on a text that is longer than the 
 
 
 class States(NamedTuple):
-    """One passage's float32 states on the CPU."""
+    """One passage's float32 states, on the model's device."""
 
     passage: Passage
     words: torch.Tensor  # (layers, words, width)
@@ -39,6 +39,11 @@ class Encoder(Protocol):
     is_sentence_model: bool = False  # whether it was trained to embed single, whole texts
     heads: int = 1  # that lie side by side in a vector
     model_notes: Sequence[Note] = ()  # what is unusual about the model, whatever it reads
+
+    @property
+    def shares_beginnings(self) -> bool:
+        """Whether passages that begin alike are cheaper when they are encoded together."""
+        return False
 
     def encode(self, passages: Sequence[Passage], layers: list[int]) -> Iterator[States]:
         """Yield each passage's states, in whichever order is best for batching.

@@ -95,6 +95,7 @@ class Batcher:
 
 def differ_by_rounding(dtype: torch.dtype, one: torch.Tensor, other: torch.Tensor) -> bool:
     """Whether two (layers, tokens, width) differ no more than two runs in this format may."""
+    one, other = one.float(), other.float()
     errors = (one - other).norm(dim=-1) / other.norm(dim=-1).clamp_min(1e-30)
     worst = errors.nan_to_num().square().mean(dim=-1).sqrt().max()
     return bool(worst <= max(2e-5, 6 * torch.finfo(dtype).eps))

@@ -15,6 +15,7 @@ from metaprobe.data.prompts import Passage, Turns
 from metaprobe.foundation.errors import InputError
 
 _MESSAGE = "\ue000message\ue000"  # stands in for a message's content; no template holds it
+_ASKING_DATE = re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)""")
 _WRITE_OUT = "Write the prompt out as a `template`, without `chat`, or the conversations as text."
 
 
@@ -50,6 +51,10 @@ class Chats:
         self.tokenizer, self.name, self.today = tokenizer, name, date.today()
         self.system: list[Message] = []
         self.options: dict[str, Any] = {}
+
+    def set_date(self, today: date) -> None:
+        self.today, self._variants = today, {}
+        vars(self).pop("format", None)  # it holds the date
 
     def with_options(self, as_json: str | None) -> "Chats":
         """This template, given a passage's `chat_options`."""
@@ -211,15 +216,21 @@ class Chats:
             )
         options = {"add_generation_prompt": messages[-1]["role"] != "assistant"} | self.options
         try:
-            return self.tokenizer.apply_chat_template(
-                messages, tokenize=False, strftime_now=self.today.strftime, **options
-            )
+            if self.holds_date:
+                options["chat_template"] = self._with_date(options)
+            return self.tokenizer.apply_chat_template(messages, tokenize=False, **options)
         except Exception as error:  # a template may raise anything
             roles = ", ".join(message["role"] for message in messages)
             raise InputError(
                 f"The chat template of {self.name} refuses messages with the roles {roles}: "
                 f'"{error}". Give conversations that it accepts, as lists of messages. {_WRITE_OUT}'
             ) from None
+
+    def _with_date(self, options: dict[str, Any]) -> str:
+        """The template with `today` written in, since transformers would ask the clock."""
+        chosen = options.get("chat_template"), options.get("tools")
+        template = self.tokenizer.get_chat_template(*chosen)
+        return _ASKING_DATE.sub(lambda call: json.dumps(self.today.strftime(call[2])), template)
 
 
 def chosen_turns(turns: Sequence[Turn], whose: Turns) -> list[Turn]:

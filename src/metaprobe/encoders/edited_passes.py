@@ -5,7 +5,6 @@ blocks before the edited site give their stored outputs. The head computes only 
 read. Each is used only if it gives the plain pass's answers, on the longest examples.
 """
 
-import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -19,6 +18,8 @@ from torch.nn.functional import linear, pad
 
 from metaprobe.encoders.alignment import Token
 from metaprobe.encoders.answers import Answers, padding_of
+from metaprobe.encoders.huggingface import shareable
+from metaprobe.encoders.prefix_sharing import KeysAndValues, cache_of
 from metaprobe.encoders.runner import restoring_modules, setting, shallow_copy_of
 from metaprobe.encoders.sites import Site, edited
 from metaprobe.foundation.devices import tensor_cores
@@ -40,37 +41,45 @@ class Passes:
 
     def activations(self, rows: np.ndarray, sites: Sequence[Site]) -> list[Tensor]:
         """At each site, (rows, heads, width): the mean over the tokens that an edit changes."""
-        parts: list[tuple[np.ndarray, list[Tensor]]] = []
-        for members in self._alike(rows, to_answer=False):
-            inputs, mask = _inputs(self.answers, rows[members], ())
-            with tensor_cores(False):
-                read = self.encoder.runner.read(inputs, sites)
-            by_head = (
-                states.reshape(*mask.shape, -1, states.shape[-1]).float().cpu() for states in read
-            )
-            shares = mask.cpu() / mask.cpu().sum(1, keepdim=True)
-            parts.append((members, [torch.einsum("bt,bthw->bhw", shares, s) for s in by_head]))
-        order = np.argsort(np.concatenate([own for own, _ in parts]))
-        return [torch.cat(own)[order] for own in zip(*(found for _, found in parts), strict=True)]
+        questions, runner = [self.answers.questions[row] for row in rows], self.encoder.runner
+        widths = list(map(runner.width, sites))
+        means = torch.empty(len(sites), len(rows), max(widths))
+        for place, states in self.encoder.read([one.tokens for one in questions], sites):
+            means[:, place] = states[:, questions[place].edited].float().mean(1).cpu()
+        heads = runner.n_heads if sites[0].kind == "heads" else 1
+        pairs = zip(means, widths, strict=True)
+        return [found[:, :width].unflatten(1, (heads, -1)) for found, width in pairs]
 
     def batches(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, "Batch"]]:
         """Each batch, with its examples' places among `rows`."""
-        for members in self._alike(rows, to_answer=True):
+        waiting = set(range(len(rows)))
+        for caches in self._shared_prefixes(rows):
+            waiting -= caches.keys()
+            for members in self._alike(rows, list(caches)):
+                blocks = zip(*(caches[place] for place in members), strict=True)
+                stacked: Any = [tuple(map(torch.stack, zip(*b, strict=True))) for b in blocks]
+                yield members, Batch(self.answers, rows[members], self.shortcuts, stacked)
+        for members in self._alike(rows, sorted(waiting)):
             yield members, Batch(self.answers, rows[members], self.shortcuts)
 
-    def probability_of_answers(self, rows: np.ndarray) -> np.ndarray:
-        """For each row, the share of the model's probability that all the answers hold together."""
-        held = np.empty(len(rows))
-        for members, batch in self.batches(rows):
-            held[members] = batch.probability_of_answers().numpy()
-        return held
+    def _shared_prefixes(self, rows: np.ndarray) -> Iterator[dict[int, KeysAndValues]]:
+        """The keys and values before the first edited token, for a few of the `rows` at a time."""
+        questions = enumerate(self.answers.questions[row] for row in rows)
+        prefixes = {k: one.tokens[: one.edited[0]] for k, one in questions if one.edited[0]}
+        sequences = shareable(prefixes) if "cache" in self.shortcuts else {}
+        last, caches, held = Site("residual", self.encoder.runner.depth), {}, 0
+        for place, _, cache in self.encoder.prefixes.run(sequences, [last], with_cache=True):
+            caches[place], held = cache, held + len(sequences[place])
+            if held >= MAX_CACHED_TOKENS:
+                yield caches
+                caches, held = {}, 0
+        yield caches
 
-    def _alike(self, rows: np.ndarray, to_answer: bool) -> Iterator[np.ndarray]:
+    def _alike(self, rows: np.ndarray, among: list[int]) -> Iterator[np.ndarray]:
         alike = defaultdict(list)
-        for place, row in enumerate(rows):
-            question = self.answers.questions[row]
-            start, answers = question.edited[0], question.answers
-            kind = (start * ("cache" in self.shortcuts), answers) if to_answer else ()
+        for place in among:
+            question = self.answers.questions[rows[place]]
+            kind = question.edited[0] * ("cache" in self.shortcuts), question.answers
             alike[len(question.tokens), kind].append(place)
         for (length, _), places in alike.items():
             size = max(1, self.encoder.batcher.tokens // length)
@@ -114,9 +123,19 @@ class Batch:
     capacity : how many rows to give `scores` at once.
     """
 
-    def __init__(self, answers: Answers, rows: np.ndarray, shortcuts: set[str]) -> None:
-        self.tokens = answers.questions[rows[0]].answers
-        self._passes = [_Pass(answers, rows, stem, shortcuts) for stem in self.tokens.stems]
+    def __init__(
+        self,
+        answers: Answers,
+        rows: np.ndarray,
+        shortcuts: set[str],
+        prefixes: KeysAndValues | None = None,
+    ) -> None:
+        """`prefixes` are those of the tokens before the first edited one, if they are known."""
+        self.tokens, self._passes = answers.questions[rows[0]].answers, list[_Pass]()
+        cache = cache_of(prefixes) if prefixes else None
+        for stem in self.tokens.stems:
+            self._passes.append(_Pass(answers, rows, stem, shortcuts, cache))
+            cache = self._passes[0].cache
         self.clean = self._scores([own.clean for own in self._passes])
         length, start = self._passes[0].mask.shape[1], self._passes[0].start
         by_tokens = answers.encoder.batcher.tokens // length
@@ -127,6 +146,7 @@ class Batch:
         return self._scores([own.logits(examples, changes) for own in self._passes])
 
     def probability_of_answers(self) -> Tensor:
+        """For each example, the share of the model's probability that all the answers hold."""
         examples = torch.arange(len(self.clean))
         logits = [each.logits(examples, {}, of_every_token=True) for each in self._passes]
         return self.tokens.log_probabilities(logits).exp().sum(1).cpu()
@@ -140,17 +160,21 @@ class _Pass:
     """A batch, followed by the beginning of an answer. It keeps only the tokens from `start`."""
 
     def __init__(
-        self, answers: Answers, rows: np.ndarray, stem: tuple[int, ...], shortcuts: set[str]
+        self,
+        answers: Answers,
+        rows: np.ndarray,
+        stem: tuple[int, ...],
+        shortcuts: set[str],
+        cache: Any,
     ) -> None:
         self.answers, self.shortcuts, self.encoder = answers, shortcuts, answers.encoder
         self.inputs, mask = _inputs(answers, rows, stem)
         questions = [answers.questions[row] for row in rows]
-        self.start, self.cache, self.tokens = 0, None, questions[0].answers
-        # transformers 5.27 gave this argument its shorter name.
-        takes = inspect.signature(self.encoder.model.forward).parameters
-        self.cache_name = "cache" if "cache" in takes else "past_key_values"
+        self.start, self.cache, self.tokens = 0, cache, questions[0].answers
+        self.cache_name = self.encoder.runner.cache_name
         if "cache" in shortcuts and self.encoder.is_causal and questions[0].edited[0]:
             self.start = questions[0].edited[0]
+        if self.start and cache is None:
             prefix = {name: own[:, : self.start] for name, own in self.inputs.items()}
             with torch.no_grad(), tensor_cores(False):
                 self.cache = self.encoder.model(**prefix, use_cache=True)[self.cache_name]

@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from itertools import accumulate, chain, product
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,11 +26,14 @@ Outputs = Mapping[tuple[str, int], np.ndarray]  # (sentence pooling, layer) → 
 
 
 class Request(NamedTuple):
-    """These `rows` of the dataset are to be filled in `outputs`, which may be memory maps."""
+    """These `rows` of the dataset are wanted, with each of these sentence poolings and layers."""
 
     dataset: Dataset
-    outputs: Outputs
+    wanted: Sequence[tuple[str, int]]
     rows: Sequence[int] | np.ndarray
+
+
+Notes = dict[Passage, list[Note]]
 
 
 def vector_width(encoder: Encoder, dataset: Dataset, layer: int) -> int:
@@ -51,76 +54,111 @@ def is_apart(encoder: Encoder, dataset: Dataset) -> bool:
     )
 
 
+def sides_of(dataset: Dataset, apart: bool) -> Sequence[Dataset]:
+    """The datasets whose passages the model reads: this one, or each side of its pairs."""
+    return dataset.sides if apart else [dataset]
+
+
 def extract(encoder: Encoder, dataset: Dataset, outputs: Outputs) -> list[Note]:
     """Fill `outputs` for every example. Return notes on the texts that were unusual."""
-    notes = fill(encoder, [Request(dataset, outputs, range(len(dataset)))])
-    return [*encoder.model_notes, *located(dataset, notes)]
+    sides, notes = sides_of(dataset, apart := is_apart(encoder, dataset)), Notes()
+    parts = {key: by_side(out, encoder.heads, apart) for key, out in outputs.items()}
+    requests = [Request(side, list(outputs), range(len(side))) for side in sides]
+    for side, row, vectors in pooled_vectors(encoder, requests, notes):
+        for key, vector in zip(outputs, vectors, strict=True):
+            parts[key][row, :, side] = vector.reshape(encoder.heads, -1)
+    for of_pairs in parts.values() if apart else ():
+        compare_sides(of_pairs)
+    return [*encoder.model_notes, *located(dataset, notes_by_example(encoder, dataset, notes))]
 
 
-def fill(encoder: Encoder, requests: Sequence[Request]) -> dict[Passage, list[Note]]:
-    """Meet all the requests in one pass. Return the notes on each passage that was read."""
-    pairs = [request for request in requests if is_apart(encoder, request.dataset)]
-    whole = [request for request in requests if not is_apart(encoder, request.dataset)]
-    sides = [
-        Request(side, {key: _parts(out, encoder)[:, :, part] for key, out in outputs.items()}, rows)
-        for dataset, outputs, rows in pairs
-        for part, side in enumerate(dataset.sides)
-    ]
-    notes = _fill(encoder, whole + sides)
-    for dataset, outputs, rows in pairs:
-        for row in rows:
-            for out in outputs.values():
-                u, v, difference, product_of_both = _parts(out, encoder)[row].swapaxes(0, 1)
-                difference[:], product_of_both[:] = np.abs(u - v), u * v
-            of_sides = (notes[side.passages[row]] for side in dataset.sides)
-            notes[dataset.passages[row]] = list(chain(*of_sides))
-    return notes
+def by_side(out: np.ndarray, heads: int, apart: bool) -> np.ndarray:
+    """A view of the vectors as (examples, heads, parts, width). A pair has PARTS_OF_PAIR."""
+    return out.reshape(len(out), heads, PARTS_OF_PAIR if apart else 1, -1)
 
 
-def _parts(out: np.ndarray, encoder: Encoder) -> np.ndarray:
-    """A view of the pairs' vectors, as (pairs, heads, PARTS_OF_PAIR, width)."""
-    return out.reshape(len(out), encoder.heads, PARTS_OF_PAIR, -1)
+def compare_sides(parts: np.ndarray) -> None:
+    """Fill in |u − v| and u × v, in a view that `by_side` gave."""
+    u, v, difference, product = np.moveaxis(parts, 2, 0)
+    np.abs(np.subtract(u, v, out=difference), out=difference)
+    np.multiply(u, v, out=product)
 
 
-def notes_without_pass(encoder: Encoder, dataset: Dataset, row: int) -> list[Note]:
-    """The notes that `fill` would give on one example."""
-    read = dataset.sides if is_apart(encoder, dataset) else [dataset]
-    return [note for side in read for note in encoder.notes(side.passages[row])]
+def notes_by_example(encoder: Encoder, dataset: Dataset, known: Notes) -> Notes:
+    """The notes on each example's passage. Those that are not `known` take no pass of the model."""
+    sides = sides_of(dataset, is_apart(encoder, dataset))
+    unread = {passage for side in sides for passage in side.passages} - known.keys()
+    known = known | {passage: encoder.notes(passage) for passage in unread}
+    return {
+        passage: [note for side in sides for note in known[side.passages[row]]]
+        for row, passage in enumerate(dataset.passages)
+    }
 
 
-def _fill(encoder: Encoder, requests: Sequence[Request]) -> dict[Passage, list[Note]]:
-    wanted: dict[Passage, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+def pooled_vectors(
+    encoder: Encoder, requests: Sequence[Request], notes: Notes
+) -> Iterator[tuple[int, int, list[np.ndarray]]]:
+    """Meet all the requests in one pass, and add the `notes` on each passage that is read.
+
+    Yields a request's number, one of its rows, and a vector for each pooling and layer wanted.
+    """
+    asking: dict[Passage, list[tuple[int, int]]] = defaultdict(list)
     for number, request in enumerate(requests):
         for row in request.rows:
-            wanted[request.dataset.passages[row]][number].append(row)
+            asking[request.dataset.passages[row]].append((number, row))
+    layers_of = [{layer for _, layer in request.wanted} for request in requests]
     by_layers = defaultdict(list)  # so that no passage goes deeper than it is wanted
-    for passage in sorted(wanted, key=lambda passage: -len(passage.text)):
-        layers = {layer for number in wanted[passage] for _, layer in requests[number].outputs}
+    for passage, askers in asking.items():
+        layers = set[int]().union(*(layers_of[number] for number, _ in askers))
         by_layers[tuple(sorted(layers))].append(passage)
     encoded = (
         (states, layers)
         for layers, passages in by_layers.items()
-        for start in range(0, len(passages), BLOCK)
-        for states in encoder.encode(passages[start : start + BLOCK], list(layers))
+        for states in _encoded(encoder, passages, list(layers))
     )
-    notes = {}
-    for states, own_layers in progress("embedding", encoded, len(wanted)):
+    widths = [
+        {layer: vector_width(encoder, request.dataset, layer) for layer in layers}
+        for request, layers in zip(requests, layers_of, strict=True)
+    ]
+    for states, read_layers in progress("embedding", encoded, len(asking)):
         notes[states.passage] = states.notes
-        for number, rows in wanted[states.passage].items():
-            dataset, outputs, _ = requests[number]
-            for row, pooling in product(rows, {pooling for pooling, _ in outputs}):
-                is_default = pooling == "auto" and not dataset.word_spans[row]
-                own = (
-                    _of_whole_text(encoder, states, dataset.origins[row]) if is_default else states
+        for number, row in asking[states.passage]:
+            dataset, wanted, _ = requests[number]
+            pooled = {
+                pooling: dict(
+                    zip(read_layers, _pooled(encoder, states, dataset, row, pooling), strict=True)
                 )
-                how = encoder.default_pooling if pooling == "auto" else pooling
-                pooled = pool_example(own, dataset.word_spans[row], how)
-                for layer, parts in zip(own_layers, pooled, strict=True):
-                    if (out := outputs.get((pooling, layer))) is not None:
-                        targets = _finite(parts, dataset.origins[row])
-                        vector = _side_by_side(targets, out[row].size, encoder.heads)
-                        out[row] = vector.reshape(out.shape[1:])
-    return notes
+                for pooling in {pooling for pooling, _ in wanted}
+            }
+            vectors = [
+                _side_by_side(pooled[pooling][layer], widths[number][layer], encoder.heads)
+                for pooling, layer in wanted
+            ]
+            yield number, row, vectors
+
+
+def _encoded(encoder: Encoder, passages: list[Passage], layers: list[int]) -> Iterator[States]:
+    """A block has the passages that begin alike, or else those of like length."""
+    if encoder.shares_beginnings:
+        passages = sorted(passages, key=lambda passage: passage.text)
+    else:
+        passages = sorted(passages, key=lambda passage: -len(passage.text))
+    for start in range(0, len(passages), BLOCK):
+        yield from encoder.encode(passages[start : start + BLOCK], layers)
+
+
+def _pooled(
+    encoder: Encoder, states: States, dataset: Dataset, row: int, pooling: str
+) -> Iterable[np.ndarray]:
+    """For each layer, (targets, width)."""
+    spans, origin = dataset.word_spans[row], dataset.origins[row]
+    if pooling == "auto":
+        pooling = encoder.default_pooling
+        states = states if spans else _of_whole_text(encoder, states, origin)
+    pooled = pool_example(states, spans, pooling)
+    if isinstance(pooled, list):  # a sentence model's layers may differ in width
+        return [_finite(vector, origin) for vector in pooled]
+    return _finite(pooled, origin)
 
 
 def _of_whole_text(encoder: Encoder, states: States, origin: str) -> States:
@@ -139,7 +177,7 @@ def _of_whole_text(encoder: Encoder, states: States, origin: str) -> States:
 
 
 def _finite(states: Any, origin: str) -> np.ndarray:
-    if not np.isfinite(rows := np.asarray(states)).all():
+    if not np.isfinite(rows := states.cpu().numpy()).all():
         raise InputError(
             f"{origin}: the model's states are not finite. Set the model's `precision` to float32 "
             "or bfloat16."
@@ -170,9 +208,7 @@ def extract_tokens(
     shape = len(layers), sum(map(len, pieces)), max(map(encoder.layer_width, layers))
     require_memory("Every token's vector", 4 * math.prod(shape), "Use fewer layers or texts")
     vectors, passages = np.empty(shape, np.float32), list(starts)
-    blocks = (passages[start : start + BLOCK] for start in range(0, len(passages), BLOCK))
-    encoded = (states for block in blocks for states in encoder.encode(block, layers))
-    for states in progress("embedding", encoded, len(passages)):
+    for states in progress("embedding", _encoded(encoder, passages, layers), len(passages)):
         notes[states.passage], tokens = states.notes, _finite(states.tokens, "texts")
         for start in starts[states.passage]:
             vectors[:, start : start + tokens.shape[1]] = tokens

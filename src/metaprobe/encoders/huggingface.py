@@ -1,13 +1,13 @@
 """Any Hugging Face text model: an encoder, a decoder, or the encoder of an encoder-decoder."""
 
 import inspect
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from functools import partial
 from typing import Any
 
 import torch
-from torch.nn.functional import pad
 
 from metaprobe.data.prompts import Passage
 from metaprobe.data.tokens import Piece
@@ -16,6 +16,8 @@ from metaprobe.encoders.base import WINDOWED, Batcher, Encoder, States
 from metaprobe.encoders.batching import differ_by_rounding
 from metaprobe.encoders.chats import ChatFormat
 from metaprobe.encoders.pooling import pool_subwords
+from metaprobe.encoders.prefix_sharing import PrefixSharing
+from metaprobe.encoders.prefix_tree import Ids
 from metaprobe.encoders.runner import Runner, input_device
 from metaprobe.encoders.sites import Inputs, Site
 from metaprobe.encoders.spec import ModelSpec
@@ -25,6 +27,7 @@ from metaprobe.foundation.places import SiteKind
 
 UNSTATED_LIMIT = 512  # tokens, when neither the model nor its tokenizer gives a limit
 MIN_WINDOW = 4  # tokens of the data that must fit beside a template's
+TRIAL_TOKENS = 32
 _LIMIT_KEYS = ("max_encoder_position_embeddings", "max_position_embeddings", "max_seq_len")
 
 
@@ -47,6 +50,7 @@ class HuggingFaceEncoder(Encoder):
         self.padding = next((token for token in ids if token is not None), 0)
         self.runner, self.is_causal = self._try_model()
         is_causal = self.is_causal
+        self.prefixes = PrefixSharing(self.runner, self.batcher, is_causal)
         self.depth, self.width = self.runner.depth, self.runner.widths[0]
         answers = is_causal and _generates(model) and not embeds
         self.tokenizing = Tokenizing(tokenizer, spec.name, is_causal, answers)
@@ -58,6 +62,10 @@ class HuggingFaceEncoder(Encoder):
                 "output, and its last layer is the one before it, normalised"
             )
             self.model_notes = [Note("layer 0", detail)]
+
+    @property
+    def shares_beginnings(self) -> bool:
+        return self.prefixes.is_sound
 
     def use_site(self, site: SiteKind) -> None:
         if site != "residual":
@@ -84,10 +92,10 @@ class HuggingFaceEncoder(Encoder):
         return described
 
     def repeat_chats(self, described: Mapping[str, Any]) -> None:
+        if day := described.get("chat_date"):
+            self.tokenizing.chats.set_date(date.fromisoformat(day))
         if chat := described.get("chat"):
             self.tokenizing.chats.format = ChatFormat(*chat)
-        if day := described.get("chat_date"):
-            self.tokenizing.chats.today = date.fromisoformat(day)
 
     def token_ids(self, passage: Passage) -> list[int]:
         return [token.id for token in self.tokenize(passage).all]
@@ -112,31 +120,55 @@ class HuggingFaceEncoder(Encoder):
         tokenized = [(passage, self.tokenize(passage)) for passage in passages]
         tokenized.sort(key=lambda pair: -pair[1].length)
         covers = [self._windows(pieces) for _, pieces in tokenized]
-        inputs = [
-            pieces.before + pieces.tokens[window.seen] + pieces.after
-            for (_, pieces), cover in zip(tokenized, covers, strict=True)
-            for window in cover
-        ]
-        outputs = self.batcher.run(partial(self._forward, layers=layers), inputs)
-        for (passage, pieces), cover in zip(tokenized, covers, strict=True):
-            seen = [next(outputs) for _ in cover]
-            kept = [
-                states[:, len(pieces.before) :][:, window.kept]
-                for states, window in zip(seen, cover, strict=True)
-            ]
-            start = seen[0][:, : len(pieces.before)]
+        inputs = {
+            (number, k): pieces.before + pieces.tokens[window.seen] + pieces.after
+            for number, (_, pieces) in enumerate(tokenized)
+            for k, window in enumerate(covers[number])
+        }
+        windows_of, read = list(inputs), defaultdict[int, dict](dict)
+        sites = [Site(self.site, layer) for layer in layers]
+        for place, found in self.read(list(inputs.values()), sites):
+            number, k = windows_of[place]
+            read[number][k] = found.float()
+            if len(read[number]) == len(cover := covers[number]):
+                seen = [states for _, states in sorted(read.pop(number).items())]
+                yield self._states(*tokenized[number], cover, seen, layers)
+
+    def read(
+        self, sequences: Sequence[list[Token]], sites: Sequence[Site]
+    ) -> Iterator[tuple[int, torch.Tensor]]:
+        """Each sequence's place in the list and its states (sites, tokens, width), in any order."""
+        waiting = dict(enumerate(sequences))
+        for computed in self.prefixes.run(shareable(waiting), sites):
+            del waiting[computed.number]
+            yield computed.number, computed.states
+        places = sorted(waiting, key=lambda place: -len(waiting[place]))
+        forward = partial(self._forward, sites=sites)
+        yield from zip(places, self.batcher.run(forward, [waiting[k] for k in places]), strict=True)
+
+    def _states(
+        self,
+        passage: Passage,
+        pieces: Pieces,
+        cover: list[Window],
+        seen: list[torch.Tensor],
+        layers: list[int],
+    ) -> States:
+        """`seen` has the states of each window of the `cover`."""
+        tokens, firsts, before = seen[0], None, len(pieces.before)
+        if len(cover) > 1:
+            pairs = zip(seen, cover, strict=True)
+            kept = [states[:, before:][:, window.kept] for states, window in pairs]
             end = seen[-1][:, seen[-1].shape[1] - len(pieces.after) :]
-            tokens, firsts = torch.cat([start, *kept, end], 1), None
-            if len(cover) > 1:
-                shares = [own.shape[1] / len(pieces.tokens) for own in kept]
-                firsts = torch.stack([own[:, 0] for own in seen], -1) @ torch.tensor(shares)
-            of_data = tokens[:, len(pieces.before) :]
-            words = pool_subwords(of_data, pieces.pooled_words, self.spec.subword_pooling)
-            if pieces.chosen or pieces.is_continued:
-                tokens = tokens[:, pieces.pooled_tokens]
-            ends = tokens[:, 0], tokens[:, -1]
-            states = States(passage, words, *ends, pieces.notes, (), firsts, tokens)
-            yield self._with_own_pooling(states, tokens, layers)
+            tokens = torch.cat([seen[0][:, :before], *kept, end], 1)
+            shares = tokens.new_tensor([states.shape[1] / len(pieces.tokens) for states in kept])
+            firsts = torch.stack([states[:, 0] for states in seen], -1) @ shares
+        words = pool_subwords(tokens[:, before:], pieces.pooled_words, self.spec.subword_pooling)
+        if pieces.chosen or pieces.is_continued:
+            tokens = tokens[:, pieces.pooled_tokens]
+        ends = tokens[:, 0], tokens[:, -1]
+        states = States(passage, words, *ends, pieces.notes, (), firsts, tokens)
+        return self._with_own_pooling(states, tokens, layers)
 
     def _windows(self, pieces: Pieces) -> list[Window]:
         """Every window has the template's start and end around it."""
@@ -152,12 +184,8 @@ class HuggingFaceEncoder(Encoder):
         """`tokens` is (layers, tokens, width), with those before and after the data."""
         return states
 
-    def _forward(self, batch: Sequence[list[Token]], layers: list[int]) -> list[torch.Tensor]:
-        """Each input's states, as (layers, tokens, width). A narrower layer ends in zeros."""
-        read = self.runner.read(self.inputs(batch), [Site(self.site, layer) for layer in layers])
-        found = [states.flatten(2).float().cpu() for states in read]
-        width = max(states.shape[-1] for states in found)
-        stacked = torch.stack([pad(s, (0, width - s.shape[-1])) for s in found], 1)
+    def _forward(self, batch: Sequence[list[Token]], sites: Sequence[Site]) -> list[torch.Tensor]:
+        stacked = self.runner.read_stacked(self.inputs(batch), sites)
         return [row[:, : len(tokens)] for row, tokens in zip(stacked, batch, strict=True)]
 
     def inputs(self, batch: Sequence[list[Token]]) -> Inputs:
@@ -196,11 +224,26 @@ class HuggingFaceEncoder(Encoder):
         ignores_next = differ_by_rounding(self.model.dtype, *states[-1][:2, :1].float())
         return runner, ignores_next and bool((first - again).norm() <= rounding * first.norm())
 
+    def trial_states(self) -> torch.Tensor:
+        """The last layer's states for a fixed sequence of tokens from all over the vocabulary."""
+        count = min(self.limit, TRIAL_TOKENS)
+        tokens = [Token(len(self.tokenizer) * k // (count + 1)) for k in range(1, count + 1)]
+        return self._forward([tokens], [Site("residual", self.runner.depth)])[0]
+
     def unusable(self, reason: str) -> InputError:
         return InputError(
             f"{self.spec.name} is a {type(self.model).__name__}, which {reason}. Compute its "
             "vectors yourself, and give them to a task as ready vectors."
         )
+
+
+def shareable(sequences: Mapping[int, list[Token]]) -> dict[int, Ids]:
+    """The ids of the sequences that are nothing but their ids, having no token types."""
+    return {
+        number: tuple(token.id for token in tokens)
+        for number, tokens in sequences.items()
+        if tokens[0].type is None and tokens[-1].type is None
+    }
 
 
 def _generates(model: Any) -> bool:

@@ -1,8 +1,10 @@
 """`embed`, for texts in memory."""
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +16,7 @@ from metaprobe.data.tokens import TokenVectors
 from metaprobe.encoders import origins
 from metaprobe.encoders.arguments import as_layers, fetched, is_named, spec_of
 from metaprobe.encoders.base import Encoder
+from metaprobe.encoders.caching import cached_vectors, maker_digest
 from metaprobe.encoders.extraction import extract, extract_tokens, is_apart, vector_width
 from metaprobe.encoders.loading import held_encoder, load_encoder, transformer_of
 from metaprobe.encoders.shapes import model_shape
@@ -23,8 +26,11 @@ from metaprobe.encoders.spec import (
     last_layer,
     select_layers,
 )
+from metaprobe.foundation.artefacts import PathLike
 from metaprobe.foundation.errors import InputError, Note, one_line_a_kind, require
+from metaprobe.foundation.memory import require_memory
 from metaprobe.foundation.places import SITES, SiteKind
+from metaprobe.foundation.schema import changed
 from metaprobe.foundation.vectors import Vectors
 
 DEFAULT_SEED = 0
@@ -52,6 +58,7 @@ def embed(
     revision: str | None = None,
     trust_remote_code: bool = False,
     device: str | None = None,
+    cache: PathLike | None = None,
 ) -> Any:
     """Turn texts, or spans within them, into vectors.
 
@@ -116,6 +123,10 @@ def embed(
         Whether to run the Python code that comes with a model. Read that code first.
     device : str, optional
         A torch device. The default is a GPU if there is one, or several if the model needs them.
+    cache : str or path, optional
+        A folder in which vectors are kept as they are made. Only those that it lacks are embedded,
+        so a call that was stopped goes on, and the result is a read-only memory map. One folder may
+        serve any number of models, poolings and texts.
 
     Returns
     -------
@@ -143,6 +154,10 @@ def embed(
     dataset = read_texts(texts, spans, text_pairs, prompt)
     if (is_tokens := pooling == "none") and spans is not None:
         raise InputError('pooling="none" gives every token, so leave out `spans`.')
+    if is_tokens and cache is not None:
+        raise InputError(
+            '`cache` keeps a vector for each example, so choose a `pooling` but "none".'
+        )
     options = {"precision": precision, "revision": revision, "max_length": max_length}
     settings = {"trust_remote_code": trust_remote_code, **options}
     spec = spec_of(
@@ -166,7 +181,12 @@ def embed(
         if is_tokens:
             vectors, pieces, notes = extract_tokens(encoder, dataset, layers)
         else:
-            vectors, notes = _vectors(encoder, dataset, layers, pooling)
+            store = None
+            if cache is not None:
+                described = {**origin, **changed(spec), "site": site, "seed": seed}
+                loaded = None if is_named(model) else model
+                store = Path(cache).expanduser() / maker_digest(encoder, described, loaded)
+            vectors, notes = _vectors(encoder, dataset, layers, pooling, store)
     for line in one_line_a_kind(notes):
         warnings.warn(line, stacklevel=2)
     pooled_by = "none" if is_tokens else encoder.default_pooling
@@ -184,15 +204,21 @@ def embed(
 
 
 def _vectors(
-    encoder: Encoder, dataset: Dataset, layers: list[int], pooling: str
+    encoder: Encoder, dataset: Dataset, layers: list[int], pooling: str, store: Path | None
 ) -> tuple[np.ndarray, list[Note]]:
     widths = [vector_width(encoder, dataset, number) for number in layers]
-    vectors = np.zeros((len(layers), len(dataset), max(widths)), np.float32)
-    outputs = {
-        (str(pooling), number): matrix[:, :width]
-        for number, matrix, width in zip(layers, vectors, widths, strict=True)
-    }
-    notes = extract(encoder, dataset, outputs)
+    if store:
+        by_layer = dict(zip(layers, widths, strict=True))
+        vectors, notes = cached_vectors(encoder, dataset, by_layer, str(pooling), store)
+    else:
+        shape = len(layers), len(dataset), max(widths)
+        require_memory("The vectors", 4 * math.prod(shape), "Give a `cache`, or use fewer layers")
+        vectors = np.zeros(shape, np.float32)
+        outputs = {
+            (str(pooling), number): matrix[:, :width]
+            for number, matrix, width in zip(layers, vectors, widths, strict=True)
+        }
+        notes = extract(encoder, dataset, outputs)
     if len(set(widths)) > 1:
         detail = (
             f"the model makes its last layer {widths[-1]} wide and the others {widths[0]}, so the "

@@ -4,15 +4,17 @@ import copy
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from metaprobe.encoders.blocks import taps_of_blocks
 from metaprobe.encoders.sites import Edit, Inputs, Site, Tap, Trial
 from metaprobe.encoders.spec import WITH_HEAD
+from metaprobe.foundation.devices import tensor_cores
 from metaprobe.foundation.errors import InputError
 
 
@@ -30,6 +32,7 @@ class Runner:
     ----------
     body : the part of the model that reads text.
     parameters : those of the body's `forward`.
+    cache_name : that of the parameter, and the output, that holds the keys and values.
     widths : each residual layer's width.
     """
 
@@ -39,12 +42,15 @@ class Runner:
         self._options = {"return_dict": True} | (
             {"use_cache": False} if "use_cache" in parameters else {}
         )
+        # transformers 5.27 gave this argument its shorter name.
+        self.cache_name = "cache" if "cache" in parameters else "past_key_values"
         with restoring_modules(self.body), evaluating(self.body), uncompiled():
             self._inputs, self._trial = trial, Trial(self.body, trial | self._options)
         self.widths = [states.shape[-1] for states in self._trial.layers]
         self.depth = len(self.widths) - 1
         self._residual = [self._trial.residual(layer) for layer in range(self.depth + 1)]
-        self.width = cache(self._width)
+        self._site_widths: dict[Site, int] = {}
+        self._taps: dict[Site, Tap] = {}
 
     @property
     def starts_after_first_block(self) -> bool:
@@ -67,12 +73,14 @@ class Runner:
             )
         return heads
 
-    def _width(self, site: Site) -> int:
+    def width(self, site: Site) -> int:
         """For heads, that of all of them side by side."""
         if site.kind == "residual":
             return self.widths[site.layer]
-        with evaluating(self.body):
-            return self.read(self._inputs, [site])[0][0, 0].numel()
+        if site not in self._site_widths:
+            with evaluating(self.body):
+                self._site_widths[site] = self.read(self._inputs, [site])[0][0, 0].numel()
+        return self._site_widths[site]
 
     @torch.no_grad()
     def read(self, inputs: Inputs, sites: Sequence[Site]) -> list[Tensor]:
@@ -89,17 +97,24 @@ class Runner:
         keepers = {site: partial(keep, site) for site in hooked}
         options = self._options | {"output_hidden_states": len(hooked) < len(set(sites))}
         with restoring_modules(self.body), self.editing(keepers), suppress(_Finished):
-            output = self.body(**inputs, **options)
+            output = self.body(**options | inputs)
             found |= {site: output.hidden_states[site.layer] for site in set(sites) - hooked}
         return [found[site] for site in sites]
+
+    def read_stacked(self, inputs: Inputs, sites: Sequence[Site]) -> Tensor:
+        """(batch, sites, tokens, width), on the inputs' device. A narrower site ends in zeros."""
+        with tensor_cores(False):  # torch's default for convolutions is TF32
+            read = [s.flatten(2).to(inputs["input_ids"].device) for s in self.read(inputs, sites)]
+        width = max(states.shape[-1] for states in read)
+        return torch.stack([pad(states, (0, width - states.shape[-1])) for states in read], 1)
 
     @contextmanager
     def editing(self, edits: Mapping[Site, Edit]) -> Iterator[None]:
         """Within the block, every pass of the model has these edits, whoever calls it."""
-        taps = {site: self._tap(site) for site in edits}
+        self._taps |= {site: self._tap(site) for site in edits if site not in self._taps}
         with ExitStack() as hooks, uncompiled():
             for site, edit in edits.items():
-                hooks.enter_context(taps[site].hook(edit))
+                hooks.enter_context(self._taps[site].hook(edit))
             yield
 
     @cached_property

@@ -144,7 +144,7 @@ class SentenceModelEncoder(HuggingFaceEncoder):
 
         The library's modules expect a batch of texts, so the layers are passed as that batch.
         """
-        mask = torch.ones(tokens.shape[:2], dtype=torch.long)
+        tokens, mask = tokens.cpu(), torch.ones(tokens.shape[:2], dtype=torch.long)
         features = {"token_embeddings": tokens, "attention_mask": mask, "prompt_length": skipped}
         features = self.pooling(features)
         vectors = list(features["sentence_embedding"])

@@ -173,21 +173,28 @@ def load_record(path: PathLike, kind: str) -> tuple[dict[str, Any], Stamp]:
 
 
 @contextmanager
-def writing_matrix(path: Path, shape: tuple[int, ...], stamp: Stamp) -> Iterator[np.ndarray]:
-    """Yield a float32 memory map to fill; it appears at `path`, with its stamp, on success.
+def filling_array(path: Path, shape: tuple[int, ...]) -> Iterator[np.ndarray]:
+    """Yield a float32 memory map of zeros to fill; it appears at `path` on success.
 
     The map is then closed, since Windows cannot rename a mapped file. Do not use it afterwards.
     """
     with atomic(path) as scratch:
-        matrix = np.lib.format.open_memmap(scratch, "w+", np.float32, shape)
+        array = np.lib.format.open_memmap(scratch, "w+", np.float32, shape)
         if hasattr(os, "posix_fallocate"):
             # Claim the space now: a full disk under a sparse map is a bare SIGBUS.
             with scratch.open("r+b") as stream:
                 os.posix_fallocate(stream.fileno(), 0, scratch.stat().st_size)
+        yield array
+        array.flush()
+        cast(mmap, array.base).close()
+
+
+@contextmanager
+def writing_matrix(path: Path, shape: tuple[int, ...], stamp: Stamp) -> Iterator[np.ndarray]:
+    """As `filling_array`, and the stamp follows."""
+    with filling_array(path, shape) as matrix:
         yield matrix
-        matrix.flush()
-        cast(mmap, matrix.base).close()
-        stamp = replace(stamp, digest=file_digest(scratch))
+    stamp = replace(stamp, digest=file_digest(path))
     write_text(path.with_suffix(".json"), json.dumps(asdict(stamp), indent=1) + "\n")
 
 

@@ -46,3 +46,9 @@ def remembered(
     with suppress(OSError):  # the folder may be read-only, and the cache only saves time
         write_text(path, json.dumps(answer))
     return answer
+
+
+def short_digest(content: Any) -> str:
+    """The digest of a JSON value."""
+    text = json.dumps(content, sort_keys=True)
+    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()

@@ -3,13 +3,12 @@
 The paths of results are relative to the study's folder, so that a study can be moved or renamed.
 """
 
-import hashlib
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from metaprobe.foundation.artefacts import Stamp, stored_stamp
+from metaprobe.foundation.digests import short_digest
 
 MADE_FROM = "made_from"  # the key in a stamp's `info`
 UPGRADED = "upgraded_from"  # in its place, if it was added later. No fingerprint covers this one
@@ -92,8 +91,3 @@ def made_from(step: Step, folder: Path, checksums: Mapping[str, str]) -> dict[st
             files |= own.get("files", {})
             direct[path] = [fingerprint(stamps), own.get("step")]
     return {"step": step.digest, "results": results | direct, "files": files | dict(checksums)}
-
-
-def short_digest(content: Any) -> str:
-    text = json.dumps(content, sort_keys=True)
-    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import softmax
 
 from metaprobe.learners.calibration import Calibration
-from metaprobe.learners.logistic import Basis, label_logits, solve
+from metaprobe.learners.eigenbasis import BATCH, AnyBasis
+from metaprobe.learners.logistic import label_logits, solve
 
 C_GRID = np.logspace(-5, 3, 17)  # values of scikit-learn's C (larger means less penalty)
 NOISE = 10  # a rise in the summed Brier score that may be chance: about five confident errors
@@ -39,7 +40,10 @@ class LinearFit(NamedTuple):
 
 def apply_logits(logits: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """(n, labels), whose softmax is the probe's probabilities."""
-    return vectors @ logits[:, :-1].T + logits[:, -1]
+    batches = np.split(
+        np.asarray(vectors), range(BATCH, len(vectors), BATCH)
+    )  # each becomes float64
+    return np.concatenate([batch @ logits[:, :-1].T for batch in batches]) + logits[:, -1]
 
 
 def log_prior(codes: np.ndarray, n_classes: int) -> np.ndarray:
@@ -49,7 +53,7 @@ def log_prior(codes: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def fit_linear(
-    basis: Basis,
+    basis: AnyBasis,
     tasks: np.ndarray,
     splits: Sequence[Split],
     n_classes: int,
@@ -105,7 +109,7 @@ class _Search:
     best: _Candidate
 
     def __init__(
-        self, basis: Basis, codes: np.ndarray, splits: Sequence[Split], n_classes: int
+        self, basis: AnyBasis, codes: np.ndarray, splits: Sequence[Split], n_classes: int
     ) -> None:
         self.basis, self.codes, self.splits, self.n_classes = basis, codes, splits, n_classes
         self.prior = log_prior(codes, n_classes)
@@ -164,8 +168,7 @@ class _Search:
         Otherwise, under a strong penalty, the small differences between the folds' shares of labels
         would swamp what the vectors say.
         """
-        flat = weights.reshape(-1, weights.shape[2]) @ self.basis.coordinates
-        folds = zip(label_logits(flat.reshape(*weights.shape[:2], -1)), splits, strict=True)
+        folds = zip(label_logits(self.basis.logits(weights)), splits, strict=True)
         return np.concatenate(
             [
                 logits[:, held].T - log_prior(self.codes[train], self.n_classes)
@@ -174,7 +177,7 @@ class _Search:
         )
 
     def _fits(self) -> bool:
-        guesses = label_logits(self.weights[0] @ self.basis.coordinates).argmax(axis=0)
+        guesses = label_logits(self.basis.logits(self.weights[0])).argmax(axis=0)
         return bool(np.mean((guesses == self.codes)[self.splits[0][0]]) >= FITTED)
 
 

@@ -5,60 +5,17 @@ problems then take steps of preconditioned conjugate gradients together. A fold 
 rows, so a step costs two matrix products however many folds and penalties there are.
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from scipy.linalg import eigh
 
-ROUNDING = 1e-6  # a dimension whose spread is under this share of its mean is constant
+from metaprobe.learners.eigenbasis import AnyBasis
+
 ABSENT = -40.0  # the logit of a label that a fold's rows lack
 MAX_STEPS = 1000
 MAX_HALVINGS = 40
 
 
-class Basis(NamedTuple):
-    """Standardised vectors, in the coordinates of their principal axes.
-
-    Attributes
-    ----------
-    coordinates : (axes + 1, n) float32. The last row is all ones, for the bias.
-    squares : the sum of each row's squares, which for an axis is its eigenvalue.
-    axes : (axes, width). `(vectors - mean) @ axes.T` are the coordinates.
-    """
-
-    coordinates: np.ndarray
-    squares: np.ndarray
-    axes: np.ndarray
-    mean: np.ndarray
-
-    @classmethod
-    def of(cls, vectors: np.ndarray) -> "Basis":
-        mean = vectors.mean(axis=0, dtype=np.float64)
-        scaled = vectors - mean
-        spread = np.sqrt(np.einsum("ij,ij->j", scaled, scaled) / len(scaled))
-        spread[spread <= ROUNDING * np.abs(mean)] = np.inf
-        scaled /= spread
-        is_wide = len(scaled) < scaled.shape[1]
-        products = scaled @ scaled.T if is_wide else scaled.T @ scaled
-        values, turn = eigh(products, overwrite_a=True, check_finite=False, driver="evd")
-        is_real = values > 1e-10 * values.max()
-        values, turn = values[is_real], turn[:, is_real].T
-        axes = (turn / np.sqrt(values)[:, None]) @ scaled if is_wide else turn
-        coordinates = np.ones((len(values) + 1, len(scaled)), np.float32)
-        if is_wide:
-            coordinates[:-1] = turn * np.sqrt(values)[:, None]
-        else:
-            np.matmul(axes.astype(np.float32), scaled.astype(np.float32).T, out=coordinates[:-1])
-        return cls(coordinates, np.append(values, len(scaled)), axes / spread, mean)
-
-    def unrotated(self, weights: np.ndarray) -> np.ndarray:
-        """(labels, axes + 1) → (labels, width + 1): weights and biases on the vectors as given."""
-        slopes = weights[:, :-1] @ self.axes
-        return np.column_stack([slopes, weights[:, -1] - slopes @ self.mean])
-
-
 def solve(
-    basis: Basis,
+    basis: AnyBasis,
     codes: np.ndarray,
     masks: np.ndarray,
     strengths: np.ndarray,
@@ -80,7 +37,7 @@ def solve(
     """
     problems = _Problems(basis, codes, masks, strengths, start.shape[1])
     weights = start.astype(np.float32)
-    logits = _product(weights, basis.coordinates) + problems.offsets
+    logits = basis.logits(weights) + problems.offsets
     shares, objective = problems.evaluate(weights, logits)
     direction, earlier, earlier_gain = np.zeros_like(weights), np.zeros_like(weights), np.inf
     for _ in range(MAX_STEPS):
@@ -95,7 +52,7 @@ def solve(
         momentum[momentum * _dot(gradient, direction) > gain / 2] = 0  # it would not go downhill
         direction = _each(momentum) * direction - scaled
         earlier, earlier_gain = gradient, gain + 1e-30
-        change = _product(direction, basis.coordinates)
+        change = basis.logits(direction)
         slope = _dot(gradient, direction)
         step = np.where(is_solved, 0, -slope / problems.curvature(direction, change, shares))
         # Where the labels are separable, the curvature is tiny and Newton's step can overshoot.
@@ -120,7 +77,12 @@ class _Problems:
     """The objectives and their derivatives. Logits and shares are (problems, labels, n)."""
 
     def __init__(
-        self, basis: Basis, codes: np.ndarray, masks: np.ndarray, strengths: np.ndarray, rows: int
+        self,
+        basis: AnyBasis,
+        codes: np.ndarray,
+        masks: np.ndarray,
+        strengths: np.ndarray,
+        rows: int,
     ) -> None:
         self.basis, self.codes, self.is_binary = basis, codes, rows == 1
         self.masks = masks[:, None].astype(np.float32)
@@ -152,7 +114,7 @@ class _Problems:
 
     def gradient(self, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
         errors = (shares - self.truth) * self.masks
-        return _product(errors, self.basis.coordinates.T) + self.penalties * weights
+        return self.basis.sums(errors) + self.penalties * weights
 
     def hessian_diagonal(self, shares: np.ndarray) -> np.ndarray:
         """As it would be if every example had its label's mean curvature."""
@@ -168,11 +130,6 @@ class _Problems:
         variances = (moved * change).sum(axis=1, keepdims=True) - means**2
         penalty = _dot(self.penalties * direction, direction)
         return _dot(np.maximum(variances, 0), self.masks) + penalty + 1e-20
-
-
-def _product(stack: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """One large product, where NumPy would make a small one for each problem."""
-    return (stack.reshape(-1, len(matrix)) @ matrix).reshape(*stack.shape[:2], -1)
 
 
 def _dot(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from scipy.special import softmax
 
 from metaprobe.data.preparation import Prepared
 from metaprobe.data.splits import assign_folds, shuffled_by_group
+from metaprobe.learners.eigenbasis import Axes
 from metaprobe.learners.linear import Split, log_prior
 from metaprobe.learners.linear_weights import LinearWeights
 
@@ -60,6 +61,8 @@ class ProbeTraining:
         codes are strata by which the folds are drawn.
     thresholds : whether a linear probe of two labels prepares for thresholds.
     values : (examples, columns) for a continuous or multilabel `target`, and None for classes.
+    known_axes : a list, if this is used for one matrix of vectors alone, in which the linear probe
+        keeps their principal axes.
     """
 
     groups: np.ndarray
@@ -71,6 +74,7 @@ class ProbeTraining:
     thresholds: bool = False
     target: str = "classes"
     values: np.ndarray | None = None
+    known_axes: list[Axes] | None = None
 
     @classmethod
     def of(cls, examples: Prepared, seeds: int, seed: int, device: str | None) -> Self:

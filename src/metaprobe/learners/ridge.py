@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaprobe.learners.logistic import Basis
+from metaprobe.learners.eigenbasis import Basis
 
 PENALTIES = np.logspace(-1, 7, 17)  # values of scikit-learn's alpha
 BLOCK = 1024  # rows that are worked on at once

@@ -4,6 +4,8 @@ The backward pass is written out, because autograd's bookkeeping costs more than
 arithmetic. AdamW acts on each number alone, so members never influence one another.
 """
 
+import math
+from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
@@ -169,13 +171,20 @@ class Trainer:
         self.optimiser = torch.optim.AdamW(
             self.stack.parameters, training.learning_rate, fused=True, capturable=inputs.is_cuda
         )
-        self.graphs = _CudaGraphs()
+        self.graphs, self._batches = _CudaGraphs(), deque[Tensor]()  # those left of this epoch
 
     def run_epoch(self) -> None:
-        orders = np.stack([random.permutation(self.n) for random in self.randoms])
+        self.run_steps(math.ceil(self.n / self.batch_size))
+
+    def run_steps(self, count: int) -> None:
+        """Go on for this many batches, through as many epochs as that takes."""
         with tensor_cores(self.precision == "tf32"):
-            for rows in torch.from_numpy(orders).to(self.inputs.device).split(self.batch_size, 1):
-                if rows.is_cuda:
+            for _ in range(count):
+                if not self._batches:
+                    orders = np.stack([random.permutation(self.n) for random in self.randoms])
+                    on_device = torch.from_numpy(orders).to(self.inputs.device)
+                    self._batches += on_device.split(self.batch_size, 1)
+                if (rows := self._batches.popleft()).is_cuda:
                     self.graphs.run(self._step, rows)
                 else:
                     self._step(rows)

@@ -10,6 +10,7 @@ from metaprobe.encoders.spec import Layers
 from metaprobe.foundation.places import SiteKind
 from metaprobe.foundation.schema import Name, Names, Section, one_or_more
 
+MAX_SHARDS = 500
 _mapping = BeforeValidator(lambda given: given or {})
 _USUAL = ["geometry", "metaprobe"]
 
@@ -25,6 +26,11 @@ class Block(Section):
     group: Literal["train", "test"] | None = None
 
 
+class Embedding(Section):
+    # It changes no result, so it is left out wherever the config is recorded.
+    shards: int | None = Field(default=None, ge=1, le=MAX_SHARDS, exclude=True)
+
+
 class CoreConfig(Section):
     study: Name
     seed: int = Field(default=0, ge=0)
@@ -32,6 +38,7 @@ class CoreConfig(Section):
     tasks: Annotated[dict[Name, TaskSpec], _mapping] = {}
     models: Annotated[dict[Name, dict], _mapping] = {}  # laid over the catalogue's, then checked
     domains: Annotated[dict[Name, DomainSpec], _mapping] = {}
+    embedding: Annotated[Embedding, _mapping] = Embedding()
     modified_corpora: Names = []
 
 

@@ -6,12 +6,23 @@ from pathlib import Path
 from metaprobe.data.mirror import departures
 from metaprobe.data.prompts import Prompt
 from metaprobe.encoders.spec import BATCH_TOKENS
+from metaprobe.encoders.vector_store import PART_BYTES
 from metaprobe.foundation.artefacts import stored_stamp
 from metaprobe.foundation.places import READY, Place
 from metaprobe.foundation.schema import changed
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
-from metaprobe.pipeline.resources import NUMBA, Size, Work, size_of
+from metaprobe.pipeline.resources import (
+    DISK_RATE,
+    FLOAT32_RATE,
+    HALF_PRECISION_RATE,
+    NUMBA,
+    TORCH,
+    Size,
+    Work,
+    size_of,
+)
 
+EMBEDDING_VERSION = 1
 _MODEL_FILES = {"source", "base", "revision", "options", "weights"}
 _MODEL_FILES |= {"trust_remote_code", "code_revision"}
 _departures = cache(departures)  # it reads the corpus, and a job's plan is asked for several times
@@ -25,20 +36,21 @@ def _stored_bytes(record: str) -> int:
 
 
 def plan_embedding(plan: Analysis, place: Place, size: Size, outputs: int) -> JobPlan:
-    """One forward pass that fills `outputs` matrices."""
+    """One forward pass that holds `outputs` matrices of vectors at once."""
     study, model = plan.study, place.model
     depth, width = study.shape(model)
     weights = 12 * depth * width**2
-    # A batch's states come back to the host, and a GPU's batches are the larger.
-    batch = 24e-6 * BATCH_TOKENS["cuda" if study.may_use_gpus else "cpu"] * depth * width
+    batch = 48e-6 * BATCH_TOKENS["cpu"] * depth * width  # a GPU's batches stay on the GPU
     # Loading can hold a weight twice: as its file has it, and in the format that is used.
-    in_use = 4 if study.model(model).precision == "float32" else 2
+    precision = study.model(model).precision
+    in_use = 4 if precision == "float32" else 2
     numbers = max(weights + 50_000 * width, _stored_bytes(study.record(model)) / 3)
-    held = 2e-6 * in_use * numbers + batch + outputs * size.vectors_mb
+    held = 2e-6 * in_use * numbers + batch + outputs * size.vectors_mb + size.texts_mb
     seed = plan.seed if place.untrained else None
+    rate = FLOAT32_RATE if precision == "float32" else HALF_PRECISION_RATE
     return JobPlan(
         {"model": changed(study.model(model)), "random_seed": seed},
-        Work(plan.torch_mb + held + size.examples / 200, 3 * weights * size.tokens),
+        Work(plan.torch_mb + held, 3 * weights * size.tokens, gpu_rate=rate),
     )
 
 
@@ -75,26 +87,43 @@ class CorePlan(Analysis):
         study, size = self.study, size_of(self.study, task)
         spec, domain = study.task(task), study.domain(study.domain_of(task))
         seed = self.seed if study.is_sampled(task) else None  # so that a new seed embeds nothing
-        held = size.examples / 200 + (4 * size.vectors_mb if study.is_ready(task) else 0)
+        held = 2 * size.texts_mb + (4 * size.vectors_mb if study.is_ready(task) else 0)
         read = changed(spec, set(type(spec).model_fields) - {"answers", "description"})
         if names := spec.answer_columns:  # of the answers, only the columns that they name are read
             read["answers"] = {name: f"{{{name}}}" for name in sorted(names)}
         parameters = {"seed": seed, "task": read, "domain": changed(domain)}
-        return JobPlan(parameters, Work(NUMBA + held))
+        return JobPlan(parameters, Work(NUMBA + held, serial_seconds=4 * size.reading_seconds))
 
     @stage(version=1, module="data")
     def ready_vectors(self, task: str, **_: object) -> JobPlan:
         return self.read_task(task)
 
-    @stage(version=1, module="embedding")
+    # These three store the same vectors, so they have the same parameters and version.
+    @stage(version=EMBEDDING_VERSION, module="embedding")
     def embed(self, task: str, place: Place, layers: str) -> JobPlan:
-        plan = plan_embedding(
-            self, place, size_of(self.study, task, place.model), len(layers.split("_"))
+        return self.embed_shard(task, place, layers, "0", "1")
+
+    @stage(version=EMBEDDING_VERSION, module="embedding")
+    def embed_shard(self, task: str, place: Place, layers: str, shard: str, shards: str) -> JobPlan:
+        whole = size_of(self.study, task, place.model)
+        size, count = whole.share(1 / int(shards)), len(layers.split("_"))
+        parameters, work = plan_embedding(self, place, size, outputs=2)
+        # Vectors wait to be stored, and every shard opens all the examples to find its own.
+        waiting = 2 * min(1e-6 * PART_BYTES, count * size.vectors_mb)
+        work = work._replace(
+            megabytes=work.megabytes + waiting + whole.texts_mb - size.texts_mb,
+            serial_seconds=count * size.vectors_mb / DISK_RATE + whole.reading_seconds,
         )
         prompt = changed(self.study.task(task), set(Prompt._fields))
         others = {"prompt": prompt, "site": place.site != "residual" and place.site}
-        given = {key: value for key, value in others.items() if value}
-        return plan._replace(parameters={**plan.parameters, **given})
+        return JobPlan({**parameters, **{key: v for key, v in others.items() if v}}, work)
+
+    @stage(version=EMBEDDING_VERSION, module="embedding")
+    def join_shards(self, task: str, place: Place, layers: str) -> JobPlan:
+        size = size_of(self.study, task, place.model)
+        seconds = len(layers.split("_")) * size.vectors_mb / DISK_RATE + size.reading_seconds
+        work = Work(TORCH + size.texts_mb + 2 * size.vectors_mb, serial_seconds=seconds)
+        return JobPlan(self.embed(task, place, layers).parameters, work)
 
     @stage(version=1, module="data")
     def pick_layer(self, **_: object) -> JobPlan:

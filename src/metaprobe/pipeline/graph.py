@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 from metaprobe.freshness.steps import Step
 from metaprobe.pipeline.study import Study
 
+# The role of inputs that only divide a job's work. Its result does not depend on their number.
+SHARDS = "shards"
+
 Paths = str | list[str]
 Wildcards = Mapping[str, str]
 
@@ -80,7 +83,8 @@ class Graph:
     def _find_step(self, name: str, wildcards: frozenset) -> Step:
         rule, stage, values = self._rules[name], self.study.stage(name), dict(wildcards)
         parameters = {"version": stage.version, **stage.plan(values).parameters}
-        inputs = list(dict.fromkeys(_listed(self._inputs(name, wildcards).values())))
+        by_role = self._inputs(name, wildcards)
+        inputs = list(dict.fromkeys(_listed(by_role[role] for role in by_role if role != SHARDS)))
         outputs = _filled(_listed(rule.outputs.values()), values)
         return Step(
             name,

@@ -25,7 +25,8 @@ from snakemake.logging import logger
 
 from metaprobe.foundation.errors import InputError
 from metaprobe.pipeline.analysis import Analysis
-from metaprobe.pipeline.graph import Graph, RuleFiles
+from metaprobe.pipeline.graph import SHARDS, Graph, RuleFiles
+from metaprobe.pipeline.passes import Passes
 from metaprobe.pipeline.reruns import Reruns, Upgrader
 from metaprobe.pipeline.runner import gpus_given, job_of
 from metaprobe.pipeline.study import Study
@@ -33,6 +34,7 @@ from metaprobe.pipeline.workers import run_in_worker
 from metaprobe.pipeline.yaml_check import check_yaml
 
 MAX_GROUP = 32  # small jobs in one cluster submission
+_MAKING_PASSES = ("embed", "join_shards")
 
 
 def was_given_a_config(workflow: Any) -> bool:
@@ -60,6 +62,8 @@ class Adapter:
             os.environ["METAPROBE_GPUS"] = "granted"  # so that a job warns if it finds none
         if workflow.is_main_process and _has_option("--set-resources"):
             _keep_profile_resources(workflow.resource_settings)
+        self._give_shards_the_resources_of_embed()
+        self.passes = Passes(self.study, self._has_gpu("embed"), not workflow.is_main_process)
         self.graph, self._stage_names = Graph(self.study), set[str]()
         self.reruns = Reruns(self.graph, self._is_forced, upgrade(self.graph))
         self._begin_once = cache(self._begin)
@@ -70,10 +74,12 @@ class Adapter:
         """The values of the directives of the rule that has this name, as functions of a job.
 
         Snakemake calls a function that takes `input` only once those files exist, so the estimates
-        use the task's real size. It also leaves such a parameter out when it looks for changes.
+        use the task's real size. A dry run shows them as they are now. Snakemake also leaves such
+        a parameter out when it looks for changes.
         """
         stage = self.study.stage(name)
         self._stage_names.add(name)
+        has_gpu = self._has_gpu(name)
 
         def work(wildcards: Any) -> Any:
             return stage.plan(dict(wildcards.items())).work
@@ -81,11 +87,22 @@ class Adapter:
         def step(wildcards: Any, input: Any) -> tuple[str, dict]:
             return stage.function, self.graph.step(name, wildcards)._asdict()
 
+        def mem_mb(wildcards: Any, attempt: int) -> int:
+            return work(wildcards).mem_mb(attempt)
+
+        def runtime(wildcards: Any, attempt: int) -> int:
+            return work(wildcards).runtime(attempt, has_gpu)
+
+        def when_ready(estimate: Callable[[Any, int], int]) -> Callable:
+            if _has_option("--dry") or "-n" in sys.argv:
+                return estimate
+            return lambda wildcards, input, attempt: estimate(wildcards, attempt)
+
         return SimpleNamespace(
             step=step,
             threads=lambda wildcards: work(wildcards).threads,
-            mem_mb=lambda wildcards, input, attempt: work(wildcards).mem_mb(attempt),
-            runtime=lambda wildcards, input, attempt: work(wildcards).runtime(attempt),
+            mem_mb=when_ready(mem_mb),
+            runtime=when_ready(runtime),
             layers=lambda wildcards: self._group(name, wildcards, work(wildcards).threads),
         )
 
@@ -111,6 +128,29 @@ class Adapter:
         if self._workflow.local_exec and not _has_option("--max-jobs"):
             self._workflow.scheduler.job_rate_limiter = None
 
+    def require_disk(self) -> None:
+        """Refuse a run whose vectors would not fit, before its first job."""
+        jobs = self._workflow.dag.needrun_jobs()
+        try:
+            self.passes.require_disk(
+                job.wildcards_dict for job in jobs if job.rule.name.endswith(_MAKING_PASSES)
+            )
+        except InputError as error:
+            raise WorkflowError(str(error)) from None
+
+    def _has_gpu(self, name: str) -> bool:
+        """Whether a rule that states `gpu` is given one."""
+        given = self._workflow.resource_settings.overwrite_resources.get(name, {})
+        values = {key: str(resource.raw) for key, resource in given.items()}
+        return self.study.may_use_gpus and (values.get("gpu") != "0" or "gres" in values)
+
+    def _give_shards_the_resources_of_embed(self) -> None:
+        """What a user sets for `embed`, such as a partition or two GPUs, holds for its shards."""
+        settings = self._workflow.resource_settings
+        for name in ("overwrite_resources", "overwrite_threads"):
+            if "embed" in (given := getattr(settings, name)):
+                setattr(settings, name, {"embed_shard": given["embed"], **given})
+
     def _is_forced(self, path: str) -> bool:
         dag = self._workflow.dag
         return path in dag.forcefiles or any(rule.is_producer(path) for rule in dag.forcerules)
@@ -121,6 +161,7 @@ class Adapter:
             self.reruns.upgrade()
             self.reruns.keep_vectors()
             self.reruns.record_plan()
+            self.passes.record()
 
     def _force_if_outdated(self, name: str, wildcards: Any) -> list[str]:
         """An input function that gives no files."""
@@ -130,6 +171,8 @@ class Adapter:
                 self._workflow.dag.forcefiles.add(f"{self.study.folder}/{step.outputs[0]}")
                 if explanation := self.reruns.explanation(step, in_full=self._workflow.dryrun):
                     logger.warning(explanation)
+            elif self._is_forced(output := f"{self.study.folder}/{step.outputs[0]}"):
+                self._workflow.dag.forcefiles.add(output)  # `--forcerun embed` holds for shards
         return []
 
     def _without_dates(self, name: str, role: str, wildcards: Any) -> Any:
@@ -140,6 +183,9 @@ class Adapter:
             return ancient(path) if stays else path
 
         paths = self.graph.inputs(name, wildcards)[role]
+        if role == SHARDS and self._workflow.is_main_process:
+            output = f"{self.study.folder}/{self.graph.step(name, wildcards).outputs[0]}"
+            paths = [] if self.reruns.stays(output) else paths
         if isinstance(paths, str):
             return flagged(paths)
         # Snakemake would take braces in a name for a wildcard. The stamps still watch such a file.

@@ -76,7 +76,7 @@ class Study(Subjects):
         (task, place), layer = setting, setting.layer
         with at(f"{task}/{place.model_title}"):
             select_layers(layer, self.last_layer(place))
-        wanted = set(self._layers.get(setting.all_layers, ()))
+        wanted = set(self.passes.get(setting.all_layers, ()))
         for folder in sorted(Path(self.folder, "passes", task, place.folder).glob("[0-9]*")):
             stored = [int(number) for number in folder.name.split("_")]
             if layer in stored:
@@ -90,11 +90,12 @@ class Study(Subjects):
 
     def layers_by_task(self, site: Place) -> dict[str, list[int]]:
         """The layers that each task wants of this model and site."""
-        wanted = self._layers.items()
+        wanted = self.passes.items()
         return {task: sorted(set(layers)) for (task, place), layers in wanted if place == site}
 
     @cached_property
-    def _layers(self) -> dict[tuple[str, Place], list[int]]:
+    def passes(self) -> dict[tuple[str, Place], list[int]]:
+        """The layers that are wanted of each task and site of a model."""
         found = defaultdict(list)
         others = (s for plan in self.analyses.values() for s in plan.other_settings())
         for setting in (*self.analyses.embedded, *others):

@@ -10,7 +10,7 @@ from metaprobe.foundation.schema import Names, Section
 from metaprobe.foundation.settings import Setting
 from metaprobe.learners.probes import DEFAULT_PROBES, STORED_PROBE, probe_names, probes_named
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
-from metaprobe.pipeline.resources import Work, size_of
+from metaprobe.pipeline.resources import TORCH, Work, size_of
 
 # What a method is for, as the column `role` gives it.
 PROBE, UNTRAINED, TEXT_ALONE, PRIOR = "probe", "untrained", "text", "prior"
@@ -85,13 +85,25 @@ class Plan(Analysis):
     def other_settings(self) -> list[Setting]:
         return [twin for setting in self.settings for twin in self.untrained_twin(setting)]
 
-    @stage(version=10)
+    @stage(version=1)
+    def fit_text_controls(self, task: str) -> JobPlan:
+        size = size_of(self.study, task)
+        options = self.options.model_dump(include={"probes", "seeds", "selectivity"})
+        memory = 2 * TORCH + size.texts_mb + 4e-4 * size.tokens
+        work = Work(memory, serial_seconds=5e-5 * size.tokens + 2e-3 * size.examples)
+        return JobPlan({"seed": self.seed, **options}, work)
+
+    @stage(version=11)
     def probe_controls(self, task: str, place: Place) -> JobPlan:
         size = size_of(self.study, task, place.model)
         fits = len(self.options.probes) * (self.options.seeds + 1.5)  # in MLPs, with validation
-        memory = self.torch_mb + 10 * size.vectors_mb + size.examples / 100
+        memory = self.torch_mb + 6 * size.vectors_mb + 2 * size.texts_mb
+        # An MLP stops after a like number of steps, however many more examples there are.
+        flops = (
+            3e5 * fits * min(size.examples, 20_000) * size.width + 20 * size.numbers * size.width
+        )
         parameters = {"seed": self.seed, **self.options.model_dump(exclude=_AFTER_TRAINING)}
-        return JobPlan(parameters, Work(memory, 3e5 * fits * size.numbers))
+        return JobPlan(parameters, Work(memory, flops, 4 * size.reading_seconds))
 
     @stage(version=3, module="direction_jobs")
     def find_directions(self, task: str, place: Place) -> JobPlan:

@@ -131,7 +131,11 @@ def read_inputs(
 
 
 def _joined(parts: list[Part], place: Place) -> np.ndarray:
-    return np.concatenate([part.matrix(place)[part.rows] for part in parts])
+    matrices = [
+        part.matrix(place) if len(part.rows) == part.given else part.matrix(place)[part.rows]
+        for part in parts
+    ]
+    return matrices[0] if len(parts) == 1 else np.concatenate(matrices)
 
 
 def _join(parts: dict[str, Part]) -> Dataset:

@@ -1,9 +1,13 @@
-"""The probes and controls of one setting."""
+"""The controls of one task, and the probes of one of its settings."""
+
+from dataclasses import replace
 
 import pandas as pd
 
 from metaprobe.analyses.controls import Options
 from metaprobe.analyses.controls.measures import Controls
+from metaprobe.analyses.controls.protocol import Protocol
+from metaprobe.analyses.controls.task_controls import TaskControls
 from metaprobe.data.preparation import prepare
 from metaprobe.data.review import wild_values
 from metaprobe.encoders.origins import of_stored_vectors
@@ -12,12 +16,28 @@ from metaprobe.pipeline.job import Job
 from metaprobe.report.places import at_place
 from metaprobe.report.tables import places_in
 
+ALIKE_TEXTS = "alike texts: "  # before a split's name, in the stored arrays
+
+
+def fit_text_controls(job: Job) -> None:
+    """It also stores which texts are alike, from which every layer's groups and folds follow."""
+    examples = prepare(job.dataset())
+    protocol = Protocol(examples, _options(job), job.params["seed"], "cpu")
+    arrays, rest = TaskControls.fit(protocol).stored()
+    arrays |= {ALIKE_TEXTS + split: sets for split, sets in examples.known_texts.items()}
+    job.save_arrays("text_controls", arrays, **rest)
+
 
 def probe_controls(job: Job) -> None:
     vectors, is_heads = job.vectors(), job.setting.site == "heads"
     dataset = job.dataset().with_inputs(vectors)
-    options = Options(**{key: job.params[key] for key in job.params.keys() & Options.model_fields})
-    controls = Controls(prepare(dataset, [vectors]), options, job.params["seed"], job.device)
+    stored = job.arrays("text_controls")
+    known = {k.removeprefix(ALIKE_TEXTS): v for k, v in stored.items() if k.startswith(ALIKE_TEXTS)}
+    examples = replace(prepare(dataset, [vectors]), known_texts=known)
+    controls = Controls(
+        Protocol(examples, _options(job), job.params["seed"], job.device),
+        TaskControls.from_stored(stored, job.info("text_controls")),
+    )
     trained = job.by_head(vectors)
     untrained = [job.by_head(job.matrix(path)) for path in job.inputs["random"]]
     results = {
@@ -38,6 +58,10 @@ def probe_controls(job: Job) -> None:
     )
     job.save_table("probe_scores", scores)
     job.save_table("controls", methods, device=job.device, dtype="float32")
+
+
+def _options(job: Job) -> Options:
+    return Options(**{key: job.params[key] for key in job.params.keys() & Options.model_fields})
 
 
 def _selectivity_notes(methods: pd.DataFrame) -> list[Note]:

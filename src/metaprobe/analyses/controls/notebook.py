@@ -8,10 +8,12 @@ import pandas as pd
 from metaprobe.analyses.controls import Options
 from metaprobe.analyses.controls.inputs import Inputs, read_inputs
 from metaprobe.analyses.controls.measures import Controls, LayerResult
+from metaprobe.analyses.controls.protocol import Protocol
 from metaprobe.analyses.controls.result import ProbedLayers
 from metaprobe.analyses.controls.sentences import describe
 from metaprobe.analyses.controls.summary import summarise
 from metaprobe.analyses.controls.targets.base import Detection
+from metaprobe.analyses.controls.task_controls import TaskControls
 from metaprobe.data.example import Target
 from metaprobe.foundation.arguments import encode_labels, group_numbers
 from metaprobe.foundation.errors import InputError, require
@@ -146,8 +148,10 @@ def probe_layers(
     main = {"X": X, "y": y, "groups": groups, "texts": texts, "spans": spans}
     main["untrained"] = untrained
     inputs = read_inputs(main, tests, layers, test_fraction, ignore_labels, seed, target)
-    controls, results = Controls(inputs.examples, options, seed, device), {}
-    for place in progress("layers", in_order(inputs.parts[0].layers)):
+    protocol, places = Protocol(inputs.examples, options, seed, device), inputs.parts[0].layers
+    only_heads = all(place.head is not None for place in places)
+    controls, results = Controls(protocol, TaskControls.fit(protocol, only_heads)), {}
+    for place in progress("layers", in_order(places)):
         twin = None if untrained is None else inputs.vectors(place._replace(untrained=True))
         is_head = place.head is not None
         results[place] = controls.measure(inputs.vectors(place), twin, is_head=is_head)

@@ -15,6 +15,7 @@ from metaprobe.pipeline.resources import size_of
 
 SWAP, ERASE = "swap", "erase"
 YES, SLIGHT, NOT_HERE, OPPOSITE, UNCLEAR = "yes", "slight", "not here", "opposite", "unclear"
+MAX_FIT = 10_000  # training examples from which directions are learned
 
 
 class Options(Section):
@@ -56,13 +57,20 @@ class Plan(Analysis):
         return self._plan(task, place, self.erased_together.get((task, place), []))
 
     def _plan(self, task: str, place: Place, layers: list[int]) -> JobPlan:
-        size = size_of(self.study, task, place.model)
-        parameters, work = plan_embedding(self, place, size, len(layers))
+        whole = size_of(self.study, task, place.model)
+        size = whole.share(
+            min(1, (MAX_FIT + 2 * self.options.max_examples) / max(whole.examples, 1))
+        )
+        parameters, work = plan_embedding(self, place, size, 3 * len(layers))
         given = {"answers": self.study.answers(task), "layers": layers, "seed": self.seed}
         edits = (self.options.controls * 40 + 2 * self.options.max_examples) * 2
         # An edit runs about a tenth of a text's tokens through half of the blocks, for each head.
         passes = 1 + edits * (0.6 if place.site == "heads" else 0.05) / size.examples
-        work = work._replace(megabytes=work.megabytes + 1000, flops=work.flops * passes)
+        work = work._replace(
+            megabytes=work.megabytes + 1000 + 2 * whole.texts_mb,
+            flops=work.flops * passes,
+            serial_seconds=4 * whole.reading_seconds,
+        )
         return JobPlan({**parameters, **given, **self.options.model_dump()}, work)
 
     @cached_property

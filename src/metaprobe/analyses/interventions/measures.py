@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from metaprobe.analyses.interventions import ERASE, SWAP, Options
+from metaprobe.analyses.interventions import ERASE, MAX_FIT, SWAP, Options
 from metaprobe.analyses.interventions.edits import BY_MEANS, SPECIFIC, Rows, SiteEdits
 from metaprobe.analyses.interventions.summary import ASKED, SCORE
 from metaprobe.data.dataset import TEST, VALIDATION
@@ -102,24 +102,27 @@ class Experiment:
                 scores.append(self._scores("linear", part, logits))
         whole = places[0].all_layers
         sweeps += [Sweep(ERASE, edits, [whole])] if together else []
-        shifts, clean = self.run(sweeps)
-        held = self.passes.probability_of_answers(self.examples.row.to_numpy())
+        shifts, clean, held = self.run(sweeps)
         scores.insert(0, self._scores(ASKED, whole, clean).assign(answer_probability=held))
         return _with_specific_beside(shifts), with_whole_numbers(
             pd.concat(scores, ignore_index=True)
         )
 
-    def run(self, sweeps: Sequence[Sweep]) -> tuple[pd.DataFrame, np.ndarray]:
-        """A row for each edit of each example; and the examples' scores with no edit."""
+    def run(self, sweeps: Sequence[Sweep]) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+        """A row for each edit of each example; and with no edit, the examples' scores, and the
+        share of the model's probability that their answers hold.
+        """
         clean = np.empty((len(self.examples), len(self.classes)))
+        held = np.empty(len(self.examples))
         parts: list[pd.DataFrame] = []
         with progress("editing", total=len(sweeps) * len(clean)) as bar:
             for members, batch in self.passes.batches(self.examples.row.to_numpy()):
                 clean[members] = batch.clean.numpy()
+                held[members] = batch.probability_of_answers().numpy()
                 for sweep in sweeps:
                     parts += self._edited(batch, self.examples.iloc[members], sweep)
                     bar.update(len(members))
-        return with_whole_numbers(pd.concat(parts, ignore_index=True)), clean
+        return with_whole_numbers(pd.concat(parts, ignore_index=True)), clean, held
 
     def _edited(self, batch: Batch, examples: pd.DataFrame, sweep: Sweep) -> Iterator[pd.DataFrame]:
         counts = sweep.with_specific * (
@@ -189,6 +192,14 @@ class Experiment:
         dataset, groups, overlap = prepared.dataset, prepared.groups, prepared.overlap
         order = shuffled_by_group(np.arange(dataset.n_train), groups, random)
         is_held = assign_folds(dataset.codes[order], groups[order], FOLDS) == 0
+        if (count := np.sum(~is_held)) > MAX_FIT:
+            # Each label has an equal claim, so that a rare one keeps its examples.
+            turns = pd.Series(order[~is_held]).groupby(dataset.codes[order[~is_held]]).cumcount()
+            is_kept = is_held.copy()
+            is_kept[np.flatnonzero(~is_held)[turns.nsmallest(MAX_FIT).index]] = True
+            is_held, order = is_held[is_kept], order[is_kept]
+            detail = f"directions and probes were learned from {MAX_FIT:,} of {count:,} examples"
+            self.notes.append(Note("training sample", detail))
         self._choose_labels(order[~is_held])
         is_held, order = (rows[self.codes[order] >= 0] for rows in (is_held, order))
         self.fit, tested = np.sort(order[~is_held]), np.arange(len(dataset))[dataset.test]

@@ -15,7 +15,7 @@ from metaprobe.foundation.settings import Setting
 from metaprobe.learners.grid import Grid, Member, Training, split_into_shards
 from metaprobe.learners.metaprobe.optimisation import Optimisation, require_weights, weights_path
 from metaprobe.pipeline.analysis import Analysis, Files, JobPlan, stage
-from metaprobe.pipeline.resources import NUMBA, Work, size_of
+from metaprobe.pipeline.resources import NUMBA, TRAINING_RATE, Work, size_of
 
 USUAL_EPOCHS = 400  # that a member takes to converge, for estimates of work
 SOFT_GEOMETRY = "soft_geometry.safetensors"
@@ -167,7 +167,8 @@ class Plan(Analysis):
         }
         memory = self.torch_mb + 2 * size.vectors_mb + 16e-6 * weights
         epochs = USUAL_EPOCHS if self.ensemble.epochs == "converged" else self.ensemble.epochs
-        return JobPlan(parameters, Work(memory, 6 * weights * size.train * epochs))
+        flops = 6 * weights * size.train * epochs
+        return JobPlan(parameters, Work(memory, flops, gpu_rate=TRAINING_RATE))
 
     @stage(version=1, module="ensemble_jobs")
     def vote(self, task: str, place: Place) -> JobPlan:
@@ -175,7 +176,8 @@ class Plan(Analysis):
         weights = [sum(member.n_weights(size.width, 50) for member in shard) for shard in shards]
         points = self.n_points + size.test
         held = 8e-6 * max(weights) + 16e-6 * points * (size.width + sum(map(len, shards)))
-        return JobPlan({}, Work(self.torch_mb + size.vectors_mb + held, 2 * sum(weights) * points))
+        memory = self.torch_mb + size.vectors_mb + held
+        return JobPlan({}, Work(memory, 2 * sum(weights) * points, gpu_rate=TRAINING_RATE))
 
     @stage(version=1)
     def extract_features(self, task: str, place: Place, **_: object) -> JobPlan:

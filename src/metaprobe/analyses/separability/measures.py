@@ -11,7 +11,7 @@ from metaprobe.foundation.arguments import finite_rows
 from metaprobe.foundation.errors import Note
 from metaprobe.geometry.capacity import Sample, chance_dimension
 from metaprobe.geometry.interrupts import raise_if_stopped
-from metaprobe.learners.logistic import ROUNDING
+from metaprobe.learners.eigenbasis import ROUNDING
 from metaprobe.statistics.estimates import Interval
 from metaprobe.statistics.neighbourhoods import Afar, Rows
 

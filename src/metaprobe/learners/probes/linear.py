@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from metaprobe.learners.eigenbasis import Basis, basis_for_logistic
 from metaprobe.learners.linear import apply_logits, fit_linear
 from metaprobe.learners.linear_weights import LinearWeights
-from metaprobe.learners.logistic import Basis
 from metaprobe.learners.probe_training import ProbeTraining, Trained
 from metaprobe.learners.probes import Probe
 from metaprobe.learners.ridge import fit_ridge
@@ -13,18 +13,20 @@ from metaprobe.learners.ridge import fit_ridge
 def train_linear(training: ProbeTraining, vectors: np.ndarray, _validate: bool = True) -> Trained:
     """Choosing the penalty cross-validates it in any case."""
     n_train, values = len(training.codes), training.values
-    basis, held_rows = Basis.of(vectors[:n_train]), np.arange(n_train)
+    held_rows = np.arange(n_train)
     if values is None:
         has_thresholds = training.thresholds and training.n_classes == 2
         left_out = training.threshold_splits if has_thresholds else []
+        basis = basis_for_logistic(vectors[:n_train], training.known_axes)
         tasks = training.codes[None]
         (fit,) = fit_linear(basis, tasks, training.splits, training.n_classes, left_out)
         weights = LinearWeights.of_classes(fit, training.codes, training.groups)
         held_out, held_rows = fit.held_out, training.held_out
     elif training.target == "continuous":
-        ridge = fit_ridge(basis, values, training.groups)
+        ridge = fit_ridge(Basis.of(vectors[:n_train]), values, training.groups)
         weights, held_out = LinearWeights(ridge.weights), ridge.left_out
     else:
+        basis = basis_for_logistic(vectors[:n_train], training.known_axes)
         tasks = values.T.astype(int)
         fits = fit_linear(basis, tasks, training.all_splits, 2, training.threshold_splits)
         weights = LinearWeights.of_labels(fits, values, training.groups)

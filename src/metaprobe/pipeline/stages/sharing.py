@@ -19,11 +19,14 @@ from pyarrow.parquet import read_table
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.prompts import Prompt
 from metaprobe.encoders.base import Encoder
-from metaprobe.encoders.extraction import Request, vector_width
+from metaprobe.encoders.extraction import is_apart
+from metaprobe.encoders.resuming import StoredExamples, example_keys
+from metaprobe.encoders.vector_store import VectorStore
 from metaprobe.foundation import artefacts
 from metaprobe.foundation.artefacts import Stamp
+from metaprobe.foundation.digests import short_digest
 from metaprobe.foundation.errors import InputError
-from metaprobe.freshness.steps import origins, short_digest
+from metaprobe.freshness.steps import origins
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.vectors_set_aside import EXAMPLES, earlier_folder, forget
 
@@ -42,26 +45,29 @@ _MADE_BY = [
 
 
 class Sharing:
-    """`stamp` is that of any matrix of the job's own pass."""
+    """`stamp` is that of any matrix of the job's own pass.
+
+    Attributes
+    ----------
+    related : the other tasks that have some of its passages; and its own earlier examples, if any.
+    """
 
     def __init__(self, job: Job, dataset: Dataset, stamp: Stamp) -> None:
         self.task, self.model_folder = job.wildcards["task"], job.place.folder
         self.folder = job.study_folder
-        self.cache = job.study_folder / ".cache/vectors" / self.model_folder
-        self.dataset, self.maker = dataset, _maker(stamp)
+        self.cache = _cache_of(job)
+        self.dataset, self.maker = dataset, maker_of(stamp)
         self.layers = job.study.layers_by_task(job.place)
         own, texts = set(dataset.passages), set(dataset.columns["texts"])
         self.related: dict[str, tuple[Dataset, Stamp]] = {}
-        self.rivals, self.own_layers = [self.task], job.wildcards["layers"].split("_")
+        self.rivals = [self.task]
         self.earlier_folder = earlier_folder(self.folder, self.task, self.model_folder)
-        self.earlier: list[tuple[Dataset, Stamp]] = []  # its examples before they changed, if any
         with suppress(FileNotFoundError, InputError):
-            self.earlier.append(Dataset.load(self.earlier_folder / EXAMPLES))
+            self.related[self.task] = Dataset.load(self.earlier_folder / EXAMPLES)
         for task in self.layers.keys() - {self.task}:
             with suppress(FileNotFoundError, InputError):  # its own jobs will report that
-                with artefacts.reading(
-                    path := job.study.examples(task)
-                ):  # one column is quick to read
+                path = job.study.examples(task)
+                with artefacts.reading(path):  # one column is quick to read
                     if texts.isdisjoint(_texts_in(path)):
                         continue
                 other, examples = Dataset.load(path)
@@ -78,57 +84,48 @@ class Sharing:
             for task in sorted(self.rivals):  # in one order, so that no two wait for each other
                 locks.enter_context(FileLock(self.cache / f"{task}.lock"))
             yield
-            shutil.rmtree(self.cache / "for" / self.task, ignore_errors=True)
-            forget(self.earlier_folder, self.own_layers)
 
-    def copy_known(self, layer: int, out: np.ndarray) -> np.ndarray:
-        """Fill in the rows that other passes have made. Return the mask of those rows."""
-        known, own = np.zeros(len(out), bool), None
-        for keys, path in self._sources(layer):
-            own = _keys(self.dataset) if own is None else own
-            with suppress(FileNotFoundError, InputError):  # it may be being made again
-                matrix, stamp = artefacts.load_matrix(path, "vectors")
-                if _maker(stamp) == self.maker:
-                    places = dict(zip(keys.tolist(), range(len(keys)), strict=True))
-                    for row in np.flatnonzero(np.isin(own, keys) & ~known):
-                        out[row], known[row] = matrix[places[own[row]]], True
-        return known
+    def copy_known(self, examples: StoredExamples) -> None:
+        """Add to their store the examples that finished passes have, and that it lacks."""
+        sources = {layer: list(self._sources(layer)) for layer in examples.layers}
+        if not any(sources.values()):
+            return
+        keys, lacking = example_keys(self.dataset), set(np.concatenate(examples.lacking()))
+        places_in = cache(lambda task: {key: k for k, key in enumerate(self._keys_of(task))})
+        for layer, paths in sources.items():
+            unknown = lacking.copy()
+            for task, path in paths:
+                places = places_in(task)
+                rows = sorted(row for row in unknown if keys[row] in places)
+                with suppress(FileNotFoundError, InputError):  # it may be being made again
+                    if rows and maker_of(artefacts.read_stamp(path)) == self.maker:
+                        matrix, _ = artefacts.load_matrix(path.with_suffix(".npy"), "vectors")
+                        examples.add(layer, rows, (matrix[places[keys[row]]] for row in rows))
+                        unknown -= set(rows)
 
-    @contextmanager
-    def for_others(
-        self, encoder: Encoder, rows: np.ndarray, pooling: str, stamp: Stamp
-    ) -> Iterator[list[Request]]:
-        """What the waiting tasks want of the passages of these rows. It is stored on success."""
-        passages, requests = {self.dataset.passages[row] for row in rows}, []
-        with ExitStack() as files:
-            for task, (other, _) in sorted(self.related.items()):
-                layers = [layer for layer in self.layers[task] if not self._stored(task, layer)]
-                common = other.select(train=np.flatnonzero([p in passages for p in other.passages]))
-                if not (layers and len(common)):
-                    continue
-                keys = _keys(common)
-                folder = self.cache / "for" / task / short_digest(keys.tolist())
-                with artefacts.atomic(folder / "keys.npy") as scratch, scratch.open("wb") as stream:
-                    np.save(stream, keys)
-                outputs = {}
-                for layer in layers:
-                    shape = len(common), vector_width(encoder, common, layer)
-                    matrix = artefacts.writing_matrix(folder / f"{layer}.npy", shape, stamp)
-                    outputs[pooling, layer] = files.enter_context(matrix)
-                requests.append(Request(common, outputs, range(len(common))))
-            yield requests
+    def for_others(self, encoder: Encoder, own: StoredExamples) -> Iterator[StoredExamples]:
+        """What the waiting tasks want of the passages that this pass is about to read."""
+        passages = {self.dataset.passages[row] for rows in own.lacking() for row in rows}
+        for task, (other, _) in sorted(self.related.items()):
+            if task == self.task:
+                continue
+            layers = [layer for layer in self.layers[task] if not self._stored(task, layer)]
+            common = other.select(train=np.flatnonzero([p in passages for p in other.passages]))
+            if layers and len(common):
+                store = VectorStore(self.cache / "for" / task / self.maker)
+                yield StoredExamples(store, common, layers, is_apart(encoder, common), own.heads)
 
-    def _sources(self, layer: int) -> Iterator[tuple[np.ndarray, Path]]:
-        """Matrices of this layer that may have some of the examples, with their rows' keys."""
-        for path in sorted((self.cache / "for" / self.task).glob(f"*/{layer}.npy")):
-            yield np.load(path.with_name("keys.npy")), path
-        stored = [(self.earlier_folder / f"{layer}.json", own) for own in self.earlier]
-        for task, own in sorted(self.related.items()):
-            stored += [(path, own) for path in self._stored(task, layer)[:1]]
-        for path, (other, examples) in stored:
-            stamp = artefacts.stored_stamp(path)
-            if stamp and _was_made_from(stamp, examples):
-                yield _keys(other), path.with_suffix(".npy")
+    def _keys_of(self, task: str) -> list[str]:
+        return example_keys(self.related[task][0])
+
+    def _sources(self, layer: int) -> Iterator[tuple[str, Path]]:
+        """The stamps of this layer's matrices that may have some of the examples, by task."""
+        for task, (_, examples) in sorted(self.related.items()):
+            earlier = [self.earlier_folder / f"{layer}.json"]
+            for path in earlier if task == self.task else self._stored(task, layer)[:1]:
+                stamp = artefacts.stored_stamp(path)
+                if stamp and origins(stamp) and _was_made_from(stamp, examples):
+                    yield task, path
 
     def _stored(self, task: str, layer: int) -> list[Path]:
         """The stamps of a task's layer: in its pass, and in its setting's folder."""
@@ -137,11 +134,32 @@ class Sharing:
         return [path for path in (*sorted(passes), linked) if path.exists()]
 
 
-def _maker(stamp: Stamp) -> str | None:
-    """Equal for matrices that one model made in one way. None if it has not been verified."""
+def maker_of(stamp: Stamp) -> str:
+    """Equal for matrices that one model made in one way."""
     parameters = {name: value for name, value in stamp.parameters.items() if name != "prompt"}
-    made_by = [parameters, *map(stamp.info.get, _MADE_BY)]
-    return short_digest(made_by) if origins(stamp) else None
+    return short_digest([parameters, *map(stamp.info.get, _MADE_BY)])
+
+
+def work_folder(job: Job) -> Path:
+    """Where the vectors for the job's task and model wait, in a store for each `maker_of` them."""
+    return _cache_of(job) / "for" / job.wildcards["task"]
+
+
+def clear_up(job: Job, layers: list[int]) -> None:
+    """Delete what the cache held for a pass that is now stored. Other layers' parts stay."""
+    folder = work_folder(job)
+    for store in (VectorStore(path) for path in folder.glob("*") if path.is_dir()):
+        for part in store.parts():
+            if not set(layers).isdisjoint(part.layers):
+                part.delete()
+    if not any(folder.glob("*/[!.]*.npy")):
+        shutil.rmtree(folder, ignore_errors=True)
+    earlier = earlier_folder(job.study_folder, job.wildcards["task"], job.place.folder)
+    forget(earlier, list(map(str, layers)))
+
+
+def _cache_of(job: Job) -> Path:
+    return job.study_folder / ".cache/vectors" / job.place.folder
 
 
 def _was_made_from(vectors: Stamp, examples: Stamp) -> bool:
@@ -149,12 +167,6 @@ def _was_made_from(vectors: Stamp, examples: Stamp) -> bool:
     prompt = {k: value for k, value in examples.parameters["task"].items() if k in Prompt._fields}
     has_prompt = vectors.parameters.get("prompt", {}) == prompt
     return has_prompt and vectors.lineage.get("examples") == examples.digest
-
-
-def _keys(dataset: Dataset) -> np.ndarray:
-    """Equal for examples that have the same passage and the same targets."""
-    passages = map(cache(short_digest), dataset.passages)
-    return np.array(list(map(short_digest, zip(passages, dataset.word_spans, strict=True))))
 
 
 def _texts_in(examples: str) -> list[str]:
