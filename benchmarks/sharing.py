@@ -51,7 +51,7 @@ def embedding(_: Namespace) -> Iterator[str]:
         for way, root in {"today": Path.cwd(), "release": old, "transformers": Path.cwd()}.items():
             command = [sys.executable, str(Path(__file__).with_name("time_embed.py")), name, way]
             subprocess.run(command, env=_on_path(root), check=True, capture_output=True)
-        for number, (title, (_, texts, _)) in enumerate(works.items()):
+        for number, (title, work) in enumerate(works.items()):
             today, earlier, plain = (
                 dict(np.load(folder / f"{number}.{way}.npz"))
                 for way in ("today", "release", "transformers")
@@ -59,7 +59,7 @@ def embedding(_: Namespace) -> Iterator[str]:
             errors = np.linalg.norm(today["vectors"] - plain["vectors"], axis=2)
             error = (errors / np.linalg.norm(plain["vectors"], axis=2)).max()
             yield (
-                f"{title}, {len(texts)} texts: {today['seconds']:.1f} s, "
+                f"{title}, {len(work[1])} texts: {today['seconds']:.1f} s, "
                 f"{earlier['seconds'] / today['seconds']:.2f}× the release and "
                 f"{plain['seconds'] / today['seconds']:.2f}× transformers; error {error:.0e}"
             )

@@ -20,6 +20,7 @@ OUTSIDE = {"config.md": "../config/README.md", "changelog.md": "../CHANGELOG.md"
 RESULTS = (
     "analyses.controls.result.ProbedLayers",
     "analyses.interventions.notebook.Interventions",
+    "analyses.patching.notebook.Patched",
     "analyses.separability.notebook.Separability",
     "prediction.setting.FittedSetting",
     "geometry.directions.Direction",

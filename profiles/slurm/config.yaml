@@ -26,3 +26,5 @@ set-resources:
   probe_domains: *gpu
   edit_site: *gpu
   erase_layers: *gpu
+  patch_layer: *gpu
+  patch_together: *gpu

@@ -1,6 +1,7 @@
 from .analyses.controls.notebook import probe_layers as probe_layers
 from .analyses.interventions.notebook import intervene as intervene
 from .analyses.interventions.steering import steer as steer
+from .analyses.patching.notebook import patch as patch
 from .analyses.separability.notebook import separability as separability
 from .encoders.notebook import embed as embed
 from .foundation.errors import InputError as InputError

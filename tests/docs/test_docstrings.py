@@ -24,7 +24,10 @@ def test_the_docstring_has_every_section_and_parameter(name):
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(n, marks=pytest.mark.slow) if n in ("embed", "intervene") else n for n in NAMES],
+    [
+        pytest.param(n, marks=pytest.mark.slow) if n in ("embed", "intervene", "patch") else n
+        for n in NAMES
+    ],
 )
 def test_the_examples_run(name, request, monkeypatch):
     if name in ("load_results", "load_setting"):

@@ -30,4 +30,4 @@ def test_the_site_builds_with_no_warning_and_has_the_reference(tmp_path):
     )
     assert described >= {*metaprobe.__all__, "ProbedLayers.probe", "MetaProbe.save"}
     assert "threshold_fpr" in (tmp_path / "tables.html").read_text()
-    assert (tmp_path / "index.html").read_text().count("savefig") == 6
+    assert (tmp_path / "index.html").read_text().count("savefig") == 7

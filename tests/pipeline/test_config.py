@@ -4,7 +4,8 @@ import pytest
 import yaml
 
 from metaprobe import InputError
-from metaprobe.data.spec import DomainSpec, TaskSpec
+from metaprobe.data.domain_spec import DomainSpec
+from metaprobe.data.spec import TaskSpec
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.foundation.schema import Section
 from metaprobe.pipeline.config import Block

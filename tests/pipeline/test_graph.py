@@ -44,8 +44,8 @@ def per_task(jobs):
 def test_the_whole_graph_runs_and_makes_every_table(finished):
     tables = load_results(finished.results)
     families = [family for plan in ANALYSES for family in plan.tables.values()]
-    # tests/prediction/test_setting.py and test_interventions.py have the studies with these.
-    further = {"test_matrix", "test_scores", "interventions", "asked"}
+    # The tests of prediction, interventions and patching have the studies with these.
+    further = {"test_matrix", "test_scores", "interventions", "asked", "patching", "patching_gaps"}
     assert set(tables) | further == {name for family in families for name in family} | {
         "directions/own/small/1",
         "probe_scores/own/small/1",

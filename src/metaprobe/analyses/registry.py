@@ -8,6 +8,7 @@ from metaprobe.analyses import (
     geometry,
     interventions,
     metaprobe,
+    patching,
     separability,
     test_sets,
 )
@@ -16,6 +17,7 @@ from metaprobe.analyses.metaprobe import low_data, transfer, weights
 ANALYSES = (
     controls.Plan,
     interventions.Plan,
+    patching.Plan,
     test_sets.Plan,
     separability.Plan,
     geometry.Plan,

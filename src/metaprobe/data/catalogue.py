@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from metaprobe.data.columns import Columns
 from metaprobe.data.example import Example, Unit
 from metaprobe.data.readers import public
 from metaprobe.data.readers.spert import read_spert
 from metaprobe.data.readers.tabular import table_examples
-from metaprobe.data.spec import Columns, TaskSpec
+from metaprobe.data.spec import TaskSpec
 from metaprobe.foundation.schema import parse
 
 BUNDLED = Path(__file__).with_name("bundled")
@@ -37,6 +38,7 @@ class Task(NamedTuple):
     splits: tuple[Split, ...] = ("train", "test")  # with no "test", part of training is held out
     columns: tuple[str, ...] = ()  # those of a continuous target
     answers: tuple[tuple[str, str], ...] = ()  # what a model says for each label
+    is_paired: bool = False  # whether it has pairs of texts for patching, and no labels
 
 
 class Domain(NamedTuple):
@@ -123,6 +125,12 @@ def _agreement(label: str, group: str) -> Task:
     return task._replace(splits=("train", "test", "clauses"), answers=answers)
 
 
+def _pairs(name: str, count: int) -> Task:
+    columns = {"text": "clean", "corrupt": "corrupt", "group": "group"}
+    task = _bundled(name, "sentence", (2 * count, 0), **columns)
+    return task._replace(splits=("train",), is_paired=True)
+
+
 def _curated(root: Path) -> Iterable[Example]:
     folder = root / "curated"
     names = "dry_run_probe_ambig", "dry_run_probe_nonambig"
@@ -152,6 +160,8 @@ TASKS = {
     "truth-spanish": _truth("spanish", 354),
     "truth-larger": _truth("larger", 1980),
     "places": Task("places", "sentence", _places, (31668, 7917), columns=_COORDINATES),
+    "indirect-object": _pairs("indirect-object", 48),
+    "capitals": _pairs("capitals", 30),
     "demo-subject": _agreement("subject_number", "subject"),
     "demo-other-noun": _agreement("other_number", "other"),
     "demo-senses": _bundled("senses", "token", (100, 50)),
@@ -172,6 +182,11 @@ DOMAINS = {
     "demo-lexical": _bundled_domain("lexical"),
     "demo-structural": _bundled_domain("structural"),
 }
+
+
+def is_paired(name: str, spec: TaskSpec) -> bool:
+    """Whether a task has pairs of texts for patching."""
+    return bool(spec.columns.corrupt) if spec.train else name in TASKS and TASKS[name].is_paired
 
 
 def description(task: str) -> str:

@@ -11,11 +11,12 @@ import numpy as np
 
 from metaprobe.data.catalogue import DOMAINS
 from metaprobe.data.dataset import Dataset
+from metaprobe.data.domain_spec import DomainSpec
 from metaprobe.data.example import Example
 from metaprobe.data.formats import TABLES, format_of
 from metaprobe.data.readers.public import AMBIGUOUS, UNAMBIGUOUS, read_sentence_files
 from metaprobe.data.readers.tabular import table_examples
-from metaprobe.data.spec import DomainSpec, TaskSpec
+from metaprobe.data.spec import TaskSpec
 from metaprobe.foundation.errors import InputError, Note, suggest
 from metaprobe.foundation.schema import parse
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
+from metaprobe.data.columns import OPTIONAL_ROLES, PAIR_ROLES, Columns
 from metaprobe.data.example import MISSING, Target, Unit
 from metaprobe.data.formats import FORMATS, TABLES, TYPED, files_at, format_of, plain_suffix
 from metaprobe.data.labels import whole_number
@@ -25,49 +26,12 @@ from metaprobe.foundation.schema import Name, Names, Section
 
 FormatName: Any = Literal[tuple(FORMATS)]
 
-_OPTIONAL_ROLES = ("text_pair", "group", "split", "id")
 _CATALOGUE_KEYS = {"max_train", "max_test", "tests", "corrections", "answers", "description"}
 _CATALOGUE_KEYS |= set(Prompt._fields)
+_KEYS_OF_PAIRS = {"description", "train", "format", "columns", "header", "sheet", "encoding"}
+_KEYS_OF_PAIRS |= {"quoted", "strip", "template", "chat", "chat_options", "special_tokens"}
 # The splits, and the other columns of the table that has a column for each test set.
 _TAKEN_NAMES = ("train", "validation", "test", "task", "model", "layer", "method")
-
-
-class Columns(Section):
-    """The name of the column that plays each role."""
-
-    text: str = "text"
-    vectors: str | None = None  # the array that holds them, in a file of ready vectors
-    label: str = "label"
-    labels: list[str] = Field(default=[])  # what a list that is given as `label` becomes
-    id: str | None = None
-    text_pair: str | None = None
-    group: str | None = None
-    split: str | Literal[False] | None = None  # None follows a column named "split"
-    sentence: str | None = None
-    index: str = "index"
-    start: str = "start"
-    end: str = "end"
-    head_start: str = "head_start"
-    head_end: str = "head_end"
-    tail_start: str = "tail_start"
-    tail_end: str = "tail_end"
-
-    @property
-    def named(self) -> set[str]:
-        """The roles whose columns are not the default ones."""
-        return set(self.model_dump(exclude_defaults=True))
-
-    @model_validator(mode="before")
-    @classmethod
-    def _several_labels(cls, given: Any) -> Any:
-        if not (isinstance(given, dict) and isinstance(given.get("label"), list)):
-            return given
-        return {"labels" if role == "label" else role: name for role, name in given.items()}
-
-    @field_validator("split", mode="before")
-    @classmethod
-    def _null_means_none(cls, given: Any) -> Any:
-        return False if given is None else given
 
 
 def _files_by_label(given: Any) -> Any:
@@ -208,7 +172,8 @@ class TaskSpec(Section):
         if self.task_unit not in (allowed := FORMATS[self.file_format].units):
             raise ValueError(f"set `unit` to {' or '.join(allowed)} for {self.file_format} files")
         self._require_named_columns_used()
-        used = {"text", "vectors", "label", "labels", *_OPTIONAL_ROLES, *self.positions}
+        self._check_pair_keys()
+        used = {*PAIR_ROLES, "text", "vectors", "label", "labels", *OPTIONAL_ROLES, *self.positions}
         if self.task_unit == "token":
             used.add("sentence")
         unused = sorted(self.columns.model_fields_set - used)
@@ -256,16 +221,24 @@ class TaskSpec(Section):
             read, source = read - {"text", "label"}, "a task with `contrast`"
         elif isinstance(self.train, dict):
             read, source = read - {"label", "labels"}, f"{source}, with a file for each label,"
-        if unread := sorted(named - read - set(_OPTIONAL_ROLES)):
+        if unread := sorted(named - read - set(OPTIONAL_ROLES)):
             raise ValueError(f"{source} has no use for `columns.{unread[0]}`. Remove it")
         for key, target in (("decimal", "continuous"), ("separator", "multilabel")):
             if getattr(self, key) and self.target != target:
                 raise ValueError(f"`{key}` is for `target: {target}`. Set that, or remove it")
 
+    def _check_pair_keys(self) -> None:
+        if not self.columns.corrupt:
+            if roles := sorted(self.columns.named & set(PAIR_ROLES)):
+                raise ValueError(f"`columns.{roles[0]}` is for pairs. Name `columns.corrupt` too")
+            return
+        if isinstance(self.train, dict) or self.columns.corrupt == self.column(TEXT):
+            raise ValueError("give one table, with a column for each of a pair's two texts")
+
     def _check_table_keys(self, source: str) -> None:
         """Refuse the keys that name columns, for data that has none."""
-        roles = ["text_pair"] if self.train and self.file_format == "vectors" else _OPTIONAL_ROLES
-        keys = [f"`columns.{role}`" for role in roles if getattr(self.columns, role)]
+        roles = ["text_pair"] if self.train and self.file_format == "vectors" else OPTIONAL_ROLES
+        keys = [f"`columns.{role}`" for role in (*roles, "corrupt") if getattr(self.columns, role)]
         keys += [f"{{{name}}} in `template`" for name in columns_in(self.template) if name != TEXT]
         keys += [f"{{{name}}} in `answers`" for name in self.answer_columns]
         if self.contrast:
@@ -330,7 +303,9 @@ class TaskSpec(Section):
     def wanted_columns(self) -> list[str]:
         """The names by which the header of a table is found."""
         main = [self.column(TEXT), *([] if self.file_label else self.label_columns)]
-        optional = map(self.column, (*_OPTIONAL_ROLES, "sentence"))
+        if corrupt := self.columns.corrupt:
+            main = [self.column(TEXT), corrupt, self.columns.answer, self.columns.wrong]
+        optional = map(self.column, (*OPTIONAL_ROLES, "sentence"))
         names = [*(self.contrast.values() or main), *optional, *self.prompt.other_columns]
         return list(dict.fromkeys(filter(None, [*names, None if self.labelled else TEXT])))
 
@@ -363,6 +338,12 @@ class TaskSpec(Section):
         if self.file_format == "vectors" or self.columns.split is not None:
             unused.discard("columns")
         return sorted(unused & self.model_fields_set)
+
+    @property
+    def keys_unused_by_pairs(self) -> list[str]:
+        """The keys that were given, and would mean nothing if these were pairs for patching."""
+        roles = self.columns.named - {*PAIR_ROLES, "text", "group", "id"}
+        return sorted([*self.model_fields_set - _KEYS_OF_PAIRS, *(f"columns.{r}" for r in roles)])
 
     @property
     def files(self) -> list[str]:
@@ -433,26 +414,3 @@ def _as_written(label: Any) -> Any:
 def split_key(value: Any) -> str:
     """A cell of the column of splits, or a value of `splits`, as the two are compared."""
     return whole_number("" if value is None else str(value).strip().lower())
-
-
-class DomainSpec(Section):
-    """An ambiguity domain: two files with a sentence on each line, or one labelled table."""
-
-    ambiguous: str | None = None
-    unambiguous: str | None = None
-    table: str | None = None
-    columns: Columns = Columns()
-    ambiguous_label: str = "ambiguous"
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        given = (bool(self.ambiguous), bool(self.unambiguous), bool(self.table))
-        if given not in ((True, True, False), (False, False, True)):
-            raise ValueError("give either `ambiguous` and `unambiguous`, or `table`")
-        if roles := [role for role in _OPTIONAL_ROLES if getattr(self.columns, role)]:
-            raise ValueError(f"a domain has no use for `columns.{roles[0]}`. Remove it")
-        return self
-
-    @property
-    def files(self) -> list[str]:
-        return [path for path in (self.ambiguous, self.unambiguous, self.table) if path]

@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from metaprobe.data import near_copies
-from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, TASKS
+from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, TASKS, is_paired
+from metaprobe.data.columns import Columns
 from metaprobe.data.corrections import corrected, with_decisions
 from metaprobe.data.dataset import TEST, TRAIN, VALIDATION, Dataset
+from metaprobe.data.domain_spec import DomainSpec
 from metaprobe.data.domains import read_domain
 from metaprobe.data.example import MISSING
 from metaprobe.data.labels import one_spelling, require_classes, whole_number
@@ -20,7 +22,7 @@ from metaprobe.data.readers.split_column import IGNORE_SPLITS
 from metaprobe.data.readers.vectors import vector_dataset
 from metaprobe.data.ready import ReadyVectors, VectorFile
 from metaprobe.data.review import refuse_totals, require_variation, review
-from metaprobe.data.spec import Columns, DomainSpec, TaskSpec, TestFile
+from metaprobe.data.spec import TaskSpec, TestFile
 from metaprobe.data.splits import cap, without_labels
 from metaprobe.data.values import NOT_AVAILABLE, listed_labels, listed_numbers
 from metaprobe.foundation.errors import InputError, Note
@@ -38,6 +40,8 @@ def read_task(
     """The task called `name`: from the files in `spec` if it has any, or else the catalogue's."""
     random = np.random.default_rng(seed)
     dataset = _with_near_copies(_read_uncorrected(name, spec, corpora, seed, domain))
+    if is_paired(name, spec):  # nothing is learned from pairs, so none is held out
+        return dataset
     if TEST not in dataset.by_split and spec.test_fraction:
         dataset = prepare(dataset, test_fraction=spec.test_fraction, seed=random).dataset
     # Corrections come after every random choice, so that they leave the test set as it was.

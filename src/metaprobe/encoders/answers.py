@@ -190,7 +190,7 @@ class Answers:
         joint = before[-1:] + answer[:1]
         if self.way == "mask":
             before, answer = before.rstrip(), before[len(before.rstrip()) :] + answer.strip()
-        elif joint.isalnum() and answer[:1].isascii() and not joint.isdecimal():
+        elif joins_last_word(answer, before):
             raise InputError(
                 f"The answer {answer!r} would join the text's last word, as in "
                 f"{before[-20:] + answer!r}. Put a space before it."
@@ -220,6 +220,12 @@ class Answers:
             f"The classifier has no output {answer!r}. {suggest(answer, names.values())} Give "
             "each label's as `answers`."
         )
+
+
+def joins_last_word(answer: str, before: str) -> bool:
+    """Digits may go on a number, and some scripts have no spaces."""
+    joint = before[-1:] + answer[:1]
+    return joint.isalnum() and answer[:1].isascii() and not joint.isdecimal()
 
 
 def padding_of(encoder: HuggingFaceEncoder) -> int | None:

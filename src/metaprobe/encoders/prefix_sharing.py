@@ -168,8 +168,7 @@ class PrefixSharing:
         }
         states = self.runner.read_stacked(inputs, sites)
         states = torch.cat([held.states, states], 2) if held and past else states
-        layers: Any = cache.layers
-        return _Held(states, [(layer.keys, layer.values) for layer in layers])
+        return _Held(states, held_in(cache))
 
     def _check(
         self, states: Tensor, ended: list[tuple[int, Branch, list[int]]], sites: tuple[Site, ...]
@@ -196,6 +195,10 @@ def cache_of(keys_and_values: KeysAndValues) -> DynamicCache:
     for block, (keys, values) in enumerate(keys_and_values):
         cache.update(keys, values, block)
     return cache
+
+
+def held_in(cache: Any) -> KeysAndValues:
+    return [(layer.keys, layer.values) for layer in cache.layers]
 
 
 def _hardness(keys: list[int]) -> tuple[int, int, int]:

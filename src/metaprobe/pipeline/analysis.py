@@ -90,6 +90,7 @@ class Analysis:
     per_setting : whether a block of `settings` may list it under `analyses`.
     needs_test : whether its tasks must have test examples.
     needs_classes : whether each of their examples must have one label.
+    needs_pairs : whether its tasks are pairs of texts, which no other analysis takes.
     needs_vectors : whether it reads the settings' stored vectors.
     options : its own section of the config, which is the one that has its name.
     settings : the settings that ask for it.
@@ -102,6 +103,7 @@ class Analysis:
     per_setting: ClassVar[bool] = False
     needs_test: ClassVar[bool] = False
     needs_classes: ClassVar[bool] = True
+    needs_pairs: ClassVar[bool] = False
     needs_vectors: ClassVar[bool] = True
     jobs_package: ClassVar[str] = ""  # if its jobs are not in its own folder
 

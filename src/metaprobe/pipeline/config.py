@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, create_model
 
-from metaprobe.data.spec import DomainSpec, TaskSpec
+from metaprobe.data.domain_spec import DomainSpec
+from metaprobe.data.spec import TaskSpec
 from metaprobe.encoders.spec import Layers
 from metaprobe.foundation.places import SiteKind
 from metaprobe.foundation.schema import Name, Names, Section, one_or_more

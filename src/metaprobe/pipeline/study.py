@@ -104,6 +104,16 @@ class Study(Subjects):
 
     def _check_analyses(self) -> None:
         for plan in self.analyses.values():
+            for task in (
+                s.task for s in plan.settings if self.is_paired(s.task) != plan.needs_pairs
+            ):
+                raise InputError(
+                    f"tasks.{task}: the analysis `{plan.name}` needs pairs of texts. Name "
+                    "`columns.corrupt`, `columns.answer` and `columns.wrong`."
+                    if plan.needs_pairs
+                    else f"tasks.{task}: the analysis `{plan.name}` needs labels, and the task has "
+                    "pairs of texts. Give its settings `analyses: [patching]`."
+                )
             for task in (setting.task for setting in plan.settings if plan.needs_classes):
                 if (target := self.target(task)) != "classes":
                     raise InputError(

@@ -5,10 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, DOMAINS, TASKS
+from metaprobe.data.catalogue import DIGITS, DOMAIN_TASK, DOMAINS, TASKS, is_paired
+from metaprobe.data.domain_spec import DomainSpec
 from metaprobe.data.prompts import AnswersByLabel
 from metaprobe.data.readers import vectors
-from metaprobe.data.spec import DomainSpec, TaskSpec
+from metaprobe.data.spec import TaskSpec
 from metaprobe.encoders.shapes import model_shape
 from metaprobe.encoders.spec import MODELS, ModelSpec, Shape, last_layer, select_layers
 from metaprobe.foundation.digests import file_identity, remembered
@@ -89,6 +90,9 @@ class Subjects:
         listed = dict(TASKS[task].answers) if task in TASKS and not spec.train else None
         return spec.answers or listed or None
 
+    def is_paired(self, name: str) -> bool:
+        return is_paired(name, self.task(name))
+
     def is_ready(self, name: str) -> bool:
         spec = self.task(name)
         return spec.file_format == "vectors" if spec.train else name == DIGITS
@@ -100,6 +104,8 @@ class Subjects:
     def is_sampled(self, name: str) -> bool:
         """Whether the seed can change which examples a task has, or how they are split."""
         spec = self.task(name)
+        if self.is_paired(name):
+            return False
         if spec.max_train or spec.max_test:
             return True
         if spec.train:
@@ -198,8 +204,10 @@ class Subjects:
         for name in config.models:
             self.model(name)
         hint = " Give a task of your own a `train` file."
-        for name in config.tasks:
+        for name, spec in config.tasks.items():
             require("tasks", "task", name, self._task_names, hint)
+            if self.is_paired(name) and (unused := spec.keys_unused_by_pairs):
+                raise InputError(f"tasks.{name}: pairs have no use for `{unused[0]}`. Remove it.")
         for section in ("tasks", "domains"):
             for name, spec in getattr(config, section).items():
                 for path in spec.files:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from metaprobe.data.columns import Columns
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import Example
 from metaprobe.data.formats import files_at, format_of
@@ -15,7 +16,7 @@ from metaprobe.data.labels import one_spelling
 from metaprobe.data.readers.conllu import UNSPECIFIED
 from metaprobe.data.readers.files import read_file
 from metaprobe.data.readers.text import place, read_lines
-from metaprobe.data.spec import Columns, TaskSpec, TestFile
+from metaprobe.data.spec import TaskSpec, TestFile
 from metaprobe.foundation.arrays import first_seen
 from metaprobe.foundation.artefacts import atomic, write_text
 from metaprobe.foundation.errors import InputError, MissingColumn, require_file

@@ -8,9 +8,10 @@ from safetensors.numpy import save_file
 
 from metaprobe import InputError
 from metaprobe.data.dataset import Dataset
+from metaprobe.data.domain_spec import DomainSpec
 from metaprobe.data.domains import read_domain
 from metaprobe.data.readers.files import read_file
-from metaprobe.data.spec import DomainSpec, TaskSpec
+from metaprobe.data.spec import TaskSpec
 from metaprobe.data.tasks import read_task
 from metaprobe.foundation.artefacts import Stamp
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from metaprobe.analyses.ambiguity.protocol import Protocol
 from metaprobe.data.dataset import Dataset
+from metaprobe.data.domain_spec import DomainSpec
 from metaprobe.data.domains import read_domain
-from metaprobe.data.spec import DomainSpec
 from metaprobe.learners.baselines import characters, lexical, surface
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.stages.data import save_examples

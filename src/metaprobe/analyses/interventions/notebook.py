@@ -1,9 +1,7 @@
 """`intervene`, on texts in memory."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -18,17 +16,14 @@ from metaprobe.data.in_memory import read_strings, read_texts, with_answer_colum
 from metaprobe.data.labelling import LabelNames, Targets
 from metaprobe.data.preparation import Prepared, prepare
 from metaprobe.data.prompts import AnswersByLabel, Prompt, Turns, columns_in_answers
-from metaprobe.encoders.arguments import as_layers, fetched, is_named, spec_of
-from metaprobe.encoders.huggingface import HuggingFaceEncoder
-from metaprobe.encoders.loading import held_encoder, load_with_head, transformer_of
-from metaprobe.encoders.origins import of_loaded_model, of_named_model
-from metaprobe.encoders.spec import Position, Precision, last_layer, select_layers
+from metaprobe.encoders.arguments import as_sites, model_with_head, places_to_edit
+from metaprobe.encoders.spec import Position, Precision
 from metaprobe.foundation import arguments
 from metaprobe.foundation.errors import InputError, require
 from metaprobe.foundation.estimator import seed_from
 from metaprobe.foundation.layer_arguments import choose_places
 from metaprobe.foundation.origins import Origin
-from metaprobe.foundation.places import SITES, UNNAMED, Place, SiteKind
+from metaprobe.foundation.places import Place, SiteKind
 from metaprobe.foundation.schema import parse
 from metaprobe.geometry.directions import Direction
 from metaprobe.report.findings import Finding
@@ -202,32 +197,18 @@ def intervene(
     """
     given = {"position": position, "controls": controls, "max_examples": max_examples}
     options, seed = parse(Options, given), seed_from(random_state)
-    kinds = list(dict.fromkeys([site] if isinstance(site, str) else site))
-    for listed in list(map(str, kinds)) or [""]:
-        require("intervene", "site", listed, SITES)
+    kinds = as_sites("intervene", site)
     prompt = Prompt(template, chat, special_tokens, turns, dict(chat_options or {}) or None)
     dataset, named = read_texts(texts, spans, None, prompt), _by_label(answers, labels)
     dataset = with_answer_columns(dataset, texts, columns_in_answers(named))
     prepared = _labelled(dataset, labels, groups, names := LabelNames(), test_fraction, seed)
-    spec = spec_of(model, tokenizer, device, {"precision": precision})
-    opened: AbstractContextManager[HuggingFaceEncoder]
-    if is_named(model):
-        opened = nullcontext(load_with_head(local := fetched(spec, device), device))
-        origin = of_named_model(str(model), spec, local.revision)
-    else:
-        opened = held_encoder(model, tokenizer, spec, None, False)
-        origin = of_loaded_model(transformer_of(model))
-    name = str(model) if is_named(model) and not Path(model).is_dir() else UNNAMED
-    with opened as encoder:
-        layers = {
-            kind: select_layers(as_layers(layer), last_layer(encoder.depth, kind)) for kind in kinds
-        }
-        experiment, parts = Experiment(encoder, prepared, named or None, options, seed), []
-        for kind, numbers in layers.items():
-            places = [Place(name, kind, number) for number in numbers]
-            parts.append(
-                experiment.measure(places, together=kind == "residual" and len(places) > 1)
-            )
+    with model_with_head(model, tokenizer, precision, device) as (encoder, name, origin):
+        by_site = places_to_edit(name, kinds, layer, encoder.depth)
+        experiment = Experiment(encoder, prepared, named or None, options, seed)
+        parts = [
+            experiment.measure(places, together=places[0].site == "residual" and len(places) > 1)
+            for places in by_site
+        ]
     shifts, scores = (pd.concat(tables, ignore_index=True) for tables in zip(*parts, strict=True))
     summary = summarise(shifts, scores)
     notes = tuple(f"{note.detail}." for note in experiment.notes)

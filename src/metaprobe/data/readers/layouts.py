@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from metaprobe.data.cells import as_text, printed_list
 from metaprobe.data.example import Span, Unit, is_word_list
 from metaprobe.data.labels import several_labels
+from metaprobe.data.pairs import CLEAN, CORRUPT
 from metaprobe.data.readers.records import Record
 from metaprobe.data.readers.value_cells import values_in
 from metaprobe.data.spec import TaskSpec
@@ -49,6 +50,8 @@ def layout_of(records: Sequence[Record], spec: TaskSpec) -> Layout:
 
 def _shape_of(records: Sequence[Record], spec: TaskSpec) -> Layout:
     first, label = records[0], spec.columns.label
+    if spec.columns.corrupt:
+        return _clean_and_corrupt
     if spec.contrast and (spec.labelled or not first.has("text")):
         return _contrasted
     text = first.get(named(first, "text", spec))
@@ -80,6 +83,11 @@ def _label_cell(record: Record, spec: TaskSpec) -> Any:
 
 def _contrasted(_: Record, spec: TaskSpec) -> list[Part]:
     return [Part("sentence", column, (), label) for label, column in spec.contrast.items()]
+
+
+def _clean_and_corrupt(_: Record, spec: TaskSpec) -> list[Part]:
+    columns = {CLEAN: spec.column("text"), CORRUPT: spec.column("corrupt")}
+    return [Part("sentence", column, (), label) for label, column in columns.items()]
 
 
 def _one_example(record: Record, spec: TaskSpec) -> list[Part]:

@@ -12,6 +12,7 @@ from metaprobe.data.cells import Quoted
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import MISSING, Example, Sentence, is_word_list
 from metaprobe.data.offsets import Marked, after_emoji, fitting_count, from_utf16
+from metaprobe.data.pairs import pair_cells
 from metaprobe.data.prompts import TEXT, TEXT_PAIR, columns_in, require_bare_conversation
 from metaprobe.data.readers import arrow_rows, delimited, json_rows, line_rows, workbook
 from metaprobe.data.readers.annotations import accepted
@@ -103,7 +104,8 @@ def _fitted_to(records: list[Record], spec: TaskSpec) -> tuple[TaskSpec, list[No
         found = next(filter(first.has, conversations.COLUMNS), TEXT)
         columns = columns.model_copy(update={TEXT: found})
     splits = (record.get(SPLIT_COLUMN) for record in records if record.has(SPLIT_COLUMN))
-    if (first.has(SPLIT_COLUMN) or spec.splits) and follows_split_column(spec, splits):
+    has_splits = (first.has(SPLIT_COLUMN) or spec.splits) and not columns.corrupt
+    if has_splits and follows_split_column(spec, splits):
         columns = columns.model_copy(update={"split": SPLIT_COLUMN})
     return spec.model_copy(update={"columns": columns}), notes
 
@@ -191,7 +193,11 @@ def _example(record: Record, part: Part, spec: TaskSpec) -> Example:
     changed = {role: cell for role, cell in cells.items() if _trimmed(cell, spec) != cell}
     if changed and spec.strip is None and not part.spans:
         extras["trimmed"] = tuple((role, *_outer_space(cell)) for role, cell in changed.items())
-    if columns.group or spec.contrast:
+    if columns.corrupt:
+        answers = record.get(columns.answer), record.get(columns.wrong)
+        spans = {name: record.get(name) for name in columns.spans}
+        extras["answer_columns"] = pair_cells(*answers, spans, origin)
+    if columns.group or spec.contrast or columns.corrupt:
         extras["group"] = _group(record, columns.group) if columns.group else origin
     if names_in_answers := spec.answer_columns:
         cells = {name: _trimmed(_cell(record, name), spec) for name in names_in_answers}

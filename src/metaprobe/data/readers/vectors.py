@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from metaprobe.data.columns import Columns
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.example import checked_label
 from metaprobe.data.formats import ARRAY_SUFFIXES
@@ -18,7 +19,7 @@ from metaprobe.data.readers.split_column import follows_split_column, split_name
 from metaprobe.data.readers.text import place, read_lines
 from metaprobe.data.readers.text_matrix import SAVE_BARE, read_number_rows
 from metaprobe.data.ready import ReadyVectors, VectorFile, finite
-from metaprobe.data.spec import Columns, TaskSpec
+from metaprobe.data.spec import TaskSpec
 from metaprobe.foundation.errors import InputError, suggest
 from metaprobe.foundation.token_axis import TOKEN_KEYS, why_tokens
 

@@ -9,8 +9,9 @@ from typing import Any
 
 from metaprobe.data import mirror, tasks
 from metaprobe.data.dataset import Dataset
+from metaprobe.data.domain_spec import DomainSpec
 from metaprobe.data.review import trimmed_cells
-from metaprobe.data.spec import DomainSpec, TaskSpec
+from metaprobe.data.spec import TaskSpec
 from metaprobe.encoders import fetching
 from metaprobe.encoders.spec import ModelSpec
 from metaprobe.foundation import artefacts

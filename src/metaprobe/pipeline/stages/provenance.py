@@ -33,6 +33,8 @@ def described(study: Study, task: str) -> str:
     words = (spec.description or ("" if spec.train else description(task))).strip()
     if words and words[-1] not in ".?!":
         words += "."
+    if study.is_paired(task):
+        return f"{words} It has {counted(info['size']['train'] // 2, 'pair')} of texts.".lstrip()
     unit = _UNITS.get(info["unit"], info["unit"])
     kind = counted(
         len(info["classes"]), "column" if study.target(task) == "continuous" else "label"
