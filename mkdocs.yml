@@ -30,7 +30,7 @@ nav:
   - index.md
   - tutorial.md
   - Questions:
-      [probes.md, interventions.md, monitors.md, separability.md, audit.md, distributions.md, predict.md]
+      [probes.md, interventions.md, patching.md, monitors.md, separability.md, audit.md, distributions.md, predict.md]
   - Inputs: [own-data.md, splits.md, models.md, origins.md, corpora.md, config.md, directprobe.md]
   - Running: [report.md, outputs.md, clusters.md]
   - Evidence: [method.md, results.md, ambiguity.md, benchmarks.md]

@@ -26,6 +26,9 @@ PYTHON_PAGES = {
     "interventions.md": lambda n: n["output"].shape == (1, 5),
     "monitors.md": lambda n: n["flagged"].all() and n["for_long_texts"].pooling_,
     "origins.md": lambda n: n["probe"].origin_ == n["test"].origin,
+    "patching.md": lambda n: (
+        " ".join(blocks("docs/patching.md", "text")[0].split()) == n["patched"].findings[0]
+    ),
     "probes.md": lambda n: (
         {*n["numbers"].verdicts.verdict, *n["tagged"].verdicts.verdict} == {"yes"}
     ),

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from metaprobe.analyses.patching.sentences import token_name
 from metaprobe.analyses.patching.summary import OPPOSITE, SUBSTANTIAL, YES, sets_and_cells
 from metaprobe.foundation.style import PAGE_WIDTH, panels, shorten
 from metaprobe.report.head_maps import draw_heads
@@ -45,7 +46,7 @@ def _maps(cells: pd.DataFrame, measure: str) -> Iterator[tuple[str, pd.DataFrame
         largest = rows[measure].abs().groupby(rows.position, sort=False).max()
         shown = largest[largest >= min(largest.max(), SUBSTANTIAL)].nlargest(MAX_HEAD_MAPS).index
         for _, of_token in rows[rows.position.isin(shown)].groupby("position", sort=False):
-            yield f"{model_name(site)}\nat {_label(of_token.iloc[0])}", of_token
+            yield f"{model_name(site)}\non {token_name(of_token.iloc[0])}", of_token
 
 
 def _label(row: pd.Series) -> str:

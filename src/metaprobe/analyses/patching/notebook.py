@@ -56,7 +56,9 @@ class Patched(NotebookResult):
             return effect_maps(self.table)
 
     def _overview(self) -> pd.DataFrame:
-        return largest(self.table)
+        shown = largest(self.table)
+        numbers = shown.filter(["layer", "head"]).astype("string").fillna("")
+        return shown.assign(**numbers)
 
 
 def patch(

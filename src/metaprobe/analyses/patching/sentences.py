@@ -18,6 +18,7 @@ from metaprobe.analyses.patching.summary import (
     sets_and_cells,
 )
 from metaprobe.foundation.places import Place
+from metaprobe.foundation.style import shorten
 from metaprobe.report.findings import CANNOT_TELL, Brief, Finding, Question
 from metaprobe.report.places import by_site, place_of
 from metaprobe.report.wording import counted, listing, model_name, possessive
@@ -89,16 +90,17 @@ def _traced(site: Place, rows: pd.DataFrame, gap: pd.Series) -> tuple[str, Brief
     return "Not here.", Brief(site, NOT_HERE), text
 
 
-def _token(row: pd.Series) -> str:
+def token_name(row: pd.Series) -> str:
     if row.is_last:
         return "the last token"
     if row.position == "all":
         return "all tokens"
-    return f"“{row.token}”" if row.position.isdecimal() else f"“{row.token}” ({row.position})"
+    words = f"“{shorten(row.token)}”"
+    return words if row.position.isdecimal() else f"{words} ({row.position})"
 
 
 def _where(row: pd.Series) -> str:
-    return f"{_PARTS.get(row.site, '')}{place_of(row).layer_title} on {_token(row)}"
+    return f"{_PARTS.get(row.site, '')}{place_of(row).layer_title} on {token_name(row)}"
 
 
 def _cells(rows: pd.DataFrame, opening: str) -> str:
@@ -119,8 +121,8 @@ def _route(cells: pd.DataFrame) -> tuple[str, str]:
     if before.empty or source.effect < BEGUN:
         return "", ""
     begun = before.iloc[-1]
-    return f"from {_token(source)} to the last token by layer {arrived.layer}", (
-        f" The information starts at {_token(source)}, which holds {source.effect:.0%} of the gap "
+    return f"from {token_name(source)} to the last token by layer {arrived.layer}", (
+        f" The information starts at {token_name(source)}, which holds {source.effect:.0%} of the gap "
         f"at layer {first_layer}, and moves to the last token between layer {begun.layer} "
         f"({begun.effect:z.0%}) and layer {arrived.layer} ({arrived.effect:.0%})."
     )
@@ -141,7 +143,9 @@ def _missed(cells: pd.DataFrame) -> str:
 
 
 def _of_set(row: pd.Series, verb: str) -> str:
-    text = f" Patching the heads {row.together} together on {_token(row)} {verb} {row.effect:z.0%}"
+    text = (
+        f" Patching the heads {row.together} together on {token_name(row)} {verb} {row.effect:z.0%}"
+    )
     if pd.notna(row.effect_low):
         text += f" (95% interval {row.effect_low:z.0%} to {row.effect_high:z.0%})"
     if pd.notna(row.control_low):
