@@ -36,7 +36,7 @@ PYTHON_PAGES = {
 GALLERY = {
     "represented": lambda n: n["probed"].verdicts.verdict.item() == "yes",
     "used": lambda n: n["used"].table.query("verdict == 'yes'").layer.min() in (3, 4),
-    "traced": lambda n: n["patched"].findings[0].startswith("Yes, from “France / Italy” to the"),
+    "traced": lambda n: n["patched"].findings[0].startswith("Yes, from token 3 (as in “France"),
     "fine_tuning": lambda n: (
         n["found"].differences.query("kind == 'models' and different").layer.tolist() == [5, 6]
     ),

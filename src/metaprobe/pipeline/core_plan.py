@@ -35,8 +35,10 @@ def _stored_bytes(record: str) -> int:
     return sum(p.stat().st_size for p in paths if p.suffix == ".safetensors" and p.exists())
 
 
-def plan_embedding(plan: Analysis, place: Place, size: Size, outputs: int) -> JobPlan:
-    """One forward pass that holds `outputs` matrices of vectors at once."""
+def plan_embedding(
+    plan: Analysis, place: Place, size: Size, outputs: int, more_mb: float = 0
+) -> JobPlan:
+    """One forward pass that holds `outputs` matrices of vectors at once, and `more_mb`."""
     study, model = plan.study, place.model
     depth, width = study.shape(model)
     weights = 12 * depth * width**2
@@ -45,7 +47,8 @@ def plan_embedding(plan: Analysis, place: Place, size: Size, outputs: int) -> Jo
     precision = study.model(model).precision
     in_use = 4 if precision == "float32" else 2
     numbers = max(weights + 50_000 * width, _stored_bytes(study.record(model)) / 3)
-    held = 2e-6 * in_use * numbers + batch + outputs * size.vectors_mb + size.texts_mb
+    loaded, working = 1e-6 * in_use * numbers, batch + outputs * size.vectors_mb + more_mb
+    held = loaded + max(loaded, working) + size.texts_mb
     seed = plan.seed if place.untrained else None
     rate = FLOAT32_RATE if precision == "float32" else HALF_PRECISION_RATE
     return JobPlan(
@@ -107,11 +110,11 @@ class CorePlan(Analysis):
     def embed_shard(self, task: str, place: Place, layers: str, shard: str, shards: str) -> JobPlan:
         whole = size_of(self.study, task, place.model)
         size, count = whole.share(1 / int(shards)), len(layers.split("_"))
-        parameters, work = plan_embedding(self, place, size, outputs=2)
         # Vectors wait to be stored, and every shard opens all the examples to find its own.
         waiting = 2 * min(1e-6 * PART_BYTES, count * size.vectors_mb)
+        parameters, work = plan_embedding(self, place, size, 2, waiting)
         work = work._replace(
-            megabytes=work.megabytes + waiting + whole.texts_mb - size.texts_mb,
+            megabytes=work.megabytes + whole.texts_mb - size.texts_mb,
             serial_seconds=count * size.vectors_mb / DISK_RATE + whole.reading_seconds,
         )
         prompt = changed(self.study.task(task), set(Prompt._fields))

@@ -262,3 +262,19 @@ def test_answers_that_are_assigned_at_random_seldom_get_a_yes(tokenizer, llama):
     assert count <= 2
     assert patched.findings[0].startswith("There is nothing to trace.")
     assert patched.table.effect.isna().all() and patched.plot().axes
+
+
+def test_a_set_that_does_no_more_than_random_ones_and_unmatched_tokens_are_said(tokenizer, llama):
+    clean, corrupt = ([f"{word} {n:02}:" for n in range(12)] for word in ("cat", "horse"))
+    options = {"tokenizer": tokenizer, "site": "heads", "position": "last"}
+    first = patch(clean, corrupt, llama, "x", "z", **options)
+    answers = ("x", "z") if first.gap.gap.item() > 0 else ("z", "x")
+    middling = first.table.sort_values("effect").iloc[2]
+    found = patch(
+        clean, corrupt, llama, *answers, together=[middling[["layer", "head"]].tolist()], **options
+    )
+    assert found.gap.verdict.item() == "yes" and found.table.verdict.item() == "not here"
+    assert found.findings[0].startswith("Not here: these heads do no more") and not found.notes
+    by_role = patch(clean, corrupt, llama, *answers, tokenizer=tokenizer, layer=0)
+    assert "pair 0 and 11 more: the texts differ in length" in by_role.notes[0]
+    assert "changed token (as in “" in by_role.findings[0]

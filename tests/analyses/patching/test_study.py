@@ -137,4 +137,7 @@ def test_gpt2s_published_heads_come_out():
 @pytest.mark.slow
 def test_a_capital_moves_from_the_country_to_the_last_token():
     (finding,) = patch(*bundled("capitals", 10), layer=[0, 4, 8, 12]).findings
-    assert finding.startswith("Yes, from “France / ") and "to the last token by layer 12" in finding
+    assert (
+        finding.startswith("Yes, from token 3 (as in “France")
+        and "to the last token by layer 12" in finding
+    )

@@ -39,7 +39,8 @@ class Plan(Analysis):
         hulls, merged = size.hull_work, min(size.train, self.options.max_overlapping)
         # Whether the labels overlap is not yet known, so allow for merging them.
         kept = min(1300, size.train / 15)  # MB of cached directions and solutions
-        work = Work(hulls.megabytes + kept, hulls.flops, merging_seconds(merged, size.width))
+        beyond_hulls = max(merging_seconds(merged, size.width) - 60 * hulls.minutes(False), 0)
+        work = Work(hulls.megabytes + kept, hulls.flops, beyond_hulls)
         return JobPlan({"solver": self.options.solver}, work)
 
     @stage(version=2)

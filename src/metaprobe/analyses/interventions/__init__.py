@@ -61,13 +61,13 @@ class Plan(Analysis):
         size = whole.share(
             min(1, (MAX_FIT + 2 * self.options.max_examples) / max(whole.examples, 1))
         )
-        parameters, work = plan_embedding(self, place, size, 3 * len(layers))
+        parameters, work = plan_embedding(self, place, size, 2 * len(layers), whole.texts_mb)
         given = {"answers": self.study.answers(task), "layers": layers, "seed": self.seed}
         edits = (self.options.controls * 40 + 2 * self.options.max_examples) * 2
         # An edit runs about a tenth of a text's tokens through half of the blocks, for each head.
         passes = 1 + edits * (0.6 if place.site == "heads" else 0.05) / size.examples
         work = work._replace(
-            megabytes=work.megabytes + 1000 + 2 * whole.texts_mb,
+            megabytes=work.megabytes + 1000 + whole.texts_mb,
             flops=work.flops * passes,
             serial_seconds=4 * whole.reading_seconds,
         )

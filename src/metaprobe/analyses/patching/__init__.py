@@ -73,10 +73,11 @@ class Plan(Analysis):
         """`passes` is about how many times each pair passes through the model."""
         whole = size_of(self.study, task, place.model)
         size = whole.share(min(1, 2 * self.options.max_pairs / max(whole.examples, 1)))
-        parameters, work = plan_embedding(self, place, size, 0)
         depth, width = self.study.shape(place.model)
-        kept = 1000 + 0.1 * depth * width + whole.texts_mb  # a batch's states, for its gradient
-        work = work._replace(megabytes=work.megabytes + kept, flops=work.flops * passes)
+        for_gradient = 0.1 * depth * width  # MB of a batch's states
+        parameters, work = plan_embedding(self, place, size, 0, for_gradient)
+        megabytes = work.megabytes + 1000 + whole.texts_mb
+        work = work._replace(megabytes=megabytes, flops=work.flops * passes)
         return JobPlan({**parameters, **options, "seed": self.seed}, work)
 
     @cached_property

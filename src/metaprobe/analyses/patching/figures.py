@@ -1,6 +1,7 @@
 """Maps of the effects of patching: layers by tokens, and layers by heads."""
 
 from collections.abc import Iterator
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -46,11 +47,12 @@ def _maps(cells: pd.DataFrame, measure: str) -> Iterator[tuple[str, pd.DataFrame
         largest = rows[measure].abs().groupby(rows.position, sort=False).max()
         shown = largest[largest >= min(largest.max(), SUBSTANTIAL)].nlargest(MAX_HEAD_MAPS).index
         for _, of_token in rows[rows.position.isin(shown)].groupby("position", sort=False):
-            yield f"{model_name(site)}\non {token_name(of_token.iloc[0])}", of_token
+            yield f"{model_name(site)} on\n{fill(token_name(of_token.iloc[0]), 32)}", of_token
 
 
 def _label(row: pd.Series) -> str:
-    return "all tokens" if row.position == "all" else f"{shorten(row.token)} ({row.position})"
+    name = "answers" if row.position == "last" and not row.is_decoder else row.position
+    return "all tokens" if name == "all" else f"{shorten(row.token)} ({name})"
 
 
 def _draw_tokens(axes: Axes, rows: pd.DataFrame, measure: str, title: str, **scale: Any) -> None:

@@ -132,7 +132,8 @@ class Tracing:
             found = {"effect": ratios.values, "error": ratios.errors, "shift": moved.mean(axis=1)}
             counts = {"pairs": len(pairs), "groups": ratios.groups, "is_last": position.is_last}
             parts.append(pd.DataFrame(columns | found | counts, np.flatnonzero(at == number)))
-        return pd.concat(parts).sort_index().assign(mode="restore" if self.restores else "break")
+        mode = "restore" if self.restores else "break"
+        return pd.concat(parts).sort_index().assign(mode=mode, is_decoder=self.encoder.is_causal)
 
     def _choose_exact(
         self, sites: Sequence[Site], cells: Sequence[Cell], estimates: np.ndarray

@@ -106,7 +106,7 @@ class Alignment:
         if not tokens or not self.partners.keys() >= set(tokens):
             raise InputError(
                 f"{clean.text[start:end]!r} has no tokens that match the corrupt text's one for "
-                'one. Choose words of like length, or use the `position` "each".'
+                'one. Choose words of like length, or patch their ends by the `position` "each".'
             )
         return [(k, self.partners[k]) for k in tokens]
 
@@ -138,17 +138,20 @@ def positions_of(
     for name in by_pair[0]:
         links = [of_pair[name] for of_pair in by_pair]
         if (shown := next((k for k in order if links[k]), None)) is not None:
-            words = _words(answers, pairs[shown].questions, links[shown])
+            words = "" if kind == "all" else _words(answers, pairs[shown].questions, links[shown])
             is_last = all(found == pair.last for found, pair in zip(links, pairs, strict=True))
             positions.append(Position(name, links, words, is_last))
-    return positions, _notes_on_lengths(pairs, dataset) if kind == "all" else []
+    return positions, _notes_on_lengths(pairs, dataset) if kind in ("each", "all") else []
 
 
 def _notes_on_lengths(pairs: Sequence[Alignment], dataset: Dataset) -> list[Note]:
     if not (uneven := [k for k, pair in enumerate(pairs) if not pair.is_in_step]):
         return []
     where = places(dataset.origins[2 * uneven[0]], len(uneven))
-    detail = "the texts differ in length, so the longer has changed tokens that no patch reaches"
+    detail = (
+        "the texts differ in length, so the longer has changed tokens that no patch reaches. That "
+        "understates the changed words' effect, most of all in early layers"
+    )
     return [Note("unmatched tokens", f"{where}: {detail}")]
 
 

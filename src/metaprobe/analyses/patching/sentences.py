@@ -21,12 +21,20 @@ from metaprobe.foundation.places import Place
 from metaprobe.foundation.style import shorten
 from metaprobe.report.findings import CANNOT_TELL, Brief, Finding, Question
 from metaprobe.report.places import by_site, place_of
-from metaprobe.report.wording import counted, listing, model_name, possessive
+from metaprobe.report.wording import counted, layer_list, listing, model_name, possessive
 from metaprobe.statistics.intervals import MIN_GROUPS
 
 ENOUGH = 0.8  # of the gap, for a set of heads
 BEGUN, ARRIVED = 0.25, 0.75  # the last token's effect, between which the information moves there
 NAMED = 6  # cells in one sentence
+ROLE_NAMES = {
+    "before": "the tokens before the change",
+    "first changed": "the first changed token",
+    "middle changed": "the middle changed tokens",
+    "last changed": "the last changed token",
+    "next": "the token after the change",
+    "further": "the further tokens",
+}
 _PARTS = {"attention": "the attention of ", "mlp": "the MLP of "}
 
 
@@ -49,7 +57,7 @@ def _gap(site: Place, gap: pd.Series) -> str:
         f"one are {gap.clean:z.2f} for the clean texts and {gap.corrupt:z.2f} for the corrupt "
         f"ones, a gap of {gap.gap:z.2f}{ends}. The clean text's are the higher in {gap.apart} of "
         f"{counted(gap.pairs, 'pair')}, and in {gap.flipped} each text prefers its own answer."
-    )
+    ) + " Each patch puts a corrupt activation into the clean run." * (gap["mode"] == "break")
 
 
 def _nothing_to_trace(site: Place, gap: pd.Series) -> tuple[str, Brief, str]:
@@ -82,7 +90,15 @@ def _traced(site: Place, rows: pd.DataFrame, gap: pd.Series) -> tuple[str, Brief
     if (sets.verdict == YES).any():
         detail = f"through these heads together ({sets.effect.max():.0%})"
         return f"Yes, {detail}.", Brief(site, YES, f", {detail}"), text
-    text += f" No patch clearly {verb} {SUBSTANTIAL:.0%} of the gap."
+    if cells.empty and (sets.effect <= sets.control_high).all():
+        detail = "these heads do no more than random ones may"
+        return f"Not here: {detail}.", Brief(site, NOT_HERE, f": {detail}"), text
+    tokens = [token_name(row) for _, row in rows.drop_duplicates("position").iterrows()]
+    layers = f" at {layer_list(cells.layer)}" if len(cells) else ""
+    text += (
+        f" No patch{layers}, on {listing(tokens, 3)}, clearly {verb} {SUBSTANTIAL:.0%} of the gap. "
+        "Other places were not tried."
+    )
     if (rows.verdict == UNCLEAR).any():
         return CANNOT_TELL, Brief(site, UNCLEAR, ": the intervals are wide"), text
     if ((rows.verdict == SLIGHT) & (rows.effect > 0)).any():
@@ -91,12 +107,16 @@ def _traced(site: Place, rows: pd.DataFrame, gap: pd.Series) -> tuple[str, Brief
 
 
 def token_name(row: pd.Series) -> str:
+    """The words are only one pair's."""
+    example = f"(as in “{shorten(row.token)}”)"
     if row.is_last:
-        return "the last token"
+        return "the last token" if row.is_decoder else f"the answering token {row.token}"
     if row.position == "all":
         return "all tokens"
-    words = f"“{shorten(row.token)}”"
-    return words if row.position.isdecimal() else f"{words} ({row.position})"
+    if row.position in ROLE_NAMES:
+        return f"{ROLE_NAMES[row.position]} {example}"
+    kind = "token" if row.position.isdecimal() else "the span"
+    return f"{kind} {row.position} {example}"
 
 
 def _where(row: pd.Series) -> str:
@@ -121,10 +141,11 @@ def _route(cells: pd.DataFrame) -> tuple[str, str]:
     if before.empty or source.effect < BEGUN:
         return "", ""
     begun = before.iloc[-1]
-    return f"from {token_name(source)} to the last token by layer {arrived.layer}", (
-        f" The information starts at {token_name(source)}, which holds {source.effect:.0%} of the gap "
-        f"at layer {first_layer}, and moves to the last token between layer {begun.layer} "
-        f"({begun.effect:z.0%}) and layer {arrived.layer} ({arrived.effect:.0%})."
+    start, end = token_name(source), token_name(arrived)
+    return f"from {start} to {end} by layer {arrived.layer}", (
+        f" The information starts at {start}, which holds {source.effect:.0%} of the gap at layer "
+        f"{first_layer}, and moves to {end} between layer {begun.layer} ({begun.effect:z.0%}) and "
+        f"layer {arrived.layer} ({arrived.effect:.0%})."
     )
 
 
@@ -136,16 +157,16 @@ def _missed(cells: pd.DataFrame) -> str:
     error, beyond = (sample.effect - sample.estimate).abs().max(), 1 - 0.05 ** (1 / len(sample))
     return (
         f" Of {counted(len(cells), 'cell')}, {len(estimated)} were only estimated from gradients, "
-        f"at {estimated.effect.abs().max():.1%} of the gap or less. A random {len(sample)} more of "
-        f"these were patched, and their estimates were off by at most {error:.2%}. So, with 95% "
-        f"confidence, at most {math.ceil(beyond * len(estimated))} of them are off by more."
+        f"at {estimated.effect.abs().max():.1%} of the gap or less. In a random sample of "
+        f"{len(sample)} such cells that were patched too, no estimate was off by more than "
+        f"{error:.2%} of the gap. With 95% confidence, that holds for all but "
+        f"{math.ceil(beyond * len(estimated))} of the {len(estimated)}."
     )
 
 
 def _of_set(row: pd.Series, verb: str) -> str:
-    text = (
-        f" Patching the heads {row.together} together on {token_name(row)} {verb} {row.effect:z.0%}"
-    )
+    text = f" Patching the heads {row.together} together on {token_name(row)} {verb} "
+    text += f"{row.effect:z.0%}"
     if pd.notna(row.effect_low):
         text += f" (95% interval {row.effect_low:z.0%} to {row.effect_high:z.0%})"
     if pd.notna(row.control_low):

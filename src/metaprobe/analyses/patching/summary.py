@@ -17,7 +17,7 @@ SHOWN = 12  # cells of each site, in a short table
 _COLUMNS = [
     *(*PLACE_COLUMNS, "together", "position", "token", "effect", "effect_low", "effect_high"),
     *("exact", "verdict", "control_low", "control_high", "estimate", "is_sampled", "shift"),
-    *("pairs", "is_last"),
+    *("pairs", "is_last", "is_decoder"),
 ]
 
 
@@ -71,11 +71,12 @@ def _verdicts(table: pd.DataFrame) -> np.ndarray:
     controls = table.reindex(columns=["control_low", "control_high"]).astype(float)
     is_above = (low > ROUNDING) & ~(table.effect <= controls.control_high)
     is_below = (high < -ROUNDING) & ~(table.effect >= controls.control_low)
+    is_like_controls = table.effect.between(controls.control_low, controls.control_high)
     conditions = {
         SLIGHT: (is_above | is_below) & (table.effect.abs() < SUBSTANTIAL),
         YES: is_above,
         OPPOSITE: is_below,
-        NOT_HERE: (low > -SUBSTANTIAL) & (high < SUBSTANTIAL),
+        NOT_HERE: ((low > -SUBSTANTIAL) & (high < SUBSTANTIAL)) | is_like_controls,
     }
     return np.select(list(conditions.values()), list(conditions), UNCLEAR)
 

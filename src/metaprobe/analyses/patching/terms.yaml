@@ -11,12 +11,13 @@ columns:
   estimate: The effect that the gradient predicts.
   is_sampled: Whether the cell was patched as one of a random sample, to test the estimates.
   is_last: Whether this is the token at which the model answers.
+  is_decoder: Whether the model reads from left to right, and so answers at its last token.
   shift: The mean change in log odds, towards the other text's.
   control_low: The least effect of 20 random sets of as many other heads.
   control_high: The largest effect of those sets.
   verdict: >-
     Yes, if the effect is clear of 0 and is at least 5% of the gap; opposite, if it is as large the other way;
-    slight, if it is clear but smaller; not here, if its interval holds 0 and lies within 5%; and otherwise unclear.
+    slight, if it is clear but smaller; not here, if its interval holds 0 and lies within 5%, or if a set does no more than random ones; and otherwise unclear.
   pairs: The number of pairs that were patched, and that have this position.
   mode: Whether the corrupt text is run to restore the answer, or the clean one to break it.
   gap: The mean of the clean text's log odds less the corrupt one's.

@@ -85,8 +85,10 @@ def _contrasted(_: Record, spec: TaskSpec) -> list[Part]:
     return [Part("sentence", column, (), label) for label, column in spec.contrast.items()]
 
 
-def _clean_and_corrupt(_: Record, spec: TaskSpec) -> list[Part]:
+def _clean_and_corrupt(record: Record, spec: TaskSpec) -> list[Part]:
     columns = {CLEAN: spec.column("text"), CORRUPT: spec.column("corrupt")}
+    if (text := record.get(columns[CLEAN])) and text == record.get(columns[CORRUPT]):
+        raise InputError(f"{record.origin}: the two texts are the same. Change one, or remove it.")
     return [Part("sentence", column, (), label) for label, column in columns.items()]
 
 
