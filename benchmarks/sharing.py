@@ -39,7 +39,8 @@ NOUNS = [
     "coin",
     "sock",
 ]
-PLACES = ["door", "table", "window", "chair", "wall", "bed", "shelf", "car"]
+PLACES = ["door", "table", "window", "chair"]
+PREPOSITIONS = ["by", "near", "behind", "beside", "under", "above", "opposite", "beyond"]
 
 
 def embedding(_: Namespace) -> Iterator[str]:
@@ -95,13 +96,17 @@ def _works() -> dict[str, tuple[str, list[str], dict]]:
     truth = Dataset.load(made("tasks/truth/examples.parquet", TRUTH))[0]
     shown = zip(truth.columns["texts"][:800:100], truth.columns["labels"][:800:100], strict=True)
     worked = "".join(f"{text} That is {label}.\n" for text, label in shown) + "{text}"
-    pairs = product(NOUNS, ("", "s"), ("by", "near", "behind"), PLACES, ("is", "are"))
+    pairs = product(NOUNS, ("", "s"), PREPOSITIONS, PLACES, ("", "s"))
     long_texts = [" ".join(reviews[start : start + 40]) for start in range(0, 240, 40)]
     layers = {"layer": LAYERS}
     return {
         "the truth study": (DECODER, statements, layers),
-        "a fifth of it in a chat": (DECODER, _part(statements, 5), layers | {"chat": True}),
-        "minimal pairs": (DECODER, ["The {}{} {} the {} {}".format(*p) for p in pairs], layers),
+        "an eighth of it in a chat": (DECODER, _part(statements, 8), layers | {"chat": True}),
+        "minimal pairs": (
+            DECODER,
+            ["Today the {}{} {} the {}{}".format(*p) for p in pairs],
+            layers,
+        ),
         "a twelfth of it after eight worked examples": (
             DECODER,
             _part(statements, 12),

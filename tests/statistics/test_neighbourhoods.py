@@ -26,7 +26,7 @@ def test_the_correlation_is_that_of_a_plain_loop_over_the_far_examples(random, w
     points, y = normalize(StandardScaler().fit_transform(X)), rows.targets[:, 0]
     covariance = points.T @ points
     expected = []
-    for penalty in (1, 1 / 30):
+    for penalty in (1e9, 1, 1 / 30):
         ridge = penalty * np.eye(width) * covariance.trace() / min(120, width)
         kernel, scores = points @ np.linalg.inv(covariance + ridge), []
         for row, point in enumerate(points):
@@ -76,6 +76,13 @@ def test_a_signal_passes_that_is_small_beside_a_templates_other_differences(rand
     agrees = words[:, 0] * words[:, 1]
     X = np.column_stack([words, 0.1 * agrees]) @ random.normal(size=(4, width))
     assert side(X + 0.05 * random.normal(size=X.shape), agrees) > 0
+
+
+def test_a_label_of_templates_passes_though_each_is_a_tight_cluster(random):
+    y = np.arange(480) < 240
+    templates = random.normal(size=(12, 700))[np.arange(480) % 12] * y[:, None]
+    X = templates + np.outer(y, random.normal(size=700))
+    assert side(X + random.normal(size=X.shape) * np.where(y, 0.1, 1)[:, None], y) > 0
 
 
 def test_a_product_of_two_features_passes_only_for_a_probe_that_can_follow_it(random):

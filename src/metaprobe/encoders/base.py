@@ -1,6 +1,6 @@
 """What every encoder provides."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -18,7 +18,7 @@ class States(NamedTuple):
     """One passage's float32 states, on the model's device."""
 
     passage: Passage
-    words: torch.Tensor  # (layers, words, width)
+    words: Callable[[], torch.Tensor]  # gives (layers, words, width), which not every pooling needs
     first: torch.Tensor  # (layers, width): the first position, such as [CLS]
     last: torch.Tensor  # (layers, width): the last position
     notes: list[Note]

@@ -75,7 +75,7 @@ class ElmoEncoder(Encoder):
         outputs = self.batcher.run(partial(self.forward, layers=layers), tokenized)
         for passage, own, states in zip(passages, spans, outputs, strict=True):
             of_data = set(passage.words)
-            words = states[:, [span in of_data for span in own]]
+            words = partial(states.__getitem__, (slice(None), [span in of_data for span in own]))
             ends = states[:, 0], states[:, -1]
             yield States(passage, words, *ends, self.notes(passage), tokens=states)
 

@@ -4,7 +4,7 @@ import inspect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -163,7 +163,8 @@ class HuggingFaceEncoder(Encoder):
             tokens = torch.cat([seen[0][:, :before], *kept, end], 1)
             shares = tokens.new_tensor([states.shape[1] / len(pieces.tokens) for states in kept])
             firsts = torch.stack([states[:, 0] for states in seen], -1) @ shares
-        words = pool_subwords(tokens[:, before:], pieces.pooled_words, self.spec.subword_pooling)
+        how = self.spec.subword_pooling
+        words = cache(partial(pool_subwords, tokens[:, before:], pieces.pooled_words, how))
         if pieces.chosen or pieces.is_continued:
             tokens = tokens[:, pieces.pooled_tokens]
         ends = tokens[:, 0], tokens[:, -1]

@@ -25,13 +25,13 @@ def pool_example(
 ) -> Iterable[torch.Tensor]:
     """For each layer, (targets, width): a span pair's head and tail, or else one row."""
     if targets:
-        words = states.words[:, states.passage.first_word :]
+        words = states.words()[:, states.passage.first_word :]
         return torch.stack([words[:, start:end].mean(1) for start, end in targets], dim=1)
     if sentence_pooling == OWN_POOLING:
         return [vector[None] for vector in states.own]
     if sentence_pooling in ("first", "last"):
         return getattr(states, sentence_pooling)[:, None]
-    return pool_words(states.words, sentence_pooling)[:, None]
+    return pool_words(states.words(), sentence_pooling)[:, None]
 
 
 def pool_words(words: torch.Tensor, how: str) -> torch.Tensor:

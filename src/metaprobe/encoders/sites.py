@@ -129,11 +129,11 @@ class Trial:
 
     def residual(self, layer: int) -> HookPoint | None:
         """Where the model's own hidden state of this number passes, if that is at any module."""
-        points = [point for point, states in self._seen if _same(states, self.layers[layer])]
         preferred = [HookPoint(block, True) for block in self.blocks[layer : layer + 1]]
         preferred += [HookPoint(block, False) for block in self.blocks[layer - 1 : layer]]
-        outputs = (point for point in points if not point.is_input)
-        return next((point for point in preferred if point in points), next(outputs, None))
+        candidates = [seen for point in preferred for seen in self._seen if seen[0] == point]
+        candidates += [seen for seen in self._seen if not seen[0].is_input]
+        return next((p for p, states in candidates if _same(states, self.layers[layer])), None)
 
 
 def _same(states: Tensor, reported: Tensor) -> bool:

@@ -29,9 +29,10 @@ from metaprobe.statistics.metrics import CROSS_VALIDATED
 # A neighbourhood, or a block of rows, has a twelfth of the examples. With fewer and larger ones, a
 # task of a few templates could not be told from a few sets of copies.
 PARTS, MOST_NEIGHBOURS = 12, 64
-# Ridge's λ, in units of the covariance's mean eigenvalue. The first suits a weak signal in noise.
-# The second finds one that is small beside the other differences between the examples, as in a
-# template whose label is the agreement of two words.
+# Three linear kernels are tried. The plain cosine suits a target that rules the vectors, of which
+# whitening leaves so little that the neighbours' absence decides. The others are ridge's with these
+# λ, in units of the covariance's mean eigenvalue: one for a weak signal in noise, and one for a
+# signal that is small beside a template's other differences, as the agreement of two words is.
 PENALTIES = (1, 1 / 30)
 QUERIES = (250, 600, 2000)  # each number is scored only if the one before leaves any doubt
 NO_DOUBT = 10  # there is none if the interval would hold among this many times as many comparisons
@@ -165,8 +166,8 @@ class _Scorer:
         return [cho_factor(products + penalty * mean_eigenvalue) for penalty in PENALTIES]
 
     def _scores(self, points: np.ndarray, groups: np.ndarray, is_curved: bool) -> np.ndarray:
-        """(kernels, queries, columns). The kernels are ridge's, and cosine² if curved."""
-        scores = np.empty((len(PENALTIES) + is_curved, len(points), self.targets.shape[1]))
+        """(kernels, queries, columns). They are ridge's, the cosine, and cosine² if curved."""
+        scores = np.empty((len(PENALTIES) + 1 + is_curved, len(points), self.targets.shape[1]))
         whitened, most = self._whitened(points), self.neighbours.max()
         is_left_out = np.arange(most)[:, None] < self.neighbours  # (ranks, columns)
         cells = max(len(self.points), most * self.targets.shape[1])
@@ -180,7 +181,7 @@ class _Scorer:
                 is_other.astype(np.float32) @ self.targets - near_targets.sum(axis=1)
             ) / count
             kernels = [queries[batch] @ self.points.T for queries in whitened]
-            kernels += [cosines**2] if is_curved else []
+            kernels += [cosines, cosines**2] if is_curved else [cosines]
             for kernel, out in zip(kernels, scores, strict=True):
                 kernel *= is_other
                 near = np.take_along_axis(kernel, nearest, 1)[:, None]
