@@ -48,7 +48,7 @@ for target, files in study.targets.items():
 
 
 onstart:
-    adapter.require_disk()
+    adapter.prepare_passes()
     adapter.lift_local_rate_limit()
 
 

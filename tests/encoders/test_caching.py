@@ -130,6 +130,16 @@ def test_pairs_that_are_embedded_apart_and_layers_of_unlike_widths(tmp_path, rea
         np.testing.assert_allclose(found, embed(TEXTS, folder, TEXTS[::-1], **options), atol=1e-5)
 
 
+def test_a_sentence_model_with_another_pooling_has_its_own_vectors(tmp_path):
+    from sentence_transformers import SentenceTransformer
+
+    for pooling in ("mean", "cls"):
+        folder = save_sentence_model(tmp_path / "model", pooling, dense=0)
+        for model in (folder, SentenceTransformer(str(folder), device="cpu")):
+            found = embed(TEXTS, model, cache=tmp_path / "cache")
+            np.testing.assert_allclose(found, embed(TEXTS, model), atol=1e-5)
+
+
 def test_a_template_with_the_date_keeps_its_first_day(tmp_path, monkeypatch, read):
     folder = save_tiny_chat_model(tmp_path / "model", "{{ strftime_now('%d %b') }}" + CHAT)
     expected = embed(TEXTS, folder, chat=True)

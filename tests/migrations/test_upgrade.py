@@ -26,6 +26,7 @@ LIGHT = {
     "evaluate",
     "fit_soft_geometry",
     "test_low_data",
+    "fit_text_controls",
     "probe_controls",
     "find_directions",
     "fit_domain_baselines",

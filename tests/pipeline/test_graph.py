@@ -120,7 +120,8 @@ def test_a_changed_data_file_reruns_what_depends_on_it(study):
     with (study.path / "my data.csv").open("a") as table:
         table.write("one more,PRP$\n")
     planned = study.planned()
-    own = ("read_task", "embed", "pick_layer", "sample_points", "probe_controls", "test_low_data")
+    own = ("read_task", "embed", "pick_layer", "sample_points", "test_low_data")
+    own += ("fit_text_controls", "probe_controls")
     assert per_task(planned) == of("own", *own, *FROM_VECTORS, *ABOUT_EXAMPLES)
     assert not planned & {"fetch_model", "transfer_paper", "embed_domains", "tabulate_ambiguity"}
 

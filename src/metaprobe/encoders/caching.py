@@ -80,6 +80,7 @@ def maker_digest(encoder: Encoder, described: Mapping[str, Any], loaded: Any = N
         # The trial's states show hooks and adapters' switches, which the weights do not.
         tensors = [*loaded.state_dict().values(), encoder.trial_states()]
         facts += [prompt, pieces, tokenizer.chat_template, encoder.model.config.to_json_string()]
+        facts += [repr(loaded), encoder.layer_width(encoder.depth)]  # a sentence model's pooling
         facts += map(_tensor_digest, tensors)
     return short_digest(facts)
 

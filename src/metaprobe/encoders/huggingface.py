@@ -139,7 +139,7 @@ class HuggingFaceEncoder(Encoder):
     ) -> Iterator[tuple[int, torch.Tensor]]:
         """Each sequence's place in the list and its states (sites, tokens, width), in any order."""
         waiting = dict(enumerate(sequences))
-        for computed in self.prefixes.run(shareable(waiting), sites):
+        for computed in self.prefixes.run(shareable(waiting) if self.is_causal else {}, sites):
             del waiting[computed.number]
             yield computed.number, computed.states
         places = sorted(waiting, key=lambda place: -len(waiting[place]))

@@ -26,7 +26,7 @@ from metaprobe.encoders.spec import (
     last_layer,
     select_layers,
 )
-from metaprobe.foundation.artefacts import PathLike
+from metaprobe.foundation.artefacts import PathLike, file_digest
 from metaprobe.foundation.errors import InputError, Note, one_line_a_kind, require
 from metaprobe.foundation.memory import require_memory
 from metaprobe.foundation.places import SITES, SiteKind
@@ -184,6 +184,7 @@ def embed(
             store = None
             if cache is not None:
                 described = {**origin, **changed(spec), "site": site, "seed": seed}
+                described["pooling_files"] = list(map(file_digest, spec.pooling_files))
                 loaded = None if is_named(model) else model
                 store = Path(cache).expanduser() / maker_digest(encoder, described, loaded)
             vectors, notes = _vectors(encoder, dataset, layers, pooling, store)

@@ -146,10 +146,10 @@ def sound_shortcuts(encoder: HuggingFaceEncoder, tried: Callable[[set[str]], Ten
             "head's weights, or its `precision` may be too low."
         )
     rounding = max(1e-3, 8 * torch.finfo(encoder.model.dtype).eps)
-    for name in SHORTCUTS:
+    for added in (set(SHORTCUTS), *({name} for name in SHORTCUTS)):  # as a rule, all are sound
         try:
-            if torch.allclose(tried(sound | {name}), plain, rtol=rounding, atol=rounding):
-                sound.add(name)
+            if added - sound and torch.allclose(tried(sound | added), plain, rounding, rounding):
+                sound |= added
         except Exception as error:  # a model that cannot take a shortcut may fail in any way
             if is_device_failure(error):
                 raise

@@ -41,7 +41,12 @@ def require_said(answers: Answers, rows: Sequence[int] | np.ndarray) -> None:
     """Answers are judged by their first tokens, since any long one is improbable as a whole."""
     if answers.way == "classifier":
         return
-    asked = [_ask(answers, answers.questions[row]) for row in rows[:SAMPLE]]
+    asked, said, sample = [], 0, rows[:SAMPLE]
+    for row in sample:
+        asked.append(_ask(answers, answers.questions[row]))
+        said += _held(answers, asked[-1:], str) >= LITTLE
+        if said > len(sample) / 2:  # the rest cannot change the median's side
+            return
     if (held := _held(answers, asked, str)) >= LITTLE:
         return
     shown = _shown(asked[0].question.spelled)

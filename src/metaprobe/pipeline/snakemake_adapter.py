@@ -24,10 +24,13 @@ from snakemake.iocontainers import InputFiles
 from snakemake.logging import logger
 
 from metaprobe.foundation.errors import InputError
+from metaprobe.foundation.memory import host_memory
+from metaprobe.foundation.places import Place
 from metaprobe.pipeline.analysis import Analysis
 from metaprobe.pipeline.graph import SHARDS, Graph, RuleFiles
 from metaprobe.pipeline.passes import Passes
 from metaprobe.pipeline.reruns import Reruns, Upgrader
+from metaprobe.pipeline.resources import Work
 from metaprobe.pipeline.runner import gpus_given, job_of
 from metaprobe.pipeline.study import Study
 from metaprobe.pipeline.workers import run_in_worker
@@ -100,7 +103,7 @@ class Adapter:
 
         return SimpleNamespace(
             step=step,
-            threads=lambda wildcards: work(wildcards).threads,
+            threads=lambda wildcards: self._threads(name, wildcards, work(wildcards)),
             mem_mb=when_ready(mem_mb),
             runtime=when_ready(runtime),
             layers=lambda wildcards: self._group(name, wildcards, work(wildcards).threads),
@@ -128,8 +131,8 @@ class Adapter:
         if self._workflow.local_exec and not _has_option("--max-jobs"):
             self._workflow.scheduler.job_rate_limiter = None
 
-    def require_disk(self) -> None:
-        """Refuse a run whose vectors would not fit, before its first job."""
+    def prepare_passes(self) -> None:
+        """Before the first job, refuse a run whose vectors would not fit, and record the shards."""
         jobs = self._workflow.dag.needrun_jobs()
         try:
             self.passes.require_disk(
@@ -137,6 +140,17 @@ class Adapter:
             )
         except InputError as error:
             raise WorkflowError(str(error)) from None
+        self.passes.record()
+
+    def _threads(self, name: str, wildcards: Any, work: Work) -> int:
+        """On one machine, a pass and its untrained twin are quicker side by side than in turn."""
+        if name != "embed" or self._workflow.non_local_exec or self._workflow.remote_exec:
+            return work.threads
+        place = Place.from_folder(wildcards.model)
+        twin = wildcards.task, place._replace(untrained=not place.untrained)
+        if twin not in self.study.passes or 2e6 * work.mem_mb(1) > host_memory():
+            return work.threads
+        return min(work.threads, max(1, (self._workflow.resource_settings.cores or 1) // 2))
 
     def _has_gpu(self, name: str) -> bool:
         """Whether a rule that states `gpu` is given one."""
@@ -161,7 +175,6 @@ class Adapter:
             self.reruns.upgrade()
             self.reruns.keep_vectors()
             self.reruns.record_plan()
-            self.passes.record()
 
     def _force_if_outdated(self, name: str, wildcards: Any) -> list[str]:
         """An input function that gives no files."""

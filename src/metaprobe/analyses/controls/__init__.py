@@ -98,12 +98,11 @@ class Plan(Analysis):
         size = size_of(self.study, task, place.model)
         fits = len(self.options.probes) * (self.options.seeds + 1.5)  # in MLPs, with validation
         memory = self.torch_mb + 6 * size.vectors_mb + 2 * size.texts_mb
-        # An MLP stops after a like number of steps, however many more examples there are.
-        flops = (
-            3e5 * fits * min(size.examples, 20_000) * size.width + 20 * size.numbers * size.width
-        )
+        # An MLP usually stops after a like number of steps, however many more examples there are.
+        flops = size.width * (1.5e4 * fits * min(size.examples, 20_000) + size.numbers)
+        seconds = 4 * size.reading_seconds + 3e-7 * fits * size.numbers  # in case it does not
         parameters = {"seed": self.seed, **self.options.model_dump(exclude=_AFTER_TRAINING)}
-        return JobPlan(parameters, Work(memory, flops, 4 * size.reading_seconds))
+        return JobPlan(parameters, Work(memory, flops, seconds))
 
     @stage(version=3, module="direction_jobs")
     def find_directions(self, task: str, place: Place) -> JobPlan:

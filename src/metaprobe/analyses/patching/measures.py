@@ -46,7 +46,7 @@ class Tracing:
     Attributes
     ----------
     pairs : for each pair that is patched, its `row` and `group`, numbers for its two texts, and
-        their log odds of the right answer, `clean` and `corrupt`.
+        their log odds of the right answer, `clean` and `corrupt`, once anything is measured.
     """
 
     def __init__(
@@ -67,7 +67,7 @@ class Tracing:
         texts = first_seen(tuple(t.id for t in q.tokens) for q in self.answers.questions)
         columns = {"row": rows, "group": first_seen(dataset.columns["groups"][::2])}
         columns |= {"clean_text": texts[::2], "corrupt_text": texts[1::2]}
-        self.pairs = pd.DataFrame(columns | self._plain_log_odds())
+        self.pairs = pd.DataFrame(columns).assign(clean=np.nan, corrupt=np.nan)
 
     def measure(self, places: Sequence[Place]) -> pd.DataFrame:
         """A row for each cell of these layers of one site."""
@@ -176,13 +176,6 @@ class Tracing:
             found[..., members] = batch.estimates(sites, links)
         return found if self.restores else -found
 
-    def _plain_log_odds(self) -> dict[str, np.ndarray]:
-        source, target = np.empty((2, len(self.answers.questions) // 2))
-        for members, batch in self._batches([], "asking"):
-            source[members], target[members] = batch.source.plain, batch.target.plain
-        clean, corrupt = (source, target) if self.restores else (target, source)
-        return {"clean": clean, "corrupt": corrupt}
-
     def _links(self, position: int, pair: int) -> Links:
         """From the source's tokens to the target's."""
         links = self.positions[position].links[pair]
@@ -191,6 +184,7 @@ class Tracing:
     def _batches(self, sites: Sequence[Site], work: str) -> Iterator[tuple[list[int], PairBatch]]:
         clean, corrupt = self.answers.questions[::2], self.answers.questions[1::2]
         sources, targets = (clean, corrupt) if self.restores else (corrupt, clean)
+        sides = ["clean", "corrupt"] if self.restores else ["corrupt", "clean"]
         alike = defaultdict(list)
         for pair, (source, target) in enumerate(zip(sources, targets, strict=True)):
             alike[len(source.tokens), *shape_of(target)].append(pair)
@@ -200,7 +194,10 @@ class Tracing:
                 for start in range(0, len(pairs), size):
                     members = pairs[start : start + size]
                     given, run = ([side[k] for k in members] for side in (sources, targets))
-                    yield members, PairBatch(self.answers, given, run, sites, self.shortcuts)
+                    batch = PairBatch(self.answers, given, run, sites, self.shortcuts)
+                    plain = torch.stack([batch.source.plain, batch.target.plain], dim=1)
+                    self.pairs.loc[members, sides] = plain.double().numpy()
+                    yield members, batch
                     bar.update(len(members))
 
     def _sound_shortcuts(self) -> set[str]:

@@ -16,7 +16,7 @@ from metaprobe.encoders.prefix_tree import common_length
 from metaprobe.encoders.replay import Replay
 from metaprobe.encoders.sites import Edit, Site
 
-FULL_PASS = 192  # tokens. A smaller pass also takes in patches that begin earlier
+FULL_PASS = 128  # tokens. A smaller pass also takes in patches that begin earlier
 MAX_LONG_ANSWERS = 64  # sequences in a pass that computes the whole vocabulary's logits
 
 Unit = tuple[Site, int | None]  # a site, or one of its heads
@@ -161,6 +161,7 @@ class PairBatch:
         """How far each patch moves its target's log odds."""
         found = np.zeros(len(patches), np.float32)
         patches = [p._replace(links=self.effective(p.pair, p.links)) for p in patches]
+        patches = [p._replace(links=[]) if self._is_idle(p) else p for p in patches]
         for start, numbers in self._passes(patches):
             chosen = [patches[number] for number in numbers]
             pairs = torch.tensor([patch.pair for patch in chosen])
@@ -190,6 +191,13 @@ class PairBatch:
             sums = torch.zeros(len(links), len(gradient), each.shape[1])
             found.append(sums.index_put_((positions, pairs), each, accumulate=True))
         return torch.stack(found).permute(0, 3, 1, 2).numpy()
+
+    def _is_idle(self, patch: Patch) -> bool:
+        """Whether it would replace states with equal ones, as an unchanged token's at layer 0."""
+        start, (site, _), *others = self.target.replay.start, *patch.units
+        source, target = (runs.states[site][patch.pair] for runs in (self.source, self.target))
+        pairs = ((source[taken - start], target[given - start]) for taken, given in patch.links)
+        return site == ("residual", 0) and not others and all(torch.equal(*two) for two in pairs)
 
     def _passes(self, patches: Sequence[Patch]) -> Iterator[tuple[int, list[int]]]:
         """Each pass's first token and its patches, which all begin at one layer."""
