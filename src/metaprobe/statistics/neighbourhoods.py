@@ -14,11 +14,10 @@ The same is then asked of the *steps* from each row to the next, in which a drif
 """
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 from scipy.special import stdtrit
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils import gen_batches
@@ -151,19 +150,19 @@ class _Scorer:
 
     def _whitened(self, points: np.ndarray) -> list[np.ndarray]:
         """points · (Σ + λ I)⁻¹ for each λ, up to a factor."""
-        sample, solve = self.sample, partial(cho_solve, check_finite=False)
-        if sample.shape[1] <= len(sample):
-            return [solve(factor, points.T).T for factor in self._factors]
+        if (sample := self.sample).shape[1] <= len(sample):
+            return [points @ inverse for inverse in self._inverses]
         # The same by Woodbury's identity, with a smaller matrix.
-        products = sample @ points.T
-        return [points - solve(factor, products).T @ sample for factor in self._factors]
+        products = points @ sample.T
+        return [points - products @ inverse @ sample for inverse in self._inverses]
 
     @cached_property
-    def _factors(self) -> list[tuple[np.ndarray, bool]]:
+    def _inverses(self) -> list[np.ndarray]:
+        """By NumPy, since SciPy's threads would wait on NumPy's for longer than this takes."""
         sample, (n, width) = self.sample, self.sample.shape
         products = sample.T @ sample if width <= n else sample @ sample.T
         mean_eigenvalue = np.eye(rank := min(n, width), dtype=np.float32) * n / rank
-        return [cho_factor(products + penalty * mean_eigenvalue) for penalty in PENALTIES]
+        return [np.linalg.inv(products + penalty * mean_eigenvalue) for penalty in PENALTIES]
 
     def _scores(self, points: np.ndarray, groups: np.ndarray, is_curved: bool) -> np.ndarray:
         """(kernels, queries, columns). They are ridge's, the cosine, and cosine² if curved."""
