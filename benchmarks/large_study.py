@@ -37,8 +37,9 @@ def requests(_: Namespace) -> Iterator[str]:
         output = subprocess.check_output(command, cwd=folder, text=True, stderr=subprocess.STDOUT)
     asked = defaultdict(list)
     for job in re.split(r"^(?:local)?rule ", output, flags=re.MULTILINE)[1:]:
-        if found := re.search(r"mem_mb=(\d+).*runtime=(\d+)", job):
-            asked[job.partition(":")[0], "gpu=1" in job].append(list(map(int, found.groups())))
+        if found := dict(re.findall(r"\b(mem_mb|runtime)=(\d+)", job)):
+            request = int(found["mem_mb"]), int(found["runtime"])
+            asked[job.partition(":")[0], "gpu=1" in job].append(request)
     for (rule, has_gpu), jobs in sorted(asked.items()):
         megabytes, minutes = np.max(jobs, axis=0)
         device = ", with a GPU" if has_gpu else ""

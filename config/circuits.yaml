@@ -2,7 +2,7 @@
 study: circuits
 
 settings:
-  - tasks: [indirect-object, capitals] # model-written pairs of texts
+  - tasks: [indirect-object, indirect-object-names, capitals] # model-written pairs of texts
     models: [gpt2]
     layers: all
     sites: [residual, heads]

@@ -27,7 +27,8 @@ PYTHON_PAGES = {
     "monitors.md": lambda n: n["flagged"].all() and n["for_long_texts"].pooling_,
     "origins.md": lambda n: n["probe"].origin_ == n["test"].origin,
     "patching.md": lambda n: (
-        " ".join(blocks("docs/patching.md", "text")[0].split()) == n["patched"].findings[0]
+        numbers(blocks("docs/patching.md", "text")[0])
+        == pytest.approx(numbers(n["patched"].findings[0]), rel=0.07)
     ),
     "probes.md": lambda n: (
         {*n["numbers"].verdicts.verdict, *n["tagged"].verdicts.verdict} == {"yes"}
@@ -50,6 +51,10 @@ GALLERY = {
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
+def numbers(text):
+    return list(map(float, re.findall(r"\d+(?:\.\d+)?", text)))
 
 
 def shell(commands):

@@ -125,8 +125,8 @@ def _agreement(label: str, group: str) -> Task:
     return task._replace(splits=("train", "test", "clauses"), answers=answers)
 
 
-def _pairs(name: str, count: int) -> Task:
-    columns = {"text": "clean", "corrupt": "corrupt", "group": "group"}
+def _pairs(name: str, count: int, corrupt: str = "corrupt") -> Task:
+    columns = {"text": "clean", "corrupt": corrupt, "group": "group"}
     task = _bundled(name, "sentence", (2 * count, 0), **columns)
     return task._replace(splits=("train",), is_paired=True)
 
@@ -161,6 +161,7 @@ TASKS = {
     "truth-larger": _truth("larger", 1980),
     "places": Task("places", "sentence", _places, (31668, 7917), columns=_COORDINATES),
     "indirect-object": _pairs("indirect-object", 48),
+    "indirect-object-names": _pairs("indirect-object", 48, "renamed"),
     "capitals": _pairs("capitals", 30),
     "demo-subject": _agreement("subject_number", "subject"),
     "demo-other-noun": _agreement("other_number", "other"),

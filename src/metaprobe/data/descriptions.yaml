@@ -23,4 +23,5 @@ demo-senses: Does a preposition mark a time, place, means, topic or cause?
 demo-requests: Is a customer's message about a refund, delivery, account or fault?
 demo-styles: Is a customer's message about a refund, delivery, account or fault?
 indirect-object: Which of two people receives something? The corrupt text has the other one give it.
+indirect-object-names: Which of two people receives something? The corrupt text has three other names.
 capitals: What is a country's capital? The corrupt text names another country.

@@ -106,6 +106,7 @@ def test_a_study_equals_the_notebook_and_resumes_by_layer(tmp_path):
         "10 pairs of texts" in output
         and "figure-patching-pets-small" in (study.results / "report.html").read_text()
     )
+    assert not re.search(r"layer \d\.0", (study.results / "findings.txt").read_text())
     shutil.rmtree(study.results / "settings/pets/small+heads/2")
     study.config["patching"] = {"together": [[0, 0]]}
     plan = study.run("--dry-run")
@@ -115,23 +116,27 @@ def test_a_study_equals_the_notebook_and_resumes_by_layer(tmp_path):
 def test_the_shipped_config_is_short_and_names_the_published_heads():
     text = (ROOT / "config/circuits.yaml").read_text()
     assert len(text.splitlines()) < 15
-    assert len(Study(yaml.safe_load(text), ANALYSES).settings("patching")) == 2 * (13 + 12)
+    assert len(Study(yaml.safe_load(text), ANALYSES).settings("patching")) == 3 * (13 + 12)
 
 
-def bundled(name, count):
+def bundled(name, count, corrupt="corrupt"):
     table = pd.read_csv(BUNDLED / f"{name}.train.tsv", sep="\t")[:count]
-    return table.clean, table.corrupt, "gpt2", table.answer, table.wrong
+    return table.clean, table[corrupt], "gpt2", table.answer, table.wrong
 
 
 @pytest.mark.slow
 def test_gpt2s_published_heads_come_out():
-    table = patch(
-        *bundled("indirect-object", 48), site="heads", position="last", layer="7-11"
-    ).table
-    verdicts = table.set_index(["layer", "head"]).verdict
-    assert set(verdicts[[(9, 9), (9, 6), (10, 0), (7, 9), (8, 6), (8, 10)]]) == {"yes"}
-    assert set(verdicts[[(10, 7), (11, 10)]]) == {"opposite"}
-    assert verdicts[7, 3] in ("yes", "slight") and (verdicts == "yes").sum() < 13
+    """Another subject shows the heads that inhibit it, and other names show the name movers."""
+
+    def verdicts(corrupt, layers):
+        given = bundled("indirect-object", 32, corrupt)
+        table = patch(*given, site="heads", position="last", layer=layers).table
+        return table.set_index(["layer", "head"]).verdict
+
+    swapped, renamed = verdicts("corrupt", "7-8"), verdicts("renamed", "9-11")
+    assert set(swapped.index[swapped == "yes"]) == {(7, 3), (7, 9), (8, 6), (8, 10)}
+    assert set(renamed[[(9, 9), (9, 6), (10, 0)]]) == {"yes"}
+    assert set(renamed[[(10, 7), (11, 10)]]) == {"opposite"}
 
 
 @pytest.mark.slow

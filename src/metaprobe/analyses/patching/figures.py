@@ -24,7 +24,7 @@ def effect_maps(table: pd.DataFrame) -> Figure:
     measure = "effect" if table.effect.notna().any() else "shift"
     title = "share of the gap" if measure == "effect" else "change in log odds"
     sets, cells = sets_and_cells(table.assign(is_clear=table.verdict.isin([YES, OPPOSITE])))
-    maps = list(_maps(cells.astype({"layer": int}), measure))
+    maps = list(_maps(cells, measure))
     tokens = max((rows.position.nunique() for _, rows in maps), default=1)
     size = (PAGE_WIDTH / 2, max(2.9, min(0.17 * tokens, 9)))
     figure, axes = panels(len(maps) + bool(len(sets)), 2, size=size)

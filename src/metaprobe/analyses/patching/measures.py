@@ -1,7 +1,7 @@
 """Patching one model on one task's pairs, and keeping each cell's effect with its error."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from typing import NamedTuple, cast
 
@@ -159,21 +159,27 @@ class Tracing:
         """(cells, pairs): how far each patch moves the log odds towards the other text's."""
         found = np.zeros((len(cells), len(self.pairs)), np.float32)
         sites = sorted({site for cell in cells for site, _ in cell.units})
-        for members, batch in self._batches(sites, "patching"):
+
+        def run(members: list[int], batch: PairBatch) -> None:
             patches = [
                 Patch(k, cell.units, self._links(cell.position, pair))
                 for cell in cells
                 for k, pair in enumerate(members)
             ]
             found[:, members] = batch.changes(patches).reshape(len(cells), -1)
+
+        self._for_each_batch(run, sites, "patching")
         return found if self.restores else -found
 
     def _estimates(self, sites: Sequence[Site]) -> np.ndarray:
         shape = len(sites), self.encoder.runner.n_heads, len(self.positions), len(self.pairs)
         found = np.zeros(shape, np.float32)
-        for members, batch in self._batches(sites, "estimating"):
+
+        def run(members: list[int], batch: PairBatch) -> None:
             links = [[self._links(k, pair) for pair in members] for k in range(shape[2])]
             found[..., members] = batch.estimates(sites, links)
+
+        self._for_each_batch(run, sites, "estimating")
         return found if self.restores else -found
 
     def _links(self, position: int, pair: int) -> Links:
@@ -181,7 +187,10 @@ class Tracing:
         links = self.positions[position].links[pair]
         return links if self.restores else [(corrupt, clean) for clean, corrupt in links]
 
-    def _batches(self, sites: Sequence[Site], work: str) -> Iterator[tuple[list[int], PairBatch]]:
+    def _for_each_batch(
+        self, use: Callable[[list[int], PairBatch], None], sites: Sequence[Site], work: str
+    ) -> None:
+        """Each batch is freed before the next is made."""
         clean, corrupt = self.answers.questions[::2], self.answers.questions[1::2]
         sources, targets = (clean, corrupt) if self.restores else (corrupt, clean)
         sides = ["clean", "corrupt"] if self.restores else ["corrupt", "clean"]
@@ -197,7 +206,8 @@ class Tracing:
                     batch = PairBatch(self.answers, given, run, sites, self.shortcuts)
                     plain = torch.stack([batch.source.plain, batch.target.plain], dim=1)
                     self.pairs.loc[members, sides] = plain.double().numpy()
-                    yield members, batch
+                    use(members, batch)
+                    del batch
                     bar.update(len(members))
 
     def _sound_shortcuts(self) -> set[str]:
