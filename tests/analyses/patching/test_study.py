@@ -1,6 +1,7 @@
 """Patching in a study, from files; and the known answers in GPT-2."""
 
 import json
+import re
 import shutil
 
 import numpy as np
