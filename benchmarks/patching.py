@@ -33,7 +33,7 @@ def maps(options: Namespace) -> Iterator[str]:
     ids = [tokenizer(list(texts), return_tensors="pt").input_ids for texts in given[:2]]
     answers = [[tokenizer.encode(f" {name}")[0] for name in names] for names in given[2:]]
     case: dict[str, Any] = {"clean": ids[0], "corrupt": ids[1], "answers": torch.tensor(answers).T}
-    run = partial(patch, *given[:2], model, *given[2:], tokenizer=tokenizer)
+    run = partial(patch, given[0], given[1], model, given[2], given[3], tokenizer=tokenizer)
     run(layer=0, position="last")  # so that nothing is imported while it is timed
     for site in ("residual", "heads"):
         ours, patched = timed(partial(run, site=site, layer="0-11"))

@@ -41,11 +41,11 @@ def require_said(answers: Answers, rows: Sequence[int] | np.ndarray) -> None:
     """Answers are judged by their first tokens, since any long one is improbable as a whole."""
     if answers.way == "classifier":
         return
-    asked, said, sample = [], 0, rows[:SAMPLE]
+    asked, n_likely, sample = [], 0, rows[:SAMPLE]
     for row in sample:
         asked.append(_ask(answers, answers.questions[row]))
-        said += _held(answers, asked[-1:], str) >= LITTLE
-        if said > len(sample) / 2:  # the rest cannot change the median's side
+        n_likely += _held(answers, asked[-1:], str) >= LITTLE
+        if n_likely > len(sample) / 2:  # the rest cannot change the median's side
             return
     if (held := _held(answers, asked, str)) >= LITTLE:
         return
