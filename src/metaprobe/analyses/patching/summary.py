@@ -83,7 +83,9 @@ def _verdicts(table: pd.DataFrame) -> np.ndarray:
 
 def sets_and_cells(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows of the heads that were patched together, and all the others."""
-    return table[table.layer.isna()], table[table.layer.notna()].astype({"layer": int})
+    return table[table.layer.isna()], table[table.layer.notna()].astype(
+        {"layer": int, "head": "Int64"}
+    )
 
 
 def largest(table: pd.DataFrame) -> pd.DataFrame:
