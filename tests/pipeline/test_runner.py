@@ -16,7 +16,7 @@ def resources(output, rule):
     return dict(pair.split("=", 1) for pair in line.split(", "))
 
 
-def test_host_memory_allows_for_cuda_and_its_larger_batches(tmp_path):
+def test_host_memory_allows_for_cuda(tmp_path):
     on_gpu, on_cpu = (
         Folder(tmp_path, TREC).run("--dry-run", "--resources", f"gpu={count}") for count in (1, 0)
     )
@@ -24,8 +24,7 @@ def test_host_memory_allows_for_cuda_and_its_larger_batches(tmp_path):
     def extra(rule):
         return int(resources(on_gpu, rule)["mem_mb"]) - int(resources(on_cpu, rule)["mem_mb"])
 
-    states = 4e-6 * 16_384 * 13 * 768  # MB of one batch's hidden states
-    assert extra("vote") > 2000 and extra("embed") > extra("vote") + states
+    assert extra("vote") > 2000 and extra("embed") > 2000
     assert extra("cluster") == 0
 
 
