@@ -1,7 +1,6 @@
 """Laying messages out in a tokenizer's chat template."""
 
 import json
-import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 from metaprobe.data.conversations import Message
 from metaprobe.data.example import Sentence, Span, Words
 from metaprobe.data.prompts import Passage, Turns
+from metaprobe.encoders.prefix_tree import common_length
 from metaprobe.foundation.errors import InputError
 
 _MESSAGE = "\ue000message\ue000"  # stands in for a message's content; no template holds it
@@ -112,7 +112,10 @@ class Chats:
         for number, message in enumerate(messages):
             marked = [*messages[:number], message | {"content": _MESSAGE}, *messages[number + 1 :]]
             before, found, after = self._render(marked).partition(_MESSAGE)
-            start, end = _shared(text, before), len(text) - _shared(text[::-1], after[::-1])
+            start, end = (
+                common_length(text, before),
+                len(text) - common_length(text[::-1], after[::-1]),
+            )
             if found and start < end:
                 turns.append(Turn(message["role"], (start, end)))
             elif message["content"].strip():
@@ -251,8 +254,3 @@ def passage_of_turns(text: str, turns: Sequence[Turn], whose: Turns, is_continue
 
 def _in_parts(message: Message) -> Message:
     return message | {"content": [{"type": "text", "text": message["content"]}]}
-
-
-def _shared(one: str, other: str) -> int:
-    """How many characters two texts have in common at their start."""
-    return len(os.path.commonprefix([one, other]))  # noqa: RUF071

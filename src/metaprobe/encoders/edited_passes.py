@@ -108,7 +108,10 @@ class Batch:
         questions = [answers.questions[row] for row in rows]
         self.tokens, self._replays, plain = questions[0].answers, list[Replay](), []
         answered_at = torch.tensor([question.answered_at for question in questions])
-        self._edited = [question.edited for question in questions]
+        length = len(questions[0].tokens)
+        self._is_edited = torch.zeros(len(rows), length, dtype=torch.bool)
+        for row, question in zip(self._is_edited, questions, strict=True):
+            row[question.edited] = True
         for stem in self.tokens.stems:  # each is a pass, with the beginning of an answer
             inputs = answers.encoder.inputs([q.tokens + list(map(Token, stem)) for q in questions])
             read_at = answered_at[:, None] + torch.arange(len(stem) + 1)
@@ -122,10 +125,7 @@ class Batch:
     @torch.no_grad()
     def scores(self, examples: Tensor, changes: Mapping[Site, Change]) -> Tensor:
         """(rows, labels). Each row is one of the examples, which may be repeated."""
-        mask = torch.zeros(len(self._edited), 1 + max(map(max, self._edited)), dtype=torch.bool)
-        for row, positions in zip(mask, self._edited, strict=True):
-            row[positions] = True
-        mask, ids = mask[examples, self._start :], self._ids(len(examples))
+        mask, ids = self._is_edited[examples, self._start :], self._ids(len(examples))
         edits = {site: partial(_add, change, mask) for site, change in changes.items()}
         return self._scores(
             [one.logits(examples, ids, edits, self._start) for one in self._replays]

@@ -14,6 +14,7 @@ from metaprobe.foundation.artefacts import Arrays, Stamp
 from metaprobe.foundation.digests import file_digests
 from metaprobe.foundation.errors import Note
 from metaprobe.foundation.places import Place
+from metaprobe.foundation.schema import S
 from metaprobe.foundation.settings import Setting
 from metaprobe.freshness.steps import MADE_FROM, Step, made_from
 from metaprobe.pipeline.analysis import Analysis, place_in
@@ -100,6 +101,10 @@ class Job:
         }
         inputs["examples"] = [self.study.examples(setting.task)]
         return replace(self, inputs=inputs, loaded={})
+
+    def options(self, schema: type[S]) -> S:
+        """An analysis's options, as far as the job's parameters hold them."""
+        return schema(**{key: self.params[key] for key in self.params.keys() & schema.model_fields})
 
     def dataset(self) -> Dataset:
         return self._track(self.input("examples"), Dataset.load(self.input("examples")))

@@ -22,7 +22,7 @@ ALIKE_TEXTS = "alike texts: "  # before a split's name, in the stored arrays
 def fit_text_controls(job: Job) -> None:
     """It also stores which texts are alike, from which every layer's groups and folds follow."""
     examples = prepare(job.dataset())
-    protocol = Protocol(examples, _options(job), job.params["seed"], "cpu")
+    protocol = Protocol(examples, job.options(Options), job.params["seed"], "cpu")
     arrays, rest = TaskControls.fit(protocol).stored()
     arrays |= {ALIKE_TEXTS + split: sets for split, sets in examples.known_texts.items()}
     job.save_arrays("text_controls", arrays, **rest)
@@ -35,7 +35,7 @@ def probe_controls(job: Job) -> None:
     known = {k.removeprefix(ALIKE_TEXTS): v for k, v in stored.items() if k.startswith(ALIKE_TEXTS)}
     examples = replace(prepare(dataset, [vectors]), known_texts=known)
     controls = Controls(
-        Protocol(examples, _options(job), job.params["seed"], job.device),
+        Protocol(examples, job.options(Options), job.params["seed"], job.device),
         TaskControls.from_stored(stored, job.info("text_controls")),
     )
     trained = job.by_head(vectors)
@@ -58,10 +58,6 @@ def probe_controls(job: Job) -> None:
     )
     job.save_table("probe_scores", scores)
     job.save_table("controls", methods, device=job.device, dtype="float32")
-
-
-def _options(job: Job) -> Options:
-    return Options(**{key: job.params[key] for key in job.params.keys() & Options.model_fields})
 
 
 def _selectivity_notes(methods: pd.DataFrame) -> list[Note]:

@@ -27,7 +27,7 @@ def _measure(job: Job, together: bool) -> pd.DataFrame:
     provenance |= {"dtype": encoder.dtype, "device": job.device} | encoder.describe_chats(
         dataset.passages
     )
-    options = Options(**{name: params[name] for name in Options.model_fields})
+    options = job.options(Options)
     with at(f"tasks.{job.wildcards['task']}"):
         experiment = Experiment(
             encoder, prepare(dataset), params["answers"], options, params["seed"]

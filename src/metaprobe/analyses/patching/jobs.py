@@ -18,12 +18,8 @@ def patch_layer(job: Job) -> None:
 
 def patch_together(job: Job) -> None:
     tracing, described = _tracing(job)
-    heads = _options(job).together
+    heads = job.options(Options).together
     job.save_table("patches", tracing.measure_together(job.place, heads), **described)
-
-
-def _options(job: Job) -> Options:
-    return Options(**{key: job.params[key] for key in job.params.keys() & Options.model_fields})
 
 
 def _tracing(job: Job) -> tuple[Tracing, dict[str, Any]]:
@@ -35,6 +31,6 @@ def _tracing(job: Job) -> tuple[Tracing, dict[str, Any]]:
     described |= encoder.describe_chats(dataset.passages)
     trimmed = job.info("examples")["trimmed_cells"]
     job.notes += check_trimming(encoder, dataset, trimmed, encoder.is_causal)
-    tracing = Tracing(encoder, dataset, _options(job), job.params["seed"])
+    tracing = Tracing(encoder, dataset, job.options(Options), job.params["seed"])
     job.notes += tracing.notes
     return tracing, described

@@ -89,7 +89,7 @@ class Runs:
         return max(1, (limit if self._are_single else min(limit, MAX_LONG_ANSWERS)) // self.count)
 
     def gradients(self, sites: Sequence[Site]) -> list[Tensor]:
-        """Those of each pair's log odds, shaped as `states`."""
+        """At each site, the gradient of each pair's log odds, shaped as `states`."""
         nudges: dict[Site, Tensor] = {}
 
         def nudge(site: Site, states: Tensor) -> Tensor:

@@ -157,10 +157,10 @@ def _notes_on_lengths(pairs: Sequence[Alignment], dataset: Dataset) -> list[Note
 
 def _characters(span: str | list[int], text: str, read: str) -> tuple[int, int]:
     """A span's place in `read`, which is the text within any template."""
-    own = text.strip()
-    shift = read.rfind(own)  # a conversation's transcript is not found
+    trimmed = text.strip()
+    shift = read.rfind(trimmed)  # a conversation's transcript is not found
     if isinstance(span, str):
-        within, shift = (read, 0) if shift < 0 else (own, shift)
+        within, shift = (read, 0) if shift < 0 else (trimmed, shift)
         starts = _occurrences(span, within)
         if len(starts) != 1:
             raise InputError(
@@ -173,7 +173,7 @@ def _characters(span: str | list[int], text: str, read: str) -> tuple[int, int]:
             f"the characters {span[0]} to {span[1]} are no span of the clean text. Count from 0, "
             "and end one past the last. In a conversation, give the span's words."
         )
-    shift -= text.index(own)
+    shift -= text.index(trimmed)
     return shift + span[0], shift + span[1]
 
 
