@@ -85,7 +85,7 @@ def test_shuffled_labels_seldom_get_yes_at_any_site(model, tokenizer):
 
 def test_the_size_of_a_pass_changes_nothing(model, tokenizer, monkeypatch):
     whole = edited(model, tokenizer, USED, site=["residual", "heads"], controls=5).table
-    monkeypatch.setattr("metaprobe.encoders.edited_passes.MAX_ROWS", 17)
+    monkeypatch.setattr("metaprobe.encoders.replay.MAX_ROWS", 17)
     parts = edited(model, tokenizer, USED, site=["residual", "heads"], controls=5).table
     columns = ["shift", "control_low", "control_high"]
     pd.testing.assert_frame_equal(whole[columns], parts[columns], atol=1e-4)
