@@ -5,6 +5,7 @@ exclude_docs: "*.py\n__pycache__/"
 hooks: [docs/generated_pages.py]
 validation: { omitted_files: warn, anchors: warn, unrecognized_links: warn }
 theme: { name: readthedocs, highlightjs: false }
+extra_css: [site.css]
 markdown_extensions:
   - pymdownx.superfences
   - pymdownx.highlight: { noclasses: true }
@@ -15,6 +16,7 @@ plugins:
         python:
           paths: [src]
           options:
+            extensions: [docs/true_defaults.py]
             docstring_style: numpy
             docstring_section_style: list
             show_root_heading: true

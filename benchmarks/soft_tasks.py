@@ -1,7 +1,7 @@
 """The tasks that the soft weights were developed on, and the fresh ones that score them.
 
-Each comes with the votes of the reduced ensemble on its test set. It is trained once, and its votes
-are kept under results/soft.
+Each comes with the votes of the default 21 classifiers on its test set. They are trained once, to
+convergence, and their votes are kept under results/soft.
 """
 
 from collections.abc import Callable
@@ -103,7 +103,8 @@ def load(name: str) -> tuple[Vectors, np.ndarray]:
         from metaprobe import ClassifierEnsemble
 
         path.parent.mkdir(parents=True, exist_ok=True)
-        np.save(path, ClassifierEnsemble().fit(data.train, data.codes).predict_proba(data.test))
+        ensemble = ClassifierEnsemble(epochs="converged").fit(data.train, data.codes)
+        np.save(path, ensemble.predict_proba(data.test))
     return data, np.load(path)
 
 

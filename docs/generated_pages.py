@@ -1,6 +1,7 @@
-"""MkDocs hooks: the pages that come from the code, and the gallery's scripts."""
+"""MkDocs hooks: the pages that come from the code, links to them, and the search's sections."""
 
 import inspect
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,6 +30,9 @@ RESULTS = (
     "data.tokens.TokenVectors",
     "learners.highlight.Highlighted",
 )
+PUBLIC: list[str] = metaprobe.__all__  # type: ignore[attr-defined]  # lazy_loader makes it
+# The heading of each public name in the reference.
+ANCHORS = {name: f"{getattr(metaprobe, name).__module__}.{name}" for name in PUBLIC}
 
 
 def on_files(files: Files, config: Any) -> Files:
@@ -40,7 +44,9 @@ def on_files(files: Files, config: Any) -> Files:
     return files
 
 
-def on_page_markdown(markdown: str, **_: Any) -> str:
+def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
+    if page.file.src_uri not in ("api.md", "tables.md"):
+        markdown = _linked_to_reference(markdown)
     for name, path in OUTSIDE.items():
         markdown = markdown.replace(f"]({path}", f"]({name}")
     return re.sub(
@@ -50,11 +56,26 @@ def on_page_markdown(markdown: str, **_: Any) -> str:
     )
 
 
+def on_post_build(config: Any) -> None:
+    """Store the search's sections as a script, which docs/search/main.js loads."""
+    folder = Path(config.site_dir, "search")
+    sections = json.loads((folder / "search_index.json").read_text(encoding="utf-8"))["docs"]
+    sections = [section for section in sections if "#" in section["location"]]
+    (folder / "sections.js").write_text(f"const SECTIONS = {json.dumps(sections)};")
+
+
+def _linked_to_reference(markdown: str) -> str:
+    """A page's first mention of each public name becomes a link, unless it is in one already."""
+    for name, anchor in ANCHORS.items():
+        mention = rf"(?<![\[`])(?<!analysis )`{name}`(?!\])"
+        markdown = re.sub(mention, f"[`{name}`][{anchor}]", markdown, count=1)
+    return markdown
+
+
 def _api() -> Iterator[str]:
     yield "# Python reference"
     yield "Import these names from `metaprobe` itself. The classes at the end are their results."
-    for name in metaprobe.__all__:  # type: ignore[attr-defined]  # lazy_loader makes it
-        yield f"::: {getattr(metaprobe, name).__module__}.{name}"
+    yield from (f"::: {anchor}" for anchor in ANCHORS.values())
     yield from (f"::: metaprobe.{path}" for path in RESULTS)
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 # Two test processes share two cores, and idle OpenMP threads spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import shutil
+
 import numpy as np
 import pytest
 from filelock import FileLock
@@ -88,3 +90,13 @@ def finished(tmp_path_factory, worker_id):
 @pytest.fixture(scope="session")
 def tiny_chat_model(tmp_path_factory):
     return save_tiny_chat_model(tmp_path_factory.mktemp("chat"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("there is no chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

@@ -3,10 +3,12 @@
 import csv
 
 import numpy as np
+import pandas as pd
 import yaml
 
+from tests.analyses.interventions import known_model as known
 from tests.studies import HOSTILE, ROOT, Folder
-from tests.tiny import blobs, save_tiny_model
+from tests.tiny import blobs, save_tiny_chat_model, save_tiny_model
 
 LARGE = {
     "study": "large",
@@ -23,6 +25,83 @@ LARGE = {
     ],
     "metaprobe": {"weights": "soft"},
 }
+
+
+SITES = {
+    "study": "sites",
+    "tasks": {
+        "letters": {"train": "letters.csv", "answers": known.ANSWERS, "test_fraction": 0.35},
+        "pairs": {"train": "pairs.csv", "columns": {"corrupt": "corrupt"}},
+        "sizes": {"train": "sizes.csv", "target": "continuous"},
+        "topics": {
+            "train": "topics.csv",
+            "tests": {"shouted": "shouted.csv"},
+            "test_fraction": 0.4,
+        },
+    },
+    "models": {
+        "known": {"source": "known", "sentence_pooling": "last"},
+        "chat": {"source": "chat", "sentence_pooling": "mean"},
+        "encoder": {"source": "encoder", "sentence_pooling": "mean"},
+    },
+    "settings": [
+        {
+            "tasks": "letters",
+            "models": "known",
+            "layers": [0, 1],
+            "sites": ["residual", "mlp", "heads"],
+            "analyses": ["controls", "interventions"],
+        },
+        {
+            "tasks": "pairs",
+            "models": "chat",
+            "layers": [1, 2],
+            "sites": ["residual", "mlp", "heads"],
+            "analyses": "patching",
+        },
+        {
+            "tasks": ["sizes", "topics"],
+            "models": ["encoder", "chat"],
+            "layers": [0, 1],
+            "analyses": "controls",
+        },
+    ],
+    "controls": {
+        "seeds": 1,
+        "probes": ["linear"],
+        "random_model": False,
+        "description_length": False,
+    },
+}
+
+
+def sites(path):
+    """Heads, MLPs, patching, a continuous target, and a text task with 40 labels."""
+    known.save(path / "known")
+    save_tiny_chat_model(path / "chat")
+    save_tiny_model(path / "encoder")
+    random = np.random.default_rng(0)
+    words = ["".join(letters) for letters in random.choice(list("abcdefgh"), (400, 6))]
+    topics = [f"topic {row % 40}" for row in range(400)]
+    about = [f"{word} {chr(48 + row % 40)}" for row, word in enumerate(words)]
+    tables = {
+        "letters": {"text": known.TEXTS, "label": known.USED},
+        "pairs": {
+            "text": [f"cat {n} is:" for n in range(10)],
+            "corrupt": [f"dog {n} is:" for n in range(10)],
+            "answer": "x",
+            "wrong": "z",
+        },
+        "sizes": {
+            "text": words,
+            "label": [word.count("a") + random.normal(0, 0.2) for word in words],
+        },
+        "topics": {"text": about, "label": topics},
+        "shouted": {"text": [text.upper()[::-1] for text in about[:120]], "label": topics[:120]},
+    }
+    for name, columns in tables.items():
+        pd.DataFrame(columns).to_csv(path / f"{name}.csv", index=False)
+    return Folder(path, SITES)
 
 
 def demo(path):

@@ -5,6 +5,7 @@ import re
 import runpy
 import subprocess
 import sys
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import pandas as pd
@@ -19,20 +20,20 @@ from tests.configs import Config
 from tests.studies import ROOT, Folder, blocks
 
 PAGES = sorted(path.name for path in (ROOT / "docs").glob("*.md"))
+# What each page's sentences say of its examples. What they print is compared as well.
 PYTHON_PAGES = {
-    "distributions.md": lambda n: (
-        (n["shipped"].predict(n["new"]) == n["votes"].argmax(1)).mean() > 0.9
-    ),
-    "interventions.md": lambda n: n["output"].shape == (1, 5),
-    "monitors.md": lambda n: n["flagged"].all() and n["for_long_texts"].pooling_,
+    "audit.md": lambda n: {12, 25} <= set(n["suspects"].index),
+    "distributions.md": lambda n: n["distance"] < 0.1,
+    "interventions.md": lambda n: n["used"].table.query("verdict == 'yes'").layer.min() == 5,
+    "monitors.md": lambda n: (n["scores"] > n["threshold"]).tolist() == [True, False],
     "origins.md": lambda n: n["probe"].origin_ == n["test"].origin,
-    "patching.md": lambda n: (
-        numbers(blocks("docs/patching.md", "text")[0])
-        == pytest.approx(numbers(n["patched"].findings[0]), rel=0.07)
-    ),
+    "patching.md": lambda n: n["patched"].findings[0].startswith("Yes, from token 3"),
     "probes.md": lambda n: (
-        {*n["numbers"].verdicts.verdict, *n["tagged"].verdicts.verdict} == {"yes"}
+        {own for name in ("probed", "numbers", "tagged") for own in n[name].verdicts.verdict}
+        == {"yes"}
     ),
+    "separability.md": lambda n: n["found"].findings[0].startswith("fine-tuned is better"),
+    "splits.md": lambda n: n["probed"].verdicts.verdict.tolist() == ["yes", "inverted"],
 }
 GALLERY = {
     "represented": lambda n: n["probed"].verdicts.verdict.item() == "yes",
@@ -53,8 +54,31 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
 
 
-def numbers(text):
-    return list(map(float, re.findall(r"\d+(?:\.\d+)?", text)))
+def assert_shown(printed, shown):
+    """The same words and numbers, but for what another machine's rounding can change."""
+    number = r"-?\d+(?:\.\d+)?"
+    ours, theirs = (re.findall(rf"{number}|[A-Za-z_]+", text) for text in (printed, shown))
+    words = ([re.sub(number, "0", part) for part in parts] for parts in (ours, theirs))
+    matcher = SequenceMatcher(None, *words, autojunk=False)
+    assert matcher.ratio() > 0.95, printed
+    for start, other_start, size in matcher.get_matching_blocks():
+        for found, stated in zip(
+            ours[start:], theirs[other_start : other_start + size], strict=False
+        ):
+            if re.fullmatch(number, found):
+                step = 10.0 ** -len(stated.partition(".")[2])
+                assert float(found) == pytest.approx(float(stated), 0.07, max(step * 1.1, 0.03)), (
+                    printed
+                )
+
+
+def run_python(page, capsys):
+    """Run a page's Python, and check the output that it shows after each block."""
+    text, names = (ROOT / "docs" / page).read_text(), {}
+    for code, shown in re.findall(r"```python\n(.*?)```(?:\s*```text\n(.*?)```)?", text, re.DOTALL):
+        exec(code, names)
+        assert_shown(capsys.readouterr().out, shown)
+    return names
 
 
 def shell(commands):
@@ -65,7 +89,7 @@ def shell(commands):
 
 def test_no_example_lacks_a_test():
     with_code = {page for page in PAGES if blocks(f"docs/{page}", "(?:python|sh)")}
-    assert with_code == {*PYTHON_PAGES, "tutorial.md"}
+    assert with_code == {*PYTHON_PAGES, "tutorial.md", "predict.md"}
     assert {path.stem for path in (ROOT / "docs/gallery").glob("*.py")} == set(GALLERY)
     assert blocks("README.md", "python") == [(ROOT / "docs/gallery/represented.py").read_text()]
 
@@ -82,23 +106,26 @@ def test_the_gallery(empty_folder, name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PYTHON_PAGES)
-def test_the_python_examples(empty_folder, page):
-    main(["init", "."])
-    exec("\n".join(blocks(f"docs/{page}", "python")), names := {})
-    assert PYTHON_PAGES[page](names)
+def test_the_python_examples(empty_folder, page, capsys):
+    shell("metaprobe init .")
+    assert PYTHON_PAGES[page](run_python(page, capsys))
 
 
 @pytest.mark.slow
-def test_the_tutorial(empty_folder):
+def test_the_tutorial(empty_folder, capsys):
     init, run, predict = blocks(page := "docs/tutorial.md", "sh")
     shell(init)
     Path("config.yaml").write_text(*blocks(page, "yaml"))
-    assert re.search(r"represented\?.*\nrequests +minilm", shell(run))
+    printed = re.search(r"task +model.*report\.html", shell(run), re.DOTALL)[0]
+    assert_shown(printed, blocks(page, "text")[0])
     shell(predict)
-    exec(*blocks(page, "python"), names := {})
+    names = run_python("tutorial.md", capsys)
+    run_python("predict.md", capsys)
     written = pd.read_table("labelled.tsv")
-    assert written.predicted[0] == names["found"].predicted.item() == "account"
-    assert written.unfamiliar.tolist() == [False, True] and len(names["verdicts"]) == 1
+    assert written.predicted[0] == names["found"].predicted[0] == "account"
+    assert (
+        written.unfamiliar.tolist() == [False, True] and names["verdicts"].verdict.item() == "yes"
+    )
 
 
 @pytest.mark.slow

@@ -53,7 +53,10 @@ def test_a_study_gives_the_notebooks_verdicts_and_names_each_head(study):
         heads = results[name].query("site == 'heads'")[["layer", "head"]].drop_duplicates()
         assert sorted(heads.to_numpy().tolist()) == [[0, 0], [0, 1], [1, 0], [1, 1]]
     chosen = results["interventions"].query("best_site").layer.item()
-    assert f"yes, at layer {chosen:.0f} (" in repr(results)
+    assert (
+        f"yes, at layer {chosen:.0f} of the residual stream, on the last token ("
+        in results._repr_html_().replace("</b>", "")
+    )
     figures = {path.stem for path in (study.results / "figures").iterdir()}
     assert {"interventions-letters-small", "controls-letters-small+heads"} <= figures
 

@@ -14,9 +14,11 @@ from metaprobe.analyses.geometry import report as geometry
 from metaprobe.analyses.metaprobe import report as metaprobe
 from metaprobe.analyses.metaprobe.disagreement import disagreement
 from metaprobe.analyses.metaprobe.low_data import report as low_data
+from metaprobe.analyses.metaprobe.reasons import reasons
 from metaprobe.analyses.separability import sentences
 from metaprobe.analyses.separability.summary import Summary
 from metaprobe.analyses.test_sets import report as further
+from metaprobe.data.dataset import Dataset
 from metaprobe.report.comparison_sentences import Compared, describe_rivals, noting_poolings
 from metaprobe.report.findings import CANNOT_TELL, Finding, Question, combined
 from metaprobe.statistics.comparisons import verdict_of
@@ -57,9 +59,13 @@ def test_separability(random):
     [
         ([ACROSS, ACROSS, ACROSS], "A tie: neither is clearly better."),
         ([BELOW, BELOW, BELOW], "a is better."),
-        ([ABOVE, ACROSS, ACROSS], "b is better at layer 1."),
+        ([ABOVE, ACROSS, ACROSS], "A tie at their best layers, though b is better at layer 1."),
         ([ACROSS, ACROSS, ABOVE], "b is better at its best layer."),
-        ([ABOVE, BELOW, ACROSS], "It depends on the layer."),
+        ([BELOW, ACROSS, ABOVE], "b is better at its best layer."),
+        (
+            [ABOVE, BELOW, ACROSS],
+            "A tie at their best layers, though b is better at layer 1 and a is better at layer 2.",
+        ),
         ([NONE, NONE, NONE], CANNOT_TELL),
     ],
 )
@@ -244,3 +250,37 @@ def test_suspects_and_warnings(tables):
     assert "rare and hard to predict" in found.text
     (found,) = datasets.findings(tables)
     assert f" {len(tables['warnings'])} warning" in found.verdict
+
+
+@pytest.mark.parametrize("has_a_good_layer", [False, True])
+def test_a_layer_below_a_control_is_never_called_better(random, has_a_good_layer):
+    """The words give the label away. At layer 0, only one model has a weak signal."""
+    y = np.arange(600) % 2
+    texts = [f"{['tea', 'jam'][label]} w{row} v{row % 7}" for row, label in enumerate(y)]
+    X = {name: random.normal(size=(2, 600, 6)) for name in ("none", "weak")}
+    X["weak"][0, :, 0] += 1.5 * y
+    if has_a_good_layer:
+        texts = [
+            f"jam w{row} v{row % 7}" if row % 3 == 0 else text for row, text in enumerate(texts)
+        ]
+        for layers in X.values():
+            layers[1, :, 0] += 9 * y
+    probed = probe_layers(
+        X, y, texts=texts, probes="linear", description_length=False, test_fraction=0.5
+    )
+    assert probed.differences.query("kind == 'models' and layer == 0").verdict.item() == "higher"
+    finding = probed.findings[-1]
+    assert finding.startswith("A tie: neither" if has_a_good_layer else "Neither is better")
+    assert "at layer 0, but the one that leads is no higher than a control" in finding
+
+
+@pytest.mark.parametrize("is_farther", [False, True])
+def test_a_reason_credits_nearness_only_to_the_nearer_label(is_farther):
+    dataset = Dataset.from_columns(
+        "vector", ["row 0", "row 1", "row 2"], labels=list("aba"), splits=["train", "train", "test"]
+    )
+    explanation = pd.DataFrame({"p:a": [0.6], "p:b": [0.4], "contribution:x_dis": [1.0]})
+    distances = np.array([[3.0, 2.0]] if is_farther else [[2.0, 3.0]])
+    (reason,) = reasons(explanation, None, distances, dataset, np.eye(3))
+    assert ("What speaks most for “a” is how near" in reason) != is_farther
+    assert ("Although “a” has the farther hull" in reason) == is_farther

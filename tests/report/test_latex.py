@@ -9,7 +9,7 @@ from metaprobe.report.columns import shown_columns
 from metaprobe.report.latex import to_latex
 from metaprobe.report.terms import Terms
 from tests.studies import HOSTILE
-from tests.tex import typeset
+from tests.tex import has_last_row, typeset
 
 TERMS = Terms.of("metaprobe.report", "metaprobe.analyses.controls")
 
@@ -53,16 +53,33 @@ def test_awkward_tables_fit_and_users_text_stays_text(tmp_path, random):
     tables = {
         "texts": pd.DataFrame({"label": texts}),
         "wide": wide.assign(**long),
-        "tall": pd.DataFrame({"label": range(5000), "score": 0.5}),
+        "tall": pd.DataFrame({"label": range(1000), "score": 0.5}),
         "empty": pd.DataFrame(columns=["where", "kind"]),
     }
     files = {name: to_latex(table, name, "100%\nof it", TERMS) for name, table in tables.items()}
     too_wide, printed = typeset(files | {"rule": r"\noindent\rule{6.6in}{1pt}"}, tmp_path)
-    assert (
-        too_wide == ["rule"] and len(set(re.findall(r"-?\d\.\d\d", printed.replace("−", "-")))) > 45
-    )
-    assert {"<script>alert(1)</script>", "PRP$", "=1+1", "--a"} <= set(printed.split())
-    assert "first 300 of 5000 rows" in printed
+    assert too_wide == ["rule"]
+    assert len(set(re.findall(r"-?\d\.\d\d", printed["wide"].replace("−", "-")))) > 45
+    assert {"<script>alert(1)</script>", "PRP$", "=1+1", "--a"} <= set(printed["texts"].split())
+    assert re.findall(r"(\d+) 0.500", printed["tall"]) == list(map(str, range(1000)))
+    assert all(has_last_row(files[name], printed[name]) for name in tables)
+
+
+def test_rows_of_wrapped_text_stay_on_the_page_and_a_lost_row_is_noticed(tmp_path):
+    table = pd.DataFrame({"label": range(60), "text": "a long sentence that wraps " * 7})
+    latex = to_latex(table.assign(detail=table.text), "long", "", TERMS)
+    unbroken = re.sub(r"\\bottomrule.*?\\midrule", "", latex, flags=re.DOTALL)
+    too_large, printed = typeset({"parts": latex, "unbroken": unbroken}, tmp_path)
+    assert too_large == ["unbroken"] and has_last_row(latex, printed["parts"])
+    assert not has_last_row(unbroken, printed["unbroken"])
+
+
+def test_a_comparison_names_its_models_and_leads_with_its_measure():
+    table = pd.DataFrame({"model": "a", "layer": [5.0, 1.0], "other_model": "b", "comparisons": 2})
+    table = table.assign(verdict="higher", auroc_difference=0.1)
+    latex = to_latex(table, "controls_differences", "", TERMS)
+    assert r"a & 5 & b & 0.100 & higher \\" in latex.splitlines()
+    assert "nothing to compare" in to_latex(table[:0], "controls_differences", "", TERMS)
 
 
 def test_any_character_can_be_set(tmp_path):
@@ -73,4 +90,6 @@ def test_any_character_can_be_set(tmp_path):
     latex = to_latex(table, "texts", "A caption.", TERMS)
     assert "好" in latex and "😀" in latex
     too_wide, printed = typeset({"texts": latex}, tmp_path)
-    assert not too_wide and "Shopping list: apple" in printed and "a tab" in printed
+    assert not too_wide and all(
+        own in printed["texts"] for own in ("Shopping list: apple", "a tab")
+    )

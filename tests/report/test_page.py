@@ -4,7 +4,6 @@ import base64
 import gzip
 import io
 import re
-import shutil
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -17,20 +16,10 @@ import pytest
 from metaprobe import DirectProbe, load_results
 from metaprobe.report.methods import METHODS
 from tests import pages
-from tests.tex import typeset
+from tests.tex import has_last_row, typeset
 
 SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in ("demo", "large")]
 MENU = "document.querySelector('nav').getBoundingClientRect().bottom"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("there is no chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture(scope="module", params=["tiny", *SLOW])
@@ -104,10 +93,14 @@ def test_it_opens_with_the_verdicts_that_the_terminal_and_a_notebook_show(page, 
     ):
         (cells,) = (own for own in rows if own[:2] == (row.task, row.model))
         assert cells[2].startswith(row.verdict) and f"{row.auroc:.2f}" in cells[2]
-        assert (str(row.layer) in re.findall(r"\d+", cells[3])) == (row.verdict == "yes")
+        assert f"{row.control_auroc:.2f}".rstrip("0") in cells[2].partition(";")[2]
+        best, tried = (re.findall(r"\d+", part) for part in cells[3].split("tried"))
+        assert (str(row.layer) in best) == (row.verdict == "yes") and str(row.layer) in tried
     tasks = page.locator(".tasks").inner_text()
     first = results["label_examples"].groupby("task").head(6).query("text != ''")
     assert all(f"{row.label}: {row.text}" in tasks for row in first.itertuples())
+    for row in results["test_examples"].itertuples():
+        assert f"“{row.test}” has {row.examples} examples" in tasks and row.text in tasks
 
 
 def test_a_verdict_leads_to_its_sentences_and_they_to_the_evidence(page):
@@ -169,19 +162,20 @@ def test_figures_fit_and_row_names_stay_in_view(page):
         )
 
 
-def test_every_latex_file_fits_a_paper(browser, study, tmp_path):
+def test_every_latex_file_fits_a_paper_down_to_its_last_row(browser, study, tmp_path):
     packed = re.findall(
         r'data-name="([^"]*\.tex)" data-gzip="([^"]*)"', (study.results / "report.html").read_text()
     )
     files = {name: gzip.decompress(base64.b64decode(text)).decode() for name, text in packed}
     assert len(files) == len(packed) > 20
     files |= {str(path): path.read_text() for path in (study.results / "tables").glob("*.tex")}
-    too_wide, _ = typeset(files, tmp_path)
-    assert not too_wide
-    if study.config["study"] == "demo":
-        # Only this table needs so many columns to name a row that it comes in two parts.
-        parted = {Path(name).stem for name, text in files.items() if text.count(r"\toprule") > 1}
-        assert parted <= {"controls_differences"}
+    too_large, printed = typeset(files, tmp_path)
+    assert not too_large
+    assert not [name for name, latex in files.items() if not has_last_row(latex, printed[name])]
+    for path in (study.results / "tables").glob("*.tex"):
+        headings = re.findall(r"\\toprule\n(.*)", latex := path.read_text())
+        rows = min(len(pd.read_parquet(path.with_suffix(".parquet"))), 20_000)
+        assert latex.count(" \\\\\n") - len(headings) == rows * len(set(headings))
 
 
 def test_nothing_hides_under_the_menu_or_is_too_small_to_read(page):
@@ -227,7 +221,12 @@ def test_choosing_a_pair_shows_its_margin_and_the_examples_that_set_it(page, stu
     ):
         heaviest = support[support.label == label].nlargest(1, "weight").row.item()
         assert train.text[heaviest] in listed.locator("li").first.text_content()
-    _, picture = download(page, viewer.locator(".downloads button"))
+    with page.expect_download() as saved:
+        choose(viewer.locator("select"), 0)
+        viewer.get_by_role("button", name="PDF").press("Enter")
+    assert Path(saved.value.path()).read_bytes().startswith(b"%PDF")
+    choose(viewer.locator("select"), 1)
+    _, picture = download(page, viewer.get_by_role("button", name="SVG"))
     assert {pair.label, pair.other_label} <= set(ElementTree.fromstring(picture).itertext())
     band = viewer.locator("svg > rect").first.bounding_box()
     for ring in viewer.locator("circle[fill=none]").all():
@@ -312,7 +311,9 @@ def test_tables_sort_and_everything_downloads(page, study):
     stored = (study.results / "figures" / saved.value.suggested_filename).read_bytes()
     assert Path(saved.value.path()).read_bytes() == stored and stored.startswith(b"%PDF")
     count = page.locator
-    names = count("button[data-name]").evaluate_all("all => all.map(one => one.dataset.name)")
+    names = count("button[data-name]:not(.margin-viewer *)").evaluate_all(
+        "all => all.map(one => one.dataset.name)"
+    )
     suffixes = Counter(name.rpartition(".")[2] for name in set(map(str.casefold, names)))
     assert suffixes.total() == len(names) and suffixes["pdf"] == count("figure img").count()
     assert suffixes["tsv"] == suffixes["tex"] == count("table").count()
@@ -331,6 +332,12 @@ def test_it_stands_alone(page, study, results):
     has_empty_column = """tables => tables.filter(table => [...table.rows[0].cells].some((_, k) =>
         [...table.tBodies[0].rows].every(row => !row.cells[k].textContent))).length"""
     assert page.locator(".table table").evaluate_all(has_empty_column) == 0
+    headings = page.locator(".table th").all_text_contents()
+    ends = {heading for heading in headings if re.search(r"\b(low|high)$", heading)}
+    assert ends <= {"control low", "control high"}  # a range, and no estimate's interval
+    assert all(
+        why.partition("is empty.")[2].strip() for why in page.locator(".empty").all_text_contents()
+    )
     text, terms = page.locator("main").text_content(), page.locator("#terms dt").all_text_contents()
     assert not re.search(r"docs/|\.md\b|>\s*nan\b", text)
     assert {m.name for m in METHODS.values() if f">{m.name}<" in page.content()} <= set(terms)
@@ -342,7 +349,8 @@ def test_it_stands_alone(page, study, results):
     assert (study.results / "report.html").stat().st_size < 15e6
 
 
-def test_printing_clips_nothing(page):
+def test_printing_includes_the_findings_and_clips_nothing(page):
+    page.locator(".answer").evaluate_all("all => all.forEach(one => one.open = false)")
     size = page.viewport_size
     page.set_viewport_size({"width": 700, "height": 800})
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
@@ -350,6 +358,8 @@ def test_printing_clips_nothing(page):
     clipped = page.locator(":is(.scroll, .card, .explorer ol, pre):visible").evaluate_all(
         "all => all.filter(e => e.scrollHeight > e.clientHeight + 1 || e.scrollWidth > 701).length"
     )
+    hidden = page.locator(".answer li:not(:visible)").count()
     page.emulate_media(media="screen")
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
     page.set_viewport_size(size)
-    assert clipped == 0
+    assert clipped == hidden == page.locator(".answer[open]").count() == 0

@@ -63,6 +63,7 @@ def test_rises_and_falls_are_both_named(random):
         for layer, shift in enumerate(own)
     }
     _, verdict, sentence, *_ = describe_rivals(compare(values).query("kind != 'layers'"), SCORE)
-    assert verdict == "It depends on the layer."
+    assert verdict == "b is better at its best layer."
+    assert sentence.startswith("b's score at its best, layer 0, is clearly above a's")
     assert "higher at layer 0 and lower at layers 2 to 4" in sentence
     assert "layer 2: -9" in sentence and "tied at layer 1" in sentence

@@ -22,11 +22,15 @@ class TokenVectors:
 
     Attributes
     ----------
-    vectors : (all tokens, width), after any axis of layers. The texts follow one another.
-    bounds : where each text's tokens start in `vectors`, and then where the last one's end.
-    tokens : for each text, the characters of each token. They include any template's, and the names
-        of special tokens.
-    origin : how they were made, as for `Vectors`.
+    vectors : ndarray of shape (all tokens, width)
+        The tokens' vectors, after any axis of layers. The texts follow one another.
+    bounds : ndarray of int
+        Where each text's tokens start in `vectors`, and then where the last text's end.
+    tokens : list of lists of str
+        For each text, the characters of each token. They include any template's, and the names of
+        special tokens.
+    origin : dict
+        How the vectors were made, as for `Vectors`.
     """
 
     vectors: np.ndarray

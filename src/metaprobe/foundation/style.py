@@ -148,13 +148,18 @@ def label_rows(axes: Any, names: Collection[str]) -> None:
 
 
 def finish(figure: Figure, name: str, caption: str) -> Drawing:
-    svg, pdf = io.StringIO(), io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a browser draws the text, with its own fonts
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-        figure.set_layout_engine("none")  # it is laid out now
-        figure.savefig(pdf, format="pdf", dpi=200, metadata={"CreationDate": None})
-    return Drawing(name.replace("/", "_"), caption, svg.getvalue(), pdf.getvalue())
+        figure.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None, "Creator": None})
+    figure.set_layout_engine("none")  # it is laid out now
+    return Drawing(name.replace("/", "_"), caption, svg.getvalue(), pdf_of(figure))
+
+
+def pdf_of(figure: Figure) -> bytes:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        figure.savefig(pdf := io.BytesIO(), format="pdf", dpi=200, metadata={"CreationDate": None})
+    return pdf.getvalue()
 
 
 def mark_points(axes: Axes, x: Any, y: Any, meaning: str) -> None:

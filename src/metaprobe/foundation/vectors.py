@@ -42,7 +42,8 @@ class Vectors(np.ndarray):
 
     Attributes
     ----------
-    origin : a dict of the model, site, layer, pooling and template. It is empty if not known.
+    origin : dict
+        The model, site, layer, pooling and template. It is empty if they are not known.
     """
 
     _recipe: Origin  # the part of the origin that all the vectors share

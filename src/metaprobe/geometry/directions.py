@@ -32,13 +32,17 @@ class Direction:
 
     Attributes
     ----------
-    vector : ndarray of shape (width,), of length 1, in the coordinates of the vectors as given.
-    offset : `X @ vector + offset` is the signed distance from the boundary between the labels. It
-        is positive on the side of `other_label`.
-    gap : how far apart the two labels' means lie along `vector`. To steer from the first label to
-        the second, add `gap * vector`.
-    origin : a dict of the model, site, layer and head that it was found at, and how the vectors
-        were pooled. It is empty unless they came from `embed`.
+    vector : ndarray of shape (width,)
+        The direction, of length 1, in the coordinates of the vectors as they were given.
+    offset : float
+        `X @ vector + offset` is the signed distance from the boundary between the labels. It is
+        positive on the side of `other_label`.
+    gap : float
+        How far apart the two labels' means lie along `vector`. To steer from the first label to the
+        second, add `gap * vector`.
+    origin : dict
+        The model, site, layer and head that the direction was found at, and how the vectors were
+        pooled. It is empty unless they came from `embed`.
     """
 
     vector: np.ndarray

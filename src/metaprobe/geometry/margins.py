@@ -9,6 +9,7 @@ from metaprobe.geometry.cloud import Cloud
 from metaprobe.geometry.hulls import separation
 from metaprobe.geometry.interrupts import interruptible
 from metaprobe.geometry.layout import Layout
+from metaprobe.geometry.margin_view import MarginView
 
 VIEW_POINTS = 1500
 
@@ -30,20 +31,6 @@ class Margin(NamedTuple):
     weights: np.ndarray
     start: np.ndarray
     end: np.ndarray
-
-
-class MarginView(NamedTuple):
-    """Some points of two labels in a plane whose first axis crosses the margin, with 0 halfway."""
-
-    plane: np.ndarray
-    is_second: np.ndarray
-    is_support: np.ndarray
-    width: float
-
-    @property
-    def is_partial(self) -> bool:
-        """Whether some points lie past their edge, as when the margin is between two clusters."""
-        return bool((np.where(self.is_second, 1, -1) * self.plane[:, 0] < 0.499 * self.width).any())
 
 
 @interruptible

@@ -19,8 +19,9 @@ class Highlighted:
 
     Attributes
     ----------
-    table : a row for each token, with the number of its `text`, its `position` there, the `token`,
-        the `label` that is scored, and the `score`.
+    table : pandas.DataFrame
+        A row for each token, with the number of its `text`, its `position` there, the `token`, the
+        `label` that is scored, and the `score`.
     """
 
     table: pd.DataFrame

@@ -1,16 +1,13 @@
 """Figures of the margins between labels, for the notebook and the report."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from metaprobe.foundation.style import StyledFigure, heat_map, legend, look
-
-if TYPE_CHECKING:  # it would load numba, which the report does without
-    from metaprobe.geometry.margins import MarginView
+from metaprobe.geometry.margin_view import MarginView
 
 
 def margin_matrix(distances: np.ndarray, classes: Sequence) -> Figure:
@@ -24,7 +21,7 @@ def margin_matrix(distances: np.ndarray, classes: Sequence) -> Figure:
     return figure
 
 
-def margin_view(view: "MarginView", labels: Sequence) -> Figure:
+def margin_view(view: MarginView, labels: Sequence) -> Figure:
     """Two labels seen along their margin, which is shaded. The support examples are ringed."""
     figure = StyledFigure((5.5, 4), layout="constrained")
     axes = figure.subplots()

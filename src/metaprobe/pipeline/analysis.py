@@ -18,7 +18,7 @@ from metaprobe.pipeline.resources import CUDA, NUMBA, TORCH, Work
 from metaprobe.pipeline.subjects import Subjects
 
 Files = dict[str, list[str]]  # paths, by their role or their target's name
-TABLES_VERSION = 8
+TABLES_VERSION = 9
 TABLE_SUFFIXES = (".tsv", ".tex", ".parquet")
 
 

@@ -136,7 +136,7 @@ class CorePlan(Analysis):
     def list_results(self) -> JobPlan:
         return JobPlan({"results": self.plans.results})
 
-    @stage(version=7, module="reporting")
+    @stage(version=8, module="reporting")
     def write_report(self) -> JobPlan:
         shown = {key: value for key, value in changed(self.study.config).items() if value != {}}
         return JobPlan({"config": shown}, Work(2 * NUMBA + 20 * len(self.study.settings()), 1e11))

@@ -31,12 +31,24 @@ class FittedSetting:
 
     Attributes
     ----------
-    task, model, site, layer : the setting.
-    classes : its labels, in sorted order.
-    methods : those that `predict` can use here. The first is its default.
-    linear_probe : the fitted `LinearProbe`, if the study ran `controls`.
-    direct_probe : the fitted `DirectProbe`, if the study found clusters.
-    metaprobe : the fitted `MetaProbe`, with the weights behind the study's explanations.
+    task : str
+        The task's name in the study.
+    model : str
+        The model's name in the study.
+    site : str
+        The place in the model, such as "residual".
+    layer : int
+        The layer that the methods were fitted on.
+    classes : list of str
+        The task's labels, in sorted order.
+    methods : list of str
+        The methods that `predict` can use here. The first is its default.
+    linear_probe : LinearProbe
+        The fitted probe, if the study ran `controls`.
+    direct_probe : DirectProbe
+        The fitted clusters, if the study found them.
+    metaprobe : MetaProbe
+        The fitted estimator, with the weights behind the study's explanations.
     """
 
     def __init__(self, stored: StoredSetting, source: str | None, device: str | None) -> None:

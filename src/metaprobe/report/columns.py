@@ -18,6 +18,7 @@ _TEXTS = ("text", "where", "detail", "meaning", "no_selectivity", "description")
 # The columns that say which row this is.
 _NAMES = {"task", "model", "site", "layer", "head", "label", "setting", "method", "edit", "kind"}
 _NAMES |= {"domain", "pooling", "learned_from", "variant", "feature", "percent", "architecture"}
+_NAMES |= {"position", "token", "together"}
 _CAPITALS = {"auroc": "AUROC", "r2": "R²", "kl": "KL", "fpr": "FPR", "spearman": "Spearman"}
 
 
@@ -33,8 +34,11 @@ class Column(NamedTuple):
 
 
 def shown_columns(table: pd.DataFrame, name: str, terms: Terms) -> list[Column]:
-    """An estimate and its interval are one column, and a column with no value is left out."""
-    table = without_obvious_places(table)
+    """An estimate and its interval are one column, and a column with no value is left out.
+
+    A table with verdicts leads with the measure that decided them, after the names of its rows.
+    """
+    table = without_obvious_places(table, keep_sites="edit" in table)
     intervals, found = _intervals(table), []
     ends = {end for own in intervals.values() for end in own}
     for key in (key for key in table.columns if key not in ends):
@@ -55,6 +59,9 @@ def shown_columns(table: pd.DataFrame, name: str, terms: Terms) -> list[Column]:
         style = "number" if is_number else "text" if key in _TEXTS else ""
         if any(cells) or not cells:
             found.append(Column(key, heading, meaning, style, cells, names_rows))
+    if "verdict" in table or "above_chance" in table:
+        ranks = {key: rank for rank, key in enumerate(terms.printed(name))}
+        found.sort(key=lambda column: -1 if column.names_rows else ranks.get(column.key, math.inf))
     return found
 
 
@@ -105,6 +112,7 @@ def _decimals(column: pd.Series) -> int:
     values = np.abs(column.dropna().to_numpy(float))
     largest = values[np.isfinite(values)].max(initial=0)
     is_count = column.hasnans and largest > 1 and not (values % 1).any() and largest != 100
+    is_count |= str(column.name).removeprefix("other_") in ("layer", "head")
     if column.dtype.kind != "f" or is_count or largest >= 1000:
         return 0
     if largest > 1 + SMALLEST:

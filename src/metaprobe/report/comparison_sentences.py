@@ -1,6 +1,6 @@
 """What the paired comparisons between models and layers say, in words."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 import pandas as pd
@@ -13,6 +13,7 @@ from metaprobe.report.wording import place_list, possessive
 from metaprobe.statistics.comparisons import HIGHER, LOWER, MIXED, TIE
 
 _PAIR = ["model", "other_model"]
+WEAK = "weak"  # in place of a comparison's verdict: the place that leads is below a control
 
 
 class Compared(NamedTuple):
@@ -36,6 +37,7 @@ class Compared(NamedTuple):
             HIGHER: "is clearly above",
             LOWER: "is clearly below",
             TIE: "is tied with",
+            WEAK: "is clearly different from",
             MIXED: f"disagrees with its {self.second} on how it compares with",
         }[verdict]
 
@@ -53,24 +55,45 @@ def rival_models(differences: pd.DataFrame) -> Iterator[pd.DataFrame]:
             yield from (part for _, part in rivals.groupby(["site", "other_site"], sort=False))
 
 
-def describe_rivals(rows: pd.DataFrame, compared: Compared) -> Finding:
-    """The finding on two models. Its `answer` is the better one, if one clearly is."""
+def describe_rivals(
+    rows: pd.DataFrame, compared: Compared, below_control: Collection[Place] = ()
+) -> Finding:
+    """The finding on two models, which opens with their best layers.
+
+    Its `answer` is the model that is clearly better there, if one is. A place that is
+    `below_control` is never called better, however far it lies above the other model.
+    """
     model, other = (place_of(rows.iloc[0], prefix).model_title for prefix in ("", "other_"))
     pair = " and ".join(sorted([model, other]))
     if rows.verdict.isna().all():
         text = f"there are too few independent examples to compare {model} with {other}."
         return Finding(Question.MODELS, CANNOT_TELL, text, subject=pair)
-    at_layer, subject = rows[rows.kind == "models"], f"{possessive(model)} {compared.title}"
-    sentences = list(_at_each_layer(at_layer, subject, other, compared)) if len(at_layer) else []
-    for _, row in rows[rows.kind == "best layers"].iterrows():
-        best, others_best = place_of(row).layer_title, place_of(row, "other_").layer_title
-        if best != others_best or not len(at_layer):
-            sentences.append(
-                f"{subject} at its best, {best}, {compared.side(row.verdict)} "
-                f"{possessive(other)} at its best, {others_best}: {compared.amount(row)}."
-            )
-    verdict, winner = _verdict(rows, model, other)
+    rows = rows.assign(verdict=_without_weak_leads(rows, below_control)).dropna(subset="verdict")
+    # Two models that have one and the same layer have no further row for their best.
+    at_layer, best = rows[rows.kind == "models"], rows.sort_values("kind", kind="stable").iloc[0]
+    subject = f"{possessive(model)} {compared.title}"
+    places = [place_of(best, prefix).layer_title for prefix in ("", "other_")]
+    if best.kind == "models":
+        text = f"{subject} {compared.side(best.verdict)} {possessive(other)} at {places[0]}"
+    else:
+        text = (
+            f"{subject} at its best, {places[0]}, {compared.side(best.verdict)} "
+            f"{possessive(other)} at its best, {places[1]}"
+        )
+    sentences = [f"{text}: {compared.amount(best)}."]
+    if best.kind != "models" and len(at_layer):
+        sentences += _at_each_layer(at_layer, model, other, compared)
+    verdict, winner = _verdict(best, at_layer, model, other)
     return Finding(Question.MODELS, verdict, " ".join(sentences), subject=pair, answer=winner)
+
+
+def _without_weak_leads(rows: pd.DataFrame, below_control: Collection[Place]) -> list[str]:
+    """The rows' verdicts, with `WEAK` wherever the place that leads is below a control."""
+    leaders = zip(rows.verdict, places_of(rows), places_of(rows, "other_"), strict=True)
+    return [
+        WEAK if {HIGHER: place, LOWER: other}.get(verdict) in below_control else verdict
+        for verdict, place, other in leaders
+    ]
 
 
 def noting_poolings(finding: Finding, tables: Tables) -> Finding:
@@ -87,43 +110,39 @@ def noting_poolings(finding: Finding, tables: Tables) -> Finding:
     return finding._replace(verdict=f"{finding.verdict} But the poolings differ.", caveat=caveat)
 
 
-def _verdict(rows: pd.DataFrame, model: str, other: str) -> tuple[str, str]:
-    """The verdict in words, and the model that it favours."""
-    clear = rows[rows.verdict.isin([HIGHER, LOWER])]
-    if not len(clear):
-        if (rows.verdict == MIXED).any():
-            return "Mixed: the measures disagree.", ""
+def _verdict(best: pd.Series, at_layer: pd.DataFrame, model: str, other: str) -> tuple[str, str]:
+    """The verdict at the two models' best layers in words, and the model that it favours."""
+    if best.verdict in (HIGHER, LOWER):
+        winner = model if best.verdict == HIGHER else other
+        is_everywhere = (at_layer.verdict == best.verdict).all()
+        return f"{winner} is better{'' if is_everywhere else ' at its best layer'}.", winner
+    if best.verdict == WEAK:
+        return "Neither is better: the one that leads is no higher than a control.", ""
+    if best.verdict == MIXED:
+        return "Mixed: the measures disagree.", ""
+    if not len(clear := at_layer[at_layer.verdict.isin([HIGHER, LOWER])]):
         return "A tie: neither is clearly better.", ""
-    if clear.verdict.nunique() > 1:
-        return "It depends on the layer.", ""
-    winner = model if clear.verdict.iloc[0] == HIGHER else other
-    if len(clear) == len(rows):
-        return f"{winner} is better.", winner
-    if (clear.kind == "best layers").any():
-        return f"{winner} is better at its best layer.", winner
-    return f"{winner} is better at {place_list(places_of(clear))}.", winner
+    leads = [
+        f"{model if side == HIGHER else other} is better at {place_list(places_of(rows))}"
+        for side, rows in clear.groupby("verdict")
+    ]
+    return f"A tie at their best layers, though {' and '.join(leads)}.", ""
 
 
-def _at_each_layer(
-    rows: pd.DataFrame, subject: str, other: str, compared: Compared
-) -> Iterator[str]:
-    clear = rows[rows.verdict.isin([HIGHER, LOWER])]
+def _at_each_layer(rows: pd.DataFrame, model: str, other: str, compared: Compared) -> Iterator[str]:
     layers = {verdict: place_list(places_of(part)) for verdict, part in rows.groupby("verdict")}
-    if len(clear):
-        changes = [f"{side} at {layers[side]}" for side in (HIGHER, LOWER) if side in layers]
-        yield f"{subject} is {' and '.join(changes)} than {possessive(other)}."
-    else:
-        verdict = TIE if TIE in layers else MIXED
-        yield f"{subject} {compared.side(verdict)} {possessive(other)} at {layers.pop(verdict)}."
-    shown = clear if len(clear) else rows
-    largest = shown.loc[shown[compared.column].abs().idxmax()]
-    if len(shown) == 1:
-        yield f"The difference is {compared.amount(largest)}."
-    else:
+    if len(clear := rows[rows.verdict.isin([HIGHER, LOWER])]):
+        sides = [f"{side} at {layers[side]}" for side in (HIGHER, LOWER) if side in layers]
+        changes = " and ".join(sides)
+        yield f"Layer for layer, {possessive(model)} is {changes} than {possessive(other)}."
+    if len(clear) > 1:
+        largest = clear.loc[clear[compared.column].abs().idxmax()]
         where = place_of(largest).layer_title
         yield f"The largest difference is at {where}: {compared.amount(largest)}."
     if TIE in layers:
         yield f"The two are tied at {layers[TIE]}."
+    if WEAK in layers:
+        yield f"They differ at {layers[WEAK]}, but the one that leads is no higher than a control."
     if MIXED in layers:
         yield f"That measure and the {compared.second} disagree at {layers[MIXED]}."
 

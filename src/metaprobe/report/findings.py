@@ -129,3 +129,10 @@ def as_text(answers: dict[Question, list[Finding]]) -> str:
             "\n".join([question.value, *(wrap(i, break_on_hyphens=False) for i in items)])
         )
     return "\n\n".join(blocks) + "\n"
+
+
+def better_models(answers: dict[Question, list[Finding]]) -> str:
+    """A line for each comparison of two models, which the table of verdicts has no cell for."""
+    compared = answers.get(Question.MODELS, [])
+    lines = (f"{found.task}, {found.subject}: {found.verdict}" for found in compared)
+    return "\n".join(map(printable, lines))

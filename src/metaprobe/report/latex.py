@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import compress
-from math import fsum
+from math import ceil, fsum
 from pathlib import Path
 
 import pandas as pd
@@ -18,7 +18,8 @@ from metaprobe.report.wording import excerpt, printable
 
 TEXT_WIDTH, FONT_SIZE, PADDING = 465, 9, 4  # in points. 6.5 inches are 469.8
 NARROWEST = 48  # points. Rather than wrap text in less, a table is split into parts
-MAX_ROWS = 300  # TeX cannot hold a box of very many more
+MAX_ROWS = 20_000  # some 500 pages
+PAGE_LINES = 42  # of text, in one tabular. That is 6.5 inches, which leaves room for a caption
 
 _NEED_T1 = "«»ÐÞðþĄąĐđĘęĮįŊŋŲųǪǫ˛‚„‹›"  # LaTeX knows these, but its default fonts lack them
 _ESCAPED = str.maketrans(
@@ -47,7 +48,13 @@ def to_latex(table: pd.DataFrame, name: str, caption: str, terms: Terms) -> str:
     names = [column for column in columns if column.names_rows]
     measures = [column for column in columns if not column.names_rows]
     measures = [own for own in measures if own.key in printed] or measures
-    is_same = [len(table) > 1 and table[own.key].nunique(dropna=False) == 1 for own in names]
+    # What is compared, or edited, is named even if it is the same in every row.
+    kept = ["model", "other_model"] if "other_model" in table else []
+    kept += ["site", "position"] if "edit" in table else []
+    is_same = [
+        len(table) > 1 and table[column.key].nunique(dropna=False) == 1 and column.key not in kept
+        for column in names
+    ]
     same = [f"{own.heading} is {own.cells[0]}" for own in compress(names, is_same)]
     names = [own for own, is_left_out in zip(names, is_same, strict=True) if not is_left_out]
     notes = [caption, f"In every row, {', '.join(same)}." if same else ""]
@@ -55,7 +62,10 @@ def to_latex(table: pd.DataFrame, name: str, caption: str, terms: Terms) -> str:
     lines = [f"% {printable(note)}" for note in notes if note]
     lines.append(rf"\begingroup\fontsize{{{FONT_SIZE}}}{{{FONT_SIZE + 2}}}\selectfont")
     lines.append(rf"\setlength{{\tabcolsep}}{{{PADDING}pt}}")
-    body = "\n\\par\\medskip\n".join(map(_tabular, _parts(names, measures)))
+    tabulars = (tabular for part in _parts(names, measures) for tabular in _tabulars(part))
+    body = "\n\\par\\medskip\n".join(tabulars)
+    if not len(table):
+        body += f"\n\\par {_escaped(terms.if_empty.get(name, ''))}\\par"
     lines += [*_unicode_setup(body), body]
     if len(table) > MAX_ROWS:
         lines.append(rf"\par These are the first {MAX_ROWS} of {len(table)} rows.\par")
@@ -99,7 +109,8 @@ def _widest_text(columns: Sequence[Column]) -> int:
     return FONT_SIZE + bisect(limits, room, key=lambda limit: fsum(_widths(columns, limit))) - 1
 
 
-def _tabular(columns: Sequence[Column]) -> str:
+def _tabulars(columns: Sequence[Column]) -> Iterator[str]:
+    """A tabular cannot break across pages, so a long table is several, each with the headings."""
     widths = _widths(columns, _widest_text(columns))
     sides = ["r" if column.style == "number" else "l" for column in columns]
 
@@ -107,16 +118,28 @@ def _tabular(columns: Sequence[Column]) -> str:
         parts = zip(map(excerpt, cells), widths, sides, strict=True)
         return " & ".join(_cell(*own, edge) for own in parts) + r" \\"
 
-    lines = [
+    top = [
         rf"\noindent\begin{{tabular}}{{@{{}}{''.join(sides) or 'l'}@{{}}}}",
         r"\toprule",
         row([column.heading for column in columns], "b"),
         r"\midrule",
-        *map(row, zip(*(column.cells for column in columns), strict=True)),
-        r"\bottomrule",
-        r"\end{tabular}",
     ]
-    return "\n".join(lines)
+    pages: list[list[str]] = [[]]
+    filled = 0
+    for cells in zip(*(column.cells for column in columns), strict=True):
+        height = max(map(_lines, map(excerpt, cells), widths))
+        if filled and filled + height > PAGE_LINES:
+            pages.append([])
+            filled = 0
+        pages[-1].append(row(cells))
+        filled += height
+    for rows in pages:
+        yield "\n".join([*top, *rows, r"\bottomrule", r"\end{tabular}"])
+
+
+def _lines(text: str, width: float) -> int:
+    """About how many lines a cell takes. A wrapped line may be only two thirds full."""
+    return 1 if _width(text) <= width else ceil(1.5 * _width(text) / width)
 
 
 def _cell(text: str, width: float, side: str, edge: str) -> str:

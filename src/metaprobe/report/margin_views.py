@@ -5,17 +5,33 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from metaprobe.foundation.style import Drawing
+from metaprobe.foundation.style import Drawing, pdf_of
+from metaprobe.geometry.margin_view import MarginView
+from metaprobe.learners.margin_figures import margin_view
+from metaprobe.report.page_tables import packed
 from metaprobe.report.wording import counted
 
 POINTS, RINGED = 300, 100  # at most, in one view: other points, and those of the support
 PAGE_VIEWS = 600  # in the page, shared among its settings. Each has at least its five closest
+PAGE_PDFS = 20  # of those views, which take a tenth of a second each. A setting has at least one
 STEPS = 999  # as in margins.js
 
 
 def for_page(views: pd.DataFrame, settings: int) -> list[dict]:
     """The closest pairs of one of so many `settings`, as margins.js reads them."""
-    return [_drawn(view) for _, view in views.head(max(5, PAGE_VIEWS // settings)).iterrows()]
+    shown = [view for _, view in views.head(max(5, PAGE_VIEWS // settings)).iterrows()]
+    as_pdf = max(1, PAGE_PDFS // settings)
+    return [
+        _drawn(view) | {"pdf": _pdf(view) if view.margin and rank < as_pdf else None}
+        for rank, view in enumerate(shown)
+    ]
+
+
+def _pdf(view: pd.Series) -> str:
+    """The same view as `DirectProbe.plot` draws it, packed for a button."""
+    is_second, is_support = (np.asarray(view[name], bool) for name in ("side", "ringed"))
+    seen = MarginView(np.column_stack([view.x, view.y]), is_second, is_support, view.margin)
+    return packed(pdf_of(margin_view(seen, view.labels)))
 
 
 def _drawn(view: pd.Series) -> dict:

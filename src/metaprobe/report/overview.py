@@ -11,10 +11,10 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from metaprobe.foundation.artefacts import PathLike, load_record
-from metaprobe.foundation.places import UNNAMED, Place, SiteKind
+from metaprobe.foundation.places import READY, UNNAMED, Place, SiteKind
 from metaprobe.report.findings import Brief, Curve, Finding, Question
 from metaprobe.report.places import places_of
-from metaprobe.report.wording import place_list, printable
+from metaprobe.report.wording import layer_list, place_list, printable
 
 HEADINGS = ("task", "model", "represented?", "best layers", "by layer", "used?", "carries over?")
 WRAPPED = {"represented?": 24, "best layers": 14, "used?": 26, "carries over?": 26}  # characters
@@ -81,9 +81,10 @@ def verdict_rows(
 
 
 def with_layers(brief: Brief, rows: pd.DataFrame, heights: pd.Series, control: float = 0) -> Brief:
-    """Add the best layers and the curve. `rows` has one for each layer or head of a site.
+    """Add the best layers, those that were tried, and the curve.
 
-    Only a yes has best layers. The curve of a model's heads shows each layer's highest.
+    `rows` has one for each layer or head of a site. Only a yes has best layers. The curve of a
+    model's heads shows each layer's highest.
     """
     is_best = (rows.tied_with_best | rows.best_layer) & (brief.word == "yes")
     named = place_list(places_of(rows[is_best])) if is_best.any() else ""
@@ -91,6 +92,8 @@ def with_layers(brief: Brief, rows: pd.DataFrame, heights: pd.Series, control: f
     points = points.dropna().groupby("layer").max()
     curve = Curve(points.index.tolist(), points.height.tolist(), points.best.tolist(), control)
     layers = named.partition(" ")[2] if named.startswith("layer") else named
+    if brief.site.model != READY or rows.layer.nunique() > 1:
+        layers = f"{layers} (tried {layer_list(rows.layer).partition(' ')[2]})".lstrip()
     return brief._replace(layers=layers, curve=curve if len(points) > 1 else None)
 
 
@@ -104,7 +107,11 @@ def as_frame(rows: Sequence[Row]) -> pd.DataFrame:
         for row in rows
     ]
     table = pd.DataFrame(cells, columns=HEADINGS, dtype=str)
-    return table.drop(columns=[name for name in HEADINGS[:2] if set(table[name]) <= {"", UNNAMED}])
+    unused = [name for name in HEADINGS[:2] if set(table[name]) <= {"", UNNAMED}]
+    is_only_used = (row.represented == Cell() and row.used != Cell() for row in rows)
+    if rows and all(is_only_used):
+        unused += [name for name in HEADINGS[2:] if name != "used?"]
+    return table.drop(columns=unused)
 
 
 def as_text(rows: Sequence[Row]) -> str:

@@ -58,6 +58,7 @@ class _Page:
         jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
         jinja.filters |= {"stored": self.stored, "laid_out": self.laid_out}
         jinja.filters |= {"packed": packed, "embedded": _embedded}
+        jinja.filters["why_empty"] = lambda name: self.terms.if_empty.get(name, "")
         jinja.globals.update(tables=tables, captions=captions, menu=[])
         macros = jinja.get_template("macros.html").module
         jinja.globals |= {name: getattr(macros, name) for name in _MACROS}
@@ -101,12 +102,13 @@ def render(about: About, tables: Tables, packages: Iterable[str]) -> Report:
         about=about,
         config=config,
         verdicts=verdict_table(rows, linked=True) if rows else "",
-        verdict_frame=overview.as_frame(rows).drop(columns="by layer"),
+        opened=findings.Question.MODELS,
+        verdict_frame=overview.as_frame(rows).drop(columns="by layer", errors="ignore"),
         answers=answers,
         sections=sections,
         glossary=page.glossary,
     )
     tasks = (printable(f"{task}: {description}") for task, description in about.tasks.items())
-    summary = [overview.as_text(rows), "\n".join(tasks)] if rows else []
-    text = "\n\n".join([*summary, findings.as_text(answers)])
+    summary = [overview.as_text(rows), findings.better_models(answers), "\n".join(tasks)]
+    text = "\n\n".join([*filter(None, summary if rows else []), findings.as_text(answers)])
     return Report(html, page.drawings, rows, text)

@@ -52,8 +52,8 @@ def at_place(table: pd.DataFrame, place: Place) -> pd.DataFrame:
     return with_whole_numbers(placed[[*PLACE_COLUMNS, *table.columns]])
 
 
-def without_obvious_places(table: pd.DataFrame) -> pd.DataFrame:
+def without_obvious_places(table: pd.DataFrame, keep_sites: bool = False) -> pd.DataFrame:
     """For a reader: no sites if all are the residual stream, and no heads if there are none."""
     sites, heads = (table.filter([name, f"other_{name}"]) for name in ("site", "head"))
-    obvious = [*sites] if (sites == "residual").all(axis=None) else []
+    obvious = [*sites] if (sites == "residual").all(axis=None) and not keep_sites else []
     return table.drop(columns=obvious + ([*heads] if heads.isna().all(axis=None) else []))

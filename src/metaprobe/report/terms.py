@@ -17,7 +17,9 @@ class Terms(NamedTuple):
     words : the meaning of each term that a section or a finding uses.
     columns : the meaning of each column, by its name or by "table.name".
     methods : for a table, the method of each column that is not named by its method's key.
-    paper : for a table, the measures that a paper would print, with spaces between them.
+    paper : for a table, the measures that a paper would print, with spaces between them. The
+        measure that decides a verdict comes first.
+    if_empty : for a table that can have no rows, why that is.
     named_by_users : for a table whose columns have users' names, what those columns hold.
     """
 
@@ -25,12 +27,13 @@ class Terms(NamedTuple):
     columns: dict[str, str]
     methods: dict[str, dict[str, str]]
     paper: dict[str, str]
+    if_empty: dict[str, str]
     named_by_users: dict[str, str]
 
     @classmethod
     def of(cls, *packages: str) -> "Terms":
         """A later package's definitions replace an earlier one's."""
-        found = cls({}, {}, {}, {}, {})
+        found = cls({}, {}, {}, {}, {}, {})
         for path in (files(package) / "terms.yaml" for package in packages):
             if path.is_file():
                 for part, entries in yaml.safe_load(path.read_text(encoding="utf-8")).items():

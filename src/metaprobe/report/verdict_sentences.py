@@ -43,14 +43,21 @@ def in_brief(row: pd.Series, measure: Measure = AUROC) -> Brief:
     site = place_of(row).all_layers
     if row.reason == verdicts.TOO_FEW:
         return Brief(site, "cannot tell", ": too few examples", row.get("test", ""))
-    detail = f" ({measure.short_title} {row[measure.name]:z.2f})"
+    detail = f" ({measure.short_title} {row[measure.name]:z.2f}{_best_control(row, measure)})"
     if row.reason == verdicts.ONLY_NEAR:
         detail = f": only near its training examples{detail}"
     elif row.verdict == verdicts.UNCLEAR:
         side = "below" if row.reason == verdicts.BELOW_CONTROL else "not clearly above"
-        rival = "chance" if row.reason == verdicts.LIKE_CHANCE else row.control
-        detail = f": {side} {method_name(rival)}{detail}"
+        rival = "chance" if row.reason == verdicts.LIKE_CHANCE else "a control"
+        detail = f": {side} {rival}{detail}"
     return Brief(site, row.verdict, detail, row.get("test", ""))
+
+
+def _best_control(row: pd.Series, measure: Measure) -> str:
+    """Such as "; words alone 0.71". A control that is not clearly above chance counts as chance."""
+    if row.control != "chance":
+        return f"; {method_name(row.control)} {row[f'control_{measure.name}']:z.2f}"
+    return f"; controls at chance, {measure.chance:g}" if row.get("controls") else ""
 
 
 def evidence(row: pd.Series, where: str = "", measure: Measure = AUROC) -> str:

@@ -17,9 +17,14 @@ class Threshold(float):
 
     Attributes
     ----------
-    fpr : the expected false-positive rate, on new negatives like those of training.
-    fpr_low, fpr_high : the 95% interval of that rate.
-    negatives : the number of held-out negatives that placed it.
+    fpr : float
+        The expected false-positive rate, on new negatives like those of training.
+    fpr_low : float
+        The lower end of that rate's 95% interval.
+    fpr_high : float
+        The upper end of that rate's 95% interval.
+    negatives : int
+        The number of held-out negatives that placed the threshold.
     """
 
     fpr: float

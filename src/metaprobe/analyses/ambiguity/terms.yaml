@@ -34,3 +34,5 @@ paper:
   ambiguity_scores: accuracy auroc
   ambiguity_verdicts: auroc control auroc_lead verdict
   ambiguity_audit: read repeats both_labels left_out_to_balance kept
+if_empty:
+  ambiguity_transfer: There is only one domain, so there is no other to transfer to.

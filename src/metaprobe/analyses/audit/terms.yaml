@@ -26,3 +26,7 @@ paper:
   suspects: suggested score target text
   support: pair weight text
   audit_margins: margin suspects without_suspects without_random
+if_empty:
+  suspects: No example looks mislabelled.
+  support: No two labels have a margin to set.
+  audit_margins: No two labels have a margin between them.

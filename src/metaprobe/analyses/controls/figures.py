@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from metaprobe.analyses.controls import PROBE, UNTRAINED
+from metaprobe.analyses.controls.summary import Summary
 from metaprobe.analyses.controls.targets import target_of
 from metaprobe.analyses.controls.targets.base import SCORE, columns_with
 from metaprobe.analyses.controls.targets.columns import TRUTH
@@ -14,6 +15,7 @@ from metaprobe.foundation.style import (
     COLOURS,
     band,
     legend,
+    look,
     mark_points,
     panels,
     shorten,
@@ -84,6 +86,25 @@ def _draw(panel: Axes, rows: pd.DataFrame, measure: str, compared: pd.DataFrame)
     if measure == "selectivity":
         panel.axhline(0, color="black", lw=0.8)
     panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
+def models_together(summary: Summary) -> Figure:
+    """Every model in one panel, by the probe and the test set that decide their comparison."""
+    target, first = target_of(summary.table), summary.differences.iloc[0]
+    table, measure = target.overall(summary.table), f"unseen_{target.deciding.name}"
+    table = table[(table.test == first.test) & (table.site != "heads")]
+    figure, (panel,) = panels(1, size=(5.5, 2.9))
+    curves = list(by_site(table[table.method == first.method].sort_values("layer", kind="stable")))
+    shifts = side_by_side(panel, table.layer, len(curves))
+    for number, (shift, (site, rows)) in enumerate(zip(shifts, curves, strict=True)):
+        band(panel, rows.layer + shift, rows, measure, gid=site.model_title, **look(number))
+        best = rows[rows.best_layer]
+        mark_points(panel, best.layer + shift, best[measure], "best by validation")
+    baselines = table.groupby("method")[measure].first().dropna()
+    levels(panel, baselines.rename({"majority": "chance", "mean": "chance"}))
+    panel.set(xlabel="layer", ylabel=f"{METHODS[first.method].name} {target.deciding.title}")
+    legend(figure, 3)
+    return figure
 
 
 def predictions(scores: pd.DataFrame, title: str) -> Figure:

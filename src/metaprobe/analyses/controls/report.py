@@ -52,7 +52,7 @@ def best_probes(summary: Summary) -> pd.DataFrame:
 
 
 def models(summary: Summary) -> pd.DataFrame:
-    rows = between_models(summary.differences)
+    rows = between_models(summary.differences).sort_values("kind", kind="stable")  # the best first
     return rows.drop(columns=["task", "difference", "low", "high", "different"], errors="ignore")
 
 
@@ -63,6 +63,12 @@ def by_layer(task: str, summary: Summary) -> Iterator[Drawing]:
         )
         figure = figures.by_layer(rows, summary.differences)
         yield finish(figure, f"controls-{task}-{site.folder}", caption)
+
+
+def models_together(task: str, summary: Summary) -> Iterator[Drawing]:
+    if summary.table.model[summary.table.site != "heads"].nunique() > 1:
+        caption = f"{task}: the models side by side, with 95% intervals."
+        yield finish(figures.models_together(summary), f"models-{task}", caption)
 
 
 def predictions(task: str, summary: Summary, tables: Tables) -> Iterator[Drawing]:

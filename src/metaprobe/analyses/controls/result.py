@@ -36,15 +36,22 @@ class ProbedLayers(NotebookResult):
 
     Attributes
     ----------
-    verdicts : a row for each model and test set, with the `layer` that validation chose, and the
-        `verdict` there: "yes", "unclear" or "inverted".
-    table : a row for each model, site, layer, head, method and test set. Accuracies are in percent.
-    scores : each test example's log odds or predicted numbers, by model, layer and method.
-    differences : paired differences between models at a layer, between their best layers, and
-        from each model's best layer. Intervals are corrected for the number compared.
-    train_rows : the rows of `X` that the probes learned from. The others were held out as "test".
-    findings : what the tables say, in sentences.
-    notes : what was unusual about the data.
+    verdicts : pandas.DataFrame
+        A row for each model and test set, with the `layer` that validation chose, and the `verdict`
+        there: "yes", "unclear" or "inverted".
+    table : pandas.DataFrame
+        A row for each model, site, layer, head, method and test set. Accuracies are in percent.
+    scores : pandas.DataFrame
+        Each test example's log odds or predicted numbers, by model, layer and method.
+    differences : pandas.DataFrame
+        Paired differences between models at a layer, between their best layers, and from each
+        model's best layer. The intervals are corrected for the number of comparisons.
+    train_rows : ndarray of int
+        The rows of `X` that the probes learned from. The others were held out as "test".
+    findings : tuple of str
+        What the tables say, in sentences.
+    notes : tuple of str
+        What was unusual about the data.
     """
 
     table: pd.DataFrame
@@ -202,6 +209,7 @@ class ProbedLayers(NotebookResult):
         target = target_of(self.table)
         rows = without_obvious_places(target.overall(self.table[self.table.role != PRIOR]))
         index, measure = list(rows.filter(["test", *PLACE_COLUMNS])), target.deciding.name
+        index = [name for name in index if name == "layer" or rows[name].nunique() > 1]
         wide = rows.pivot_table(f"unseen_{measure}", index, "method", sort=False)
         return wide.reset_index().rename_axis(columns=None)
 

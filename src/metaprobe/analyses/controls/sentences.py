@@ -37,7 +37,7 @@ def describe(summary: Summary) -> Iterator[Finding]:
             of_probe = (differences.method == parts.method.iloc[-1]) & (differences.test == usual)
             ties = describe_ties(differences[of_probe], site) if test == usual else None
             yield _finding(target, parts, methods, ties)
-    yield from combined(_between_models(target, differences))
+    yield from combined(_between_models(target, summary))
 
 
 def _finding(
@@ -109,15 +109,16 @@ def _each_column(rows: pd.DataFrame) -> str:
     return f" Those are means over {len(rows)} columns. Each at its own best layer, it is {listed}."
 
 
-def _between_models(target: Target, differences: pd.DataFrame) -> Iterator[Finding]:
+def _between_models(target: Target, summary: Summary) -> Iterator[Finding]:
     """The first probe on the usual test set decides. The others count where they are clear."""
     measure, second = target.deciding, target.second_opinion or target.deciding
     amount = partial(_amount, measure, second)
-    of_probes = differences.groupby(["test", "method"], sort=False)
+    of_probes = summary.differences.groupby(["test", "method"], sort=False)
     for number, ((test, method), rows) in enumerate(of_probes):
         title = f"{method_name(method)} {measure.title}" + ("" if test == TEST else f" on {test}")
         for pair in rival_models(rows):
-            found = describe_rivals(pair, Compared(title, measure.difference, amount, second.title))
+            compared = Compared(title, measure.difference, amount, second.title)
+            found = describe_rivals(pair, compared, summary.below_control(str(test), str(method)))
             if not number or found.answer:
                 yield found._replace(rank=0 if number else 1)
 

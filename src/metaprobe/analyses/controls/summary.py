@@ -9,10 +9,10 @@ from metaprobe.analyses.controls import PRIOR, PROBE, UNTRAINED
 from metaprobe.analyses.controls.differences import compare_layers
 from metaprobe.analyses.controls.measures import LayerResult
 from metaprobe.analyses.controls.scored import Key, ScoredTest
-from metaprobe.analyses.controls.targets import TARGETS
+from metaprobe.analyses.controls.targets import TARGETS, target_of
 from metaprobe.analyses.controls.targets.base import Detection, Target
 from metaprobe.foundation.places import PLACE_COLUMNS, Place
-from metaprobe.report.places import by_site, with_whole_numbers
+from metaprobe.report.places import by_site, places_of, with_whole_numbers
 from metaprobe.report.tables import in_percent
 from metaprobe.statistics.estimates import Estimate, Interval, Measure
 from metaprobe.statistics.neighbourhoods import FROM_AFAR
@@ -30,6 +30,14 @@ class Summary(NamedTuple):
     table: pd.DataFrame
     differences: pd.DataFrame
     verdicts: pd.DataFrame
+
+    def below_control(self, test: str, method: str) -> set[Place]:
+        """The places where this probe scores no higher than the control of its site's verdict."""
+        target = target_of(self.verdicts)
+        measure, rows = target.deciding.name, target.overall(self.table)
+        controls = target.overall(self.verdicts)[["model", "site", "test", f"control_{measure}"]]
+        rows = rows[(rows.test == test) & (rows.method == method)].merge(controls)
+        return set(places_of(rows[rows[f"unseen_{measure}"] <= rows[f"control_{measure}"]]))
 
 
 def summarise(layers: Mapping[Place, LayerResult], kind: str, detection: Detection) -> Summary:

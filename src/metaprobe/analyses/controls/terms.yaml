@@ -66,9 +66,12 @@ columns:
     margin.
   cosine: The cosine between the two settings' directions, which is 1 if they are the same.
 paper:
-  controls: auroc spearman r2 accuracy selectivity
-  controls_verdicts: auroc spearman r2 control control_auroc control_spearman verdict
-  probes-verdicts: auroc spearman r2 control control_auroc control_spearman verdict
+  controls: unseen_auroc unseen_spearman r2 accuracy selectivity
+  controls_verdicts: auroc spearman control control_auroc control_spearman verdict r2
+  probes-verdicts: auroc spearman control control_auroc control_spearman verdict r2
   controls_differences: auroc_difference spearman_difference verdict
   probes-models: auroc_difference spearman_difference verdict
   probes-best: auroc spearman r2 balanced_accuracy selectivity
+if_empty:
+  controls_differences: Each task was probed at one layer of one model, so there is nothing to compare.
+  direction_cosines: No task has directions at two places of equal width, so there is nothing to compare.

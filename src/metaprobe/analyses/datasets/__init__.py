@@ -10,6 +10,7 @@ class Plan(Analysis):
         "data": {
             "datasets": "The size of each task.",
             "label_examples": "A training example of each label, the commonest first.",
+            "test_examples": "The size and the source of each test set, with one of its examples.",
         },
         "warnings": {"warnings": "Everything that was unusual about the data."},
     }

@@ -1,7 +1,7 @@
 """The tables of the tasks' sizes and of the warnings."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,18 +15,19 @@ from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.study import Study
 from metaprobe.report import published
 from metaprobe.report.tables import Tables
-from metaprobe.report.wording import excerpt
+from metaprobe.report.wording import excerpt, listing
 
 SHORT = 90  # characters
 
 
 def data(job: Job, plan: Plan) -> Tables:
-    study, rows, examples = job.study, [], []
+    study, rows, examples, tested = job.study, [], [], []
     standard = {setting.task for setting in study.settings() if study.is_standard(setting)}
     for task, path in zip(study.tasks, job.inputs["examples"], strict=True):
         dataset, stamp = Dataset.load(path)
         info = stamp.info
         examples += [(task, *own) for own in _label_examples(dataset)]
+        tested += [(task, *test_set) for test_set in _test_examples(dataset)]
         sizes = {split: info["size"][split] for split in ("train", "test")}
         others = {k: n for k, n in info.get("splits", {}).items() if k not in sizes}
         sizes["test"] -= sum(others.values())
@@ -36,8 +37,28 @@ def data(job: Job, plan: Plan) -> Tables:
         rows[-1] |= published.columns(sizes, figures)
         if others:
             rows[-1]["other_sets"] = ", ".join(f"{name}: {n}" for name, n in others.items())
-    shown = pd.DataFrame(examples, columns=["task", "label", "examples", "text"])
-    return {"datasets": pd.DataFrame(rows).convert_dtypes(), "label_examples": shown}
+    of_tests = ["task", "test", "examples", "source", "label", "text"]
+    return {
+        "datasets": pd.DataFrame(rows).convert_dtypes(),
+        "label_examples": pd.DataFrame(examples, columns=["task", "label", "examples", "text"]),
+        "test_examples": pd.DataFrame(tested, columns=of_tests),
+    }
+
+
+def _test_examples(dataset: Dataset) -> Iterator[tuple[str, int, str, str, str]]:
+    """Each test set's name, size and source, and the label and the text of its first example."""
+    training_files = _files(dataset.origins[dataset.train])
+    for name, rows in dataset.test_sets.items():
+        files, first = _files(dataset.origins[rows]), rows[0]
+        source = f"{'held out ' if files <= training_files else ''}from {listing(sorted(files), 3)}"
+        label = dataset.columns["labels"][first] if dataset.target == "classes" else ""
+        text = "" if dataset.texts is None else excerpt(dataset.quoted[first])
+        yield name, len(rows), source, label, text
+
+
+def _files(origins: Iterable[str]) -> set[str]:
+    """The names of the files in origins such as "data/train.csv, line 3"."""
+    return {Path(path).name for path in {origin.partition(", ")[0] for origin in origins}}
 
 
 def _label_examples(dataset: Dataset) -> list[tuple[str, int, str]]:

@@ -1,4 +1,5 @@
 columns:
+  source: The files that the test set's examples were read from.
   unit: What one example is, such as a sentence or a token.
   train: The number of training examples.
   test: The number of examples in the usual test set.
@@ -12,3 +13,6 @@ columns:
 paper:
   datasets: unit train test labels
   label_examples: examples text
+if_empty:
+  test_examples: No task has a test set.
+  warnings: There are no warnings.

@@ -48,11 +48,11 @@ class Plan(Analysis):
                     "model that gives answers."
                 )
 
-    @stage(version=3)
+    @stage(version=4)
     def edit_site(self, task: str, place: Place) -> JobPlan:
         return self._plan(task, place, [Setting(task, place).layer])
 
-    @stage(version=3)
+    @stage(version=4)
     def erase_layers(self, task: str, place: Place) -> JobPlan:
         return self._plan(task, place, self.erased_together.get((task, place), []))
 

@@ -68,7 +68,7 @@ class Experiment:
         self.directions: dict[Place, tuple[np.ndarray, np.ndarray]] = {}
         self._split(prepared, np.random.default_rng(seed))
         asking = Answers(encoder, self.dataset, self.classes, answers, options.position)
-        self.passes = Passes(asking)
+        self.passes, self.position = Passes(asking), asking.position
         self.notes += asking.notes
         require_said(asking, self.examples.row.to_numpy())
 
@@ -104,9 +104,8 @@ class Experiment:
         sweeps += [Sweep(ERASE, edits, [whole])] if together else []
         shifts, clean, held = self.run(sweeps)
         scores.insert(0, self._scores(ASKED, whole, clean).assign(answer_probability=held))
-        return _with_specific_beside(shifts), with_whole_numbers(
-            pd.concat(scores, ignore_index=True)
-        )
+        shifts = _with_specific_beside(shifts).assign(position=self.position)
+        return shifts, with_whole_numbers(pd.concat(scores, ignore_index=True))
 
     def run(self, sweeps: Sequence[Sweep]) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         """A row for each edit of each example; and with no edit, the examples' scores, and the

@@ -40,13 +40,18 @@ class Interventions(NotebookResult):
 
     Attributes
     ----------
-    table : a row for each `site`, `layer`, `head` and `edit`, with its `shift`, its
-        `specific_shift`, the `threshold` that the controls set for that, and the `verdict`. A row
-        with no layer is the erasure at all layers together.
-    asked : how well the model's own answers match the labels, beside each site's best probe.
-    shifts : the log odds of the wrong answer `before` and `after` each edit of each example.
-    findings : what the tables say, in sentences.
-    notes : which examples were not edited, if any.
+    table : pandas.DataFrame
+        A row for each `site`, `layer`, `head` and `edit`, with the `position` of the edited tokens,
+        the `specific_shift`, the `threshold` that the controls set for it, the `verdict`, and the
+        plain `shift`. A row with no layer is the erasure at all layers together.
+    asked : pandas.DataFrame
+        How well the model's own answers match the labels, beside each site's best probe.
+    shifts : pandas.DataFrame
+        The log odds of the wrong answer `before` and `after` each edit of each example.
+    findings : tuple of str
+        What the tables say, in sentences.
+    notes : tuple of str
+        Which examples were not edited, if any.
     """
 
     table: pd.DataFrame
@@ -102,9 +107,9 @@ class Interventions(NotebookResult):
             return read_and_moved(self.table)
 
     def _overview(self) -> pd.DataFrame:
-        shown = ["site", "layer", "head", "edit", "auroc", "shift", "flipped", "specific_shift"]
+        shown = ["site", "layer", "head", "position", "edit", "specific_shift", "threshold"]
         rows = self.table.nlargest(26, "specific_shift")
-        return rows[[*shown, "threshold", "verdict"]].dropna(axis=1, how="all")
+        return rows[[*shown, "verdict", "shift", "flipped", "auroc"]].dropna(axis=1, how="all")
 
 
 def intervene(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from metaprobe.analyses.interventions.figures import read_and_moved
-from metaprobe.analyses.interventions.sentences import describe
+from metaprobe.analyses.interventions.sentences import TOKENS, describe
 from metaprobe.analyses.interventions.summary import Summary
 from metaprobe.foundation.style import Drawing, finish
 from metaprobe.report.findings import Finding
@@ -29,14 +29,14 @@ def findings(tables: Tables) -> Iterator[Finding]:
 
 def strongest(summary: Summary) -> pd.DataFrame:
     rows = summary.table.nlargest(SHOWN, "validation_shift")
-    return rows.filter(
-        regex="^(model|site|layer|head|edit|shift|flipped|specific|threshold|slight|verdict)"
-    )
+    names = "model|site|layer|head|position|edit"
+    return rows.filter(regex=f"^({names}|shift|flipped|specific|threshold|slight|verdict)")
 
 
 def drawing(task: str, model: str, summary: Summary) -> Drawing:
     caption = (
-        f"{task} with {model}: where a linear probe reads the label, and how far editing it there "
-        "shifts the answers towards the other label, with 95% intervals."
+        f"{task} with {model}: where a linear probe reads the label, and how far editing it there, "
+        f"on {TOKENS[summary.table.position.iloc[0]]}, shifts the answers towards the other label, "
+        "with 95% intervals."
     )
     return finish(read_and_moved(summary.table), f"interventions-{task}-{model}", caption)

@@ -15,6 +15,7 @@ from metaprobe.statistics.intervals import MIN_GROUPS
 from metaprobe.statistics.verdicts import INVERTED
 
 _PARTS = {"attention": "the attention of ", "mlp": "the MLP of "}
+TOKENS = {"last": "the last token", "span": "the span's tokens", "all": "every token"}
 _NAMED = 5  # places in one sentence
 NEXT_TO_NONE = 1e-3  # of the model's probability, below which it does not give these answers at all
 _CAVEAT = (
@@ -33,6 +34,12 @@ def describe(summary: Summary) -> Iterator[Finding]:
 
 def _where(row: pd.Series) -> str:
     return _PARTS.get(row.site, "") + place_of(row).layer_title
+
+
+def _site_and_tokens(row: pd.Series) -> str:
+    """Such as "layer 5 of the residual stream, on the last token"."""
+    stream = " of the residual stream" if row.site == "residual" else ""
+    return f"{_where(row)}{stream}, on {TOKENS[row.position]}"
 
 
 def _finding(site: Place, table: pd.DataFrame, asked: pd.Series, probe: pd.Series) -> Finding:
@@ -54,9 +61,10 @@ def _finding(site: Place, table: pd.DataFrame, asked: pd.Series, probe: pd.Serie
         text += _strongest(best, asked.spread)
     else:
         text += (
-            " No edit along a direction that is specific to the label moves the answers towards "
-            "the other label clearly more than its controls do. That does not show that the label "
-            "is unused: the model may read it at other tokens or sites, or by another direction."
+            f" No edit of {TOKENS[best.position]} along a direction that is specific to the label "
+            "moves the answers towards the other label clearly more than its controls do. That "
+            "does not show that the label is unused: the model may read it at other tokens or "
+            "sites, or by another direction."
         )
     text += _going_along(table[table.edit == SWAP])
     text += _places(table, YES, "Edits move the answers")
@@ -78,11 +86,12 @@ def _finding(site: Place, table: pd.DataFrame, asked: pd.Series, probe: pd.Serie
 def _verdict(best: pd.Series, is_readable: bool) -> tuple[str, str, str]:
     """The verdict as a sentence; and as the word and the detail of the table of verdicts."""
     flips = "" if pd.isna(best.flipped) else f" ({best.flipped:.0f}% of answers flip)"
+    edited = _site_and_tokens(best)
     if best.verdict == YES:
-        return f"Yes, at {_where(best)}.", YES, f", at {_where(best)}{flips}"
+        return f"Yes, at {edited}.", YES, f", at {edited}{flips}"
     if best.verdict == SLIGHT:
         opening = "It can be read, but the answers" if is_readable else "The answers"
-        return f"{opening} follow it only slightly.", SLIGHT, f", at {_where(best)}{flips}"
+        return f"{opening} follow it only slightly.", SLIGHT, f", at {edited}{flips}"
     if is_readable:
         detail = ": it can be read, but the answers do not follow it"
         return "It can be read, but the answers do not follow it.", NOT_HERE, detail
@@ -94,13 +103,14 @@ def _strongest(row: pd.Series, spread: float) -> str:
     share = (
         "" if pd.isna(row.share) else f", which is {row.share:.0%} of the way between the labels"
     )
-    flips = "" if pd.isna(row.flipped) else f" It flips {row.flipped:.0f}% of the right answers."
+    flips = "" if pd.isna(row.flipped) else f" That flips {row.flipped:.0f}% of the right answers."
     return (
-        f" {action} the label at {_where(row)}, which validation chose, shifts their log odds by "
-        f"{difference(row, 'shift', 2)}{share}.{flips} Along the direction that is specific to the "
-        f"label, the shift is {difference(row, 'specific_shift', 2)}, or "
-        f"{row.specific_shift / spread:.0%} of the answers' spread. Directions from shuffled "
-        f"labels give {row.control_low:z.2f} to {row.control_high:z.2f}."
+        f" Validation chose the edit at {_site_and_tokens(row)}. {action} the label there, along "
+        "the direction that is specific to it, shifts the answers' log odds by "
+        f"{difference(row, 'specific_shift', 2)}, or {row.specific_shift / spread:.0%} of their "
+        f"spread. Directions from shuffled labels give {row.control_low:z.2f} to "
+        f"{row.control_high:z.2f}. Along the difference of the labels' means, the shift is "
+        f"{difference(row, 'shift', 2)}{share}.{flips}"
     )
 
 

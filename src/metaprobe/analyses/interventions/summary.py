@@ -40,7 +40,9 @@ def summarise(shifts: pd.DataFrame, scores: pd.DataFrame) -> Summary:
     within_labels = real.before.groupby(real.label).var(ddof=0).mean()
     asked["spread"] = spread = float(np.sqrt(gap**2 + 4 * within_labels))
     asked["answer_probability"] = answers.answer_probability.median()
-    table = _table(_named(rows, "edit") | _effect(rows, len(edits), spread) for rows in edits)
+    table = _table(
+        _named(rows, "position", "edit") | _effect(rows, len(edits), spread) for rows in edits
+    )
     share = table["shift"] / asked["gap"] if asked["verdict"] == YES else np.nan
     table.insert(table.columns.tolist().index("flipped"), "share", share)
     table = table.merge(probes[[*PLACE_COLUMNS, "auroc", "auroc_low", "auroc_high"]], how="left")
@@ -60,8 +62,9 @@ def strongest_edit(table: pd.DataFrame) -> pd.Series:
     return table.loc[order.index[-1]]
 
 
-def _named(rows: pd.DataFrame, column: str) -> dict:
-    return place_of(first := rows.iloc[0]).columns() | {column: first[column]}
+def _named(rows: pd.DataFrame, *columns: str) -> dict:
+    """The place of these rows, and the other `columns` that they all share."""
+    return place_of(first := rows.iloc[0]).columns() | {name: first[name] for name in columns}
 
 
 def _table(rows: Iterable[dict]) -> pd.DataFrame:

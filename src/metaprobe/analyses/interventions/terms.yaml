@@ -6,6 +6,8 @@ words:
     most of what only goes along with the label.
   site: A place in a model, such as a layer's residual stream or one attention head.
 columns:
+  position: >-
+    The tokens that are edited: the last, which is the one that answers; those of the example's span; or all.
   edit: A swap moves an activation to the other label's mean. An erasure moves it to the middle.
   shift: How far the edit moves the log odds of the model's answers, towards the other label, along the difference of the means.
   specific_shift: The same along the specific direction. The verdict rests on it.
@@ -26,6 +28,6 @@ columns:
   interventions.auroc: The AUROC of a linear probe on this site's activations.
   gap: How far apart the log odds of the two labels' examples are, with no edit.
 paper:
-  interventions: shift specific_shift flipped threshold verdict
-  edits: shift specific_shift flipped threshold verdict
-  asked: auroc balanced_accuracy verdict
+  interventions: specific_shift threshold verdict shift flipped
+  edits: specific_shift threshold verdict shift flipped
+  asked: auroc verdict balanced_accuracy

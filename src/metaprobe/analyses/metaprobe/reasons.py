@@ -1,7 +1,7 @@
 """Why the weights that read clusters predict what they do, in words and training examples."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,9 @@ SURPRISE = 0.25  # a predicted share that is this far from the votes' is called 
 
 # What each kind of feature measures, with a pattern for their names. The others describe only a
 # cluster, and are the same for every example near it.
+NEARNESS = "how near the example is to each label's examples"
 THEMES = {
-    "how near the example is to each label's examples": "inside|x_c?dis|x_span|.*_share|is_",
+    NEARNESS: "inside|x_c?dis|x_span|.*_share|is_",
     "where the example lies across the margins between the labels": "margin_",
     "how far the margins must move to take the example in": "(x_)?(not_merge|merge|mdis|mcos|mhd)",
 }
@@ -60,15 +61,25 @@ def reasons(
             f"{names[1]}."
         )
         if parts.max() > 0:
-            sentences.append(f"What speaks most for {names[0]} is {parts.idxmax()}.")
+            sentences.append(_speaks_for(names[0], parts.idxmax(), is_farther=own > other))
         if has_rival and parts.min() < 0:
-            sentences.append(f"What speaks most for {names[1]} is {parts.idxmin()}.")
+            sentences.append(_speaks_for(names[1], parts.idxmin(), is_farther=other > own))
         sentences += [
             f"The nearest training example of {name} is “{excerpt(quoted[example])}”."
             for name, example in zip(names[: 1 + has_rival], nearest[row], strict=False)
         ]
         found.append(" ".join(sentences))
     return found
+
+
+def _speaks_for(label: str, theme: Hashable, is_farther: bool) -> str:
+    """Learned weights can have any sign, so the distances may count for the farther label."""
+    if theme == NEARNESS and is_farther:
+        return (
+            f"Although {label} has the farther hull, the weights on the distances to all the "
+            "nearby clusters add up in its favour."
+        )
+    return f"What speaks most for {label} is {theme}."
 
 
 def _against_votes(

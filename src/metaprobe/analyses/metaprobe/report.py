@@ -46,7 +46,7 @@ def match_to_votes(distributions: pd.DataFrame) -> pd.DataFrame:
     shown = dict.fromkeys([methods[0], "soft"])
     rows = pd.concat([distributions[distributions.method == method] for method in shown])
     return rows.filter(
-        regex="^(task|model|site|layer|method|total_variation$|.*closer_by|agreement_)"
+        regex="^(task|model|site|layer|method|total_variation$|.*closer_by|agreement_lead)"
     )
 
 

@@ -42,7 +42,7 @@ methods:
   accuracy: { metaprobe: own_paper, robust: own_robust }
 paper:
   accuracy: metaprobe given soft logistic_regression nearest_hull ensemble_mean
-  distributions: accuracy total_variation kl
+  distributions: unseen_auroc verdict accuracy total_variation kl
   disagreement: examples disputed accuracy_if_disputed
   ensemble: members accuracy deviation
   members: replicate accuracy epochs

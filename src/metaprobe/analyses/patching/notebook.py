@@ -33,12 +33,17 @@ class Patched(NotebookResult):
 
     Attributes
     ----------
-    table : a row for each `site`, `layer`, `head` and `position`, with its `effect` and that
-        effect's interval, whether it is `exact`, and the `verdict`.
-    gap : one row, on how far the two texts' log odds lie apart, and for how many pairs.
-    pairs : the `clean` and the `corrupt` text's log odds, for each `row` that was patched.
-    findings : what the tables say, in sentences.
-    notes : which pairs were not patched, and which were unusual, if any.
+    table : pandas.DataFrame
+        A row for each `site`, `layer`, `head` and `position`, with its `effect` and that effect's
+        interval, whether it is `exact`, and the `verdict`.
+    gap : pandas.DataFrame
+        One row, on how far the two texts' log odds lie apart, and for how many pairs.
+    pairs : pandas.DataFrame
+        The `clean` and the `corrupt` text's log odds, for each `row` that was patched.
+    findings : tuple of str
+        What the tables say, in sentences.
+    notes : tuple of str
+        Which pairs were not patched, and which were unusual, if any.
     """
 
     table: pd.DataFrame

@@ -29,6 +29,6 @@ columns:
   groups: The number of independent sets of pairs.
   cells: The number of cells for which the intervals are corrected.
 paper:
-  patching: together position token effect exact verdict
-  patches: together position token effect verdict
-  patching_gaps: gap pairs apart flipped verdict
+  patching: effect verdict exact
+  patches: effect verdict
+  patching_gaps: gap verdict pairs apart flipped

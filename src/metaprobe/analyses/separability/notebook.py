@@ -37,14 +37,21 @@ class Separability(NotebookResult):
 
     Attributes
     ----------
-    table : a row for each model and layer, with its `score` and the interval `low` to `high`.
-    pairs : the same for each pair of labels.
-    differences : paired differences between models at a layer, between their best layers, and
-        from each model's best layer. The intervals are corrected for the number compared.
-    moved : those differences for each pair of labels, largest first.
-    similarity : the correlation between two layers' margins, if there are three labels or more.
-    findings : what the tables say, in sentences.
-    notes : what was left out or could not be measured, and why.
+    table : pandas.DataFrame
+        A row for each model and layer, with its `score` and the interval `low` to `high`.
+    pairs : pandas.DataFrame
+        The score and its interval for each pair of labels.
+    differences : pandas.DataFrame
+        Paired differences between models at a layer, between their best layers, and from each
+        model's best layer. The intervals are corrected for the number of comparisons.
+    moved : pandas.DataFrame
+        The differences between models for each pair of labels, largest first.
+    similarity : pandas.DataFrame
+        The correlation between two layers' margins, if there are three labels or more.
+    findings : tuple of str
+        What the tables say, in sentences.
+    notes : tuple of str
+        What was left out or could not be measured, and why.
     """
 
     table: pd.DataFrame

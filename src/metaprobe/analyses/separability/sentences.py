@@ -13,7 +13,7 @@ from metaprobe.report.comparison_sentences import (
 )
 from metaprobe.report.findings import CANNOT_TELL, Brief, Finding, Question
 from metaprobe.report.overview import with_layers
-from metaprobe.report.places import by_site, is_at, place_of
+from metaprobe.report.places import by_site, is_at, place_of, places_of
 from metaprobe.report.verdict_sentences import HEADLINES, ONLY_CHANCE, not_from_afar
 from metaprobe.report.wording import listing, model_name, signed
 from metaprobe.statistics.verdicts import ONLY_NEAR, UNCLEAR, YES
@@ -21,8 +21,9 @@ from metaprobe.statistics.verdicts import ONLY_NEAR, UNCLEAR, YES
 
 def describe(summary: Summary) -> Iterator[Finding]:
     """First what differs between models, and then each site's best layer against chance."""
+    below_chance = set(places_of(summary.table[summary.table.score <= 0]))
     for rows in rival_models(summary.differences):
-        found = describe_rivals(rows, Compared("separability", "difference", _amount))
+        found = describe_rivals(rows, Compared("separability", "difference", _amount), below_chance)
         yield found._replace(text=found.text + _layout_change(summary, rows))
     for site, rows in by_site(summary.table):
         ties = describe_ties(summary.differences, site) if rows.above_chance.any() else ""

@@ -22,7 +22,12 @@ columns:
   similarity: The correlation between the two settings' margins, over the pairs of labels.
 paper:
   separability-models: difference verdict
-  separability: score critical_dimension margin_ratio
+  separability-best: score above_chance from_afar critical_dimension
+  separability: score above_chance critical_dimension margin_ratio
   separability_pairs: score margin_ratio
   separability_differences: difference verdict
   moved_pairs: difference
+if_empty:
+  separability_differences: Each task was measured at one layer of one model, so there is nothing to compare.
+  moved_pairs: It compares the pairs of labels in two models, and no task with three labels has two models.
+  layout_similarity: It compares the margins at two places, and no task with three labels has two places.

@@ -7,7 +7,7 @@ columns:
   best_layer: Whether validation chose this layer for the probe.
   validation: A probe's accuracy on the examples that were held out to choose its layer.
 paper:
-  test_scores: unseen_auroc balanced_accuracy
-  test-sets: unseen_auroc balanced_accuracy
+  test_scores: unseen_auroc verdict balanced_accuracy
+  test-sets: unseen_auroc verdict balanced_accuracy
 named_by_users:
   test_matrix: The accuracy on this test set, in percent.

@@ -57,7 +57,11 @@ function show(viewer, view) {
   viewer.querySelector(".about").textContent = view.about;
   viewer.querySelector(".downloads").hidden = !view.margin;
   const pair = `${viewer.querySelector("select").selectedIndex + 1}-${view.labels.join("-")}`;
-  viewer.querySelector(".downloads button").dataset.name = `margin-${viewer.dataset.name}-${pair}.svg`.replaceAll("/", "_");
+  const name = `margin-${viewer.dataset.name}-${pair}`.replaceAll("/", "_");
+  const [asSvg, asPdf] = viewer.querySelectorAll(".downloads button");
+  asSvg.dataset.name = `${name}.svg`;
+  Object.assign(asPdf.dataset, { name: `${name}.pdf`, gzip: view.pdf ?? "" });
+  asPdf.hidden = !view.pdf;
   if (view.margin) plot(holder, view, Math.min(480, document.querySelector("#findings").clientWidth));
   view.labels.forEach((label, side) => {
     add(support, "h4", {}, `The examples of ${label} with the most weight`);

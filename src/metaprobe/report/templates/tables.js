@@ -1,4 +1,4 @@
-// Sorting a table by a column, and fitting it to the paper.
+// Sorting a table by a column, and preparing the page for printing.
 
 const PAPER_WIDTH = 680; // in pixels, which suits both A4 and Letter
 const collator = new Intl.Collator(undefined, { numeric: true });
@@ -23,7 +23,12 @@ for (const heading of document.querySelectorAll(".table th")) {
   heading.addEventListener("click", () => sortBy(heading));
 }
 
+// The findings are folded on the screen, and a page on paper cannot be unfolded.
+let unfolded = [];
+addEventListener("afterprint", () => unfolded.forEach((answer) => (answer.open = false)));
 addEventListener("beforeprint", () => {
+  unfolded = document.querySelectorAll(".answer:not([open])");
+  for (const answer of unfolded) answer.open = true;
   for (const table of document.querySelectorAll("details[open] table")) {
     table.style.setProperty("--fit", Math.min(1, PAPER_WIDTH / table.offsetWidth));
   }

@@ -15,3 +15,5 @@ methods:
     with_published_weights: transferred_published
 paper:
   transfer: metaprobe with_published_weights robust logistic_regression ensemble_mean
+if_empty:
+  robust_selection: Choosing features takes a training group of two corpora or more, so all of them were kept.
