@@ -1,22 +1,25 @@
 """Fitting the soft weights on the development tasks, and scoring them on the fresh ones."""
 
+import json
+import os
+import subprocess
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
-from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression
 
-from benchmarks.common import Vectors, in_new_process, peak_memory, real_vectors, timed
+from benchmarks.common import BEFORE_SHARING, Vectors, real_vectors, release, timed
 from benchmarks.soft_tasks import DEVELOPMENT, FRESH, OTHERS, load
-from metaprobe import MetaProbe
+from metaprobe import ClassifierEnsemble, MetaProbe
 from metaprobe.foundation.artefacts import Stamp, save_record
-from metaprobe.learners.baselines import logistic_regression
-from metaprobe.learners.metaprobe.soft import FEATURES, Constants, SoftModel, SoftWeights
-from metaprobe.learners.scaling import Scaling
+from metaprobe.learners.baselines import scaled_logits, sharpened, tuned_logistic_regression
+from metaprobe.learners.metaprobe.soft import SoftModel
+from metaprobe.learners.metaprobe.soft_weights import USUAL_EXAMPLES, Constants, SoftWeights
 from metaprobe.statistics.intervals import (
     grouped_resamples,
     interval,
@@ -25,10 +28,15 @@ from metaprobe.statistics.intervals import (
     weighted_mean,
 )
 
+FEATURES = ("margin", "kernel", "neighbourhood", "rarity")
+CONSTANTS = Constants(
+    cap=25, gamma=0.6, ridge=0.1, landmarks=1000, strength=100, kernel_landmarks=3000, falloff=1
+)
 KL_SHARE = 0.3  # the weights minimise total variation plus this much of the KL divergence
 MEASURES = {"total variation": "{:.3f}", "KL": "{:.3f}", "accuracy": "{:.1f}"}
-TUNED_C = (10, 20, 40, 80)  # tried for the tuned logistic regression, on scaled vectors
-TUNED = 40, 2.2  # the best of those, and the factor on its logits, as `fit` prints them
+# Tried for the tuned logistic regression: C for 2000 examples, and the power of 2000 / n on it.
+TUNED_C, FALLOFFS = (30, 60, 120), (0, 1)
+FIXED = 60, 2.3  # the best C that is the same for every task, and its factor, as `fit` prints them
 
 Voted = tuple[np.ndarray, np.ndarray]  # a task's features or logits, and its votes
 
@@ -44,7 +52,7 @@ def fit(_: Namespace) -> Iterator[str]:
     for name, (data, votes) in tasks.items():
         others = [v for n, v in voted.items() if DEVELOPMENT[n].corpus != DEVELOPMENT[name].corpus]
         predicted = _fitted(others).distribution(voted[name][0])
-        scores.append(_scores([predicted, _baseline(data)], data, votes, 0))
+        scores.append(_scores([predicted, _tuned(data)], data, votes, 0))
         yield _line(f"{name}, its corpus left out", scores[-1])
     yield _line("mean", np.mean(scores, axis=0))
     weights = _fitted(list(voted.values()))
@@ -52,14 +60,17 @@ def fit(_: Namespace) -> Iterator[str]:
     path = Path("results/soft/soft.json")
     save_record(path, weights.record(), Stamp("weights", info=info, part="soft"))
     yield f"{path}: {weights.record()['weights']}"
-    for strength in TUNED_C:
-        logits = [(_logits(data, strength), votes) for data, votes in tasks.values()]
+    for falloff, strength in product(FALLOFFS, TUNED_C):
+        logits = [(_logits(data, strength, falloff), votes) for data, votes in tasks.values()]
         best = minimize_scalar(_sharpened_loss, args=(logits,), bounds=(0.5, 5))
-        yield f"logistic regression with C = {strength}, logits × {best.x:.1f}: loss {best.fun:.4f}"
+        yield (
+            f"logistic regression with C = {strength} × (2000 / n)^{falloff}, and its logits × "
+            f"{best.x:.1f}: loss {best.fun:.4f}"
+        )
 
 
 def _weights(values: np.ndarray) -> SoftWeights:
-    return SoftWeights(values, Constants())
+    return SoftWeights(FEATURES, values, CONSTANTS)
 
 
 def _loss(votes: np.ndarray, predicted: np.ndarray) -> float:
@@ -70,25 +81,20 @@ def _fitted(voted: list[Voted]) -> SoftWeights:
     def loss(values: np.ndarray) -> float:
         return fmean([_loss(votes, _weights(values).distribution(f)) for f, votes in voted])
 
-    return _weights(minimize(loss, np.full(len(FEATURES), 5.0), method="L-BFGS-B").x.round(2))
+    return _weights(minimize(loss, np.full(len(FEATURES), 3.0), method="L-BFGS-B").x.round(2))
 
 
 def _sharpened_loss(factor: float, voted: list[Voted]) -> float:
-    return fmean([_loss(votes, _sharpened(logits, factor)) for logits, votes in voted])
+    return fmean([_loss(votes, sharpened(logits, factor)) for logits, votes in voted])
 
 
-def _sharpened(logits: np.ndarray, factor: float) -> np.ndarray:
-    return 0.999 * softmax(factor * logits, axis=1) + 0.001 / logits.shape[1]
+def _logits(data: Vectors, strength: float, falloff: float) -> np.ndarray:
+    factor = (USUAL_EXAMPLES / len(data.codes)) ** falloff
+    return scaled_logits(data.train, data.codes, data.test, factor * strength)
 
 
-def _logits(data: Vectors, strength: float) -> np.ndarray:
-    train, test = map(Scaling.fit(data.train).apply, (data.train, data.test))
-    model = LogisticRegression(C=strength, max_iter=2000).fit(train, data.codes)
-    return np.log(model.predict_proba(test) + 1e-30)
-
-
-def _baseline(data: Vectors) -> np.ndarray:
-    return logistic_regression(data.train, data.codes, data.test)
+def _tuned(data: Vectors) -> np.ndarray:
+    return tuned_logistic_regression(data.train, data.codes, data.test)
 
 
 def _soft(data: Vectors) -> np.ndarray:
@@ -96,14 +102,14 @@ def _soft(data: Vectors) -> np.ndarray:
 
 
 def fresh(_: Namespace) -> Iterator[str]:
-    """Against the workflow's logistic regression, and one tuned on the development tasks."""
+    """Against the tuned logistic regression of a study, and the best one whose C is fixed."""
     scores = {}
     for seed, name in enumerate(FRESH):
         data, votes = load(name)
-        tuned = _sharpened(_logits(data, TUNED[0]), TUNED[1])
-        scores[name] = _scores([_soft(data), _baseline(data), tuned], data, votes, seed)
+        fixed = sharpened(_logits(data, FIXED[0], 0), FIXED[1])
+        scores[name] = _scores([_soft(data), _tuned(data), fixed], data, votes, seed)
     scores["mean"] = np.mean(list(scores.values()), axis=0)
-    for rival, title in ((1, "logistic regression"), (2, "tuned logistic regression")):
+    for rival, title in ((1, "the tuned logistic regression"), (2, "one with a fixed C")):
         yield f"against {title}"
         yield from (_line(name, own[[0, rival]]) for name, own in scores.items())
         ratio = interval("ratio", scores["mean"][0, 0] / scores["mean"][rival, 0]).values()
@@ -130,20 +136,21 @@ def _line(name: str, scores: np.ndarray) -> str:
 
 
 def speed(_: Namespace) -> Iterator[str]:
+    """Fitting and predicting, against the default ensemble; and a large task, against 0.3.0."""
     data = real_vectors("sst2", "distilbert", 6, OTHERS)
-    times = np.median([[timed(work, data)[0] for work in (_soft, _baseline)] for _ in range(5)], 0)
-    yield "sst2: {:.2f} s, and logistic regression {:.2f} s: ".format(*times) + (
-        f"{times[0] / times[1]:.2f}×"
+    ours = np.median([timed(_soft, data)[0] for _ in range(3)])
+    ensemble = timed(lambda: ClassifierEnsemble().fit(data.train, data.codes).predict(data.test))[0]
+    yield f"sst2: {ours:.1f} s, and the default ensemble {ensemble:.0f} s: {ensemble / ours:.0f}×"
+    with release(BEFORE_SHARING) as folder:
+        (seconds, peak, accuracy), before = map(_large_task, (Path(), folder))
+    yield (
+        f"100,000 × 768: {seconds:.0f} s, which is {seconds / before[0]:.1f}× 0.3.0's; a peak of "
+        f"{peak / 1e9:.2f} GB, {peak / before[1]:.2f}×; accuracy {accuracy:.1%}, against "
+        f"{before[2]:.1%}"
     )
-    yield in_new_process(_large_task)
 
 
-def _large_task() -> str:
-    """Ten overlapping Gaussians, with eigenvalues 1/i."""
-    X = np.random.default_rng(0).standard_normal((102_000, 768), np.float32)
-    X /= np.arange(1, 769, dtype=np.float32) ** 0.5
-    codes = np.arange(len(X)) % 10
-    X[np.arange(len(X)), 10 + codes] += 0.6
-    seconds, probe = timed(MetaProbe(weights="soft").fit, X[2000:], codes[2000:])
-    accuracy = probe.score(X[:2000], codes[:2000])
-    return f"100,000 × 768: {seconds:.0f} s; {peak_memory()}; accuracy {accuracy:.1%}"
+def _large_task(checkout: Path) -> list[float]:
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(checkout / "src"), "."])}
+    command = [sys.executable, "benchmarks/time_soft.py"]
+    return json.loads(subprocess.check_output(command, env=environment))

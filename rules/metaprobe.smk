@@ -115,7 +115,7 @@ rule vote:
 
 
 rule fit_baselines:
-    """Logistic regression and the nearest neighbour."""
+    """Logistic regression, plain and tuned to predict votes, and the nearest neighbour."""
     input:
         examples=EXAMPLES,
         vectors=VECTORS,
@@ -141,7 +141,7 @@ rule fit_baselines:
 
 
 rule fit_soft_geometry:
-    """The soft margins and neighbourhoods that the soft weights read."""
+    """The margins and neighbourhoods that the soft weights read, and their calibration."""
     input:
         examples=EXAMPLES,
         vectors=VECTORS,

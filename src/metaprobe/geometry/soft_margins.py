@@ -66,6 +66,13 @@ class SoftMargins(NamedTuple):
         """(n, labels). The product has the precision of `points`."""
         return points @ self.normals.astype(points.dtype) + self.offsets
 
+    def positions(self, points: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """Each example's position across the margin between its label and the nearest rival."""
+        scores, rows = self.scores(points), np.arange(len(codes))
+        of_label = scores[rows, codes]
+        scores[rows, codes] = -np.inf
+        return of_label - scores.max(axis=1)
+
     def intrusions(self, points: np.ndarray, codes: np.ndarray) -> tuple[float, np.ndarray]:
         """The examples' summed loss, and their (n, labels) residuals.
 

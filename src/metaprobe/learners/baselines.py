@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import pairwise_distances_argmin
@@ -16,7 +17,11 @@ from metaprobe.data.dataset import Dataset
 from metaprobe.foundation.arrays import first_seen
 from metaprobe.foundation.memory import require_scores_fit
 from metaprobe.learners.logistic import ABSENT
+from metaprobe.learners.metaprobe.soft_weights import USUAL_EXAMPLES, with_floor
+from metaprobe.learners.scaling import Scaling
 
+# C for 2000 examples, and the factor on the logits, as `python -m benchmarks soft_fit` prints them.
+TUNED_STRENGTH, TUNED_SHARPNESS = 60, 2.1
 WORD = r"\w+|[^\w\s]"
 WORD_WIDTH, EXAMPLES_AN_AXIS = 256, 10  # of `word_vectors`, which more axes would only blur
 
@@ -27,6 +32,30 @@ def logistic_regression(train: np.ndarray, codes: np.ndarray, test: np.ndarray) 
     scaler = StandardScaler().fit(train)
     fitted = _regression(1.0).fit(scaler.transform(train), codes)
     return fitted.predict_proba(scaler.transform(test))
+
+
+def tuned_logistic_regression(train: np.ndarray, codes: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """(m, labels) predicted votes: MetaProbe's strongest simple rival.
+
+    Its penalty and the factor on its logits were tuned to predict an ensemble's votes, on the tasks
+    that the soft weights were fitted on. It sees the vectors as those weights do.
+    """
+    strength = TUNED_STRENGTH * USUAL_EXAMPLES / len(train)
+    return sharpened(scaled_logits(train, codes, test, strength), TUNED_SHARPNESS)
+
+
+def scaled_logits(
+    train: np.ndarray, codes: np.ndarray, test: np.ndarray, strength: float
+) -> np.ndarray:
+    """(m, labels), by a logistic regression with this `C` on vectors of RMS radius 1."""
+    require_scores_fit("Logistic regression", len(train), codes.max() + 1, arrays=2)
+    scaling = Scaling.fit(train)
+    fitted = _regression(strength).fit(scaling.apply(train), codes)
+    return np.log(fitted.predict_proba(scaling.apply(test)).astype(np.float64) + 1e-30)
+
+
+def sharpened(logits: np.ndarray, factor: float) -> np.ndarray:
+    return with_floor(softmax(factor * logits, axis=1))
 
 
 def nearest_neighbour(train: np.ndarray, codes: np.ndarray, test: np.ndarray) -> np.ndarray:

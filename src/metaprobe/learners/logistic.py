@@ -7,6 +7,7 @@ rows, so a step costs two matrix products however many folds and penalties there
 
 import numpy as np
 
+from metaprobe.geometry.interrupts import raise_if_stopped
 from metaprobe.learners.eigenbasis import AnyBasis
 
 ABSENT = -40.0  # the logit of a label that a fold's rows lack
@@ -41,6 +42,7 @@ def solve(
     shares, objective = problems.evaluate(weights, logits)
     direction, earlier, earlier_gain = np.zeros_like(weights), np.zeros_like(weights), np.inf
     for _ in range(MAX_STEPS):
+        raise_if_stopped()
         gradient = problems.gradient(weights, shares)
         scaled = gradient / problems.hessian_diagonal(shares)
         if not problems.is_binary:  # adding the same to every label would only raise the penalty

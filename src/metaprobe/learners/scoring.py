@@ -59,8 +59,8 @@ def score_methods(
 ) -> list[dict]:
     """A row for each method: those that give (m, labels) distributions, or label codes.
 
-    Accuracy is paired with that of the `commonest` label, and the match to the votes with logistic
-    regression's. The verdict is against chance alone.
+    Accuracy is paired with that of the `commonest` label, and the match to the votes with the tuned
+    logistic regression's. The verdict is against chance alone.
     """
     gold, counts = test.all.codes, intervals.grouped_resamples(test.all.groups, seed)
     shares = dict(distributions) | {k: v[:, None] == range(n_classes) for k, v in guesses.items()}
@@ -78,7 +78,7 @@ def score_methods(
         leads = {"over_majority": right.astype(float) - (gold == commonest)}
         if votes is not None and name in distributions:
             row |= intervals.score_distribution(own, votes, counts)
-            rival = distributions["logistic_regression"]
+            rival = distributions["tuned_logistic_regression"]
             leads["closer_by"] = total_variation(votes, rival) - total_variation(votes, own)
             leads["kl_closer_by"] = kl_divergence(votes, rival) - kl_divergence(votes, own)
             leads["agreement_lead"] = agreement(votes, own) - agreement(votes, rival)

@@ -136,6 +136,8 @@ def summary(setting: FittedSetting, table: pd.DataFrame) -> str:
         f"Labelled {len(table)} example(s) with {table.method.iloc[0]}, fitted on "
         f"{setting._stored.setting}. {table.unfamiliar.sum()} of them are unlike any in training."
     )
+    if "p_meaning" in table and "votes" in table.p_meaning.iloc[0]:
+        text += " `p:<label>` is a share of classifiers' votes, not the chance of being right."
     if "gold" not in table:
         return text
     gold = table.gold

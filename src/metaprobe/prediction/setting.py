@@ -12,17 +12,28 @@ from metaprobe.data.spec import TaskSpec
 from metaprobe.foundation import arguments
 from metaprobe.foundation.errors import InputError
 from metaprobe.foundation.places import READY
+from metaprobe.learners.calibration import Calibration
 from metaprobe.learners.directprobe import DirectProbe
 from metaprobe.learners.highlight import Highlighted
 from metaprobe.learners.linear_probe import LinearProbe
 from metaprobe.learners.metaprobe.estimator import MetaProbe
 from metaprobe.learners.metaprobe.soft import SoftModel
+from metaprobe.learners.metaprobe.soft_calibration import chances
 from metaprobe.prediction.neighbours import Neighbours
 from metaprobe.prediction.stored import StoredSetting
 
 if TYPE_CHECKING:
     from metaprobe.prediction.model import StudyModel
 
+SOFT_GEOMETRY = "soft_geometry.safetensors"
+# What each method's columns `p:<label>` hold.
+MEANINGS = {
+    "metaprobe": "predicted share of votes",
+    "robust": "predicted share of votes",
+    "ensemble": "share of votes",
+    "linear": "calibrated probability",
+    "nearest_hull": "1 for the nearest hull",
+}
 _TARGETS = {"sentence": "no `spans`", "span_pair": "a pair of `spans` for each text"}
 
 
@@ -91,11 +102,11 @@ class FittedSetting:
         stored.require("metaprobe")
         if not stored.is_explained_by_soft_weights:
             return MetaProbe._from_parts(self.direct_probe, stored.explained_weights)
-        name, dataset = "soft_geometry.safetensors", stored.dataset
-        model = SoftModel.from_state(stored.arrays(name, "soft_geometry"), stored.stamps[name].info)
-        texts = dataset.quoted[dataset.train]
-        suspects = stored.suspects or frozenset()
-        return MetaProbe._from_soft(model, self.classes, texts, suspects, stored.origin)
+        texts, suspects = (
+            stored.dataset.quoted[stored.dataset.train],
+            stored.suspects or frozenset(),
+        )
+        return MetaProbe._from_soft(self._soft, self.classes, texts, suspects, stored.origin)
 
     def embed(self, texts: Any, text_pairs: Any = None, *, spans: Any = None) -> np.ndarray:
         """The vectors of new texts, by the setting's model, layer, pooling and template."""
@@ -126,9 +137,9 @@ class FittedSetting:
         Returns
         -------
         pandas.DataFrame
-            A row for each text, with the `predicted` label, the distribution as `p:<label>`,
-            whether it is `unfamiliar`, and the nearest training examples. docs/predict.md
-            describes each column.
+            A row for each text, with the `predicted` label and the `chance_right` that it is, the
+            method's distribution as `p:<label>`, which `p_meaning` describes, whether the text is
+            `unfamiliar`, and the nearest training examples. docs/predict.md describes each column.
         """
         method = self._checked(method, neighbours)
         if self.model != READY:
@@ -212,10 +223,22 @@ class FittedSetting:
             numbers = self.linear_probe.predict(vectors).reshape(len(vectors), -1)
             return dict(zip("predicted:" + names, numbers.T, strict=True))
         shares = getattr(self, f"_{method}_shares")(vectors)
-        predicted: Any = np.take(self.classes, shares.argmax(axis=1))
+        distribution = dict(zip("p:" + names, shares.T, strict=True))
+        distribution["p_meaning"] = MEANINGS[method]
         if target == "multilabel":
-            predicted = [names[row > 0.5].tolist() for row in shares]
-        return {"predicted": predicted} | dict(zip("p:" + names, shares.T, strict=True))
+            return {"predicted": [names[row > 0.5].tolist() for row in shares]} | distribution
+        codes = shares.argmax(axis=1)
+        predicted = {"predicted": np.take(self.classes, codes)}
+        if (calibrated := shares if method == "linear" else self._chances(vectors)) is not None:
+            predicted["chance_right"] = calibrated[np.arange(len(codes)), codes]
+        return predicted | distribution
+
+    def _chances(self, vectors: np.ndarray) -> np.ndarray | None:
+        """Each label's calibrated probability: by the soft geometry, or else the linear probe."""
+        if stored := self._stored.info_if_current(SOFT_GEOMETRY).get("calibration"):
+            calibration = Calibration(stored["slope"], np.array(stored["biases"]))
+            return chances(self._soft, calibration, np.asarray(vectors))
+        return self._linear_shares(vectors) if "linear" in self.methods else None
 
     def _metaprobe_shares(self, vectors: np.ndarray) -> np.ndarray:
         return self.metaprobe.predict_proba(vectors)
@@ -240,6 +263,11 @@ class FittedSetting:
             ensemble = TrainedEnsemble.from_state(arrays, stored.stamps[name].info)
             predictions += ensemble.predictions(np.asarray(vectors), self._device)
         return count_votes(np.array(predictions), len(self.classes))
+
+    @cached_property
+    def _soft(self) -> SoftModel:
+        arrays = self._stored.arrays(SOFT_GEOMETRY, "soft_geometry")
+        return SoftModel.from_state(arrays, self._stored.stamps[SOFT_GEOMETRY].info)
 
     @cached_property
     def _model(self) -> "StudyModel":

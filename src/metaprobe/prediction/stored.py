@@ -118,6 +118,12 @@ class StoredSetting:
     def arrays(self, name: str, kind: str) -> Arrays:
         return self._checked(name, artefacts.load_arrays(self.folder / name, kind))
 
+    def info_if_current(self, name: str) -> dict[str, Any]:
+        """The `info` in the stamp of a file that no method needs, or else nothing."""
+        path = f"settings/{self.setting.path}/{name}"
+        is_current = (self._stored.folder / path).exists() and not self._stored.fault(path)
+        return self._stored.stamp(path).info if is_current else {}
+
     def require(self, method: str) -> None:
         if fault := self._faults.get(method):
             others = f" Or choose the method {' or '.join(self.methods)}." if self.methods else ""

@@ -44,6 +44,10 @@ published_metaprobe:
 logistic_regression:
   - ["logistic regression", "#222222", "D", "-"]
   - scikit-learn's, with its default penalty, on standardised vectors.
+tuned_logistic_regression:
+  - ["tuned logistic regression", "#777777", "d", "-"]
+  - A logistic regression whose penalty and sharpness were tuned to predict an ensemble's votes, on
+    the tasks that the soft weights were developed on.
 nearest_hull:
   - ["nearest hull", "#E69F00", "h", "-"]
   - The label of the cluster whose convex hull is nearest to the example.

@@ -188,15 +188,17 @@ class Plan(Analysis):
         work = Work(NUMBA + 4 * size.vectors_mb + size.gram_mb + held, 3e4 * points * size.train)
         return JobPlan({"k": self.options.k, "shards": shards}, work)
 
-    @stage(version=1)
+    @stage(version=2)
     def fit_baselines(self, task: str, place: Place) -> JobPlan:
         size = size_of(self.study, task, place.model)
-        return JobPlan({}, Work(NUMBA + 7 * size.vectors_mb, 2e4 * size.train * size.width))
+        return JobPlan({}, Work(NUMBA + 7 * size.vectors_mb, 4e4 * size.train * size.width))
 
-    @stage(version=1)
+    @stage(version=2)
     def fit_soft_geometry(self, task: str, place: Place) -> JobPlan:
         size = size_of(self.study, task, place.model)
-        work = Work(NUMBA + 200 + 5 * size.vectors_mb, 2e4 * size.train * size.width)
+        kernel_mb = 300 + min(800, 0.012 * size.train)  # between the examples and the landmarks
+        flops = size.train * (6e4 * size.width + 3e7)
+        work = Work(NUMBA + kernel_mb + 5 * size.vectors_mb, flops)
         return JobPlan({"weights": read_stamp(weights_path("soft")).digest}, work)
 
     @stage(version=1)
@@ -208,11 +210,13 @@ class Plan(Analysis):
         points = self.n_points + size_of(self.study, task).test
         return JobPlan(self.optimisation, Work(NUMBA + 5 * points * self.point_mb, 1e6 * points))
 
-    @stage(version=10, module="evaluation_jobs")
+    @stage(version=11, module="evaluation_jobs")
     def evaluate(self, task: str, place: Place) -> JobPlan:
         size, parameters = size_of(self.study, task, place.model), {"seed": self.seed, **self.given}
         points = self.n_points + size.test
         memory = NUMBA + 4 * size.vectors_mb + 5 * points * self.point_mb
+        if self.options.weights == "soft":  # whose explanations hold both kernels, and a copy
+            memory += 300 + min(1600, 0.024 * size.train) + 0.024 * size.train
         return JobPlan(parameters, Work(memory, 1e6 * points))
 
     def table_inputs(self) -> dict[str, Files]:

@@ -46,7 +46,8 @@ def evaluate(job: Job) -> None:
     if job.params.get("given") == "soft":
         table = explain_soft(soft, tested, dataset.classes, dataset.quoted)
         explained = Explained("soft", soft.weights.record(), table)
-    distributions["logistic_regression"] = baselines["logistic_regression"]
+    for name in ("logistic_regression", "tuned_logistic_regression"):
+        distributions[name] = baselines[name]
     guesses["nearest_neighbour"] = baselines["nearest_neighbour"]
     shares, seed = votes.get("test"), job.params["seed"]
     scores = score_test_sets(dataset, vectors, distributions, guesses, shares, seed)

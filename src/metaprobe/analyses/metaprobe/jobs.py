@@ -6,10 +6,16 @@ import numpy as np
 
 from metaprobe.foundation.errors import InputError
 from metaprobe.geometry.features import FeatureExtractor, Features
-from metaprobe.learners.baselines import logistic_regression, nearest_neighbour
+from metaprobe.learners.baselines import (
+    logistic_regression,
+    nearest_neighbour,
+    tuned_logistic_regression,
+)
 from metaprobe.learners.metaprobe.optimisation import Optimisation
 from metaprobe.learners.metaprobe.sampling import Blends
-from metaprobe.learners.metaprobe.soft import SoftModel, SoftWeights
+from metaprobe.learners.metaprobe.soft import SoftModel
+from metaprobe.learners.metaprobe.soft_calibration import calibrate
+from metaprobe.learners.metaprobe.soft_weights import SoftWeights
 from metaprobe.learners.metaprobe.weights import VotedFeatures, Weights, fit_weights
 from metaprobe.pipeline.job import Job
 from metaprobe.pipeline.stages.hulls import stored_layout
@@ -60,6 +66,7 @@ def fit_baselines(job: Job) -> None:
     problem = vectors[dataset.train], dataset.codes[dataset.train], vectors[dataset.tested]
     arrays = {
         "logistic_regression": logistic_regression(*problem),
+        "tuned_logistic_regression": tuned_logistic_regression(*problem),
         "nearest_neighbour": nearest_neighbour(*problem),
     }
     job.save_arrays("baselines", arrays)
@@ -67,9 +74,12 @@ def fit_baselines(job: Job) -> None:
 
 def fit_soft_geometry(job: Job) -> None:
     dataset, vectors = job.dataset(), job.vectors()
-    train = dataset.train
-    fitted = SoftModel.fit(vectors[train], dataset.codes[train], SoftWeights.shipped())
-    arrays, facts = fitted.state()
+    train, weights = dataset.train, SoftWeights.shipped()
+    training = vectors[train], dataset.codes[train]
+    calibration = calibrate(*training, dataset.group_ids(vectors)[train], weights)
+    arrays, facts = SoftModel.fit(*training, weights).state()
+    if calibration:
+        facts["calibration"] = {"slope": calibration.slope, "biases": calibration.biases.tolist()}
     job.save_arrays("soft_geometry", arrays, **facts)
 
 

@@ -16,6 +16,7 @@ from metaprobe.report.verdict_sentences import against_chance_alone
 from metaprobe.report.wording import counted, layer_of, listing
 from metaprobe.statistics.intervals import SETTLED, side_of_zero
 
+RIVAL = METHODS["tuned_logistic_regression"].name
 COMPARED = ["ensemble_mean", "logistic_regression", "nearest_hull"]
 
 
@@ -41,7 +42,7 @@ def against_chance(tables: Tables) -> pd.DataFrame:
 
 
 def match_to_votes(distributions: pd.DataFrame) -> pd.DataFrame:
-    """The weights that `predict` uses, and then the soft ones, against logistic regression."""
+    """The weights that `predict` uses, and then the soft ones, against the tuned rival."""
     methods = [m for m in ("given", "own_paper", "soft") if m in distributions.method.array]
     shown = dict.fromkeys([methods[0], "soft"])
     rows = pd.concat([distributions[distributions.method == method] for method in shown])
@@ -56,17 +57,17 @@ def _match_to_votes(table: pd.DataFrame) -> Finding:
     closer, farther = counts["closer"], counts["farther"]
     if counts["mixed"] or (closer and farther):
         cause = "measure" if counts["mixed"] else "setting"
-        verdict = f"Mixed: whether {name} beats logistic regression depends on the {cause}"
+        verdict = f"Mixed: whether {name} beats {RIVAL} depends on the {cause}"
     elif closer or farther:
         side = "more" if closer else "less"
-        verdict = f"{name} predicts the votes {side} closely than logistic regression"
+        verdict = f"{name} predicts the votes {side} closely than {RIVAL}"
         if closer + farther < len(rows):
             verdict += f" in {closer + farther} of {settings}"
     else:
-        verdict = f"A tie: {name} cannot be told from logistic regression in predicting the votes"
+        verdict = f"A tie: {name} cannot be told from {RIVAL} in predicting the votes"
     text = (
         f"Its mean total variation from the ensemble's votes is {rows.total_variation.mean():.3f}, "
-        f"and logistic regression's is {(rows.total_variation + rows.closer_by).mean():.3f}. It is "
+        f"and {RIVAL}'s is {(rows.total_variation + rows.closer_by).mean():.3f}. It is "
         f"{_tally(counts)} of {settings}."
     )
     for other, own in others:

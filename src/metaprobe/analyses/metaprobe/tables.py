@@ -13,7 +13,7 @@ from metaprobe.report import published
 from metaprobe.report.tables import Tables, in_percent, stack
 
 BASELINES = ["logistic_regression", "nearest_hull", "nearest_neighbour", "ensemble_mean"]
-BASELINES += ["majority", "soft"]
+BASELINES += ["majority", "soft", "tuned_logistic_regression"]
 
 
 def accuracy(job: Job, plan: Plan) -> Tables:

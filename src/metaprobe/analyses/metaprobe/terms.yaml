@@ -4,8 +4,8 @@ words:
   gold label: The label that the data give an example.
   MetaProbe: A linear model that predicts an ensemble's votes from features, without training the ensemble.
   pull: >-
-    A training example's part in placing a new example across a soft margin. Those that pull hardest
-    are the hard cases that set the margin, so they may be mislabelled, or share few words with the text.
+    A training example's part in the soft weights' scores for a new example. Those that pull hardest
+    are the hard cases that set the margins, so they may be mislabelled, or share few words with the text.
   soft margin: A gap between two labels that some training examples are allowed to intrude on.
   total variation: >-
     The share of the votes that would have to move to turn one distribution into another. It is 0 if
@@ -18,9 +18,9 @@ columns:
   disagreement_auroc: >-
     How well the method's own doubt picks out the examples that the ensemble disputes. Chance is 0.5,
     and 1 is perfect.
-  closer_by: Logistic regression's total variation less this method's, on the same examples.
+  closer_by: The tuned logistic regression's total variation less this method's, on the same examples.
   kl_closer_by: The same for the KL divergence.
-  agreement_lead: This method's agreement less logistic regression's.
+  agreement_lead: This method's agreement less the tuned logistic regression's.
   over_majority: The accuracy less the commonest label's, on the same examples, in points.
   examples: The number of examples in the usual test set.
   disputed: The number of them on which no label has 90% of the votes.

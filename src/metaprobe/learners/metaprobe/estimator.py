@@ -19,8 +19,9 @@ from metaprobe.learners.directprobe import DirectProbe
 from metaprobe.learners.metaprobe.explanation import explain
 from metaprobe.learners.metaprobe.optimisation import Optimisation
 from metaprobe.learners.metaprobe.sampling import Blends
-from metaprobe.learners.metaprobe.soft import SoftModel, SoftWeights
+from metaprobe.learners.metaprobe.soft import SoftModel
 from metaprobe.learners.metaprobe.soft_explanation import explain_soft
+from metaprobe.learners.metaprobe.soft_weights import SoftWeights
 from metaprobe.learners.metaprobe.variants import Variant
 from metaprobe.learners.metaprobe.weights import VotedFeatures, Weights, fit_weights, read_weights
 
@@ -248,10 +249,10 @@ class MetaProbe(Classifier):
             Weights on clusters add `nearest_clusters`, the ids of those, nearest first. The soft
             weights add these columns instead.
 
-            - `position` is the place across the soft margin between the two likeliest labels. It is
-              1 on the predicted label's edge, and -1 on the runner-up's.
+            - `position` is the place across the linear soft margin between the two likeliest
+              labels. It is 1 on the predicted label's edge, and -1 on the runner-up's.
             - `pull_to_predicted` and `pull_to_runner_up` each list up to three training rows of
-              that label, counted from 0, which do most to move the position its way.
+              that label, counted from 0, which do most to move the two labels' scores its way.
             - `reason` says the same in sentences.
 
         Examples

@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import gen_batches
 
 from metaprobe.foundation.arguments import row_digests
 from metaprobe.foundation.arrays import first_seen
 from metaprobe.learners.metaprobe.explanation import explanation_table, leading_pairs
-from metaprobe.learners.metaprobe.soft import FEATURES, SoftModel
-from metaprobe.learners.scaling import BATCH
+from metaprobe.learners.metaprobe.soft import SoftModel
 
 PULLS = 3  # training examples that are named for each side
+POINTS_AT_ONCE = 256
 RIVAL = 0.01  # below this share, the runner-up is no real rival
 QUOTE = 200  # characters of a training text
 
@@ -32,12 +31,13 @@ def explain_soft(
     is_asked = pairs is not None
     pairs = leading_pairs(probabilities) if pairs is None else pairs
     first, second = (features[np.arange(len(pairs)), own] for own in pairs.T)
-    contributions, positions = (first - second) * model.weights.values, (first - second)[:, 0]
+    contributions, feature_names = (first - second) * model.weights.values, model.weights.names
+    positions = (first - second)[:, feature_names.index("margin")]
     pulls = strongest_pulls(model, model.scaling.apply(vectors), pairs)
     reasons = []
     for row, pair in enumerate(pairs):
         names = [f"“{classes[code]}”" for code in pair]
-        parts = dict(zip(FEATURES, contributions[row], strict=True))
+        parts = dict(zip(feature_names, contributions[row], strict=True))
         shares = probabilities[row, pair]
         sides = list(zip(names, pulls[row], strict=True))
         has_rival = is_asked or shares[1] >= RIVAL
@@ -58,7 +58,7 @@ def explain_soft(
         "pull_to_runner_up": [rival for _, rival in pulls],
         "reason": reasons,
     }
-    return explanation_table(probabilities, classes, details, contributions, FEATURES)
+    return explanation_table(probabilities, classes, details, contributions, feature_names)
 
 
 def strongest_pulls(
@@ -66,33 +66,30 @@ def strongest_pulls(
 ) -> list[tuple[list[int], list[int]]]:
     """For each point and its two labels, each label's training rows that pull it hardest.
 
-    A position across a margin is a sum with a term for each training example: its weight in that
-    margin, times its inner product with the point. The term is the example's pull. Both vectors are
-    taken from the middle of the margin, so that what the two labels share plays no part. Copies
-    of an example pull together, in the name of the first.
+    The difference between the two labels' scores is a sum with a term for each training example,
+    through each feature but `rarity`. That term is the example's pull. Copies of an example pull
+    together, in the name of the first.
     """
-    support = model.support
+    support, expansions = model.support, model.expansions()
+    weights = dict(zip(model.weights.names, model.weights.values, strict=True))
     found: list[tuple[list[int], list[int]]] = [([], []) for _ in points]
-    batches = gen_batches(len(support.rows), BATCH)
-    residuals = np.vstack(
-        [model.margins.intrusions(support.points[b], support.codes[b])[1] for b in batches]
-    )
     same = first_seen(row_digests([support.points, support.codes]))
     copies = np.zeros(len(same))
     copies[np.unique(same, return_index=True)[1]] = np.bincount(same)
     for pair in np.unique(pairs, axis=0):
-        weights = copies * (residuals[:, pair[0]] - residuals[:, pair[1]])
-        members = np.flatnonzero(np.isin(support.codes, pair) & (weights != 0))
-        if not len(members):
-            continue
-        weights, examples = np.abs(weights[members]), support.points[members]
-        middle = (weights / weights.sum()).astype(examples.dtype) @ examples
-        examples -= middle
-        for row in np.flatnonzero((pairs == pair).all(axis=1)):
-            pulls = weights * (examples @ (points[row] - middle))
-            order = members[np.argsort(-pulls, kind="stable")[: (pulls > 0).sum()]]
-            for side, code in zip(found[row], pair, strict=True):
-                side += support.rows[order[support.codes[order] == code][:PULLS]].tolist()
+        members = np.flatnonzero(np.isin(support.codes, pair))
+        # A pull counts towards the example's own label.
+        towards = copies[members] * np.where(support.codes[members] == pair[0], 1, -1)
+        asked = np.flatnonzero((pairs == pair).all(axis=1))
+        for rows in np.array_split(asked, 1 + len(asked) // POINTS_AT_ONCE):
+            terms = [
+                weights[name] * expansion.pulls(members, pair, points[rows])
+                for name, expansion in expansions.items()
+            ]
+            for row, pulls in zip(rows, np.sum(terms, axis=0) * towards, strict=True):
+                order = members[np.argsort(-pulls, kind="stable")[: (pulls > 0).sum()]]
+                for side, code in zip(found[row], pair, strict=True):
+                    side += support.rows[order[support.codes[order] == code][:PULLS]].tolist()
     return found
 
 
@@ -115,7 +112,7 @@ def _place(names: list[str], position: float, parts: dict[str, float]) -> str:
         place += f"where its middle is 0 and the edge of {side} is 1"
     if position > 0:
         return f"{place}."
-    if parts["neighbourhood"] >= parts["rarity"]:
+    if parts["neighbourhood"] + parts.get("kernel", 0) >= parts["rarity"]:
         return f"{place}, but the training examples around it favour {names[0]}."
     return (
         f"{place}. But {names[0]} has fewer training examples, and classifiers give such a label "

@@ -11,7 +11,7 @@ from scipy.special import entr
 from metaprobe.foundation.artefacts import PathLike, Stamp, load_record, save_record
 from metaprobe.geometry.features import Features
 from metaprobe.learners.metaprobe.optimisation import Optimisation, require_weights, weights_path
-from metaprobe.learners.metaprobe.soft import SoftWeights
+from metaprobe.learners.metaprobe.soft_weights import SoftWeights
 from metaprobe.learners.metaprobe.variants import Design, Variant, design, variant_features
 
 FLOOR = 1e-3  # the share of probability that the robust variant spreads over all labels

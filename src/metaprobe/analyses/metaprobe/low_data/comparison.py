@@ -14,7 +14,8 @@ from metaprobe.geometry.features import FeatureExtractor
 from metaprobe.geometry.limits import Limits
 from metaprobe.geometry.ties import tie_counts
 from metaprobe.learners.baselines import logistic_regression
-from metaprobe.learners.metaprobe.soft import SoftModel, SoftWeights
+from metaprobe.learners.metaprobe.soft import SoftModel
+from metaprobe.learners.metaprobe.soft_weights import SoftWeights
 from metaprobe.learners.metaprobe.weights import Weights
 
 COLUMNS = ["percent", "examples", "method", "accuracy", "linear_accuracy", "difference"]
