@@ -21,7 +21,7 @@ from metaprobe.foundation.artefacts import load_matrix
 LAPTOP = Path("config/laptop.yaml")
 PROBES = Path("benchmarks/probes.yaml")
 RELEASE = "41a039c"
-BEFORE_SHARING = "c3a70eb"  # the last release that read every text from its start
+VERSION_0_3_0 = "c3a70eb"
 
 
 class Vectors(NamedTuple):

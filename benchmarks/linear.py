@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import BEFORE_SHARING, PROBES, Vectors, real_vectors, release, timed
+from benchmarks.common import PROBES, VERSION_0_3_0, Vectors, real_vectors, release, timed
 
 EARLIER = "41a039c"
 SETTINGS = [
@@ -66,7 +66,7 @@ def _scikit_learn(data: Vectors) -> float:
 
 def large_layer(_: Namespace) -> Iterator[str]:
     """`probe_layers` with its defaults on 100,000 × 4096 vectors. The peak includes those."""
-    with release(BEFORE_SHARING) as old:
+    with release(VERSION_0_3_0) as old:
         script = str(Path(__file__).with_name("time_probing.py"))
         found = [
             json.loads(

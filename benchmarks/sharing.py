@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.common import BEFORE_SHARING, made, release, timed
+from benchmarks.common import VERSION_0_3_0, made, release, timed
 from metaprobe.data.dataset import Dataset
 from metaprobe.encoders.spec import MODELS
 
@@ -45,7 +45,7 @@ PREPOSITIONS = ["by", "near", "behind", "beside", "under", "above", "opposite", 
 
 def embedding(_: Namespace) -> Iterator[str]:
     """Each side has loaded the model before it is timed."""
-    with TemporaryDirectory() as name, release(BEFORE_SHARING) as old:
+    with TemporaryDirectory() as name, release(VERSION_0_3_0) as old:
         folder, works = Path(name), _works()
         for number, work in enumerate(works.values()):
             (folder / f"{number}.json").write_text(json.dumps(work))
@@ -69,7 +69,7 @@ def embedding(_: Namespace) -> Iterator[str]:
 def truth_study(_: Namespace) -> Iterator[str]:
     """From an empty folder to the report. Each side first compiles its solvers on a tiny study."""
     seconds = []
-    with release(BEFORE_SHARING) as old:
+    with release(VERSION_0_3_0) as old:
         for root in (Path.cwd(), old):
             with TemporaryDirectory() as folder:
                 warm_up = "{study: warm, settings: [{tasks: digits, analyses: controls}]}"

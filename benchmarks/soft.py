@@ -13,7 +13,7 @@ from statistics import fmean
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
-from benchmarks.common import BEFORE_SHARING, Vectors, real_vectors, release, timed
+from benchmarks.common import VERSION_0_3_0, Vectors, real_vectors, release, timed
 from benchmarks.soft_tasks import DEVELOPMENT, FRESH, OTHERS, load
 from metaprobe import ClassifierEnsemble, MetaProbe
 from metaprobe.foundation.artefacts import Stamp, save_record
@@ -141,7 +141,7 @@ def speed(_: Namespace) -> Iterator[str]:
     ours = np.median([timed(_soft, data)[0] for _ in range(3)])
     ensemble = timed(lambda: ClassifierEnsemble().fit(data.train, data.codes).predict(data.test))[0]
     yield f"sst2: {ours:.1f} s, and the default ensemble {ensemble:.0f} s: {ensemble / ours:.0f}×"
-    with release(BEFORE_SHARING) as folder:
+    with release(VERSION_0_3_0) as folder:
         (seconds, peak, accuracy), before = map(_large_task, (Path(), folder))
     yield (
         f"100,000 × 768: {seconds:.0f} s, which is {seconds / before[0]:.1f}× 0.3.0's; a peak of "

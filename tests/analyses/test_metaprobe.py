@@ -77,7 +77,7 @@ def test_method_scores_equal_scipys_and_scikit_learns(random):
     shares, guesses = random.dirichlet([4, 1, 1], 300), random.integers(3, size=300)
     gold = random.choice([0, 1, 2, -1], 300, p=[0.7, 0.1, 0.1, 0.1])  # -1 is only in the test set
     rival = random.dirichlet([2, 1, 1], 300)
-    given = {"soft": shares, "logistic_regression": rival}
+    given = {"soft": shares, "tuned_logistic_regression": rival}
     test = TestSet(gold, np.arange(300), np.zeros(300, bool))
     rows = score_methods(given, {"hard": guesses}, test, votes, 0, 0, votes.shape[1])
     soft, linear, hard, majority, mean, commonest = rows

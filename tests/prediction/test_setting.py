@@ -331,3 +331,27 @@ def test_familiarity_is_uniform_for_text_like_trainings_and_tiny_for_other_text(
     scale = np.maximum(train.std(0), np.median(train.std(0)))
     distances = np.linalg.norm((new[:20, None] - train) / scale, axis=2)
     assert np.array_equal(alike.rows[:20], distances.argsort(axis=1)[:, :2])
+
+
+@pytest.mark.slow
+def test_the_output_says_what_its_shares_are_and_gives_the_chance_of_being_right(study, capsys):
+    texts, setting = ["7 is hot", "8 is icy"], load_setting(study.results, "claims")
+    found = {method: setting.predict(texts, method=method) for method in setting.methods}
+    assert {method: table.p_meaning[0] for method, table in found.items()} == {
+        "metaprobe": "predicted share of votes",
+        "linear": "calibrated probability",
+        "nearest_hull": "1 for the nearest hull",
+        "robust": "predicted share of votes",
+        "ensemble": "share of votes",
+    }
+    linear = found.pop("linear")
+    assert linear.chance_right.tolist() == linear.filter(like="p:").max(axis=1).tolist()
+    # The other methods share one calibrated probability of each label.
+    of_yes = [
+        t.chance_right.where(t.predicted == "yes", 1 - t.chance_right) for t in found.values()
+    ]
+    np.testing.assert_allclose(of_yes, [of_yes[0]] * 4)
+    assert of_yes[0].between(0, 1, inclusive="neither").all()
+    assert "chance_right" not in load_setting(study.results, "lengths").predict(texts)
+    summary = predict(capsys, study.results, study.path / "test.csv", "--task", "claims")[1]
+    assert "not the chance of being right" in summary

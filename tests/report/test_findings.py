@@ -148,10 +148,14 @@ def test_against_chance_alone(tables, verdict, reason, start):
 @pytest.mark.parametrize(
     ("leads", "by_kl", "verdict"),
     [
-        ((ABOVE, ABOVE), ACROSS, "(paper form) predicts the votes more closely than logistic"),
-        ((ACROSS, BELOW), BELOW, "less closely than logistic regression in 1 of 2 settings."),
+        (
+            (ABOVE, ABOVE),
+            ACROSS,
+            "(paper form) predicts the votes more closely than tuned logistic",
+        ),
+        ((ACROSS, BELOW), BELOW, "less closely than tuned logistic regression in 1 of 2 settings."),
         ((ABOVE, BELOW), ACROSS, "depends on the setting."),
-        ((ABOVE, ABOVE), BELOW, "Mixed: whether MetaProbe (paper form) beats logistic regression"),
+        ((ABOVE, ABOVE), BELOW, "Mixed: whether MetaProbe (paper form) beats tuned"),
         ((ACROSS, NONE), ABOVE, "A tie"),
     ],
 )

@@ -6,19 +6,29 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import brentq, minimize
-from scipy.spatial.distance import cdist
+from scipy.special import softmax
 from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 
+from benchmarks.soft import CONSTANTS
 from benchmarks.soft_tasks import DEVELOPMENT, FRESH
 from metaprobe import MetaProbe
-from metaprobe.foundation.artefacts import read_stamp
+from metaprobe.foundation.artefacts import Stamp, read_stamp, save_record
 from metaprobe.foundation.errors import InputError
 from metaprobe.geometry import soft_margins
 from metaprobe.geometry.soft_margins import SoftMargins
+from metaprobe.learners.metaprobe import kernel_margins
+from metaprobe.learners.metaprobe.kernel_margins import (
+    JITTER,
+    KernelMargins,
+    choose_landmarks,
+    tangent_kernel,
+)
 from metaprobe.learners.metaprobe.optimisation import weights_path
-from metaprobe.learners.metaprobe.soft import FLOOR, Constants, SoftModel, SoftWeights
+from metaprobe.learners.metaprobe.soft import SoftModel
+from metaprobe.learners.metaprobe.soft_calibration import calibrate, chances
+from metaprobe.learners.metaprobe.soft_weights import FLOOR, SoftWeights
 from tests.tiny import blobs
 
 
@@ -77,7 +87,7 @@ def test_with_a_high_cap_the_margin_is_the_hard_one():
 @pytest.mark.parametrize("landmarks", [1000, 12])
 def test_the_neighbourhood_is_kernel_ridge_regression(landmarks):
     (X, codes), new = overlapping(0), overlapping(1)[0]
-    constants = Constants(landmarks=landmarks)
+    constants = replace(CONSTANTS, landmarks=landmarks)
     model = SoftModel.fit(X, codes, replace(SoftWeights.shipped(), constants=constants))
     points, queries = (model.scaling.apply(own).astype(float) for own in (X, new))
     residuals = model.margins.intrusions(points, codes)[1]
@@ -85,18 +95,51 @@ def test_the_neighbourhood_is_kernel_ridge_regression(landmarks):
         plain = KernelRidge(constants.ridge, kernel="rbf", gamma=constants.gamma)
     else:
         kernel = Nystroem(gamma=constants.gamma, n_components=landmarks)
-        kernel.fit(model.landmarks.astype(float))
+        kernel.fit(model.neighbourhoods.landmarks.astype(float))
         points, queries = kernel.transform(points), kernel.transform(queries)
         plain = Ridge(constants.ridge, fit_intercept=False)
     expected = plain.fit(points, residuals).predict(queries)
-    np.testing.assert_allclose(model.features(new)[..., 1], expected, atol=1e-4)
+    np.testing.assert_allclose(model.features(new)[..., 2], expected, atol=1e-4)
+
+
+def test_the_tangent_kernel_is_that_of_a_wide_networks_gradients(random):
+    """The network is Σ a relu(w · x) / √units, with a and w standard normal."""
+    X, units = random.normal(size=(6, 3)), 400_000
+    X[1], X[2], X[3] = X[0], -X[0], 0
+    inputs = np.column_stack([X, np.ones(6)])
+    hidden, a = inputs @ random.normal(size=(4, units)), random.normal(size=units)
+    by_a, slopes = np.maximum(hidden, 0), a * (hidden > 0)
+    expected = (by_a @ by_a.T + slopes @ slopes.T * (inputs @ inputs.T)) / units
+    np.testing.assert_allclose(tangent_kernel(X, X), expected, rtol=0.02, atol=0.01)
+
+
+@pytest.mark.parametrize("landmarks", [45, 10])
+@pytest.mark.parametrize("sizes", [(30, 12, 3), (40, 5)])
+def test_the_kernel_margins_are_scikit_learns_logistic_regression(sizes, landmarks, monkeypatch):
+    monkeypatch.setattr(kernel_margins, "TOLERANCE", 1e-8)
+    (X, codes), new = overlapping(0, sizes), overlapping(1)[0]
+    X[7] = X[6]  # a repeated landmark
+    between = tangent_kernel(X[:landmarks], X[:landmarks])
+    values, axes = np.linalg.eigh(between + JITTER * between.diagonal().mean() * np.eye(landmarks))
+    train, test = (tangent_kernel(own, X[:landmarks]) @ axes / values**0.5 for own in (X, new))
+    plain = LogisticRegression(C=20 * (4 - len(sizes)), tol=1e-9, max_iter=5000).fit(train, codes)
+    found = KernelMargins.fit(X.astype("f"), codes, X[:landmarks].astype("f"), 20).scores(new)
+    np.testing.assert_allclose(softmax(found, axis=1), plain.predict_proba(test), atol=3e-3)
+
+
+def test_landmarks_come_from_where_the_labels_meet_and_are_bounded(monkeypatch):
+    positions = np.repeat([3.0, 0.2, 3.0], 1000)
+    assert (positions[choose_landmarks(positions, 500)] < 1).mean() > 0.98
+    assert sorted(choose_landmarks(positions, 5000)) == list(range(3000))
+    monkeypatch.setattr(kernel_margins, "MAX_CELLS", 30_000)
+    assert len(choose_landmarks(positions, 500)) == 10
 
 
 def test_the_shipped_weights_never_saw_the_fresh_tasks():
     seen = read_stamp(weights_path("soft")).info["tasks"]
     assert seen == list(DEVELOPMENT)
     assert not {DEVELOPMENT[name].corpus for name in seen} & {t.corpus for t in FRESH.values()}
-    assert SoftWeights.shipped().constants == Constants()
+    assert SoftWeights.shipped().constants == CONSTANTS
 
 
 def test_neither_clusters_nor_an_ensemble_are_made(monkeypatch):
@@ -136,7 +179,7 @@ def test_one_example_of_each_label_is_enough():
     assert soft(np.eye(3), ["a", "b", "c"]).predict(np.eye(3)).tolist() == ["a", "b", "c"]
 
 
-def test_the_neighbourhood_finds_what_no_margin_can(random):
+def test_the_curved_features_find_what_no_linear_margin_can(random):
     X = random.uniform(-1, 1, (800, 2))
     y = np.where(X.prod(axis=1) > 0, "same", "opposite")
     probe = soft(X[:500], y[:500])
@@ -152,7 +195,9 @@ def test_the_explanation_adds_up_and_its_words_match_its_numbers():
     explained = probe.explain(new)
     shares = np.sort(probe.predict_proba(new) - FLOOR / 3)
     parts = explained.filter(like="contribution:")
-    np.testing.assert_allclose(parts.sum(axis=1), np.log(shares[:, -1] / shares[:, -2]), atol=1e-4)
+    is_exact = shares[:, -2] > 1e-12  # a smaller share is lost beside the floor
+    odds = np.log(shares[is_exact, -1] / shares[is_exact, -2])
+    np.testing.assert_allclose(parts.sum(axis=1)[is_exact], odds, atol=1e-4)
     np.testing.assert_allclose(parts.iloc[:, 0], probe.weights_["margin"] * explained.position)
     assert (explained.predicted == probe.predict(new)).all()
     assert (
@@ -169,24 +214,70 @@ def test_the_explanation_adds_up_and_its_words_match_its_numbers():
             assert f"at {row.position:.2f} where" in row.reason
 
 
-def test_the_pulls_are_the_largest_terms_of_the_position():
-    (X, codes), new = overlapping(2, (40, 40)), overlapping(3, (5, 5))[0]
+@pytest.mark.parametrize("landmarks", [3000, 15])
+def test_the_pulls_add_up_to_the_score_and_the_largest_are_named(landmarks, monkeypatch):
+    monkeypatch.setattr(kernel_margins, "TOLERANCE", 1e-8)
+    (X, codes), new = overlapping(2, (600, 400)), overlapping(3, (5, 5))[0]
+    constants = replace(CONSTANTS, landmarks=landmarks, kernel_landmarks=landmarks, strength=5)
     probe = soft(X, codes)
-    model, explained = probe._soft, probe.explain(new)
-    points, queries = map(model.scaling.apply, (X, new))
-    residuals = model.margins.intrusions(points, codes)[1]
-    weights = model.weights.constants.cap * (residuals[:, 0] - residuals[:, 1])
-    middle = np.average(points, axis=0, weights=np.abs(weights))
-    terms = (queries - middle) @ (points - middle).T * weights  # towards label 0
-    at_middle = -np.diff(model.margins.scores(middle[None])).item()
-    for row, own in zip(explained.itertuples(), terms, strict=True):
-        sign = 1 - 2 * row.predicted
-        assert sign * (own.sum() + at_middle) == pytest.approx(row.position, abs=0.01)
-        strongest = np.argsort(-sign * own * (codes == row.predicted))[:3]
-        assert row.pull_to_predicted == strongest.tolist()
-    pulled = [rows[0] for rows in explained.pull_to_runner_up]
-    distances = cdist(queries, points)
-    assert distances[np.arange(10), pulled].mean() < distances.mean()
+    model = probe._soft = SoftModel.fit(X, codes, replace(probe._soft.weights, constants=constants))
+    queries, features, total = model.scaling.apply(new), model.features(new), 0
+    for name, expansion in model.expansions().items():
+        terms = expansion.pulls(np.arange(len(X)), np.array([0, 1]), queries)  # towards label 0
+        feature = -np.diff(features[..., model.weights.names.index(name)])[:, 0]
+        # What is left is the same for every point.
+        assert np.ptp(feature - terms.sum(axis=1)) < 0.05 * np.ptp(feature), name
+        total += probe.weights_[name] * terms
+    for row, pulls in zip(probe.explain(new).itertuples(), total, strict=True):
+        towards = (1 - 2 * row.predicted) * pulls * (codes == row.predicted)
+        assert row.pull_to_predicted == np.argsort(-towards)[:3].tolist()
+
+
+def test_where_the_boundary_curves_the_pulls_come_from_nearby(random):
+    X = random.uniform(-1, 1, (500, 2))
+    y = (X.prod(axis=1) > 0) != (random.random(500) < 0.05)
+    corners = 0.5 * np.array([[1, 1], [-1, -1], [1, -1], [-1, 1]])
+    for corner, rows in zip(corners, soft(X, y).explain(corners).pull_to_predicted, strict=True):
+        assert (X[rows] @ corner > 0).all()
+
+
+def test_a_file_of_weights_without_the_kernel_predicts_as_it_did(released_text, tmp_path):
+    """The stored estimator was fitted on the same blobs, with the weights that it holds."""
+    stored = MetaProbe.load(released_text / "soft.safetensors")
+    save_record(tmp_path / "soft.json", stored._soft.weights.record(), Stamp("weights"))
+    refitted = MetaProbe(weights=tmp_path / "soft.json").fit(*blobs(0, width=4))
+    answers = np.load(released_text / "answers.npz")
+    np.testing.assert_allclose(
+        refitted.predict_proba(answers["queries"]), answers["soft"], atol=1e-4
+    )
+    assert "kernel" not in refitted.weights_ and len(stored.explain(answers["queries"])) == 6
+
+
+@pytest.mark.parametrize("signal", [0, 1.2])
+@pytest.mark.parametrize("copies", [1, 4])
+def test_the_chance_of_being_right_is_how_often_it_is(random, signal, copies):
+    """The votes are far surer than that, and copies would vouch for each other."""
+
+    def drawn(count):
+        codes = random.choice(3, count, p=[0.6, 0.3, 0.1])
+        return random.normal(size=(count, 40)) + signal * np.eye(40)[codes], codes
+
+    (X, codes), (new, gold) = drawn(400), drawn(3000)
+    rows, weights = np.repeat(np.arange(400), copies), SoftWeights.shipped()
+    model = SoftModel.fit(X[rows], codes[rows], weights)
+    calibrated, votes = (
+        chances(model, calibrate(X[rows], codes[rows], rows, weights), new),
+        model.predict_proba(new),
+    )
+    accuracy = np.mean(votes.argmax(axis=1) == gold)
+    assert calibrated[np.arange(3000), votes.argmax(axis=1)].mean() == pytest.approx(
+        accuracy, abs=0.07
+    )
+    assert votes.max(axis=1).mean() > accuracy + 0.15
+
+
+def test_too_few_groups_give_no_calibration():
+    assert calibrate(np.eye(2), np.arange(2), np.arange(2), SoftWeights.shipped()) is None
 
 
 def test_training_texts_are_quoted_by_position_and_checked():

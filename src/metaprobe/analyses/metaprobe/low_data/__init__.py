@@ -43,7 +43,7 @@ class Plan(Analysis):
             hint = " The low-data test takes tasks of the test group."
             require("low_data.tasks", "test task", task, [s.task for s in transfer.tested], hint)
 
-    @stage(version=2)
+    @stage(version=3)
     def test_low_data(self, task: str, place: Place) -> JobPlan:
         size, options = size_of(self.study, task, place.model), self.options
         flops = 3e3 * options.draws * len(options.percents) * size.test * size.train
