@@ -76,7 +76,9 @@ def _api() -> Iterator[str]:
     yield "# Python reference"
     yield "Import these names from `metaprobe` itself. The classes at the end are their results."
     yield from (f"::: {anchor}" for anchor in ANCHORS.values())
-    yield from (f"::: metaprobe.{path}" for path in RESULTS)
+    # Users never construct these, so their constructors are left out.
+    options = "\n    options:\n      merge_init_into_class: false"
+    yield from (f"::: metaprobe.{path}{options}" for path in RESULTS)
 
 
 def _tables() -> Iterator[str]:

@@ -24,6 +24,6 @@ def _follow_signature(described: Function | Class) -> None:
             for entry in section.value:
                 if entry.name in described.parameters:
                     parameter = described.parameters[entry.name]
-                    entry.default = parameter.default
+                    entry.value = parameter.default
                     if not isinstance(entry.annotation, str):  # the docstring gives no type
                         entry.annotation = parameter.annotation

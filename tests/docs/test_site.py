@@ -63,6 +63,7 @@ def test_the_reference_has_true_defaults_and_plain_attributes(site, browser):
         for parameter in parameters:
             if isinstance(parameter.default, bool | str | None):
                 assert shown[parameter.name].strip() == repr(parameter.default), name
+    assert "_found" not in page.locator("[role=main]").inner_text()
     assert entries("Patched").first.inner_text().startswith("table (DataFrame) –")
 
 

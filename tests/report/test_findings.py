@@ -288,3 +288,14 @@ def test_a_reason_credits_nearness_only_to_the_nearer_label(is_farther):
     (reason,) = reasons(explanation, None, distances, dataset, np.eye(3))
     assert ("What speaks most for “a” is how near" in reason) != is_farther
     assert ("Although “a” has the farther hull" in reason) == is_farther
+
+
+def test_the_findings_on_votes_lead_with_the_weights_that_were_asked_for(tables):
+    tables["disagreement"] = tables["disagreement"].assign(method="soft")
+    votes, accuracy, *_ = (
+        own for own in metaprobe.findings(tables) if own.question is Question.VOTES
+    )
+    assert "(soft weights)" in votes.verdict and "(soft weights)" in accuracy.verdict
+    assert "set ensemble.epochs to converged" in votes.text
+    tables["members"] = tables["members"].assign(epochs=80)
+    assert not any("converged" in finding.text for finding in metaprobe.findings(tables))

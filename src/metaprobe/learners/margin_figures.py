@@ -21,15 +21,19 @@ def margin_matrix(distances: np.ndarray, classes: Sequence) -> Figure:
     return figure
 
 
-def margin_view(view: MarginView, labels: Sequence) -> Figure:
-    """Two labels seen along their margin, which is shaded. The support examples are ringed."""
+def margin_view(view: MarginView, labels: Sequence, support: int = 0) -> Figure:
+    """Two labels seen along their margin, which is shaded. The support examples are ringed.
+
+    `support` is their number, if the view has only some of them.
+    """
     figure = StyledFigure((5.5, 4), layout="constrained")
     axes = figure.subplots()
     for side, label in enumerate(labels):
         x, y = view.plane[view.is_second == side].T
         axes.plot(x, y, ls="", ms=3.5, mew=0, alpha=0.8, gid=str(label), **look(side))
     x, y = view.plane[view.is_support].T
-    axes.plot(x, y, "o", ms=6, mfc="none", mec="black", mew=0.5, gid=f"{len(x)} support examples")
+    name = f"{len(x)}{f' of {support}' if support > len(x) else ''} support examples"
+    axes.plot(x, y, "o", ms=6, mfc="none", mec="black", mew=0.5, gid=name)
     name = f"margin of {view.width:.3g}"
     axes.axvspan(-view.width / 2, view.width / 2, color="#dee2e6", lw=0, zorder=0, gid=name)
     axes.set(xlabel="distance from the separating plane", ylabel="largest remaining variation")

@@ -36,6 +36,7 @@ settings:
 
 ensemble:
   grid: reduced # 21 classifiers. `paper` has 1010, and wants a GPU
+  epochs: converged # train each until it fits. The paper's 50 epochs can be far too few
 
 metaprobe:
   weights: soft # predict the classifiers' votes from soft margins, with shipped weights

@@ -31,7 +31,7 @@ def _pdf(view: pd.Series) -> str:
     """The same view as `DirectProbe.plot` draws it, packed for a button."""
     is_second, is_support = (np.asarray(view[name], bool) for name in ("side", "ringed"))
     seen = MarginView(np.column_stack([view.x, view.y]), is_second, is_support, view.margin)
-    return packed(pdf_of(margin_view(seen, view.labels)))
+    return packed(pdf_of(margin_view(seen, view.labels, view.support)))
 
 
 def _drawn(view: pd.Series) -> dict:

@@ -54,9 +54,9 @@ def in_brief(row: pd.Series, measure: Measure = AUROC) -> Brief:
 
 
 def _best_control(row: pd.Series, measure: Measure) -> str:
-    """Such as "; words alone 0.71". A control that is not clearly above chance counts as chance."""
+    """Such as "; best control 0.71, words alone". One not clearly above chance counts as chance."""
     if row.control != "chance":
-        return f"; {method_name(row.control)} {row[f'control_{measure.name}']:z.2f}"
+        return f"; best control {row[f'control_{measure.name}']:z.2f}, {method_name(row.control)}"
     return f"; controls at chance, {measure.chance:g}" if row.get("controls") else ""
 
 

@@ -211,7 +211,7 @@ def test_the_explanation_adds_up_and_its_words_match_its_numbers():
         assert set(codes[row.pull_to_predicted]) <= {row.predicted}
         assert set(codes[row.pull_to_runner_up]) <= {row.runner_up}
         if 0.01 < row.position < 0.99:
-            assert f"at {row.position:.2f} where" in row.reason
+            assert f"{round(row.position, 2):.0%} of the way" in row.reason
 
 
 @pytest.mark.parametrize("landmarks", [3000, 15])

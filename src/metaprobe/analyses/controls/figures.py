@@ -1,5 +1,6 @@
 """The figures of one task's probes, for the notebook and the report."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -76,7 +77,8 @@ def _draw(panel: Axes, rows: pd.DataFrame, measure: str, compared: pd.DataFrame)
         else:
             band(panel, x, line, measure, **METHODS[str(method)].look)
         leads = clear_leads(compared[compared.method == method])
-        ahead = [place in leads for place in places_of(line)]
+        is_above_controls = line[measure] > rows[measure][rows.role != PROBE].max()
+        ahead = is_above_controls & np.array([place in leads for place in places_of(line)])
         mark_points(panel, x[ahead], line[measure][ahead], "clearly above another model")
     baselines = rows.groupby("method")[measure].first().dropna()
     levels(

@@ -145,10 +145,10 @@ def _is_unselective(probe: pd.Series) -> bool:
 
 def _selectivity(probe: pd.Series) -> str:
     if pd.notna(reason := probe.get("no_selectivity")):
-        return f" Its selectivity could not be measured, because {reason}."
+        return f" The probe's selectivity could not be measured, because {reason}."
     if pd.isna(probe.get("selectivity_low")):
         return ""
-    text = f" Its selectivity in points is {difference(probe, 'selectivity', 1)}"
+    text = f" The probe's selectivity in points is {difference(probe, 'selectivity', 1)}"
     if _is_unselective(probe):
         text += ", so it may learn random labels for words as well as it learns the task"
     return f"{text}."

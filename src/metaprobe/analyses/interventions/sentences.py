@@ -52,7 +52,7 @@ def _finding(site: Place, table: pd.DataFrame, asked: pd.Series, probe: pd.Serie
     text = (
         f"{possessive(model_name(Place(site.model)))} own answers match the labels with an AUROC "
         f"of {with_interval(asked, 'auroc')}, and a balanced accuracy of "
-        f"{asked.balanced_accuracy:.0f}%. A probe of the edited tokens at {_where(reading)} gets "
+        f"{asked.balanced_accuracy:.0f}%. Before any edit, a probe at {_where(reading)} gets "
         f"an AUROC of {reading.auroc:.2f}."
     )
     if asked.verdict == INVERTED:
@@ -71,7 +71,7 @@ def _finding(site: Place, table: pd.DataFrame, asked: pd.Series, probe: pd.Serie
     text += _places(table, SLIGHT, "They move slightly")
     text += _places(table, OPPOSITE, "They move the other way")
     text += _CAVEAT if best.verdict in (YES, SLIGHT) else ""
-    verdict, word, detail = _verdict(best, is_readable)
+    verdict, word, detail = _verdict(best, is_readable, asked.spread)
     if asked.answer_probability < NEXT_TO_NONE:
         verdict, word = "The model does not give these answers.", UNCLEAR
         detail = ": it does not give these answers"
@@ -83,15 +83,15 @@ def _finding(site: Place, table: pd.DataFrame, asked: pd.Series, probe: pd.Serie
     return Finding(Question.USED, verdict, text, subject=site.model_title, brief=brief)
 
 
-def _verdict(best: pd.Series, is_readable: bool) -> tuple[str, str, str]:
+def _verdict(best: pd.Series, is_readable: bool, spread: float) -> tuple[str, str, str]:
     """The verdict as a sentence; and as the word and the detail of the table of verdicts."""
-    flips = "" if pd.isna(best.flipped) else f" ({best.flipped:.0f}% of answers flip)"
     edited = _site_and_tokens(best)
+    size = f" (a shift of {best.specific_shift / (spread or 1):.0%} of the answers' spread)"
     if best.verdict == YES:
-        return f"Yes, at {edited}.", YES, f", at {edited}{flips}"
+        return f"Yes, at {edited}.", YES, f", at {edited}{size}"
     if best.verdict == SLIGHT:
         opening = "It can be read, but the answers" if is_readable else "The answers"
-        return f"{opening} follow it only slightly.", SLIGHT, f", at {edited}{flips}"
+        return f"{opening} follow it only slightly.", SLIGHT, f", at {edited}{size}"
     if is_readable:
         detail = ": it can be read, but the answers do not follow it"
         return "It can be read, but the answers do not follow it.", NOT_HERE, detail

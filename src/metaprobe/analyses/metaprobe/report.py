@@ -17,6 +17,11 @@ from metaprobe.report.wording import counted, layer_of, listing
 from metaprobe.statistics.intervals import SETTLED, side_of_zero
 
 RIVAL = METHODS["tuned_logistic_regression"].name
+UNCONVERGED = (
+    " The soft weights and the tuned regression predict classifiers that are trained until they "
+    "fit. This ensemble had a fixed number of epochs, which may be too few: to rule that out, set "
+    "ensemble.epochs to converged."
+)
 COMPARED = ["ensemble_mean", "logistic_regression", "nearest_hull"]
 
 
@@ -25,8 +30,11 @@ def findings(tables: Tables) -> Iterator[Finding]:
         finding = against_chance_alone(row, Question.REPRESENTED)
         yield finding.about(row.task, "table-against-chance")
     if "ensemble" in tables:
-        yield _match_to_votes(match_to_votes(tables["distributions"]))
-    yield mean_accuracies(tables["accuracy"].rename(columns=COLUMN_METHODS), "table-accuracy")
+        found = _match_to_votes(match_to_votes(tables))
+        is_converged = "epochs" in tables["members"]
+        yield found if is_converged else found._replace(text=found.text + UNCONVERGED)
+    accuracies = tables["accuracy"].rename(columns=COLUMN_METHODS)
+    yield mean_accuracies(accuracies, "table-accuracy", lead=_explained(tables))
     for _, row in deepest_layers(tables["disagreement"]).iterrows():
         yield _disagreement(row, "ensemble" in tables).about(row.task, "table-disagreement")
 
@@ -41,10 +49,14 @@ def against_chance(tables: Tables) -> pd.DataFrame:
     )
 
 
-def match_to_votes(distributions: pd.DataFrame) -> pd.DataFrame:
+def _explained(tables: Tables) -> str:
+    """The method whose predictions the study explains, and that `predict` uses."""
+    return tables["disagreement"].method.iloc[0]
+
+
+def match_to_votes(tables: Tables) -> pd.DataFrame:
     """The weights that `predict` uses, and then the soft ones, against the tuned rival."""
-    methods = [m for m in ("given", "own_paper", "soft") if m in distributions.method.array]
-    shown = dict.fromkeys([methods[0], "soft"])
+    distributions, shown = tables["distributions"], dict.fromkeys([_explained(tables), "soft"])
     rows = pd.concat([distributions[distributions.method == method] for method in shown])
     return rows.filter(
         regex="^(task|model|site|layer|method|total_variation$|.*closer_by|agreement_lead)"
@@ -95,11 +107,11 @@ def _tally(counts: Counter[str]) -> str:
     return listing(parts)
 
 
-def mean_accuracies(table: pd.DataFrame, evidence: str, start: str = "") -> Finding:
-    """`table` has a column for each method, by its key. The verdict is on the first form."""
+def mean_accuracies(table: pd.DataFrame, evidence: str, start: str = "", lead: str = "") -> Finding:
+    """`table` has a column for each method. The verdict is on `lead`, or else on the first form."""
     mean = table.filter(list(METHODS)).mean()
     forms = ["transferred_paper", "transferred_robust", "given", "own_paper", "soft", "own_robust"]
-    first, *others = mean.filter(forms + COMPARED).index
+    first, *others = mean.filter(list(dict.fromkeys([lead, *forms, *COMPARED]))).index
     verdict = f"{start}{METHODS[first].name} gets {mean[first]:.1f}% of the test examples right."
     listed = listing([f"{METHODS[key].name} at {mean[key]:.1f}%" for key in others])
     text = f"Compare {listed}. The commonest label alone gets {mean.majority:.1f}%."

@@ -54,9 +54,10 @@ def _gap(site: Place, gap: pd.Series) -> str:
     ends = f" (95% interval {gap.gap_low:z.2f} to {gap.gap_high:z.2f})" * pd.notna(gap.gap_low)
     return (
         f"{possessive(model_name(Place(site.model)))} log odds of the right answer over the wrong "
-        f"one are {gap.clean:z.2f} for the clean texts and {gap.corrupt:z.2f} for the corrupt "
-        f"ones, a gap of {gap.gap:z.2f}{ends}. The clean text's are the higher in {gap.apart} of "
-        f"{counted(gap.pairs, 'pair')}, and in {gap.flipped} each text prefers its own answer."
+        f"one average {gap.clean:z.2f} for the clean texts and {gap.corrupt:z.2f} for the corrupt "
+        f"ones, a gap of {gap.gap:z.2f}{ends}. The clean text has the higher log odds in "
+        f"{gap.apart} of {counted(gap.pairs, 'pair')}. In {gap.flipped} of them, the clean text "
+        "prefers the right answer and the corrupt text the wrong one."
     ) + " Each patch puts a corrupt activation into the clean run." * (gap["mode"] == "break")
 
 

@@ -44,6 +44,7 @@ def by_layer(table: pd.DataFrame, differences: pd.DataFrame) -> Figure:
                 **look(index),
             )
             ahead = rows[[place in leads and measure == "score" for place in places_of(rows)]]
+            ahead = ahead[ahead.score > 0]  # what is below chance is ahead of nothing
             mark_points(panel, ahead.layer + shifts[index], ahead.score, "clearly ahead")
         panel.axhline(chance, lw=1, **METHODS["chance"].look)
         panel.set(xlabel="layer", ylabel=title)

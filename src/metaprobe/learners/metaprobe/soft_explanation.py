@@ -108,8 +108,8 @@ def _place(names: list[str], position: float, parts: dict[str, float]) -> str:
     if abs(position) >= 1:
         place = f"The example lies clear of the margin between the two, on the side of {side}"
     else:
-        place = f"The example lies inside the margin between the two, at {abs(position):.2f} "
-        place += f"where its middle is 0 and the edge of {side} is 1"
+        place = f"The example lies inside the margin between the two, {abs(position):.0%} of the "
+        place += f"way from its middle to the edge of {side}"
     if position > 0:
         return f"{place}."
     if parts["neighbourhood"] + parts.get("kernel", 0) >= parts["rarity"]:

@@ -112,7 +112,7 @@ class Classes(Target):
     def remarks(self, verdict: pd.Series, probe: pd.Series, methods: pd.DataFrame) -> str:
         text = ""
         if verdict.reason != TOO_FEW:
-            text += f" Its balanced accuracy is {verdict.balanced_accuracy:.1f}%."
+            text += f" The probe's balanced accuracy is {verdict.balanced_accuracy:.1f}%."
         if pd.notna(probe.only_answer):
             text += f" It answers {probe.only_answer} for almost every example."
         return text

@@ -75,7 +75,7 @@ class Continuous(_Columns):
             f"{row.r2:z.2f} from the {method_name(row.method)}" for row in controls.itertuples()
         ]
         beside = f", against {listing(others)}" if others else ""
-        return f" Its R² is {with_interval(verdict, 'r2', 'z.2f')}{beside}."
+        return f" The probe's R² is {with_interval(verdict, 'r2', 'z.2f')}{beside}."
 
     def fault_beyond_ranking(self, verdict: pd.Series) -> str:
         return "its numbers are further off than their mean is" if verdict.r2_high < 0 else ""
