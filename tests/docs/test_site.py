@@ -51,7 +51,9 @@ def test_the_reference_has_true_defaults_and_plain_attributes(site, browser):
     page.goto((site / "api.html").as_uri())
 
     def entries(name):
-        return page.locator(f".doc-object:has(> [id$='.{name}']) > .doc-contents > ul > li")
+        return page.locator(
+            f".doc-object:has(> [id$='.{name}']) > .doc-contents > table .field-body > ul > li"
+        )
 
     for name in filter(str.islower, metaprobe.__all__):
         shown = dict(

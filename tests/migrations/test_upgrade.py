@@ -25,6 +25,7 @@ LIGHT = {
     "transfer_robust",
     "evaluate",
     "fit_soft_geometry",
+    "fit_baselines",
     "test_low_data",
     "fit_text_controls",
     "probe_controls",
@@ -127,7 +128,7 @@ def test_a_copy_of_a_study_of_text_keeps_all_but_its_probes_scores_and_tables(re
         os.utime(path, (1e9 + number, 1e9 + number))
     rules = {job.split()[0] for job in beyond_tables(stored_study(released_text, "text").planned())}
     others = {"measure_separability", "score_hulls", "find_suspects", "audit_margins"}
-    assert rules <= {*LIGHT, *others} - {"fit_soft_geometry"}
+    assert rules <= {*LIGHT, *others}
 
 
 @pytest.mark.slow

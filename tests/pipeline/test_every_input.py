@@ -154,4 +154,4 @@ def test_all_its_latex_can_be_set(study, tmp_path):
     for name, packed in re.findall(r'data-name="([^"]*\.tex)" data-gzip="([^"]*)"', page):
         files.setdefault(name, gzip.decompress(base64.b64decode(packed)).decode())
     too_wide, printed = typeset(files, tmp_path)
-    assert len(files) > 80 and not too_wide and "line break" in printed
+    assert len(files) > 80 and not too_wide and "line break" in "".join(printed.values())

@@ -150,7 +150,7 @@ def test_a_corrected_study_embeds_nothing_and_equals_one_of_the_corrected_file(
     study.run()
     for name, table in load_results(tmp_path / "results/again").items():
         if name != "warnings":
-            same = table.columns.drop("origin", errors="ignore")
+            same = table.columns.drop(["origin", "source"], errors="ignore")
             pd.testing.assert_frame_equal(corrected[name][same], table[same], atol=1e-3)
 
     # A reviewer who keeps them all is not asked again.

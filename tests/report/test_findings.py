@@ -192,7 +192,7 @@ def test_disagreement(tables):
     found = disagreement(table.assign(gold=list("aaaaaa"), test=["test"] * 5 + ["other"]))
     assert list(found.values()) == [5, 3, pytest.approx(100 / 3), 100, "a", "c", 2]
     tables["disagreement"] = pd.DataFrame(
-        [{"task": "t", "model": "m", "site": "mlp", "layer": 1} | found]
+        [{"task": "t", "model": "m", "site": "mlp", "layer": 1, "method": "soft"} | found]
     )
     *_, finding = metaprobe.findings(tables)
     assert finding.verdict == "The ensemble is divided on 60.0% of the examples."
@@ -281,7 +281,11 @@ def test_a_layer_below_a_control_is_never_called_better(random, has_a_good_layer
 @pytest.mark.parametrize("is_farther", [False, True])
 def test_a_reason_credits_nearness_only_to_the_nearer_label(is_farther):
     dataset = Dataset.from_columns(
-        "vector", ["row 0", "row 1", "row 2"], labels=list("aba"), splits=["train", "train", "test"]
+        "vector",
+        ["row 0", "row 1", "row 2"],
+        labels=list("aba"),
+        row_names=list("xyz"),
+        splits=["train", "train", "test"],
     )
     explanation = pd.DataFrame({"p:a": [0.6], "p:b": [0.4], "contribution:x_dis": [1.0]})
     distances = np.array([[3.0, 2.0]] if is_farther else [[2.0, 3.0]])

@@ -81,7 +81,7 @@ def test_it_opens_with_the_verdicts_that_the_terminal_and_a_notebook_show(page, 
     printed = repr(results).partition("\n\n")[0]
     assert (study.results / "findings.txt").read_text().startswith(printed)
     shown = table.locator("td:not([data-heading='by layer'])").all_inner_texts()
-    assert set(" ".join(shown).split()) <= set(printed.replace(";", "").split())
+    assert set(" ".join(shown).replace(";", "").split()) <= set(printed.replace(";", "").split())
     assert results._repr_html_().count("<svg") == table.locator("svg").count()
     rows = {
         tuple(row.locator("td").all_inner_texts()[:4]) for row in table.locator("tbody tr").all()

@@ -12,7 +12,6 @@ from metaprobe.data.spec import TaskSpec
 from metaprobe.foundation import arguments
 from metaprobe.foundation.errors import InputError
 from metaprobe.foundation.places import READY
-from metaprobe.learners.calibration import Calibration
 from metaprobe.learners.directprobe import DirectProbe
 from metaprobe.learners.highlight import Highlighted
 from metaprobe.learners.linear_probe import LinearProbe
@@ -20,12 +19,11 @@ from metaprobe.learners.metaprobe.estimator import MetaProbe
 from metaprobe.learners.metaprobe.soft import SoftModel
 from metaprobe.learners.metaprobe.soft_calibration import chances
 from metaprobe.prediction.neighbours import Neighbours
-from metaprobe.prediction.stored import StoredSetting
+from metaprobe.prediction.stored import SOFT_GEOMETRY, StoredSetting
 
 if TYPE_CHECKING:
     from metaprobe.prediction.model import StudyModel
 
-SOFT_GEOMETRY = "soft_geometry.safetensors"
 # What each method's columns `p:<label>` hold.
 MEANINGS = {
     "metaprobe": "predicted share of votes",
@@ -102,10 +100,8 @@ class FittedSetting:
         stored.require("metaprobe")
         if not stored.is_explained_by_soft_weights:
             return MetaProbe._from_parts(self.direct_probe, stored.explained_weights)
-        texts, suspects = (
-            stored.dataset.quoted[stored.dataset.train],
-            stored.suspects or frozenset(),
-        )
+        texts = stored.dataset.quoted[stored.dataset.train]
+        suspects = stored.suspects or frozenset()
         return MetaProbe._from_soft(self._soft, self.classes, texts, suspects, stored.origin)
 
     def embed(self, texts: Any, text_pairs: Any = None, *, spans: Any = None) -> np.ndarray:
@@ -235,8 +231,7 @@ class FittedSetting:
 
     def _chances(self, vectors: np.ndarray) -> np.ndarray | None:
         """Each label's calibrated probability: by the soft geometry, or else the linear probe."""
-        if stored := self._stored.info_if_current(SOFT_GEOMETRY).get("calibration"):
-            calibration = Calibration(stored["slope"], np.array(stored["biases"]))
+        if calibration := self._stored.soft_calibration:
             return chances(self._soft, calibration, np.asarray(vectors))
         return self._linear_shares(vectors) if "linear" in self.methods else None
 

@@ -14,9 +14,11 @@ from metaprobe.foundation.errors import InputError
 from metaprobe.foundation.origins import Origin
 from metaprobe.foundation.settings import Setting
 from metaprobe.freshness.stored_study import StoredStudy
+from metaprobe.learners.calibration import Calibration
 from metaprobe.learners.metaprobe.weights import Weights
 from metaprobe.report.tables import setting_names, setting_of
 
+SOFT_GEOMETRY = "soft_geometry.safetensors"
 Methods = dict[str, list[str]]  # each method's files, in its setting's folder
 
 # The analysis that makes each method, in order of preference.
@@ -118,11 +120,19 @@ class StoredSetting:
     def arrays(self, name: str, kind: str) -> Arrays:
         return self._checked(name, artefacts.load_arrays(self.folder / name, kind))
 
-    def info_if_current(self, name: str) -> dict[str, Any]:
-        """The `info` in the stamp of a file that no method needs, or else nothing."""
-        path = f"settings/{self.setting.path}/{name}"
-        is_current = (self._stored.folder / path).exists() and not self._stored.fault(path)
-        return self._stored.stamp(path).info if is_current else {}
+    @cached_property
+    def soft_calibration(self) -> Calibration | None:
+        """That of the soft geometry, if the config asks for one and it is current.
+
+        The explanations are made from the soft geometry, so it is current if they are. A file that
+        is left over from an earlier config counts for nothing.
+        """
+        needed = self.files["metaprobe"] if "metaprobe" in self.methods else []
+        if needed[:1] not in (["explanations.parquet"], [SOFT_GEOMETRY]):
+            return None
+        path = self.folder / SOFT_GEOMETRY
+        found = artefacts.read_stamp(path).info.get("calibration") if path.exists() else None
+        return Calibration(found["slope"], np.array(found["biases"])) if found else None
 
     def require(self, method: str) -> None:
         if fault := self._faults.get(method):
@@ -162,7 +172,7 @@ class StoredSetting:
     @property
     def is_explained_by_soft_weights(self) -> bool:
         if (first := self.files["metaprobe"][0]) != "explanations.parquet":
-            return first == "soft_geometry.safetensors"
+            return first == SOFT_GEOMETRY
         return self._explanations.parameters.get("given") == "soft"
 
     @cached_property

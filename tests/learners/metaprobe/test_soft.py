@@ -1,5 +1,6 @@
 """The soft weights: their margins, their kernel, their explanations, and awkward data."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -222,7 +223,7 @@ def test_the_pulls_add_up_to_the_score_and_the_largest_are_named(landmarks, monk
     probe = soft(X, codes)
     model = probe._soft = SoftModel.fit(X, codes, replace(probe._soft.weights, constants=constants))
     queries, features, total = model.scaling.apply(new), model.features(new), 0
-    for name, expansion in model.expansions().items():
+    for name, expansion in model.expansions.items():
         terms = expansion.pulls(np.arange(len(X)), np.array([0, 1]), queries)  # towards label 0
         feature = -np.diff(features[..., model.weights.names.index(name)])[:, 0]
         # What is left is the same for every point.
@@ -317,4 +318,5 @@ def test_a_saved_estimator_explains_the_same_and_can_be_refitted(tmp_path):
     (probe := soft(X, codes)).save(tmp_path / "soft.safetensors")
     loaded = MetaProbe.load(tmp_path / "soft.safetensors")
     pd.testing.assert_frame_equal(loaded.explain(X), probe.explain(X))
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(probe)).explain(X), probe.explain(X))
     assert "nearest_clusters" in loaded.set_params(weights="universal").fit(X, codes).explain(X)

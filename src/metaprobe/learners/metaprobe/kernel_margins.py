@@ -65,7 +65,7 @@ class KernelMargins(NamedTuple):
         residuals[np.arange(len(codes)), codes] += 1
         coordinates = partial(tangent_kernel, others=self.landmarks)
         return Expansion(
-            strength * residuals, kernel, coordinates, lambda rows: rows @ rotation.T @ rotation
+            strength * residuals, kernel, coordinates, partial(_times_inverse, rotation)
         )
 
     def _logits(self, kernel: np.ndarray) -> np.ndarray:
@@ -99,6 +99,10 @@ def whitening(landmarks: np.ndarray) -> np.ndarray:
     kernel[np.diag_indices_from(kernel)] += JITTER * kernel.diagonal().mean()
     factor = cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
     return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].astype(np.float32)
+
+
+def _times_inverse(rotation: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return rows @ rotation.T @ rotation
 
 
 def choose_landmarks(positions: np.ndarray, most: int) -> np.ndarray:

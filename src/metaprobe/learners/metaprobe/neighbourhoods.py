@@ -46,7 +46,7 @@ class Neighbourhoods(NamedTuple):
         factors = _normal_equations(points, residuals, self.landmarks, constants)[0]
         coordinates = partial(_kernel, landmarks=self.landmarks, constants=constants)
         return Expansion(
-            residuals, coordinates(points), coordinates, lambda rows: cho_solve(factors, rows.T).T
+            residuals, coordinates(points), coordinates, partial(_times_inverse, factors)
         )
 
 
@@ -63,6 +63,10 @@ def _normal_equations(
         targets += kernel.T @ residuals[batch]
     products[np.diag_indices_from(products)] += JITTER * products.diagonal().mean()
     return cho_factor(products), targets
+
+
+def _times_inverse(factors: Any, rows: np.ndarray) -> np.ndarray:
+    return cho_solve(factors, rows.T).T
 
 
 def _kernel(points: np.ndarray, landmarks: np.ndarray, constants: Constants) -> np.ndarray:

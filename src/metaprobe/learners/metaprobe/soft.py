@@ -1,6 +1,7 @@
 """MetaProbe on soft geometry, which needs no clusters. docs/method.md defines its features."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,8 +76,12 @@ class SoftModel:
     def predict_proba(self, vectors: np.ndarray) -> np.ndarray:
         return self.weights.distribution(self.features(vectors))
 
+    @cached_property
     def expansions(self) -> dict[str, Expansion]:
-        """Each feature that depends on the point, as a sum over the examples of `support`."""
+        """Each feature that depends on the point, as a sum over the examples of `support`.
+
+        They take about as long as the fit, so later explanations use them again.
+        """
         (_, points, codes), constants = self.support, self.weights.constants
         factor = constants.factor(examples := int(self.counts.sum()))
         residuals = self.margins.intrusions(points, codes)[1]

@@ -70,7 +70,7 @@ def strongest_pulls(
     through each feature but `rarity`. That term is the example's pull. Copies of an example pull
     together, in the name of the first.
     """
-    support, expansions = model.support, model.expansions()
+    support, expansions = model.support, model.expansions
     weights = dict(zip(model.weights.names, model.weights.values, strict=True))
     found: list[tuple[list[int], list[int]]] = [([], []) for _ in points]
     same = first_seen(row_digests([support.points, support.codes]))
