@@ -77,6 +77,7 @@ def test_a_new_format_is_chosen_by_its_suffix(project):
     ]
 
 
+@pytest.mark.slow
 def test_a_third_kind_of_probe_takes_one_file(project):
     shutil.copy(TOY / "centroid.py", project / "src/metaprobe/learners/probes")
     controls = {"probes": ["centroid", "linear", "mlp"], "seeds": 1, "description_length": False}
