@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from metaprobe.analyses.metaprobe import SOFT_GEOMETRY
 from metaprobe.data.dataset import Dataset
 from metaprobe.data.in_memory import read_texts
 from metaprobe.data.spec import TaskSpec
@@ -19,7 +20,7 @@ from metaprobe.learners.metaprobe.estimator import MetaProbe
 from metaprobe.learners.metaprobe.soft import SoftModel
 from metaprobe.learners.metaprobe.soft_calibration import chances
 from metaprobe.prediction.neighbours import Neighbours
-from metaprobe.prediction.stored import SOFT_GEOMETRY, StoredSetting
+from metaprobe.prediction.stored import StoredSetting
 
 if TYPE_CHECKING:
     from metaprobe.prediction.model import StudyModel

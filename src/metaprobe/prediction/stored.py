@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metaprobe.analyses.metaprobe import SOFT_GEOMETRY
 from metaprobe.data.dataset import Dataset
 from metaprobe.encoders.origins import of_stored_vectors
 from metaprobe.foundation import artefacts
@@ -18,7 +19,6 @@ from metaprobe.learners.calibration import Calibration
 from metaprobe.learners.metaprobe.weights import Weights
 from metaprobe.report.tables import setting_names, setting_of
 
-SOFT_GEOMETRY = "soft_geometry.safetensors"
 Methods = dict[str, list[str]]  # each method's files, in its setting's folder
 
 # The analysis that makes each method, in order of preference.
@@ -122,7 +122,7 @@ class StoredSetting:
 
     @cached_property
     def soft_calibration(self) -> Calibration | None:
-        """That of the soft geometry, if the config asks for one and it is current.
+        """The soft geometry's calibration, if the config asks for that geometry and it is current.
 
         The explanations are made from the soft geometry, so it is current if they are. A file that
         is left over from an earlier config counts for nothing.

@@ -28,7 +28,7 @@ def for_page(views: pd.DataFrame, settings: int) -> list[dict]:
 
 
 def _pdf(view: pd.Series) -> str:
-    """The same view as `DirectProbe.plot` draws it, packed for a button."""
+    """A PDF of this margin, as `DirectProbe.plot` draws it, packed for a button."""
     is_second, is_support = (np.asarray(view[name], bool) for name in ("side", "ringed"))
     seen = MarginView(np.column_stack([view.x, view.y]), is_second, is_support, view.margin)
     return packed(pdf_of(margin_view(seen, view.labels, view.support)))

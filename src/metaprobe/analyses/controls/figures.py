@@ -80,14 +80,17 @@ def _draw(panel: Axes, rows: pd.DataFrame, measure: str, compared: pd.DataFrame)
         is_above_controls = line[measure] > rows[measure][rows.role != PROBE].max()
         ahead = is_above_controls & np.array([place in leads for place in places_of(line)])
         mark_points(panel, x[ahead], line[measure][ahead], "clearly above another model")
-    baselines = rows.groupby("method")[measure].first().dropna()
-    levels(
-        panel,
-        baselines.rename({"majority": "chance", "mean": "chance"} if "unseen" in measure else {}),
-    )
+    _draw_baselines(panel, rows, measure)
     if measure == "selectivity":
         panel.axhline(0, color="black", lw=0.8)
     panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
+def _draw_baselines(panel: Axes, rows: pd.DataFrame, measure: str) -> None:
+    """A level line for each. By the measure that decides a verdict, the prior's line is chance."""
+    baselines = rows.groupby("method")[measure].first().dropna()
+    as_chance = {"majority": "chance", "mean": "chance"} if "unseen" in measure else {}
+    levels(panel, baselines.rename(as_chance))
 
 
 def models_together(summary: Summary) -> Figure:
@@ -102,8 +105,7 @@ def models_together(summary: Summary) -> Figure:
         band(panel, rows.layer + shift, rows, measure, gid=site.model_title, **look(number))
         best = rows[rows.best_layer]
         mark_points(panel, best.layer + shift, best[measure], "best by validation")
-    baselines = table.groupby("method")[measure].first().dropna()
-    levels(panel, baselines.rename({"majority": "chance", "mean": "chance"}))
+    _draw_baselines(panel, table, measure)
     panel.set(xlabel="layer", ylabel=f"{METHODS[first.method].name} {target.deciding.title}")
     legend(figure, 3)
     return figure

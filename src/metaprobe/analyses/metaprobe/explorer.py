@@ -38,6 +38,11 @@ class Explorer(NamedTuple):
     settings: list[str]
 
 
+def explained_method(tables: Tables) -> str:
+    """The method whose predictions the study explains, and that `predict` uses."""
+    return tables["disagreement"].method.iloc[0]
+
+
 def explorer(tables: Tables) -> Explorer:
     settings = {str(key): table for key, table in of_settings(tables, "explanations").items()}
     cards, each, total = [], max(MIN_EXAMPLES, PAGE_EXAMPLES // len(settings)), 0
@@ -49,7 +54,7 @@ def explorer(tables: Tables) -> Explorer:
             text = row.get("test", ""), _pieces(row.text, list(row.targets))
             leading = _leading(votes.loc[index]), _leading(shares.loc[index])
             cards.append(Card(setting, *text, row.gold, row.predicted, doubt, *leading, row.reason))
-    method = method_name(tables["disagreement"].method.iloc[0])
+    method = method_name(explained_method(tables))
     return Explorer(sorted(cards, key=lambda card: -card.doubt), each, total, method, [*settings])
 
 

@@ -14,9 +14,9 @@ from metaprobe.report.wording import excerpt, listing
 
 SURPRISE = 0.25  # a predicted share that is this far from the votes' is called wrong
 
+NEARNESS = "how near the example is to each label's examples"
 # What each kind of feature measures, with a pattern for their names. The others describe only a
 # cluster, and are the same for every example near it.
-NEARNESS = "how near the example is to each label's examples"
 THEMES = {
     NEARNESS: "inside|x_c?dis|x_span|.*_share|is_",
     "where the example lies across the margins between the labels": "margin_",
@@ -55,15 +55,15 @@ def reasons(
             sentences = [describe_votes(names, shares[row, pair], has_rival)]
         else:
             sentences = [_against_votes(all_names, pair, votes[row], shares[row])]
-        own, other = distances[row, pair]
+        to_first, to_second = distances[row, pair]
         sentences.append(
-            f"The example lies {own:.3g} from the hull of {names[0]}, and {other:.3g} from that of "
-            f"{names[1]}."
+            f"The example lies {to_first:.3g} from the hull of {names[0]}, and {to_second:.3g} "
+            f"from that of {names[1]}."
         )
         if parts.max() > 0:
-            sentences.append(_speaks_for(names[0], parts.idxmax(), is_farther=own > other))
+            sentences.append(_speaks_for(names[0], parts.idxmax(), is_farther=to_first > to_second))
         if has_rival and parts.min() < 0:
-            sentences.append(_speaks_for(names[1], parts.idxmin(), is_farther=other > own))
+            sentences.append(_speaks_for(names[1], parts.idxmin(), is_farther=to_second > to_first))
         sentences += [
             f"The nearest training example of {name} is “{excerpt(quoted[example])}”."
             for name, example in zip(names[: 1 + has_rival], nearest[row], strict=False)

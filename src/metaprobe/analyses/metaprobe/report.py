@@ -7,6 +7,7 @@ import pandas as pd
 
 from metaprobe.analyses.metaprobe import COLUMN_METHODS
 from metaprobe.analyses.metaprobe import figures as figures
+from metaprobe.analyses.metaprobe.explorer import explained_method
 from metaprobe.analyses.metaprobe.explorer import explorer as explorer  # for section.html
 from metaprobe.foundation.settings import SETTING_COLUMNS
 from metaprobe.report.findings import Finding, Question
@@ -34,7 +35,7 @@ def findings(tables: Tables) -> Iterator[Finding]:
         is_converged = "epochs" in tables["members"]
         yield found if is_converged else found._replace(text=found.text + UNCONVERGED)
     accuracies = tables["accuracy"].rename(columns=COLUMN_METHODS)
-    yield mean_accuracies(accuracies, "table-accuracy", lead=_explained(tables))
+    yield mean_accuracies(accuracies, "table-accuracy", lead=explained_method(tables))
     for _, row in deepest_layers(tables["disagreement"]).iterrows():
         yield _disagreement(row, "ensemble" in tables).about(row.task, "table-disagreement")
 
@@ -49,14 +50,12 @@ def against_chance(tables: Tables) -> pd.DataFrame:
     )
 
 
-def _explained(tables: Tables) -> str:
-    """The method whose predictions the study explains, and that `predict` uses."""
-    return tables["disagreement"].method.iloc[0]
-
-
 def match_to_votes(tables: Tables) -> pd.DataFrame:
     """The weights that `predict` uses, and then the soft ones, against the tuned rival."""
-    distributions, shown = tables["distributions"], dict.fromkeys([_explained(tables), "soft"])
+    distributions, shown = (
+        tables["distributions"],
+        dict.fromkeys([explained_method(tables), "soft"]),
+    )
     rows = pd.concat([distributions[distributions.method == method] for method in shown])
     return rows.filter(
         regex="^(task|model|site|layer|method|total_variation$|.*closer_by|agreement_lead)"

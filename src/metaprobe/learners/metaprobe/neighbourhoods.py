@@ -34,8 +34,14 @@ class Neighbourhoods(NamedTuple):
         (KᵀK + ridge × the kernel between the landmarks) coefficients = Kᵀ residuals
         """
         landmarks = points[np.random.default_rng(0).permutation(len(points))[: constants.landmarks]]
-        factors, targets = _normal_equations(points, residuals, landmarks, constants)
-        return cls(landmarks, cho_solve(factors, targets))
+        products = np.zeros((len(landmarks), len(landmarks)))
+        targets = np.zeros((len(landmarks), residuals.shape[1]))
+        for batch in progress("neighbourhoods", list(gen_batches(len(points), BATCH))):
+            raise_if_stopped()
+            kernel = _kernel(points[batch], landmarks, constants)
+            products += kernel.T @ kernel
+            targets += kernel.T @ residuals[batch]
+        return cls(landmarks, cho_solve(_factorised(products, landmarks, constants), targets))
 
     def scores(self, points: np.ndarray, constants: Constants) -> np.ndarray:
         return _kernel(points, self.landmarks, constants) @ self.coefficients
@@ -43,26 +49,17 @@ class Neighbourhoods(NamedTuple):
     def expansion(
         self, points: np.ndarray, residuals: np.ndarray, constants: Constants
     ) -> Expansion:
-        factors = _normal_equations(points, residuals, self.landmarks, constants)[0]
         coordinates = partial(_kernel, landmarks=self.landmarks, constants=constants)
-        return Expansion(
-            residuals, coordinates(points), coordinates, partial(_times_inverse, factors)
-        )
+        kernel = coordinates(points)
+        factors = _factorised(kernel.T @ kernel, self.landmarks, constants)
+        return Expansion(residuals, kernel, coordinates, partial(_times_inverse, factors))
 
 
-def _normal_equations(
-    points: np.ndarray, residuals: np.ndarray, landmarks: np.ndarray, constants: Constants
-) -> tuple[Any, np.ndarray]:
-    """The Cholesky factors of the matrix on the left, and the right-hand side."""
-    products = constants.ridge * _kernel(landmarks, landmarks, constants)
-    targets = np.zeros((len(landmarks), residuals.shape[1]))
-    for batch in progress("neighbourhoods", list(gen_batches(len(points), BATCH))):
-        raise_if_stopped()
-        kernel = _kernel(points[batch], landmarks, constants)
-        products += kernel.T @ kernel
-        targets += kernel.T @ residuals[batch]
-    products[np.diag_indices_from(products)] += JITTER * products.diagonal().mean()
-    return cho_factor(products), targets
+def _factorised(products: np.ndarray, landmarks: np.ndarray, constants: Constants) -> Any:
+    """The Cholesky factors of `products`, which is KᵀK, plus the ridge penalty."""
+    matrix = products + constants.ridge * _kernel(landmarks, landmarks, constants)
+    matrix[np.diag_indices_from(matrix)] += JITTER * matrix.diagonal().mean()
+    return cho_factor(matrix)
 
 
 def _times_inverse(factors: Any, rows: np.ndarray) -> np.ndarray:
