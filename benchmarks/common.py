@@ -20,8 +20,7 @@ from metaprobe.foundation.artefacts import load_matrix
 
 LAPTOP = Path("config/laptop.yaml")
 PROBES = Path("benchmarks/probes.yaml")
-RELEASE = "41a039c"
-VERSION_0_3_0 = "c3a70eb"
+RELEASE = "c3a70eb"
 
 
 class Vectors(NamedTuple):
@@ -59,10 +58,10 @@ def gaussians(n: int, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @contextmanager
-def release(commit: str = RELEASE) -> Iterator[Path]:
-    """A temporary copy of a release, from git."""
+def release() -> Iterator[Path]:
+    """A temporary copy of the last release, from git."""
     with TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", commit])
+        archive = subprocess.check_output(["git", "archive", RELEASE])
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
         yield Path(folder)
 

@@ -1,29 +1,26 @@
 """Benchmarks of the ensemble.
 
-They time the stacked trainer against plain training loops, compare the reduced grid's votes with
-the full grid's, and measure the time that MetaProbe's shipped weights save.
+They time the stacked trainer against plain training loops, measure what bfloat16 does to the votes,
+and measure the time that MetaProbe's shipped weights save.
 """
 
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from sklearn.neural_network import MLPClassifier
 from torch import nn
 
-from benchmarks.common import LAPTOP, PROBES, made, product_rate, real_vectors, timed
+from benchmarks.common import LAPTOP, PROBES, product_rate, real_vectors, timed
 from benchmarks.soft_tasks import OTHERS
 from benchmarks.time_probe import compile_kernels
 from metaprobe import ClassifierEnsemble, MetaProbe
-from metaprobe.foundation.artefacts import load_arrays
 from metaprobe.foundation.devices import product_precision
 from metaprobe.foundation.gpus import choose_device
-from metaprobe.learners.grid import SHAPES, Grid, Member, Training
+from metaprobe.learners.grid import Member, Training
 from metaprobe.learners.trained_ensemble import TrainedEnsemble
 from metaprobe.statistics.intervals import total_variation
 
@@ -45,7 +42,7 @@ def speed(_: Namespace) -> Iterator[str]:
         stacked(members, epochs, "bfloat16")
 
     def plain(members: list[Member], epochs: int) -> None:
-        _plain_loop(
+        plain_loop(
             members[0], torch.tensor(vectors).to(device), torch.tensor(codes).to(device), epochs
         )
 
@@ -56,16 +53,16 @@ def speed(_: Namespace) -> Iterator[str]:
                 vectors, codes
             )
 
-    for hidden in SHAPES:
-        headline = hidden in ((), (128,), (1024, 512), (1024, 1024))
-        count, epochs = (10 if sum(hidden) <= 256 else 2), (4 if headline else 1)
+    for hidden in ((), (128,), (1024, 512), (1024, 1024)):
+        count, epochs = (10 if sum(hidden) <= 256 else 2), 4
         members = [Member(hidden, "relu", replicate) for replicate in range(count)]
-        methods = (stacked, rounded, plain, scikit) if headline else (stacked, rounded, plain)
         times, peaks = [], []
         for _round in range(ROUNDS):
-            times.append([timed(method, members, epochs)[0] for method in methods])
-            peaks += [product_rate(device)] if headline else []
-        ours, quicker, *others = np.min(times, axis=0) / [count, count, 1, 1][: len(methods)]
+            times.append(
+                [timed(way, members, epochs)[0] for way in (stacked, rounded, plain, scikit)]
+            )
+            peaks.append(product_rate(device))
+        ours, quicker, *others = np.min(times, axis=0) / [count, count, 1, 1]
         sizes = members[0].layer_sizes(WIDTH, CLASSES)
         # Each layer takes three matrix products, except the first, whose inputs need no gradient.
         rate = (
@@ -73,18 +70,16 @@ def speed(_: Namespace) -> Iterator[str]:
         )
         ratios = (
             f"{t / ours:.1f}× {n} ({t / quicker:.1f}× in {lower})"
-            for t, n in zip(others, ("plain torch", "scikit-learn"), strict=False)
+            for t, n in zip(others, ("plain torch", "scikit-learn"), strict=True)
         )
         yield (
             f"{members[0].architecture}: {1000 * ours / epochs:.1f} ms a member and epoch, "
-            f"{', '.join(ratios)}; {rate:.0f} GFLOP/s"
-            + (f", {rate / max(peaks):.0%} of the machine's {max(peaks):.0f}" if peaks else "")
+            f"{', '.join(ratios)}; {rate:.0f} GFLOP/s, "
+            f"{rate / max(peaks):.0%} of the machine's {max(peaks):.0f}"
         )
-    if device == "cuda":
-        yield f"all 1010 for 50 epochs: {timed(stacked, Grid(grid='paper').members(), 50)[0]:.0f} s"
 
 
-def _plain_loop(member: Member, inputs: torch.Tensor, codes: torch.Tensor, epochs: int) -> None:
+def plain_loop(member: Member, inputs: torch.Tensor, codes: torch.Tensor, epochs: int) -> None:
     layers = [
         part
         for size in member.layer_sizes(WIDTH, CLASSES)
@@ -99,22 +94,6 @@ def _plain_loop(member: Member, inputs: torch.Tensor, codes: torch.Tensor, epoch
             loss.backward()
             optimiser.step()
     loss.item()
-
-
-def reduced_grid(_: Namespace) -> Iterator[str]:
-    data = real_vectors("conll04", "distilbert", 6)
-    small = ClassifierEnsemble().fit(data.train, data.codes).predict_proba(data.test)
-    name = "settings/conll04/distilbert/6/votes.safetensors"
-    votes, stamp = load_arrays(made(name, Path("benchmarks/full_grid.yaml")), "votes")
-    large, members = votes["test"], pd.DataFrame(stamp.info["members"])
-    single = 1 - np.take_along_axis(large.T, votes["test_by_member"], axis=0).mean()
-    yield (
-        f"conll04, the reduced 21 against {len(members)} others: total variation "
-        f"{total_variation(small, large).mean():.4f}, the same majority on "
-        f"{(small.argmax(1) == large.argmax(1)).mean():.1%} of the test set; one member is at "
-        f"{single:.4f}"
-    )
-    yield f"their accuracy is {members.accuracy.mean():.2%} ± {members.accuracy.std(ddof=0):.2%}"
 
 
 def precision(_: Namespace) -> Iterator[str]:
@@ -138,25 +117,6 @@ def precision(_: Namespace) -> Iterator[str]:
             f"{setting[0]} with {setting[1]}: a total variation of {moved:.4f}, and {by_seed:.4f} "
             f"from another seed: {moved / by_seed:.2f}"
         )
-
-
-def convergence(_: Namespace) -> Iterator[str]:
-    data = real_vectors("trec-50", "roberta-base", 12)
-    training = Training(epochs="converged")
-    trained = TrainedEnsemble.train(
-        Grid().members(), data.train, data.codes, training, seed=0, device=None
-    )
-    accuracies = [
-        100 * (codes == data.gold).mean() for codes in trained.predictions(data.test, None)
-    ]
-    for member, epochs, accuracy in zip(
-        trained.members, trained.epochs or (), accuracies, strict=True
-    ):
-        yield f"{member.architecture}: {accuracy:.1f}% after {epochs} epochs"
-    yield (
-        f"trec-50, the reduced grid: {np.mean(accuracies):.1f}% ± {np.std(accuracies):.1f}, in "
-        f"{sum(trained.seconds) / 60:.0f} minutes"
-    )
 
 
 def universal_saving(_: Namespace) -> Iterator[str]:

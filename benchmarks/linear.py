@@ -1,23 +1,22 @@
-"""The tuned linear probe, against that of version 0.2.0 and `LogisticRegressionCV`."""
+"""The tuned linear probe against `LogisticRegressionCV`, and all the probes on one large layer."""
 
-import json
-import os
-import subprocess
-import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
+from scipy.fft import dct
 from scipy.stats import gmean
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import PROBES, VERSION_0_3_0, Vectors, real_vectors, release, timed
+from benchmarks.common import PROBES, Vectors, in_new_process, real_vectors, timed
+from benchmarks.time_probe import peak_bytes
+from metaprobe import probe_layers
+from metaprobe.learners.probe_training import ProbeTraining
+from metaprobe.learners.probes.linear import train_linear
 
-EARLIER = "41a039c"
 SETTINGS = [
     ("sst2-unseen", "distilbert", 6),
     ("conll04", "distilbert", 6),
@@ -30,32 +29,34 @@ SETTINGS = [
 
 def speed(_: Namespace) -> Iterator[str]:
     results = []
-    with release(EARLIER) as old:
-        for setting in SETTINGS:
-            data, path = real_vectors(*setting, PROBES), old / "problem.npz"
-            vectors, codes = np.r_[data.train, data.test], np.r_[data.codes, data.gold]
-            np.savez(path, vectors=vectors, codes=codes, n_train=len(data.train))
-            results.append([_time(Path.cwd(), path), _time(old, path), timed(_scikit_learn, data)])
-            ours, earlier, peer = (f"{t:.2f} s, {right:.1f}%" for t, right in results[-1])
-            yield (
-                f"{setting[0]}, {data.train.shape}, {data.codes.max() + 1} labels: ours {ours}; "
-                f"{EARLIER} {earlier}; LogisticRegressionCV {peer}"
-            )
+    _accuracy(real_vectors(*SETTINGS[0], PROBES))  # so that nothing is imported while it is timed
+    for setting in SETTINGS:
+        data = real_vectors(*setting, PROBES)
+        results.append([timed(_accuracy, data), timed(_scikit_learn_accuracy, data)])
+        ours, peer = (f"{seconds:.2f} s, {accuracy:.1f}%" for seconds, accuracy in results[-1])
+        yield (
+            f"{setting[0]}, {data.train.shape}, {data.codes.max() + 1} labels: ours {ours}; "
+            f"LogisticRegressionCV {peer}"
+        )
     seconds, accuracies = np.moveaxis(np.array(results), 2, 0)
-    ratios, means = gmean(seconds / seconds[:, :1]), accuracies.mean(axis=0)
-    yield (
-        f"{ratios[1]:.1f}× {EARLIER} and {ratios[2]:.1f}× LogisticRegressionCV, as geometric "
-        f"means; mean accuracy {means[0]:.2f}, against {means[1]:.2f} and {means[2]:.2f}"
+    ratio, means = gmean(seconds[:, 1] / seconds[:, 0]), accuracies.mean(axis=0)
+    yield f"{ratio:.1f}×, as a geometric mean; mean accuracy {means[0]:.1f}, against {means[1]:.1f}"
+
+
+def _accuracy(data: Vectors) -> float:
+    training = ProbeTraining(
+        codes=data.codes,
+        groups=np.arange(len(data.codes)),
+        n_classes=max(data.codes.max(), data.gold.max()) + 1,
+        seeds=1,
+        seed=0,
+        device="cpu",
     )
+    trained = train_linear(training, np.r_[data.train, data.test])
+    return 100 * (trained.tested[0].argmax(axis=1) == data.gold).mean()
 
 
-def _time(project: Path, problem: Path) -> list[float]:
-    command = [sys.executable, "-P", str(Path(__file__).with_name("time_linear.py")), str(problem)]
-    environment = os.environ | {"PYTHONPATH": str(project / "src")}
-    return list(map(float, subprocess.check_output(command, env=environment).split()))
-
-
-def _scikit_learn(data: Vectors) -> float:
+def _scikit_learn_accuracy(data: Vectors) -> float:
     """Its defaults. It cannot fit a label that has fewer examples than there are folds."""
     kept = np.bincount(data.codes)[data.codes] >= 5
     with warnings.catch_warnings():
@@ -65,19 +66,30 @@ def _scikit_learn(data: Vectors) -> float:
 
 
 def large_layer(_: Namespace) -> Iterator[str]:
-    """`probe_layers` with its defaults on 100,000 × 4096 vectors. The peak includes those."""
-    with release(VERSION_0_3_0) as old:
-        script = str(Path(__file__).with_name("time_probing.py"))
-        found = [
-            json.loads(
-                subprocess.check_output(
-                    [sys.executable, script, "100000", "4096"],
-                    env=os.environ | {"PYTHONPATH": str(root / "src")},
-                    stderr=subprocess.DEVNULL,
-                )
-            )
-            for root in (Path.cwd(), old)
-        ]
-    for name, (seconds, peak, measures) in zip(("today", "the release"), found, strict=True):
-        yield f"{name}: {seconds:.0f} s, and a peak of {peak:.1f} times the vectors; {measures}"
-    yield f"{found[1][0] / found[0][0]:.2f}× the release"
+    """`probe_layers` with its defaults, in a process whose peak memory includes the vectors."""
+    yield in_new_process(_probe_large_layer)
+
+
+def _probe_large_layer() -> str:
+    probe_layers(*_vectors_like_a_models(300, 100))  # so that nothing is imported while it is timed
+    X, y = _vectors_like_a_models(100_000, 4096)
+    seconds, probed = timed(probe_layers, X, y)
+    aurocs = probed.table.set_index("method").auroc[["linear", "mlp"]].round(3).to_dict()
+    return (
+        f"100,000 × 4096: {seconds:.0f} s, and a peak of {peak_bytes() / X.nbytes:.1f} times the "
+        f"vectors; AUROC {aurocs}"
+    )
+
+
+def _vectors_like_a_models(n: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Their variance falls as 1 / rank, along axes that are not the coordinates.
+
+    The label follows a weighted sum along 100 of those axes and a product of two, with noise.
+    """
+    random = np.random.default_rng(0)
+    vectors, scores = np.empty((n, width), np.float32), np.empty(n)
+    for start in range(0, n, 1000):
+        sources = random.standard_normal((min(1000, n - start), width), np.float32)
+        scores[start : start + 1000] = sources[:, :100].sum(1) / 10 + sources[:, 0] * sources[:, 1]
+        vectors[start : start + 1000] = dct(sources / np.arange(1, width + 1, dtype="f") ** 0.5)
+    return vectors, scores + random.normal(0, 0.5, n) > 0

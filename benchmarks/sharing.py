@@ -1,91 +1,71 @@
-"""Embedding texts that share their beginnings, and texts that do not; and a whole study."""
+"""Embedding texts that share their beginnings, and texts that do not."""
 
-import json
-import os
-import subprocess
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
+import torch
+from transformers import AutoModel, AutoTokenizer
 
-from benchmarks.common import VERSION_0_3_0, made, release, timed
+from benchmarks.common import made, timed
+from benchmarks.confounds import NOUNS
+from metaprobe import embed
 from metaprobe.data.dataset import Dataset
-from metaprobe.encoders.spec import MODELS
+from metaprobe.encoders.spec import BATCH_TOKENS, MODELS
 
 TRUTH = Path("config/truth.yaml")
 LAYERS = [4, 8, 12, 16, 20, 24, 30]  # those of that study
 DECODER, ENCODER = MODELS["smollm2-instruct"]["source"], MODELS["bert"]["source"]
-NOUNS = [
-    "key",
-    "book",
-    "cup",
-    "lamp",
-    "coat",
-    "map",
-    "mug",
-    "fan",
-    "ring",
-    "hat",
-    "bag",
-    "pen",
-    "toy",
-    "shoe",
-    "bowl",
-    "card",
-    "coin",
-    "sock",
-]
 PLACES = ["door", "table", "window", "chair"]
 PREPOSITIONS = ["by", "near", "behind", "beside", "under", "above", "opposite", "beyond"]
 
 
 def embedding(_: Namespace) -> Iterator[str]:
-    """Each side has loaded the model before it is timed."""
-    with TemporaryDirectory() as name, release(VERSION_0_3_0) as old:
-        folder, works = Path(name), _works()
-        for number, work in enumerate(works.values()):
-            (folder / f"{number}.json").write_text(json.dumps(work))
-        for way, root in {"today": Path.cwd(), "release": old, "transformers": Path.cwd()}.items():
-            command = [sys.executable, str(Path(__file__).with_name("time_embed.py")), name, way]
-            subprocess.run(command, env=_on_path(root), check=True, capture_output=True)
-        for number, (title, work) in enumerate(works.items()):
-            today, earlier, plain = (
-                dict(np.load(folder / f"{number}.{way}.npz"))
-                for way in ("today", "release", "transformers")
-            )
-            errors = np.linalg.norm(today["vectors"] - plain["vectors"], axis=2)
-            error = (errors / np.linalg.norm(plain["vectors"], axis=2)).max()
-            yield (
-                f"{title}, {len(work[1])} texts: {today['seconds']:.1f} s, "
-                f"{earlier['seconds'] / today['seconds']:.2f}× the release and "
-                f"{plain['seconds'] / today['seconds']:.2f}× transformers; error {error:.0e}"
-            )
+    for title, (source, texts, options) in _works().items():
+        model = AutoModel.from_pretrained(source, dtype=torch.float32, use_cache=False).eval()
+        tokenizer = AutoTokenizer.from_pretrained(source)
+        yield f"{title}, {len(texts)} texts: {compare(texts, model, tokenizer, options)[1]}"
 
 
-def truth_study(_: Namespace) -> Iterator[str]:
-    """From an empty folder to the report. Each side first compiles its solvers on a tiny study."""
-    seconds = []
-    with release(VERSION_0_3_0) as old:
-        for root in (Path.cwd(), old):
-            with TemporaryDirectory() as folder:
-                warm_up = "{study: warm, settings: [{tasks: digits, analyses: controls}]}"
-                Path(folder, "warm.yaml").write_text(warm_up)
-                _run_study(root, Path(folder, "warm.yaml"), folder)
-                seconds.append(timed(_run_study, root, root / TRUTH, folder)[0])
-    yield f"{TRUTH}: {seconds[0]:.0f} s, {seconds[1] / seconds[0]:.2f}× the release"
+def compare(texts: list[str], model: Any, tokenizer: Any, options: dict) -> tuple[float, str]:
+    """The seconds of `embed` with a loaded model, and a line that compares it with transformers."""
+    ways = _with_metaprobe, _with_transformers
+    for way in ways:  # so that nothing is imported while it is timed
+        way(texts[:1], model, tokenizer, options)
+    (ours, found), (plain, expected) = (
+        timed(way, texts, model, tokenizer, options) for way in ways
+    )
+    errors = np.linalg.norm(found - expected, axis=2) / np.linalg.norm(expected, axis=2)
+    return ours, f"{ours:.1f} s, {plain / ours:.2f}× transformers; error at most {errors.max():.0e}"
 
 
-def _run_study(root: Path, config: Path, folder: str) -> None:
-    command = [sys.executable, "-m", "metaprobe", "run", "--configfile", str(config)]
-    subprocess.run(command, cwd=folder, env=_on_path(root), check=True, capture_output=True)
+def _with_metaprobe(texts: list[str], model: Any, tokenizer: Any, options: dict) -> np.ndarray:
+    return np.asarray(embed(texts, model, tokenizer=tokenizer, **options))
 
 
-def _on_path(root: Path) -> dict[str, str]:
-    return os.environ | {"PYTHONPATH": str(root / "src")}
+@torch.no_grad()
+def _with_transformers(texts: list[str], model: Any, tokenizer: Any, options: dict) -> np.ndarray:
+    """A decoder's last token or an encoder's first, in padded batches that are sorted by length."""
+    texts = [options.get("template", "{text}").format(text=text) for text in texts]
+    if options.get("chat"):
+        chats = [[{"role": "user", "content": text}] for text in texts]
+        texts = tokenizer.apply_chat_template(chats, tokenize=False, add_generation_prompt=True)
+    ids = tokenizer(texts, add_special_tokens=not options.get("chat"))["input_ids"]
+    waiting = sorted(range(len(ids)), key=lambda row: -len(ids[row]))
+    vectors = np.empty((len(options["layer"]), len(ids), model.config.hidden_size), np.float32)
+    while waiting:
+        size = max(1, BATCH_TOKENS[model.device.type] // len(ids[waiting[0]]))
+        rows, waiting = waiting[:size], waiting[size:]
+        inputs = tokenizer.pad({"input_ids": [ids[row] for row in rows]}, padding_side="right")
+        inputs = inputs.convert_to_tensors("pt").to(model.device)
+        states = model(**inputs, output_hidden_states=True).hidden_states
+        pooled = (inputs["attention_mask"].sum(1) - 1) * (tokenizer.cls_token is None)
+        for out, layer in zip(vectors, options["layer"], strict=True):
+            out[rows] = states[layer][range(len(rows)), pooled].float().cpu()
+    return vectors
 
 
 def _works() -> dict[str, tuple[str, list[str], dict]]:
@@ -96,7 +76,7 @@ def _works() -> dict[str, tuple[str, list[str], dict]]:
     truth = Dataset.load(made("tasks/truth/examples.parquet", TRUTH))[0]
     shown = zip(truth.columns["texts"][:800:100], truth.columns["labels"][:800:100], strict=True)
     worked = "".join(f"{text} That is {label}.\n" for text, label in shown) + "{text}"
-    pairs = product(NOUNS, ("", "s"), PREPOSITIONS, PLACES, ("", "s"))
+    pairs = product(NOUNS[:18], ("", "s"), PREPOSITIONS, PLACES, ("", "s"))
     long_texts = [" ".join(reviews[start : start + 40]) for start in range(0, 240, 40)]
     layers = {"layer": LAYERS}
     return {

@@ -1,9 +1,5 @@
 """Fitting the soft weights on the development tasks, and scoring them on the fresh ones."""
 
-import json
-import os
-import subprocess
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from itertools import product
@@ -13,7 +9,7 @@ from statistics import fmean
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
-from benchmarks.common import VERSION_0_3_0, Vectors, real_vectors, release, timed
+from benchmarks.common import Vectors, in_new_process, peak_memory, real_vectors, timed
 from benchmarks.soft_tasks import DEVELOPMENT, FRESH, OTHERS, load
 from metaprobe import ClassifierEnsemble, MetaProbe
 from metaprobe.foundation.artefacts import Stamp, save_record
@@ -136,21 +132,20 @@ def _line(name: str, scores: np.ndarray) -> str:
 
 
 def speed(_: Namespace) -> Iterator[str]:
-    """Fitting and predicting, against the default ensemble; and a large task, against 0.3.0."""
+    """Fitting and predicting, against the default ensemble; and a large task."""
     data = real_vectors("sst2", "distilbert", 6, OTHERS)
     ours = np.median([timed(_soft, data)[0] for _ in range(3)])
     ensemble = timed(lambda: ClassifierEnsemble().fit(data.train, data.codes).predict(data.test))[0]
     yield f"sst2: {ours:.1f} s, and the default ensemble {ensemble:.0f} s: {ensemble / ours:.0f}×"
-    with release(VERSION_0_3_0) as folder:
-        (seconds, peak, accuracy), before = map(_large_task, (Path(), folder))
-    yield (
-        f"100,000 × 768: {seconds:.0f} s, which is {seconds / before[0]:.1f}× 0.3.0's; a peak of "
-        f"{peak / 1e9:.2f} GB, {peak / before[1]:.2f}×; accuracy {accuracy:.1%}, against "
-        f"{before[2]:.1%}"
-    )
+    yield in_new_process(_large_task)
 
 
-def _large_task(checkout: Path) -> list[float]:
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(checkout / "src"), "."])}
-    command = [sys.executable, "benchmarks/time_soft.py"]
-    return json.loads(subprocess.check_output(command, env=environment))
+def _large_task() -> str:
+    """The labels are ten overlapping Gaussians, with eigenvalues 1/i."""
+    X = np.random.default_rng(0).standard_normal((102_000, 768), np.float32)
+    X /= np.arange(1, 769, dtype=np.float32) ** 0.5
+    codes = np.arange(len(X)) % 10
+    X[np.arange(len(X)), 10 + codes] += 0.6
+    seconds, probe = timed(MetaProbe(weights="soft").fit, X[2000:], codes[2000:])
+    accuracy = probe.score(X[:2000], codes[:2000])
+    return f"100,000 × 768: {seconds:.0f} s; {peak_memory()}; accuracy {accuracy:.1%}"

@@ -1,4 +1,4 @@
-"""What the workflow's own overhead costs, against the first release's."""
+"""What the workflow's own overhead costs, against the last release's."""
 
 import os
 import subprocess
