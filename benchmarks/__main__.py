@@ -25,6 +25,7 @@ from benchmarks import (
     separability,
     sharing,
     soft,
+    studies,
     suspects,
     verdicts,
     workflow,
@@ -32,6 +33,9 @@ from benchmarks import (
 from metaprobe.geometry.kernels import thread_count
 
 BENCHMARKS = {
+    "metaprobe_paper": studies.metaprobe_paper,
+    "ambiguity_paper": studies.ambiguity_paper,
+    "shorter_studies": studies.shorter_studies,
     "features": geometry.features,
     "clusters": geometry.clusters,
     "scale": scale.separable,

@@ -14,7 +14,8 @@ def findings(tables: Tables) -> Iterator[Finding]:
         verdict = f"There {'is' if count == 1 else 'are'} {counted(count, 'warning')}."
         quoted = table.drop_duplicates("kind").head(QUOTED_WARNINGS)
         sentences = [
-            f"On {listing(row.where.split(', '), 1)}, {row.detail}." for row in quoted.itertuples()
+            f"On {listing(row.where.split(', '), 1)}, {row.detail.rstrip('.')}."
+            for row in quoted.itertuples()
         ]
         if rest := count - len(quoted):
             sentences.append(f"The table of warnings has {rest} more.")
