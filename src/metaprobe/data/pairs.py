@@ -7,6 +7,7 @@ import json
 import reprlib
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,7 @@ def _answers(cell: Any, role: str, origin: str) -> list[str]:
 
 def _span(cell: Any, name: str, origin: str) -> str | list[int]:
     cell = printed_list(cell)
-    if isinstance(text := as_text(cell) if np.isscalar(cell) else None, str) and text.strip():
+    if isinstance(cell, str | Real) and (text := as_text(cell)) and text.strip():
         return text.strip()
     if np.shape(cell) == (2,) and all(str(edge).isdecimal() for edge in cell):
         return list(map(int, cell))

@@ -61,6 +61,18 @@ def test_every_format_gives_all_the_pairs_in_order(tmp_path, suffix):
     assert dataset.n_train == 20 and len(set(dataset.groups)) == 10
 
 
+def test_a_span_may_be_quoted_and_have_a_comma(tmp_path):
+    path = tmp_path / "pairs.csv"
+    path.write_text(
+        'clean,corrupt,answer,wrong,place\n"In Rome, Italy",In Oslo,a,b,"Rome, Italy"\n'
+    )
+    spec = TaskSpec(
+        train=str(path), columns={"text": "clean", "corrupt": "corrupt", "spans": "place"}
+    )
+    cells = json.loads(read_task("places", spec, corpora=tmp_path, seed=0).answer_columns[0])
+    assert cells["spans"] == {"place": "Rome, Italy"}
+
+
 @pytest.mark.parametrize(
     ("task", "block", "options", "message"),
     [
