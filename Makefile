@@ -19,7 +19,7 @@ $(INSTALLED): pyproject.toml envs/requirements.txt
 	$(BIN)/python -m compileall -q src # as pip does for a wheel, so that each job starts sooner
 	touch $@
 
-# SLOW=1 adds the tests that use real models, install the package, or take minutes.
+# SLOW=1 adds the tests that use real models, install the package, or run many workflows or trials.
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(if $(SLOW),,-m 'not slow')
 

@@ -22,6 +22,7 @@ def study(tmp_path):
     return Folder(tmp_path, CONFIG)
 
 
+@pytest.mark.slow
 def test_a_run_shows_its_progress_then_its_findings_and_logs_the_paths(study):
     assert "rule read_task:" in study.run("--dry-run", calm=True)
     main, terminal = pty.openpty()

@@ -58,6 +58,7 @@ def test_one_copy_of_the_weights_is_downloaded_once(hub, tiny_model):
     assert sorted(hub.downloaded) == sorted(path.name for path in tiny_model.iterdir())
 
 
+@pytest.mark.slow
 def test_a_model_that_transformers_cached_loads_offline(hub, tiny_model, monkeypatch):
     hub.publish("lab/model", tiny_model, **{"LICENSE.txt": "MIT"})
     program = (

@@ -27,6 +27,7 @@ each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: 
 
 @pytest.mark.filterwarnings("ignore:.*same vector")
 @parametrize_with_checks([*ESTIMATORS, LinearProbe(target="continuous")])
+@pytest.mark.slow
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

@@ -45,6 +45,7 @@ def test_a_data_file_with_an_older_date_is_read_again(study):
     assert not planned & {"read_task ready", "fetch_model"}
 
 
+@pytest.mark.slow
 def test_weights_with_an_older_date_are_used(study):
     for path in save_tiny_model(study.path / "model", seed=1).iterdir():
         os.utime(path, LONG_AGO)
@@ -102,6 +103,7 @@ def test_a_sentence_models_dense_layer_is_watched_too(tmp_path):
     assert "embed mine" in study.planned("embeddings")
 
 
+@pytest.mark.slow
 def test_results_that_the_config_dropped_are_gone_but_their_work_is_kept(study):
     del study.config["low_data"], study.config["ambiguity"]
     study.config["settings"] = [{"tasks": ["ready"]}]
@@ -116,6 +118,7 @@ def test_results_that_the_config_dropped_are_gone_but_their_work_is_kept(study):
     assert (study.results / "settings/own/small/1/controls.parquet").exists()
 
 
+@pytest.mark.slow
 def test_a_reinstalled_package_plans_nothing(study, tmp_path_factory):
     root, fresh = Path(metaprobe.__file__).parents[2], tmp_path_factory.mktemp("reinstalled")
     for name in ("rules", "workflow", "envs", "profiles"):
@@ -165,6 +168,7 @@ def test_a_new_layer_in_a_copy_gets_the_labels_of_its_own_split(tmp_path):
     assert load_results(study.results)["geometry"].nearest_hull_accuracy.tolist() == [100, 100]
 
 
+@pytest.mark.slow
 def test_a_seed_that_cannot_change_a_split_embeds_nothing(tmp_path):
     study = Folder(tmp_path, SPINE).fill()
     study.config["tasks"]["own"]["test"] = "my data.csv"
@@ -173,11 +177,13 @@ def test_a_seed_that_cannot_change_a_split_embeds_nothing(tmp_path):
     assert not study.planned("examples")
 
 
+@pytest.mark.slow
 def test_a_browsers_file_in_a_models_folder_reruns_nothing(study):
     (study.path / "model/.DS_Store").write_text("a window's position")
     assert not study.planned()
 
 
+@pytest.mark.slow
 def test_a_browsers_files_among_the_results_are_not_read(study):
     for folder in [path for path in study.results.rglob("*") if path.is_dir()]:
         for name in (".DS_Store", "._0.json", "._0.tsv"):
@@ -205,6 +211,7 @@ def test_results_can_be_read_far_from_their_data(study, tmp_path):
 
 
 @pytest.mark.parametrize("weights", ["soft", pytest.param("universal", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_shipped_weights_fit_on_every_example_and_predict(weights, tmp_path):
     X, y = blobs(0, n=30)
     np.savez(tmp_path / "mine.npz", X=X, y=y)

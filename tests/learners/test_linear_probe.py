@@ -55,6 +55,7 @@ def test_labels_that_are_solved_together_equal_those_solved_alone(random):
 @pytest.mark.parametrize(
     ("size", "width", "gap"), [(1, 20, 2), (5, 20, 2), (1, 300, 4), (1, 20, 0)]
 )
+@pytest.mark.slow
 def test_the_rate_of_a_threshold_lies_in_its_interval(size, width, gap):
     held, rates = 0, []
     for seed in range(40):

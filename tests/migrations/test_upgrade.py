@@ -57,6 +57,7 @@ def jobs(output):
     return {(rule, "/".join(re.findall(r"=([^,]+)", wildcards))) for rule, wildcards in found}
 
 
+@pytest.mark.slow
 def test_a_sound_study_keeps_all_but_what_pooled_one_window_of_a_long_text(released):
     study = stored_study(released, "sound")
     planned = beyond_tables(study.planned())

@@ -33,6 +33,7 @@ def study_in(project, config):
     return study
 
 
+@pytest.mark.slow
 def test_a_new_analysis_reaches_the_config_the_tables_and_the_report(project):
     shutil.copytree(TOY / "spread", project / "src/metaprobe/analyses/spread")
     shutil.copy(TOY / "spread.smk", project / "rules")

@@ -86,6 +86,7 @@ def test_a_new_layer_leaves_the_others_alone(study):
     assert per_task(study.planned()) == {"view_margins own"}
 
 
+@pytest.mark.slow
 def test_a_new_task_or_model_runs_only_its_own_jobs(study):
     shutil.copytree(study.path / "model", study.path / "second")
     study.config["models"]["second"] = {"source": "second"}
@@ -156,6 +157,7 @@ def test_a_single_file_or_stage_can_be_asked_for(study):
     assert "train_ensemble own" not in study.planned("geometry")
 
 
+@pytest.mark.slow
 def test_a_damaged_artefact_is_named_in_the_terminal(study):
     clusters = study.results / "settings/own/small/2/clusters.safetensors"
     clusters.write_bytes(clusters.read_bytes()[:-8])
@@ -172,6 +174,7 @@ def test_a_result_of_another_setting_is_made_again(study):
     assert "own/small/2/votes.safetensors will be made again, because it was made from" in output
 
 
+@pytest.mark.slow
 def test_bad_data_stops_the_run_before_a_model_loads(tmp_path):
     study = Folder(tmp_path, SPINE).fill()
     (tmp_path / "my data.csv").write_text("text,label\na,x\nb,\n")
@@ -244,6 +247,7 @@ def test_elmo_runs_through_the_whole_graph(tmp_path, data):
 @pytest.mark.parametrize(
     ("name", "settings"), [("paper", 20), ("laptop", 15), ("ambiguity", 0), ("directprobe", 2)]
 )
+@pytest.mark.slow
 def test_the_shipped_studies_resolve_without_the_demo_leaking_in(tmp_path, name, settings):
     output = Folder(tmp_path).run("--dry-run", "--configfile", str(ROOT / f"config/{name}.yaml"))
     assert output.count("rule cluster:") == settings and "demo" not in output.replace(

@@ -62,6 +62,7 @@ def test_an_error_in_a_large_config_is_short(tmp_path):
     assert "and 480 more problems" in output and len(output) < 10_000
 
 
+@pytest.mark.slow
 def test_a_gzip_of_one_line_of_three_gigabytes_is_refused(tmp_path):
     (tmp_path / "huge.csv.gz").write_bytes(gzip.compress(b"a" * 10**7) * 300)
     output = refusal(tmp_path, {"train": "huge.csv.gz"})

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import venv
 
+import pytest
+
 from tests.studies import ROOT, Folder
 
 TREC = {"study": "s", "settings": [{"tasks": "trec-6", "models": "bert"}]}
@@ -16,6 +18,7 @@ def resources(output, rule):
     return dict(pair.split("=", 1) for pair in line.split(", "))
 
 
+@pytest.mark.slow
 def test_host_memory_allows_for_cuda(tmp_path):
     on_gpu, on_cpu = (
         Folder(tmp_path, TREC).run("--dry-run", "--resources", f"gpu={count}") for count in (1, 0)

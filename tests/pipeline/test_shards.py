@@ -124,6 +124,7 @@ def test_shards_embed_only_the_texts_that_an_edit_changed(tmp_path, whole):
     assert embedded(study, "embed_shard") == 1
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_foreseen_before_the_first_job(tmp_path):
     study = chat_study(tmp_path)
     (tmp_path / "sitecustomize.py").write_text(

@@ -24,6 +24,7 @@ def resources(output, rule):
     return dict(pair.split("=", 1) for pair in line.split(", "))
 
 
+@pytest.mark.slow
 def test_overriding_memory_keeps_the_profiles_partition_and_gpu_model(tmp_path):
     profile = (ROOT / "profiles/slurm/config.yaml").read_text()
     for key in ("slurm_partition: gpu", "gpu_model: a100"):
@@ -51,6 +52,7 @@ def test_light_jobs_share_processes_and_gpu_jobs_have_their_own(finished):
     assert len(set(heavy) - set(light)) == len(heavy) > 4
 
 
+@pytest.mark.slow
 def test_the_workflow_is_a_module(tmp_path):
     (tmp_path / "Snakefile").write_text(
         "module probing:\n"
@@ -77,6 +79,7 @@ def as_copied(study):
     return study
 
 
+@pytest.mark.slow
 def test_a_copy_needs_nothing_but_can_be_forced(study):
     assert not as_copied(study).planned()
     forced = study.planned("--forcerun", "fit_baselines")
@@ -116,6 +119,7 @@ def test_every_rule_states_its_own_directives():
     assert not re.search(r"\bworkflow\.", text + (ROOT / "Snakefile").read_text())
 
 
+@pytest.mark.slow
 def test_a_module_may_override_a_rules_resources(tmp_path):
     (tmp_path / "Snakefile").write_text(
         "module probing:\n"

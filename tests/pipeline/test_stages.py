@@ -36,6 +36,7 @@ def awkward(tmp_path_factory, tiny_model):
     return study, study.run("tables")
 
 
+@pytest.mark.slow
 def test_a_task_named_settings_in_a_file_with_braces(awkward):
     study, _ = awkward
     geometry = load_results(study.results)["geometry"]
@@ -167,6 +168,7 @@ def test_the_smallest_study_has_a_report(tmp_path):
     assert load_results(study.results)["audit_margins"].margin.tolist() == [0]
 
 
+@pytest.mark.slow
 def test_a_changed_corpus_is_refused_until_it_is_listed(tmp_path):
     (tmp_path / "copies/lava").mkdir(parents=True)
     (tmp_path / "copies/lava/lava.json").write_text("[]")

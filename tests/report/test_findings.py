@@ -254,6 +254,8 @@ def test_suspects_and_warnings(tables):
     assert "rare and hard to predict" in found.text
     (found,) = datasets.findings(tables)
     assert f" {len(tables['warnings'])} warning" in found.verdict
+    (found,) = datasets.findings({"warnings": tables["warnings"][:1].assign(detail="It is odd.")})
+    assert found.text.endswith(", It is odd.")
 
 
 @pytest.mark.parametrize("has_a_good_layer", [False, True])

@@ -135,6 +135,7 @@ def test_a_suffix_is_no_more_than_the_characters(random):
     assert probed.verdicts[["verdict", "control"]].values.tolist() == [["unclear", "characters"]]
 
 
+@pytest.mark.slow
 def test_a_few_groups_of_one_label_each_are_held_out_evenly_and_show_nothing():
     groups, found = np.repeat(np.arange(30), 20), []
     for seed in range(30):
@@ -153,6 +154,7 @@ def test_separability_sees_a_faint_dimension_that_a_probe_finds(random):
     assert found.above_chance and found.score > 0.1
 
 
+@pytest.mark.slow
 def test_the_layers_that_are_tied_do_not_turn_on_the_seed(random):
     y = np.arange(360) % 2
     X = random.normal(size=(360, 40)) + np.multiply.outer([0.25, 0.4, 0.41], y)[..., None]

@@ -73,6 +73,7 @@ def test_a_clear_effect_under_a_tenth_of_the_answers_spread_is_slight(model, tok
     assert [_effect(shifts, 1, size * times)["verdict"] for times in (9, 11)] == ["yes", "slight"]
 
 
+@pytest.mark.slow
 def test_shuffled_labels_seldom_get_yes_at_any_site(model, tokenizer):
     found = [
         edited(

@@ -252,6 +252,7 @@ def test_what_cannot_be_patched_is_refused_with_its_row(tokenizer, llama, change
         patch(**given, model=llama, tokenizer=tokenizer)
 
 
+@pytest.mark.slow
 def test_answers_that_are_assigned_at_random_seldom_get_a_yes(tokenizer, llama):
     clean, corrupt = ([f"{word} {n:02}:" for n in range(16)] for word in ("cat", "dog"))
     count, letters = 0, np.array(list("bcdfghjk"))

@@ -256,6 +256,7 @@ def test_a_file_of_weights_without_the_kernel_predicts_as_it_did(released_text, 
 
 @pytest.mark.parametrize("signal", [0, 1.2])
 @pytest.mark.parametrize("copies", [1, 4])
+@pytest.mark.slow
 def test_the_chance_of_being_right_is_how_often_it_is(random, signal, copies):
     """The votes are far surer than that, and copies would vouch for each other."""
 
