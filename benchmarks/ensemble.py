@@ -104,19 +104,23 @@ def precision(_: Namespace) -> Iterator[str]:
     settings = [("trec-6", "roberta-base", 12, LAPTOP), ("ps-func", "roberta-large", 24, LAPTOP)]
     settings += [("conll04", "distilbert", 6, LAPTOP), ("conll04", "gpt2", 8, PROBES)]
     settings += [("truth", "smollm2-instruct", 12, OTHERS)]
-    for setting in settings:
-        data = real_vectors(*setting)
-        exact, rounded, reseeded = (
-            ClassifierEnsemble(precision=precision, random_state=seed, epochs=20)
-            .fit(data.train, data.codes)
-            .predict_proba(data.test)
-            for precision, seed in (("float32", 0), ("bfloat16", 0), ("float32", 1))
-        )
-        moved, by_seed = (total_variation(exact, other).mean() for other in (rounded, reseeded))
-        yield (
-            f"{setting[0]} with {setting[1]}: a total variation of {moved:.4f}, and {by_seed:.4f} "
-            f"from another seed: {moved / by_seed:.2f}"
-        )
+    yield from (rounding_against_seed(setting, "bfloat16") for setting in settings)
+
+
+def rounding_against_seed(setting: tuple, precision: str) -> str:
+    """How far this precision moves the votes from float32's after 20 epochs, and another seed."""
+    data = real_vectors(*setting)
+    exact, rounded, reseeded = (
+        ClassifierEnsemble(precision=own, random_state=seed, epochs=20)
+        .fit(data.train, data.codes)
+        .predict_proba(data.test)
+        for own, seed in (("float32", 0), (precision, 0), ("float32", 1))
+    )
+    moved, by_seed = (total_variation(exact, other).mean() for other in (rounded, reseeded))
+    return (
+        f"{setting[0]} with {setting[1]}: a total variation of {moved:.4f}, and {by_seed:.4f} "
+        f"from another seed: {moved / by_seed:.2f}"
+    )
 
 
 def universal_saving(_: Namespace) -> Iterator[str]:

@@ -11,7 +11,7 @@ from tokenizers.pre_tokenizers import ByteLevel
 from transformers import AutoModel, GPT2Tokenizer, LlamaConfig
 
 from benchmarks.common import in_new_process, real_vectors, timed
-from benchmarks.ensemble import CLASSES, WIDTH, N, plain_loop
+from benchmarks.ensemble import CLASSES, WIDTH, N, plain_loop, rounding_against_seed
 from benchmarks.sharing import compare
 from benchmarks.time_probe import peak_bytes
 from metaprobe import ClassifierEnsemble, embed
@@ -61,18 +61,7 @@ def reduced_grid(_: Namespace) -> Iterator[str]:
 def rounding(_: Namespace) -> Iterator[str]:
     """How far the default TF32 products move the reduced grid's votes, beside another seed."""
     for setting in (("conll04", "distilbert", 6), ("trec-6", "roberta-base", 12)):
-        data = real_vectors(*setting)
-        exact, rounded, reseeded = (
-            ClassifierEnsemble(precision=precision, random_state=seed)
-            .fit(data.train, data.codes)
-            .predict_proba(data.test)
-            for precision, seed in (("float32", 0), ("auto", 0), ("float32", 1))
-        )
-        moved, by_seed = (total_variation(exact, other).mean() for other in (rounded, reseeded))
-        yield (
-            f"{setting[0]} with {setting[1]}: a total variation of {moved:.4f}, and {by_seed:.4f} "
-            f"from another seed: {moved / by_seed:.2f}"
-        )
+        yield rounding_against_seed(setting, "auto")
 
 
 def large_model(_: Namespace) -> Iterator[str]:
