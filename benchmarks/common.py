@@ -49,10 +49,16 @@ def real_vectors(task: str, model: str, layer: int, config: Path = LAPTOP) -> Ve
     return Vectors(vectors[train], codes[train], vectors[test], codes[test], groups)
 
 
+def cloud(random: np.random.Generator, *shape: int) -> np.ndarray:
+    """Gaussian vectors along the last axis, whose i-th dimension has the variance 1/i."""
+    vectors = random.standard_normal(shape, np.float32)
+    vectors /= np.arange(1, shape[-1] + 1, dtype=np.float32) ** 0.5
+    return vectors
+
+
 def gaussians(n: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     """Two labels with eigenvalues 1/i, whose means differ by 1 along the first axis."""
-    vectors = np.random.default_rng(0).standard_normal((n, width), np.float32)
-    vectors /= np.arange(1, width + 1, dtype=np.float32) ** 0.5
+    vectors = cloud(np.random.default_rng(0), n, width)
     vectors[:, 0] += (codes := np.arange(n) % 2)
     return vectors, codes
 

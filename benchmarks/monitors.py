@@ -9,7 +9,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import timed
+from benchmarks.common import cloud, timed
 from metaprobe import LinearProbe, probe_layers
 from metaprobe.learners.ridge import PENALTIES
 
@@ -19,8 +19,7 @@ TRIALS = 300
 def ridge(_: Namespace) -> Iterator[str]:
     """Both sides fit the same 8000 rows of each layer. Ours also scores the other 2000."""
     random = np.random.default_rng(0)
-    X = random.standard_normal((25, 10_000, 768), np.float32)
-    X /= np.arange(1, 769, dtype=np.float32) ** 0.5
+    X = cloud(random, 25, 10_000, 768)
     y = X[12, :, :20].sum(axis=1) + random.normal(size=10_000)
     probe_layers(X[:1, :200], y[:200], target="continuous")  # imports what it needs
     ours, probed = timed(lambda: probe_layers(X, y, target="continuous"))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import linprog
 
-from benchmarks.common import PROBES, real_vectors, timed
+from benchmarks.common import PROBES, cloud, real_vectors, timed
 from metaprobe import separability
 
 PER_LABEL = 100
@@ -38,7 +38,7 @@ def speed(_: Namespace) -> Iterator[str]:
     )
 
     labels = np.arange(100_000) % 2
-    many = random.standard_normal((100_000, 768), np.float32) / np.arange(1, 769, dtype="f") ** 0.5
+    many = cloud(random, 100_000, 768)
     many[:, 5] += labels / 2
     few, all_of_them = (
         min(timed(separability, many[:n], labels[:n])[0] for _ in range(5)) for n in (1000, 100_000)

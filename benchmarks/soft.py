@@ -9,7 +9,7 @@ from statistics import fmean
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
-from benchmarks.common import Vectors, in_new_process, peak_memory, real_vectors, timed
+from benchmarks.common import Vectors, cloud, in_new_process, peak_memory, real_vectors, timed
 from benchmarks.soft_tasks import DEVELOPMENT, FRESH, OTHERS, load
 from metaprobe import ClassifierEnsemble, MetaProbe
 from metaprobe.foundation.artefacts import Stamp, save_record
@@ -142,8 +142,7 @@ def speed(_: Namespace) -> Iterator[str]:
 
 def _large_task() -> str:
     """The labels are ten overlapping Gaussians, with eigenvalues 1/i."""
-    X = np.random.default_rng(0).standard_normal((102_000, 768), np.float32)
-    X /= np.arange(1, 769, dtype=np.float32) ** 0.5
+    X = cloud(np.random.default_rng(0), 102_000, 768)
     codes = np.arange(len(X)) % 10
     X[np.arange(len(X)), 10 + codes] += 0.6
     seconds, probe = timed(MetaProbe(weights="soft").fit, X[2000:], codes[2000:])

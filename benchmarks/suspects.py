@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score, log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import in_new_process, peak_memory, real_vectors, timed
+from benchmarks.common import cloud, in_new_process, peak_memory, real_vectors, timed
 from metaprobe import suspect_labels
 
 SETTINGS = [
@@ -80,8 +80,7 @@ def scale(_: Namespace) -> Iterator[str]:
 
 def _large_task() -> str:
     random, codes = np.random.default_rng(0), np.arange(100_000) % 10
-    X = random.standard_normal((100_000, 768), np.float32)
-    X /= np.arange(1, 769, dtype=np.float32) ** 0.5
+    X = cloud(random, 100_000, 768)
     X[np.arange(len(X)), 10 + codes] += 1
     noisy, is_flipped = flip(codes, random)
     seconds, found = timed(suspect_labels, X, noisy)
