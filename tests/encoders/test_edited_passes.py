@@ -11,7 +11,7 @@ from metaprobe.data.in_memory import read_texts
 from metaprobe.data.prompts import Prompt
 from metaprobe.encoders.answers import Answers
 from metaprobe.encoders.arguments import spec_of
-from metaprobe.encoders.edited_passes import Passes
+from metaprobe.encoders.edited_passes import EditedPasses
 from metaprobe.encoders.loading import held_encoder
 from metaprobe.encoders.sites import Site
 from tests.encoders.test_runner import KINDS, build, first
@@ -42,7 +42,7 @@ def edited_scores(model, tokenizer, texts, answers, position, site):
     dataset = Dataset(**vars(unlabelled) | {"labels": labels}).select(train=np.arange(len(texts)))
     with held_encoder(model, tokenizer, spec_of(model, tokenizer, None, {}), None, False) as own:
         given = dict(zip("ab", answers, strict=True))
-        passes = Passes(Answers(own, dataset, ["a", "b"], given, position))
+        passes = EditedPasses(Answers(own, dataset, ["a", "b"], given, position))
         found = torch.empty(len(texts), 2)
         for places, batch in passes.batches(np.arange(len(texts))):
             changes = {site: lambda states: states.flatten(2).roll(1, -1).view_as(states)}

@@ -20,7 +20,7 @@ from metaprobe.encoders.sites import Site
 Change = Callable[[Tensor], Tensor]  # float32 states → what to add to them at the edited tokens
 
 
-class Passes:
+class EditedPasses:
     """Runs one model on some of the `answers`' questions. No batch has padding."""
 
     def __init__(self, answers: Answers) -> None:

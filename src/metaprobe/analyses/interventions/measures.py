@@ -17,7 +17,7 @@ from metaprobe.data.preparation import Prepared
 from metaprobe.data.prompts import AnswersByLabel
 from metaprobe.data.splits import assign_folds, shuffled_by_group
 from metaprobe.encoders.answers import Answers
-from metaprobe.encoders.edited_passes import Batch, Passes
+from metaprobe.encoders.edited_passes import Batch, EditedPasses
 from metaprobe.encoders.huggingface import HuggingFaceEncoder
 from metaprobe.encoders.sites import Site
 from metaprobe.encoders.spellings import require_said
@@ -68,7 +68,7 @@ class Experiment:
         self.directions: dict[Place, tuple[np.ndarray, np.ndarray]] = {}
         self._split(prepared, np.random.default_rng(seed))
         asking = Answers(encoder, self.dataset, self.classes, answers, options.position)
-        self.passes, self.position = Passes(asking), asking.position
+        self.passes, self.position = EditedPasses(asking), asking.position
         self.notes += asking.notes
         require_said(asking, self.examples.row.to_numpy())
 
