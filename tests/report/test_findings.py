@@ -75,7 +75,7 @@ def test_two_models(differences, verdict):
     sides = [verdict_of(Interval(*one)) for one in differences]
     table = table.assign(layer=[1, 2, 1], other_layer=[1, 2, 2], verdict=sides)
     table = table.assign(site="residual", other_site="residual")
-    assert describe_rivals(table, Compared("score", "difference", str)).verdict == verdict
+    assert describe_rivals(table, Compared("score", str)).verdict == verdict
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +122,13 @@ def test_two_measures_of_one_thing_give_one_verdict(answers, verdict):
     found, other = combined([second, first, second._replace(task="u")])
     assert found.verdict.startswith(verdict) and other.verdict == "second"
     assert found.sentences == "On t, first. As further evidence, second."
+
+
+def test_a_tie_says_once_which_model_further_evidence_favours():
+    tie = Finding(Question.MODELS, "A tie.", "first.", subject="a and b", rank=1)
+    clear = tie._replace(verdict="b is better.", answer="b", rank=0)
+    (found,) = combined([*combined([tie, clear, clear]), clear])
+    assert (found.verdict, found.answer) == ("A tie. Further evidence favours b.", "")
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def compare(values):
     )
 
 
-SCORE = Compared("score", "difference", lambda row: f"{row.difference:.0f}")
+SCORE = Compared("score", lambda row: f"{row.difference:.0f}")
 
 
 @pytest.mark.parametrize("number", [1, 20])

@@ -20,6 +20,7 @@ _NAMES = {"task", "model", "site", "layer", "head", "label", "setting", "method"
 _NAMES |= {"domain", "pooling", "learned_from", "variant", "feature", "percent", "architecture"}
 _NAMES |= {"position", "token", "together"}
 _CAPITALS = {"auroc": "AUROC", "r2": "R²", "kl": "KL", "fpr": "FPR", "spearman": "Spearman"}
+_CAPITALS |= {"brier": "Brier"}
 
 
 class Column(NamedTuple):
@@ -45,6 +46,8 @@ def shown_columns(table: pd.DataFrame, name: str, terms: Terms) -> list[Column]:
         values, is_number = table[key], table[key].dtype.kind in "iuf"
         if is_number:
             cells = _numbers(table[[key, *intervals.get(key, ())]])
+        elif key == "decided_by":  # its values name other columns
+            cells = list(map(_heading, values))
         else:
             cells = [_word(method_name(v) if key in METHOD_COLUMNS else v) for v in values]
         names_rows = key.removeprefix("other_") in _NAMES

@@ -21,16 +21,14 @@ class Compared(NamedTuple):
 
     Attributes
     ----------
-    title : the measure in a sentence, such as "linear probe AUROC".
-    column : the column of its difference.
+    title : what is compared, in a sentence, such as "linear probe" or "separability".
     amount : writes a row's difference and interval.
-    second : the measure that can disagree with it, if there is one.
+    measures : the two that can disagree, if there are two, as in "the AUROC and the Brier score".
     """
 
     title: str
-    column: str
     amount: Callable[[pd.Series], str]
-    second: str = ""
+    measures: str = ""
 
     def side(self, verdict: str) -> str:
         return {
@@ -38,7 +36,7 @@ class Compared(NamedTuple):
             LOWER: "is clearly below",
             TIE: "is tied with",
             WEAK: "is clearly different from",
-            MIXED: f"disagrees with its {self.second} on how it compares with",
+            MIXED: f"gets opposite verdicts from {self.measures} against",
         }[verdict]
 
 
@@ -136,7 +134,7 @@ def _at_each_layer(rows: pd.DataFrame, model: str, other: str, compared: Compare
         changes = " and ".join(sides)
         yield f"Layer for layer, {possessive(model)} is {changes} than {possessive(other)}."
     if len(clear) > 1:
-        largest = clear.loc[clear[compared.column].abs().idxmax()]
+        largest = clear.loc[clear["difference"].abs().idxmax()]
         where = place_of(largest).layer_title
         yield f"The largest difference is at {where}: {compared.amount(largest)}."
     if TIE in layers:
@@ -144,7 +142,7 @@ def _at_each_layer(rows: pd.DataFrame, model: str, other: str, compared: Compare
     if WEAK in layers:
         yield f"They differ at {layers[WEAK]}, but the one that leads is no higher than a control."
     if MIXED in layers:
-        yield f"That measure and the {compared.second} disagree at {layers[MIXED]}."
+        yield f"At {layers[MIXED]}, {compared.measures} disagree."
 
 
 def describe_ties(differences: pd.DataFrame, site: Place) -> str:

@@ -110,6 +110,11 @@ def _combine(findings: Sequence[Finding]) -> Finding:
         verdict, brief = "Mixed: the measures clearly disagree.", first.brief
         brief = brief and brief._replace(word="mixed", detail=": the measures disagree")
         first = first._replace(verdict=verdict, answer="", brief=brief)
+    elif first.question is Question.MODELS and not first.answer:
+        favoured = dict.fromkeys(other.answer for other in others if other.answer)
+        leads = (f" Further evidence favours {model}." for model in favoured)
+        unsaid = (lead for lead in leads if lead not in first.verdict)
+        first = first._replace(verdict="".join([first.verdict, *unsaid]))
     return first._replace(text=text, caveat="")
 
 

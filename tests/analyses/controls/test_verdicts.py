@@ -8,6 +8,8 @@ from scipy.special import expit
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from metaprobe import InputError, embed, probe_layers, separability
+from metaprobe.report.latex import to_latex
+from metaprobe.report.terms import Terms
 from metaprobe.statistics.verdicts import ONLY_NEAR
 
 QUICK = {"probes": "linear", "description_length": False, "selectivity": False}
@@ -177,6 +179,18 @@ def test_the_brier_score_tells_layers_apart_where_the_auroc_is_saturated(random)
     probed = probe_layers([X + gap * y[:, None] for gap in (2, 9)], y, **QUICK)
     assert probed.verdicts.layer.item() == 1
     assert probed.differences.verdict.item() == "lower"
+
+
+def test_a_comparison_names_and_prints_the_measure_that_decided_it(random):
+    X, y = labelled(random, 3000, 0.5, width=4)
+    probed = probe_layers({"near": X + 2 * y[:, None], "far": X + 9 * y[:, None]}, y, **QUICK)
+    lead = probed.differences.iloc[0]
+    assert lead.auroc_difference < 0.01 < lead.brier_gain
+    sentence = next(finding for finding in probed.findings if "far is better" in finding)
+    assert f"near 1, and its lead in Brier score is {lead.brier_gain:+.3f}" in sentence
+    terms = Terms.of("metaprobe.report", "metaprobe.analyses.controls")
+    latex = to_latex(probed.differences, "controls_differences", "", terms)
+    assert f"{lead.brier_gain:.3f} " in latex and "Brier gain" in latex
 
 
 def test_a_word_that_recurs_is_no_copy_and_a_test_set_may_lack_texts(random):

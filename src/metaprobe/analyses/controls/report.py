@@ -53,7 +53,7 @@ def best_probes(summary: Summary) -> pd.DataFrame:
 
 def models(summary: Summary) -> pd.DataFrame:
     rows = between_models(summary.differences).sort_values("kind", kind="stable")  # the best first
-    return rows.drop(columns=["task", "difference", "low", "high", "different"], errors="ignore")
+    return rows.drop(columns=["task", "different"], errors="ignore")
 
 
 def by_layer(task: str, summary: Summary) -> Iterator[Drawing]:

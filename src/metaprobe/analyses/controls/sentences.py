@@ -21,7 +21,7 @@ from metaprobe.report.methods import method_name
 from metaprobe.report.overview import with_layers
 from metaprobe.report.places import by_site, is_at, place_of, places_of
 from metaprobe.report.verdict_sentences import difference, evidence, headline, in_brief
-from metaprobe.report.wording import listing, model_name, possessive, signed
+from metaprobe.report.wording import listing, model_name, possessive
 from metaprobe.statistics.estimates import Measure
 from metaprobe.statistics.intervals import side_of_zero
 from metaprobe.statistics.verdicts import INVERTED, UNCLEAR, YES
@@ -113,11 +113,12 @@ def _between_models(target: Target, summary: Summary) -> Iterator[Finding]:
     """The first probe on the usual test set decides. The others count where they are clear."""
     measure, second = target.deciding, target.second_opinion or target.deciding
     amount = partial(_amount, measure, second)
+    measures = f"the {measure.title} and the {second.title}"
     of_probes = summary.differences.groupby(["test", "method"], sort=False)
     for number, ((test, method), rows) in enumerate(of_probes):
-        title = f"{method_name(method)} {measure.title}" + ("" if test == TEST else f" on {test}")
+        title = method_name(method) + ("" if test == TEST else f" on {test}")
         for pair in rival_models(rows):
-            compared = Compared(title, measure.difference, amount, second.title)
+            compared = Compared(title, amount, measures)
             found = describe_rivals(pair, compared, summary.below_control(str(test), str(method)))
             if not number or found.answer:
                 yield found._replace(rank=0 if number else 1)
@@ -126,9 +127,8 @@ def _between_models(target: Target, summary: Summary) -> Iterator[Finding]:
 def _amount(measure: Measure, second: Measure, row: pd.Series) -> str:
     decided = difference(row, row.decided_by, level="")
     if row.decided_by == measure.difference:
-        return decided
-    first = signed(row[measure.difference], 3)
-    return f"{first}, and so near 1 the {second.title} decides, by {decided}"
+        return f"its lead in {measure.title} is {decided}"
+    return f"both {measure.title}s are near 1, and its lead in {second.title} is {decided}"
 
 
 def _untested(roles: set[str], with_untrained: bool) -> str:

@@ -69,8 +69,8 @@ paper:
   controls: unseen_auroc unseen_spearman r2 accuracy selectivity
   controls_verdicts: auroc spearman control control_auroc control_spearman verdict r2
   probes-verdicts: auroc spearman control control_auroc control_spearman verdict r2
-  controls_differences: auroc_difference spearman_difference verdict
-  probes-models: auroc_difference spearman_difference verdict
+  controls_differences: difference decided_by verdict
+  probes-models: difference decided_by verdict
   probes-best: auroc spearman r2 balanced_accuracy selectivity
 if_empty:
   controls_differences: Each task was probed at one layer of one model, so there is nothing to compare.

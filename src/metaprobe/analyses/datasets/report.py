@@ -17,6 +17,6 @@ def findings(tables: Tables) -> Iterator[Finding]:
             f"On {listing(row.where.split(', '), 1)}, {row.detail.rstrip('.')}."
             for row in quoted.itertuples()
         ]
-        if rest := count - len(quoted):
-            sentences.append(f"The table of warnings has {rest} more.")
+        if count > len(quoted):
+            sentences.append("The table of warnings has them all.")
         yield Finding(Question.DATA, verdict, " ".join(sentences), "table-warnings")

@@ -23,7 +23,7 @@ def describe(summary: Summary) -> Iterator[Finding]:
     """First what differs between models, and then each site's best layer against chance."""
     below_chance = set(places_of(summary.table[summary.table.score <= 0]))
     for rows in rival_models(summary.differences):
-        found = describe_rivals(rows, Compared("separability", "difference", _amount), below_chance)
+        found = describe_rivals(rows, Compared("separability", _amount), below_chance)
         yield found._replace(text=found.text + _layout_change(summary, rows))
     for site, rows in by_site(summary.table):
         ties = describe_ties(summary.differences, site) if rows.above_chance.any() else ""
