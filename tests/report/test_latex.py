@@ -76,7 +76,7 @@ def test_rows_of_wrapped_text_stay_on_the_page_and_a_lost_row_is_noticed(tmp_pat
 
 def test_a_comparison_names_its_models_and_leads_with_its_measure():
     table = pd.DataFrame({"model": "a", "layer": [5.0, 1.0], "other_model": "b", "comparisons": 2})
-    table = table.assign(verdict="higher", auroc_difference=0.1)
+    table = table.assign(verdict="higher", auroc_difference=0.002, difference=0.1)
     latex = to_latex(table, "controls_differences", "", TERMS)
     assert r"a & 5 & b & 0.100 & higher \\" in latex.splitlines()
     assert "nothing to compare" in to_latex(table[:0], "controls_differences", "", TERMS)
